@@ -1,0 +1,1 @@
+"""Job files, profiles and the YAML they are written in."""

@@ -1,0 +1,42 @@
+"""The one exception tree. Each class knows the exit code that the command line gives it."""
+
+from collections.abc import Iterable
+
+
+class MlsubmitError(Exception):
+    """A problem that is reported as a cause and a remedy, without a traceback."""
+
+    exit_code = 1
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message, hint)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message}\n  hint: {self.hint}" if self.hint else self.message
+
+
+class UsageError(MlsubmitError, ValueError):
+    """Bad usage or input, found before launch."""
+
+    exit_code = 2
+
+
+class SetupError(MlsubmitError):
+    """The environment cannot run the job: Java, Spark, runtime, cluster configuration or GPU."""
+
+    exit_code = 3
+
+
+class MlsubmitWarning(UserWarning):
+    """Something that the user should know, but that does not stop the job."""
+
+
+def did_you_mean(wrong: str, known: Iterable[str]) -> str | None:
+    """A hint that names the known word nearest to `wrong`, if any is near."""
+    from difflib import get_close_matches
+
+    by_folded = {word.lower(): word for word in known}
+    nearest = get_close_matches(wrong.lower(), by_folded, n=1)
+    return f"did you mean {by_folded[nearest[0]]}?" if nearest else None
