@@ -1,0 +1,1 @@
+"""Self-contained HTML reports: one page, no script, no request to anywhere."""

@@ -1,0 +1,172 @@
+"""Inline SVG charts. Each mark has a tooltip; `colour` is an index into the page's palette."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from mlsubmit.report.axes import Axis, Scale
+from mlsubmit.report.markup import Content, Markup, element, join, number
+
+BLUE, GREEN, RED, AMBER, PURPLE, GREY = range(6)
+WIDE, HALF = 920, 440
+
+_CHARACTER = 6.6  # pixels, on average, at the charts' font size
+_ROW = 24
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    tooltip: str = ""
+
+
+class Series(NamedTuple):
+    name: str
+    points: Sequence[Point]
+    kind: Literal["dots", "line", "steps"] = "dots"
+    colour: int = BLUE
+
+
+class Bar(NamedTuple):
+    """`text` stands at the bar's end, in place of the bare value."""
+
+    label: str
+    value: float
+    text: str = ""
+    colour: int = BLUE
+
+
+class Span(NamedTuple):
+    lane: str
+    start: float
+    end: float
+    tooltip: str = ""
+    colour: int = BLUE
+
+
+def plot(title: str, x: Axis, y: Axis, series: Sequence[Series], width: int = WIDE) -> Markup:
+    """Dots and lines over two axes. Points that are not finite are left out."""
+    series = [
+        one._replace(points=[p for p in one.points if math.isfinite(p.x) and math.isfinite(p.y)])
+        for one in series
+    ]
+    points = [point for one in series for point in one.points]
+    height, top, bottom = 280, 10, 236
+    to_y = Scale(y, (point.y for point in points), bottom, top)
+    left = 32 + _CHARACTER * max((len(label) for _, label in to_y.ticks()), default=0)
+    to_x = Scale(x, (point.x for point in points), left, width - 16)
+    marks = [_horizontal_axis(x.label, to_x, top, bottom, left, width - 16)]
+    for pixel, label in to_y.ticks():
+        marks.append(element("line", x1=left, x2=width - 16, y1=pixel, y2=pixel, class_="rule"))
+        marks.append(_text(label, left - 6, pixel + 4, "end"))
+    name = _text(y.label, -(top + bottom) / 2, 12, "middle", room=bottom - top)
+    marks.append(element("g", name, transform="rotate(-90)"))
+    marks += [_draw(one, to_x, to_y) for one in series]
+    named = [(one.name, one.colour) for one in series if one.points]
+    return _figure(title, width, height, marks, named if len(named) > 1 else ())
+
+
+def bars(title: str, rows: Sequence[Bar], width: int = WIDE) -> Markup:
+    """Horizontal bars from zero, in the order given."""
+    left = _label_room((row.label for row in rows), width)
+    texts = [row.text or number(row.value) for row in rows]
+    room = width - left - _label_room(texts, width)
+    longest = max((row.value for row in rows), default=0)
+    marks = []
+    for index, (row, text) in enumerate(zip(rows, texts, strict=True)):
+        y = index * _ROW
+        length = max(room * row.value / longest if longest > 0 else 0, 1)
+        marks.append(_text(row.label, left - 8, y + 16, "end", room=left - 8))
+        marks.append(_box(left, y + 3, length, _ROW - 6, row.colour, f"{row.label}: {text}"))
+        marks.append(_text(text, left + length + 6, y + 16, "start"))
+    return _figure(title, width, len(rows) * _ROW, marks, ())
+
+
+def timeline(
+    title: str,
+    spans: Sequence[Span],
+    *,
+    unit: str = "seconds",
+    legend: Sequence[tuple[str, int]] = (),
+) -> Markup:
+    """One row a lane, in order of first mention. `legend` holds (meaning, colour) pairs."""
+    lanes = {lane: row for row, lane in enumerate(dict.fromkeys(span.lane for span in spans))}
+    left, right, bottom = _label_room(lanes, WIDE), WIDE - 16, len(lanes) * _ROW
+    times = [time for span in spans for time in (span.start, span.end)]
+    to_x = Scale(Axis(unit), times, left, right, margin=0)
+    marks = [_horizontal_axis(unit, to_x, 0, bottom, left, right)]
+    for lane, row in lanes.items():
+        marks.append(_text(lane, left - 8, row * _ROW + 16, "end", room=left - 8))
+    for span in spans:
+        start = to_x(span.start)
+        length = max(to_x(span.end) - start - 0.5, 1)  # a gap tells neighbours apart
+        y = lanes[span.lane] * _ROW + 3
+        marks.append(_box(start, y, length, _ROW - 6, span.colour, span.tooltip))
+    return _figure(title, WIDE, bottom + 44, marks, legend)
+
+
+def _draw(series: Series, to_x: Scale, to_y: Scale) -> Markup:
+    colour = _colour(series.colour)
+    if series.kind == "dots":
+        return join(
+            *(
+                element("circle", _tip(p.tooltip), cx=to_x(p.x), cy=to_y(p.y), r=4, class_=colour)
+                for p in series.points
+            )
+        )
+    step = "H{:.1f}V{:.1f}" if series.kind == "steps" else "L{:.1f} {:.1f}"
+    path = "".join(
+        (step if index else "M{:.1f} {:.1f}").format(to_x(point.x), to_y(point.y))
+        for index, point in enumerate(series.points)
+    )
+    return element("path", d=path, class_=colour)
+
+
+def _horizontal_axis(
+    label: str, scale: Scale, top: float, bottom: float, left: float, right: float
+) -> Markup:
+    ticks = scale.ticks()
+    ticks = ticks[:: math.ceil(len(ticks) / 12) or 1]
+    marks = [element("line", x1=left, x2=right, y1=bottom, y2=bottom, class_="base")]
+    for pixel, text in ticks:
+        marks.append(element("line", x1=pixel, x2=pixel, y1=top, y2=bottom, class_="rule"))
+        marks.append(_text(text, pixel, bottom + 16, "middle", room=(right - left) / len(ticks)))
+    return join(*marks, _text(label, (left + right) / 2, bottom + 36, "middle", room=right - left))
+
+
+def _figure(
+    title: str,
+    width: int,
+    height: int,
+    marks: Iterable[Content],
+    legend: Sequence[tuple[str, int]],
+) -> Markup:
+    keys = (element("span", element("i", class_=_colour(colour)), name) for name, colour in legend)
+    svg = element("svg", *marks, viewBox=f"0 0 {width} {height}", role="img", aria_label=title)
+    caption = element("figcaption", element("b", title), *keys)
+    return element("figure", caption, svg, class_="wide" if width >= WIDE else None)
+
+
+def _text(text: str, x: float, y: float, anchor: str, room: float = WIDE) -> Markup:
+    fits = max(int(room / _CHARACTER), 2)
+    if len(text) <= fits:
+        return element("text", text, x=x, y=y, text_anchor=anchor)
+    return element("text", text[: fits - 1] + "…", _tip(text), x=x, y=y, text_anchor=anchor)
+
+
+def _box(x: float, y: float, width: float, height: float, colour: int, tooltip: str) -> Markup:
+    return element(
+        "rect", _tip(tooltip), x=x, y=y, width=width, height=height, rx=2, class_=_colour(colour)
+    )
+
+
+def _label_room(labels: Iterable[str], width: int) -> float:
+    return min(16 + _CHARACTER * max(map(len, labels), default=0), width / 3)
+
+
+def _tip(text: str) -> Markup | None:
+    return element("title", text) if text else None
+
+
+def _colour(index: int) -> str:
+    return f"c{index % (GREY + 1)}"

@@ -1,0 +1,103 @@
+"""The page and its blocks. Every `str` given here is shown as text, whatever it holds."""
+
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal
+
+from mlsubmit.errors import UsageError
+from mlsubmit.report.markup import Content, Markup, element, join
+
+Tone = Literal["plain", "good", "warn", "bad"]
+
+_HEAD = Markup(
+    '<meta charset="utf-8">'
+    '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    '<meta http-equiv="Content-Security-Policy"'
+    " content=\"default-src 'none'; style-src 'unsafe-inline'\">"
+)
+
+
+def page(title: str, *blocks: Content, subtitle: str | None = None) -> str:
+    """A whole document."""
+    style = Markup(files("mlsubmit.report").joinpath("style.css").read_text(encoding="utf-8"))
+    head = element("head", _HEAD, element("title", title), element("style", style))
+    header = element("header", element("h1", title), note(subtitle) if subtitle else None)
+    body = element("body", element("main", header, *blocks))
+    return f"<!DOCTYPE html>\n{element('html', head, body, lang='en').source}\n"
+
+
+def save(path: Path, document: str) -> None:
+    """Writes a page. Raises `UsageError` where it cannot."""
+    try:
+        path.write_text(document, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}", "choose another path") from None
+
+
+def section(heading: str, *blocks: Content) -> Markup:
+    return element("section", element("h2", heading), *blocks)
+
+
+def paragraph(*content: Content) -> Markup:
+    return element("p", *content)
+
+
+def note(*content: Content) -> Markup:
+    """A paragraph in a quieter colour."""
+    return element("p", *content, class_="note")
+
+
+def code(text: str) -> Markup:
+    """A command or a log's tail, set apart."""
+    return element("pre", element("code", text))
+
+
+def bullets(items: Iterable[Content]) -> Markup:
+    return element("ul", *(element("li", item) for item in items))
+
+
+def figures(pairs: Iterable[tuple[str, Content]]) -> Markup:
+    """A row of headline figures, each a (label, value)."""
+    tiles = (element("div", element("dt", label), element("dd", value)) for label, value in pairs)
+    return element("dl", *tiles, class_="figures")
+
+
+def card(title: str, *blocks: Content, badge: str | None = None, tone: Tone = "plain") -> Markup:
+    """A titled box; `badge` stands at the right of the title."""
+    top = element("header", element("h3", title), element("span", badge) if badge else None)
+    return element("article", top, *blocks, class_=f"card {tone}")
+
+
+def grid(*blocks: Content) -> Markup:
+    """Blocks side by side, as many to a row as fit."""
+    return element("div", *blocks, class_="grid")
+
+
+def table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[Content]],
+    *,
+    right: Iterable[int] = (),
+    highlight: int | None = None,
+) -> Markup:
+    """Columns that hold numbers, and those whose index is in `right`, are aligned right."""
+    rows = list(rows)
+    numeric = set(right) | {
+        column for row in rows for column, cell in enumerate(row) if isinstance(cell, int | float)
+    }
+
+    def cells(name: str, row: Sequence[Content]) -> Markup:
+        return join(
+            *(
+                element(name, cell, class_="right" if column in numeric else None)
+                for column, cell in enumerate(row)
+            )
+        )
+
+    lines = (
+        element("tr", cells("td", row), class_="highlight" if index == highlight else None)
+        for index, row in enumerate(rows)
+    )
+    head = element("thead", element("tr", cells("th", header)))
+    return element("div", element("table", head, element("tbody", *lines)), class_="scroll")
