@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.gpu.fake import nvml_fake
+from tests.gpu.machine import Machine
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """A fake machine with a driver and no devices yet, for this process and its children."""
+    fake = Machine(tmp_path / "machine.json")
+    monkeypatch.setenv(nvml_fake.MACHINE_VARIABLE, str(fake.path))
+    monkeypatch.setenv("PYTHONPATH", str(Path(nvml_fake.__file__).parent), prepend=os.pathsep)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    nvml_fake.install(monkeypatch.setattr)
+    return fake
