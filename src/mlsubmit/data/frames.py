@@ -1,0 +1,108 @@
+"""Staging a table that may hold text as a frame, in the runtime's own dialect of CSV."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from mlsubmit.data import numbers, sidecar
+from mlsubmit.data.delimited import Table
+from mlsubmit.data.matrices import batches
+from mlsubmit.data.request import Request
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
+_CODE = re.compile(r"0[0-9]+|[0-9]{19,}")  # a number would lose its zeros or its last digits
+
+
+def stage(table: Table) -> sidecar.Sidecar:
+    schema = _schema(table)
+    return write(table.request, table.layout.names, schema, _rows(table, schema), "line")
+
+
+def write(
+    request: Request,
+    names: Sequence[str] | None,
+    schema: Sequence[str],
+    rows: Iterable[tuple[int, Sequence[str]]],
+    unit: str,
+) -> sidecar.Sidecar:
+    """Writes numbered `rows` of spelled cells; "" is a missing text."""
+    separator = request.separator
+    header = names is not None if request.wants_header is None else request.wants_header
+    special = re.compile(rf'^[\0- ]|[\0- ]$|["\r\n]|{re.escape(separator)}')
+    texts = [i for i, kind in enumerate(schema) if kind == "STRING"]
+    total = 0
+    with request.target.open("w", encoding="utf-8", errors="backslashreplace", newline="") as out:
+        if header:
+            out.write(separator.join(_names(names or [""] * len(schema), request)) + "\n")
+        for number, row in rows:
+            cells = list(row)
+            for i in (i for i in texts if special.search(cells[i])):
+                if "\n" in cells[i] or "\r" in cells[i]:
+                    message = f"{unit} {number}, column {i + 1} holds a line break"
+                    hint = "the runtime cannot read one in a frame: replace it or drop the column"
+                    raise request.error(message, hint)
+                cells[i] = '"' + cells[i].replace('"', '""') + '"'
+            line = separator.join(cells)
+            # The runtime trims the space; without it, it trips over an empty line or a #.
+            out.write(f" {line}\n" if line[:1] in "#" else f"{line}\n")
+            total += 1
+    fields = {"data_type": "frame", "format": "csv", "schema": ",".join(schema)}
+    return fields | {"rows": total, "cols": len(schema), "header": header, "sep": separator}
+
+
+def _names(names: Sequence[str], request: Request) -> Iterator[str]:
+    unsafe = re.compile(rf"\s*([\r\n]|{re.escape(request.separator)})\s*")
+    for i, name in enumerate(names):
+        safe = unsafe.sub(" ", name).strip()
+        if safe != name.strip():
+            request.warn(f"the runtime cannot read the column name {name!r}; it is now {safe!r}")
+        yield safe or f"C{i + 1}"
+
+
+def _is_missing(cell: str, request: Request) -> bool:
+    return numbers.is_missing(cell) or cell.strip() in request.settings.na
+
+
+def _schema(table: Table) -> list[str]:
+    width = len(table.layout.columns)
+    seen: list[set[str]] = [set() for _ in range(width)]
+    for batch in batches(table.rows(final=False), width):
+        for kinds, column in zip(seen, zip(*(row for _, row in batch), strict=True), strict=True):
+            if "STRING" not in kinds:
+                kinds.update(_kind(cell.strip(), table.request) for cell in set(column))
+    schema = []
+    for kinds in seen:
+        if len(kinds) == 1 and "missing" not in kinds:
+            schema.append(kinds.pop())
+        else:
+            schema.append("STRING" if kinds & {"STRING", "BOOLEAN"} else "DOUBLE")
+    return schema
+
+
+def _kind(cell: str, request: Request) -> str:
+    if _is_missing(cell, request):
+        return "missing"
+    if cell.lower() in ("true", "false"):
+        return "BOOLEAN"
+    if _CODE.fullmatch(cell):
+        return "STRING"
+    if _INTEGER.fullmatch(cell):
+        return "INT"
+    return "DOUBLE" if numbers.PLAIN.fullmatch(cell) or numbers.marks(cell) else "STRING"
+
+
+def _rows(table: Table, schema: list[str]) -> Iterator[tuple[int, list[str]]]:
+    request = table.request
+    missing, first, absent = 0, "", {"", *request.settings.na}
+    table.numeric = [kind == "DOUBLE" for kind in schema]
+    for line, row in table.rows(final=True):
+        cells = [cell.strip() for cell in row]
+        for i, (cell, kind) in enumerate(zip(cells, schema, strict=True)):
+            # In a column of text, NA may be Namibia.
+            if cell in absent or (kind == "DOUBLE" and numbers.is_missing(cell)):
+                cells[i] = "NaN" if kind == "DOUBLE" else ""
+                first = first or f"line {line}, column {table.layout.columns[i] + 1}"
+                missing += 1
+            elif kind == "DOUBLE":
+                cells[i] = table.spell(cell, line, i)
+        yield line, cells
+    request.warn_missing(missing, first)

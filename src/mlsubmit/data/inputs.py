@@ -1,0 +1,206 @@
+"""Turning an `--in` source into a file and a sidecar that `read($NAME)` takes as they are."""
+
+import errno
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+from mlsubmit.data import described, matrices, settings, sidecar
+from mlsubmit.data.delimited import Table
+from mlsubmit.data.request import Request
+from mlsubmit.data.textfile import File, Progress
+from mlsubmit.errors import SetupError, UsageError
+
+_REMOTE = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:/")
+_MARKET = re.compile(rb"[^%]{0,4}%%MatrixMarket", re.IGNORECASE)
+_FOREIGN = {
+    b"PK\x03\x04": "a zip archive, such as .xlsx or .npz",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"PAR1": "a Parquet file",
+    b"\x89HDF": "an HDF5 file",
+    b"SEQ\x06": "in the runtime's binary format, but its .mtd sidecar is missing",
+}
+
+
+def stage(
+    name: str,
+    source: object,
+    folder: Path,
+    *,
+    kind: Literal["matrix", "frame", "scalar"],
+    csv: Mapping[str, str],
+    warn: Callable[[str], None],
+    progress: Callable[[str], None] | None,
+    read: Mapping[str, str] | None = None,
+    package: str = "org.apache.sysds",
+) -> str:
+    """Returns the path to bind to `$name`. Writes only inside `folder`.
+
+    `source` is a path, "-" for stdin, a remote URI (returned as it is) or a Python object.
+    `read` holds the named arguments of the script's read(), with "" for one that is computed.
+    `package` is the runtime's Java package.
+    """
+    if isinstance(source, os.PathLike):
+        source = os.fspath(source)
+    if isinstance(source, str) and source.startswith("file:/"):
+        source = re.sub("^file:(//)?", "", source)
+    if isinstance(source, str) and _REMOTE.match(source):
+        return source
+    origin = type(source).__name__
+    if isinstance(source, str):
+        origin = "standard input" if source == "-" else source
+    # A fixed name, because Hadoop reads meaning into _, ., [, the comma and the suffix.
+    target = folder / "data"
+    given = settings.parse(csv)
+    request = Request(name, origin, target, kind, given, read or {}, package, warn, progress)
+    try:
+        fields = _stage(source, request)
+        if fields:
+            sidecar.write(target, _agreeing_with_script(fields, request))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            hint = "free some space, or point TMPDIR at a larger disk"
+            raise SetupError(f"no space in {folder} to convert input {name}", hint) from None
+        raise request.error(error.strerror or str(error), "check the path") from None
+    return str(target)
+
+
+def _stage(source: object, request: Request) -> sidecar.Sidecar | None:
+    if isinstance(source, str):
+        return _stage_path(_regular_file(source, request), request)
+    if request.kind == "scalar":
+        return _stage_scalar(source, request)
+    from mlsubmit.data import objects
+
+    return objects.stage(source, request)
+
+
+def _regular_file(source: str, request: Request) -> Path:
+    """The path itself, or a copy of what a pipe delivers, since a pipe can be read only once."""
+    path = Path(source).absolute()
+    if source == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise request.error("nothing is piped in", "pipe the data in, or name a file")
+        return _spool(sys.stdin.buffer, request)
+    if path.is_dir() or (path.is_file() and path.parts[1] not in ("dev", "proc")):
+        return path
+    with path.open("rb") as pipe:
+        return _spool(pipe, request)
+
+
+def _spool(pipe: BinaryIO, request: Request) -> Path:
+    copy, progress = request.target.with_name("piped"), Progress(request, "receiving")
+    with copy.open("wb") as out:
+        while chunk := pipe.read(1 << 20):
+            out.write(chunk)
+            progress.update(out.tell(), None)
+    return copy
+
+
+def _stage_path(path: Path, request: Request) -> sidecar.Sidecar | None:
+    if sidecar.path_of(path).exists():
+        return _stage_described(path, described.load(path, request), request)
+    if path.is_dir():
+        if request.format:
+            request.target.symlink_to(path)
+            return None
+        raise request.error("this is a folder with no .mtd sidecar", "name a file in it")
+    if request.kind == "scalar":
+        return _stage_scalar(_scalar_in(File(path, request)), request)
+    return _stage_file(File(path, request))
+
+
+def _stage_file(file: File) -> sidecar.Sidecar | None:
+    request = file.request
+    if file.head.startswith(b"\x93NUMPY"):
+        from mlsubmit.data import arrays
+
+        return arrays.stage_npy(file)
+    if _MARKET.match(file.head[:64].replace(b"\0", b"")):
+        from mlsubmit.data import market
+
+        return market.stage(file)
+    if request.format not in (None, "csv"):  # the script knows a format that we do not
+        request.target.symlink_to(file.path)
+        return None
+    for magic, what in _FOREIGN.items():
+        if file.head.startswith(magic):
+            raise request.error(f"this is {what}", "save the table as CSV or .npy")
+    if words := re.findall(r'[^\s"\',()·]+', request.read.get("naStrings", "").removeprefix("c(")):
+        na = (*request.settings.na, *words)
+        file.request = request = request._replace(settings=request.settings._replace(na=na))
+    if request.kind == "frame":
+        from mlsubmit.data import frames
+
+        return frames.stage(Table(file))
+    return matrices.stage(Table(file))
+
+
+def _stage_described(path: Path, said: sidecar.Sidecar, request: Request) -> sidecar.Sidecar:
+    format_name, separator = str(said.get("format")).lower(), str(said.get("sep", ","))
+    is_matrix = request.kind == said.get("data_type", "matrix") == "matrix"
+    if not (path.is_file() and len(separator) == 1 and format_name in ("csv", "mm")):
+        return described.stage(path, said, request)
+    if not is_matrix and said.get("data_type") == "frame":
+        return described.stage(path, said, request)
+    # Read as any other file, so that empty cells and a blank last line are handled.
+    user = request.settings
+    header = sidecar.has_header(said) if user.header is None else user.header
+    na = said.get("naStrings", [])
+    told = user._replace(
+        header=header,
+        delimiter=user.delimiter or separator,
+        decimal=user.decimal or (None if separator == ";" else "."),
+        skip=user.skip or 0,
+        na=(*user.na, *(map(str, na) if isinstance(na, list) else [str(na)])),
+    )
+    fill = {"default": str(said["default"])} if "default" in said else {}
+    file = File(path, request._replace(settings=told, read=fill | dict(request.read)))
+    try:
+        found = _stage_file(file) or said
+    except UsageError as error:
+        hint = f"it was read as {sidecar.path_of(path).name} says: if that is stale, delete it"
+        raise UsageError(error.message, f"{hint}; otherwise {error.hint}") from None
+    if not (user.columns or user.skip or user.footer):
+        described.compare(path, said, found, request)
+    return found
+
+
+def _scalar_in(file: File) -> object:
+    with file.text(file.encoding()) as stream:
+        text = stream.read().removesuffix("\n").removesuffix("\r")
+    if file.request.read.get("value_type") == "string":
+        return text
+    from mlsubmit.data.numbers import PLAIN
+
+    word = text.strip()
+    if re.fullmatch("[+-]?[0-9]{1,18}", word):
+        return int(word)
+    return float(word) if PLAIN.fullmatch(word) else {"TRUE": True, "FALSE": False}.get(word, text)
+
+
+def _stage_scalar(source: Any, request: Request) -> sidecar.Sidecar:
+    value = source.item() if getattr(source, "size", None) == 1 else source
+    names = {bool: "boolean", int: "int", float: "double", str: "string"}
+    if type(value) not in names:
+        raise request.error("the script reads a scalar", "give one number, or a file with one")
+    text = str(value)
+    if isinstance(value, float):
+        text = text.replace("nan", "NaN").replace("inf", "Infinity")
+    request.target.write_text(text + "\n", encoding="utf-8")
+    return {"data_type": "scalar", "value_type": names[type(value)], "format": "text"}
+
+
+def _agreeing_with_script(fields: sidecar.Sidecar, request: Request) -> sidecar.Sidecar:
+    """The runtime refuses a sidecar that contradicts read(), so the script's word stands."""
+    for key in ("rows", "cols"):
+        wanted = request.read.get(key, "")
+        if wanted.isdigit() and fields.get(key, -1) not in (-1, int(wanted)):
+            message = f"the script reads it with {key}={wanted}, but it has {fields[key]}"
+            raise request.error(message, f"drop {key}= from the script's read()")
+    return {
+        k: v for k, v in fields.items() if k not in {"schema", "value_type"} & set(request.read)
+    }

@@ -1,0 +1,43 @@
+"""Staging Matrix Market files: the plain kind is linked, and scipy reads the others."""
+
+import re
+
+from mlsubmit.data import matrices, sidecar
+from mlsubmit.data.textfile import File
+
+_PLAIN_HEAD = re.compile(
+    rb"%%MatrixMarket matrix coordinate (?:real|integer) general\r?\n"
+    rb"(?:%[^\r\n]*\r?\n)*([0-9]+) ([0-9]+) ([0-9]+)\r?\n"
+)
+
+
+def stage(file: File) -> sidecar.Sidecar:
+    request = file.request
+    head = _PLAIN_HEAD.match(file.head)
+    if head and not file.gzipped and request.kind == "matrix" and request.format in (None, "mm"):
+        rows, cols, entries = map(int, head.groups())
+        with file.bytes("checking") as stream:
+            stream.read(head.end())
+            clean = matrices.scan(stream, b" ", 3)
+        if clean and clean.rows == entries:
+            request.target.symlink_to(file.path)
+            kind = {"data_type": "matrix", "value_type": "double", "format": "mm"}
+            return kind | {"rows": rows, "cols": cols}
+
+    from scipy.io import mmread
+    from scipy.sparse import issparse
+
+    from mlsubmit.data import arrays
+
+    # scipy takes neither a byte-order mark nor UTF-16, and does not survive a failing stream.
+    plain = request.target.with_name("plain.mtx")
+    with file.text(file.encoding()) as text, plain.open("w", encoding="utf-8") as out:
+        out.writelines(line.strip() + "\n" for line in text if line.strip())
+    try:
+        matrix = mmread(plain)
+    except (ValueError, OverflowError, IndexError, MemoryError) as error:
+        message = f"cannot be read as Matrix Market: {error}"
+        raise request.error(message, "mend the file or export it again") from None
+    finally:
+        plain.unlink()
+    return (arrays.stage_sparse if issparse(matrix) else arrays.stage_dense)(matrix, request)

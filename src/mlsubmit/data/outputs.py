@@ -1,0 +1,226 @@
+"""Delivering what a script wrote: as one plain file for `--out`, or as a Python object."""
+
+import csv
+import io
+import json
+import os
+import re
+import shutil
+import stat
+from array import array
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from mlsubmit.data import sidecar
+from mlsubmit.data.written import Cell, Written, default_names, npy_header
+from mlsubmit.errors import MlsubmitError, UsageError
+
+_KEPT_VERSION = 1
+_BAND_CELLS = 1 << 16
+_OTHER_FORMATS = re.compile(
+    r"\.(arrow|bz2|feather|h5|hdf5|json|mat|mm|mtx|npz|ods|orc|parquet|pickle|pkl|xlsx?|xz|zip|zst)"
+)
+
+
+def check_target(name: str, target: str) -> None:
+    """Raises UsageError if the output could not be delivered, before any work is done."""
+    if target == "-":
+        return
+    path, problem = Path(target), f"output {name} cannot go to {target}"
+    suffix = _suffix(path)
+    if _OTHER_FORMATS.fullmatch(suffix):
+        hint = "use .csv, .tsv or .npy, with .gz if you like"
+        raise UsageError(f"{problem}: {suffix} files are not written", hint)
+    try:
+        if path.is_dir() or target.endswith("/"):
+            raise UsageError(
+                f"{problem}: it is a folder", f"name a file, such as {path / name}.csv"
+            )
+        folder = Path(os.path.realpath(path)).parent
+        if not _is_stream(path) and not folder.is_dir():
+            raise UsageError(f"{problem}: there is no folder {folder}", "create it first")
+        needed = ([path] if path.exists() else []) + ([] if _is_stream(path) else [folder])
+    except OSError as error:
+        raise UsageError(f"{problem}: {error.strerror}", "choose another path") from None
+    for item in needed:
+        if not os.access(item, os.W_OK):
+            raise UsageError(f"{problem}: {item} is not writable", "choose another path")
+
+
+def deliver(written: Path, target: Path | BinaryIO) -> None:
+    deliver_all({written: target})
+
+
+def deliver_all(targets: Mapping[Path, Path | BinaryIO]) -> None:
+    """Converts every output, and only then replaces each target in one step."""
+    files: list[tuple[Path, Path]] = []
+    streams: list[tuple[Path, Path | BinaryIO]] = []
+    with ExitStack() as cleanup:
+        for written, target in targets.items():
+            named = target if isinstance(target, Path) else Path("standard output")
+            if isinstance(target, Path) and not _is_stream(target):
+                final = Path(os.path.realpath(target))  # a link stays a link
+                draft = final.with_name(f".mlsubmit-{os.urandom(6).hex()}.tmp")
+                files.append((draft, final))
+            else:
+                final = draft = written.with_name(written.name + ".out")
+                streams.append((draft, target))
+            cleanup.callback(draft.unlink, missing_ok=True)
+            with _explained(written, named):
+                _convert(written, draft, named, like=final)
+        for draft, final in files:
+            with _explained(draft, final):
+                draft.replace(final)
+            # Left by an earlier write(), these would now make the new file unreadable.
+            for stale in (sidecar.path_of(final), final.with_name(f".{final.name}.crc")):
+                with suppress(OSError):
+                    stale.unlink()
+        for draft, target in streams:
+            _pour(draft, target)
+
+
+def keep(written: Path, stem: Path) -> Path:
+    """Saves an output for `load`: a matrix as .npy, a frame or a scalar as JSON lines."""
+    with _explained(written, stem):
+        data = Written(written)
+        kept = stem.with_name(stem.name + (".npy" if data.kind == "matrix" else ".jsonl"))
+        with kept.open("wb") as out:
+            if data.kind == "matrix":
+                _write_npy(data, out)
+            else:
+                out.writelines(json.dumps(item).encode() + b"\n" for item in _items(data))
+    return kept
+
+
+def load(kept: Path) -> object:
+    """A matrix as a 2-D array, a frame as a DataFrame, a scalar as a number, bool or string."""
+    if kept.suffix == ".npy":
+        import numpy as np
+
+        return np.load(kept, allow_pickle=False)
+    with kept.open("rb") as stream:
+        head, *rows = map(json.loads, stream)
+    if head["version"] != _KEPT_VERSION:
+        raise MlsubmitError(f"{kept} was saved by a newer mlsubmit", "upgrade mlsubmit")
+    if head["kind"] == "scalar":
+        return head["value"]
+    import pandas as pd
+
+    return pd.DataFrame(rows, columns=head["names"])
+
+
+def _items(data: Written) -> Iterator[Any]:
+    head = {"version": _KEPT_VERSION, "kind": data.kind}
+    if data.kind == "scalar":
+        yield head | {"value": data.scalar()}
+    else:
+        yield head | {"names": data.frame_names() or default_names(data.cols)}
+        yield from data.frame_rows()
+
+
+@contextmanager
+def _explained(written: Path, target: Path) -> Iterator[None]:
+    if not written.exists():
+        hint = "check that the script reaches its write() of this output"
+        raise MlsubmitError(f"the script wrote nothing for {target}", hint)
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        message = f"cannot write {target}: {error.strerror}"
+        raise MlsubmitError(message, "choose another place, or make room") from None
+    except (ValueError, NotImplementedError, csv.Error) as error:
+        hint = "write a matrix, a frame or a scalar with no format=; .npy takes only numbers"
+        raise MlsubmitError(f"cannot convert the output for {target}: {error}", hint) from None
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether the path is a device, a pipe or an open descriptor, which must not be replaced."""
+    descriptor = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
+    return descriptor or (path.exists() and not path.is_file())
+
+
+def _pour(draft: Path, target: Path | BinaryIO) -> None:
+    with draft.open("rb") as source:
+        if isinstance(target, Path):
+            with _explained(draft, target), target.open("ab") as device:
+                shutil.copyfileobj(source, device)
+        else:
+            shutil.copyfileobj(source, target)
+            target.flush()
+
+
+def _convert(written: Path, draft: Path, named: Path, like: Path) -> None:
+    data, suffix = Written(written), _suffix(named)
+    with draft.open("xb") as file:
+        if like != draft and like.exists():
+            draft.chmod(stat.S_IMODE(like.stat().st_mode))
+        if named.name.lower().endswith(".gz"):
+            import gzip
+
+            plain = written.with_name(written.name + ".plain")
+            with plain.open("w+b") as source, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                _write(data, source, suffix)
+                source.seek(0)
+                shutil.copyfileobj(source, packed)
+            plain.unlink()
+        else:
+            _write(data, file, suffix)
+        file.flush()
+        if like != draft:
+            os.fsync(file.fileno())
+
+
+def _write(data: Written, out: BinaryIO, suffix: str) -> None:
+    separator = "\t" if suffix in (".tsv", ".tab") else ","
+    if suffix == ".npy":
+        _write_npy(data, out)
+    elif data.kind == "matrix":
+        _write_matrix(data, out, separator)
+    elif data.kind == "scalar":
+        out.write(_text(data.scalar()).encode() + b"\n")
+    else:
+        text = io.TextIOWrapper(out, encoding="utf-8", newline="")
+        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+        if names := data.frame_names():
+            writer.writerow(names)
+        writer.writerows(map(_text, row) for row in data.frame_rows())
+        text.detach()
+
+
+def _write_npy(data: Written, out: BinaryIO) -> None:
+    if data.kind == "scalar":
+        out.write(npy_header(1, 1) + array("d", [float(cast(float, data.scalar()))]).tobytes())
+    else:
+        out.write(npy_header(data.rows, data.cols))
+        data.write_doubles(out)
+
+
+def _write_matrix(data: Written, out: BinaryIO, separator: str) -> None:
+    """Goes through a dense file, because Spark writes cells and blocks in any order."""
+    dense = data.path.with_name(data.path.name + ".dense")
+    cols = max(1, data.cols)
+    with dense.open("w+b") as stream:
+        data.write_doubles(stream)
+        stream.seek(0)
+        while band := stream.read(8 * cols * max(1, _BAND_CELLS // cols)):
+            cells = map(repr, array("d", band))
+            text = "\n".join(map(separator.join, zip(*[cells] * cols, strict=True))) + "\n"
+            text = text.replace(".0" + separator, separator).replace(".0\n", "\n")
+            out.write(text.replace("nan", "NaN").replace("inf", "Infinity").encode())
+    dense.unlink()
+
+
+def _text(cell: Cell) -> str:
+    if isinstance(cell, bool):
+        return "TRUE" if cell else "FALSE"
+    if isinstance(cell, float):
+        return repr(cell).replace("nan", "NaN").replace("inf", "Infinity")
+    return "" if cell is None else str(cell)

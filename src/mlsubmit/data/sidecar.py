@@ -1,0 +1,40 @@
+"""The runtime's `.mtd` sidecar, and the file or folder of part files that it describes."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+Sidecar = dict[str, Any]
+
+
+def path_of(data: Path) -> Path:
+    return data.with_name(data.name + ".mtd")
+
+
+def read(data: Path) -> Sidecar:
+    """Raises ValueError if the sidecar is not a JSON object."""
+    merged: Sidecar = {}
+    for part in parts(path_of(data)):
+        found = json.loads(part.read_bytes())
+        if not isinstance(found, dict):
+            raise ValueError("it is not a JSON object")
+        merged.update(found)
+    return merged
+
+
+def write(data: Path, fields: Sidecar) -> None:
+    path_of(data).write_text(json.dumps(fields), encoding="ascii")
+
+
+def has_header(fields: Sidecar) -> bool:
+    return str(fields.get("header")).lower() == "true"
+
+
+def parts(data: Path) -> list[Path]:
+    """The files that hold the data, in row order."""
+    if not data.is_dir():
+        return [data]
+    found = (part for part in data.iterdir() if not part.name.startswith((".", "_")))
+    # Part numbers outgrow their five digits of padding.
+    return sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(12), p.name))
