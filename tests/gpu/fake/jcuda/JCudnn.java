@@ -1,0 +1,5 @@
+package jcuda.jcudnn;
+
+public class JCudnn {
+    public static void setExceptionsEnabled(boolean enabled) {}
+}

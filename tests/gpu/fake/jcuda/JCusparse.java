@@ -1,0 +1,5 @@
+package jcuda.jcusparse;
+
+public class JCusparse {
+    public static void setExceptionsEnabled(boolean enabled) {}
+}

@@ -1,0 +1,25 @@
+import pytest
+
+from mlsubmit.gpu.faults import classify
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("jcuda.CudaException: CUDA_ERROR_ECC_UNCORRECTABLE", "device"),
+        ("jcuda.CudaException: cudaErrorNoDevice", "device"),
+        ("NVRM: Xid (PCI:0000:3b:00): 79, pid=1, name=java", "device"),
+        ("Xid 48 on GPU 0", "device"),
+        ("cudaMalloc failed: cudaErrorECCUncorrectable\nnot enough memory on device", "device"),
+        ("There is not enough memory on device for this matrix, requested = 68.7 MB", "memory"),
+        ("jcuda.CudaException: CUBLAS_STATUS_ALLOC_FAILED", "memory"),
+        ("cudaMalloc failed: cudaErrorMemoryAllocation", "memory"),
+        ("NVRM: Xid (PCI:0000:3b:00): 31, pid=1, name=java", None),
+        ("jcuda.CudaException: cudaErrorIllegalAddress", None),
+        ("java.lang.OutOfMemoryError: Java heap space", None),
+        ("Undefined variable Xid in line 3", None),
+        ("", None),
+    ],
+)
+def test_classify(text, kind):
+    assert classify(text) == kind
