@@ -1,0 +1,1 @@
+"""Hyper-parameter studies: suggest a point, run it, record it, learn from it."""

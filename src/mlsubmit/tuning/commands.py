@@ -1,0 +1,208 @@
+"""Trials that run any program, which finds its parameters in MLSUBMIT_HYPER_CONFIG."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from mlsubmit.config.jobfile import check_version, table_layer
+from mlsubmit.config.layers import resolve
+from mlsubmit.config.yamlfile import Items, Table
+from mlsubmit.errors import SetupError, UsageError, did_you_mean
+from mlsubmit.redaction import Scrubber, secret_values
+from mlsubmit.tuning import fields
+from mlsubmit.tuning.runner import measure
+from mlsubmit.tuning.space import Params
+from mlsubmit.tuning.store import Trial
+from mlsubmit.tuning.study import Study
+
+VARIABLE = "MLSUBMIT_HYPER_CONFIG"
+
+_KEYS = ("command", "env", "timeout", "version")
+_SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1", "&>"}
+_GRACE_SECONDS = 3
+_LONGEST_LINE = 1 << 16
+
+
+class CommandRunner:
+    """Each trial is a process group, started in the study file's folder and ended as a whole."""
+
+    def __init__(self, study: Study) -> None:
+        _check_keys(study.work)
+        self._study = study
+        self._cwd = study.path.parent
+        self._where = study.work.place("command")
+        self._argv = _words(study.work)
+        options = resolve([table_layer(study.work, self._cwd, ("command", "version"))], {})
+        self._env, self._timeout = options.spec.env, options.spec.timeout
+        self._templates = options.templates
+        self._secrets = set(secret_values(options.spec))
+        self._lock = threading.Lock()
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._guard: subprocess.Popen[bytes] | None = None
+        self._closed = False
+
+    def run(self, number: int, params: Params, folder: Path) -> Trial:
+        process = self._start(params, folder)
+        started = time.monotonic()
+        timer = threading.Timer(self._timeout or 0, _end, [process])
+        if self._timeout:
+            timer.start()
+        code = process.wait()
+        elapsed = time.monotonic() - started
+        timer.cancel()
+        with self._lock:
+            _signal(process, signal.SIGKILL)  # whatever it left behind
+            self._running.remove(process)
+            if self._closed:
+                raise CancelledError
+            self._tell_guard(-process.pid)
+        value: float | None = None
+        if self._timeout and elapsed >= self._timeout:
+            cause: str | None = f"timed out after {self._timeout:g} s"
+        elif code:
+            ending = f"exit code {code}" if code > 0 else f"killed by signal {-code}"
+            cause = ": ".join([ending, *_last_line(folder / "stderr.log")])
+        else:
+            with (folder / "stdout.log").open(encoding="utf-8", errors="replace") as stdout:
+                lines = iter(partial(stdout.readline, _LONGEST_LINE), "")
+                value, cause = measure(self._study.target, lines, elapsed)
+        cause = cause and Scrubber(self._secrets).text(cause)[:300]
+        return Trial(number, params, value, round(elapsed, 3), cause)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            running, guard, self._guard = list(self._running), self._guard, None
+        _end(*running)
+        if guard:
+            guard.communicate("".join(f"{-process.pid}\n" for process in running).encode())
+
+    def rerun_command(self, trial: Trial) -> str:
+        folder = self._study.folder / "rerun"
+        with suppress(OSError):
+            folder.mkdir(exist_ok=True)
+        # What is secret, or came from the environment, is left for the user's shell to supply.
+        env = {
+            name: value
+            for name, value in self._env.items()
+            if value not in self._secrets and value not in self._templates
+        }
+        needed = [f'{name}="${{{name}:?}}"' for name in self._env if name not in env]
+        env[VARIABLE] = _config(trial.params, folder)
+        settings = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
+        words = [*needed, *settings, shlex.join(self._argv)]
+        return f"(cd {shlex.quote(str(self._cwd))} && {' '.join(words)})"
+
+    def _start(self, params: Params, folder: Path) -> "subprocess.Popen[bytes]":
+        env = {**os.environ, **self._env, VARIABLE: _config(params, folder)}
+        try:
+            with (
+                self._lock,
+                (folder / "stdout.log").open("wb") as stdout,
+                (folder / "stderr.log").open("wb") as stderr,
+            ):
+                if self._closed:
+                    raise CancelledError
+                self._guard = self._guard or _start_guard()
+                process = subprocess.Popen(
+                    self._argv,
+                    cwd=self._cwd,
+                    env=env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout,
+                    stderr=stderr,
+                    start_new_session=True,
+                )
+                self._running.add(process)
+                self._tell_guard(process.pid)
+                return process
+        except OSError as error:
+            if error.filename != self._argv[0]:
+                raise SetupError(f"cannot start a trial: {error}", "free some resources") from None
+            raise UsageError(
+                f"{self._where}: cannot run {self._argv[0]}: {error.strerror}",
+                "name a program on PATH, or its interpreter first, as in `python3 train.py`",
+            ) from None
+
+    def _tell_guard(self, group: int) -> None:
+        if self._guard and self._guard.stdin:
+            with suppress(BrokenPipeError):
+                self._guard.stdin.write(b"%d\n" % group)
+
+
+def _start_guard() -> "subprocess.Popen[bytes]":
+    argv = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
+    return subprocess.Popen(
+        argv, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
+    )
+
+
+def _config(params: Params, folder: Path) -> str:
+    return json.dumps({"params": params, "summary_dir": str(folder)})
+
+
+def _check_keys(work: Table) -> None:
+    check_version(work)
+    for key in work:
+        if key not in _KEYS:
+            raise UsageError(
+                f"{work.place(key)}: {key} cannot stand beside command",
+                did_you_mean(key, _KEYS)
+                or "a study runs a script, a job or a command; a command takes env and timeout",
+            )
+
+
+def _words(work: Table) -> list[str]:
+    where = work.place("command")
+    hint = "for the shell's features write `command: [sh, -c, '...']`; set variables under `env:`"
+    if isinstance(work["command"], Items):
+        words = list(map(str, fields.scalars(work, "command", "[python3, train.py]")))
+    else:
+        line = fields.text(work, "command", "python3 train.py")
+        try:
+            # A backslash at the end of a line continues it, as in a shell.
+            words = shlex.split(line.replace("\\\n", ""))
+        except ValueError as error:
+            raise UsageError(f"{where}: command: {error}", "check its quotes") from None
+        if not words:
+            raise fields.wrong(work, "command", "a program and its arguments", "python3 train.py")
+        for word in [*_SHELL_WORDS.intersection(line.split(), words), *words[:1]]:
+            if word in _SHELL_WORDS or ("=" in word and word.partition("=")[0].isidentifier()):
+                shown = word.partition("=")[0]
+                raise UsageError(f"{where}: {shown} needs a shell, and none is used", hint)
+    if any("\0" in word for word in words):
+        raise UsageError(f"{where}: command holds a NUL character", "remove it")
+    return words
+
+
+def _last_line(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _LONGEST_LINE, 0))
+        return file.read().decode(errors="replace").strip().splitlines()[-1:]
+
+
+def _end(*processes: "subprocess.Popen[bytes]") -> None:
+    for process in processes:
+        _signal(process, signal.SIGTERM)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    try:
+        for process in processes:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(deadline - time.monotonic())
+    finally:
+        for process in processes:
+            _signal(process, signal.SIGKILL)
+
+
+def _signal(process: "subprocess.Popen[bytes]", number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)

@@ -1,0 +1,83 @@
+"""Chooses the next point. A suggestion depends on nothing but the history and a random source."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.util import find_spec
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from mlsubmit.errors import SetupError
+from mlsubmit.tuning.space import Array, Params, Space
+
+TUNERS = ("gp", "random", "grid")
+METHODS = ("ei", "ucb", "pi")
+
+_DRAWS = 200
+
+
+class Tuner(NamedTuple):
+    """`method` is the Gaussian process's acquisition function; `points` a grid's steps a range."""
+
+    name: str = "gp"
+    method: str = "ei"
+    points: int | None = None
+
+    def check_installed(self) -> None:
+        if self.name == "gp" and find_spec("sklearn") is None:
+            raise SetupError(
+                "the gp tuner needs scikit-learn",
+                "install mlsubmit's `tune` extra, or run `pip install scikit-learn`",
+            )
+
+
+class History(NamedTuple):
+    """What is known so far. Lower losses are better, and `losses[i]` belongs to `succeeded[i]`."""
+
+    succeeded: Sequence[Params] = ()
+    losses: Sequence[float] = ()
+    failed: Sequence[Params] = ()
+    running: Sequence[Params] = ()
+
+    @property
+    def points(self) -> list[Params]:
+        return [*self.succeeded, *self.failed, *self.running]
+
+
+def suggest(
+    tuner: Tuner, space: Space, history: History, rng: np.random.Generator
+) -> Params | None:
+    """A point that is not in `history`, or None when there is none left."""
+    taken = {space.key(params) for params in history.points}
+    candidates: Iterable[Params] = space.grid(tuner.points)
+    if tuner.name != "grid":
+        # The grid finds the last points of a finite space, which random draws may miss.
+        candidates = chain(map(space.params_at, _ranked(tuner, space, history, rng)), candidates)
+    return next((params for params in candidates if space.key(params) not in taken), None)
+
+
+def _ranked(
+    tuner: Tuner, space: Space, history: History, rng: np.random.Generator
+) -> Iterator[Array]:
+    if tuner.name == "gp" and _enough_to_model(space, history):
+        from mlsubmit.tuning.gaussian import rank_by_model
+
+        yield from rank_by_model(space, history, tuner.method, rng)
+    elif tuner.name == "gp" and history.points:
+        yield from _rank_by_spread(space, history, rng)
+    yield from rng.random((_DRAWS, len(space)))
+
+
+def _enough_to_model(space: Space, history: History) -> bool:
+    return len(history.losses) >= min(len(space) + 3, 10) and len(set(history.losses)) > 1
+
+
+def _rank_by_spread(space: Space, history: History, rng: np.random.Generator) -> Array:
+    """Prefers the widest gaps along each axis, as a Latin hypercube does, away from failures."""
+    units = rng.random((_DRAWS, len(space)))
+    seen = space.features(space.units_of(history.points))
+    gaps = np.abs(space.features(units)[:, None, :] - seen[None, :, :])
+    score = np.sqrt(gaps.min(axis=1)).mean(axis=1)
+    nearest = (gaps**2).sum(axis=2).argmin(axis=1) - len(history.succeeded)
+    score -= (nearest >= 0) & (nearest < len(history.failed))
+    return units[np.argsort(-score)]

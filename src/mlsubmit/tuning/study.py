@@ -1,0 +1,89 @@
+"""A study file, read and checked."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlsubmit.config import yamlfile
+from mlsubmit.config.yamlfile import Table
+from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.tuning import fields
+from mlsubmit.tuning.parameters import read_space
+from mlsubmit.tuning.samplers import METHODS, TUNERS, Tuner
+from mlsubmit.tuning.space import Space
+from mlsubmit.tuning.target import Target, read_target
+
+OWN_KEYS = ("summary_base_dir", "tuner", "target", "parameters")
+
+
+@dataclass(frozen=True)
+class Study:
+    """`work` holds the file's other keys, which say what a trial runs; a runner reads them."""
+
+    path: Path
+    folder: Path
+    tuner: Tuner
+    target: Target
+    space: Space
+    work: Table
+    parameters: Table
+
+    @property
+    def setup(self) -> str:
+        """A short digest of `work`, to notice that earlier trials ran something else."""
+        return hashlib.sha256(json.dumps(self.work, sort_keys=True).encode()).hexdigest()[:6]
+
+
+def load_study(path: Path) -> Study:
+    """Raises `UsageError` with the file and line of the first mistake."""
+    table = yamlfile.load(path)
+    work = Table((key, node) for key, node in table.items() if key not in OWN_KEYS)
+    work.where = table.where
+    absent = [key for key in (*OWN_KEYS, "command") if key not in table]
+    for key in work:
+        if key not in absent and key != "command" and (hint := did_you_mean(key, absent)):
+            raise UsageError(f"{work.place(key)}: unknown key {key}", hint)
+    parameters = fields.mapping(table, "parameters", "{k: {bounds: [2, 20], type: int}}")
+    return Study(
+        path=path.absolute(),
+        folder=_folder(table, path),
+        tuner=_tuner(table),
+        target=read_target(fields.mapping(table, "target", "{name: rmse, goal: minimize}")),
+        space=read_space(parameters),
+        work=work,
+        parameters=parameters,
+    )
+
+
+def _folder(table: Table, path: Path) -> Path:
+    if "summary_base_dir" not in table:
+        return path.absolute().parent / "studies" / path.stem
+    given = fields.text(table, "summary_base_dir", "studies/ridge")
+    if "://" in given or "${" in given:
+        raise UsageError(
+            f"{given.where}: summary_base_dir must be a plain path on this machine",
+            "write it like studies/ridge; URIs and ${...} do not work here",
+        )
+    try:
+        return path.absolute().parent / Path(given).expanduser()
+    except RuntimeError:
+        raise UsageError(f"{given.where}: no such user in {given}", "give the full path") from None
+
+
+def _tuner(study: Table) -> Tuner:
+    if "tuner" not in study:
+        return Tuner()
+    table = fields.mapping(study, "tuner", "{name: gp}")
+    fields.check_keys(table, ("name", "args"))
+    name = fields.word(table, "name", TUNERS, "gp")
+    if not table.get("args"):
+        return Tuner(name)
+    args = fields.mapping(table, "args", "{method: ei}")
+    # Both are accepted with any tuner, so that trying another one is a change of one word.
+    fields.check_keys(args, ("method", "points"))
+    points = fields.number(fields.text(args, "points", "5")) if "points" in args else None
+    if points is not None and not (isinstance(points, int) and 1 <= points <= 10_000):
+        raise fields.wrong(args, "points", "a whole number from 1 to 10000", "5")
+    method = fields.word(args, "method", METHODS, "ei")
+    return Tuner(name, method, points if name == "grid" else None)
