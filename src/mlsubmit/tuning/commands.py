@@ -1,15 +1,14 @@
 """Trials that run any program, which finds its parameters in MLSUBMIT_HYPER_CONFIG."""
 
 import json
+import math
 import os
 import shlex
-import signal
 import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +16,8 @@ from mlsubmit.config.jobfile import check_version, table_layer
 from mlsubmit.config.layers import resolve
 from mlsubmit.config.yamlfile import Items, Table
 from mlsubmit.errors import SetupError, UsageError, did_you_mean
-from mlsubmit.redaction import Scrubber, secret_values
+from mlsubmit.launch.processes import Workspace, end_group
+from mlsubmit.redaction import Scrubber, Secrets
 from mlsubmit.tuning import fields
 from mlsubmit.tuning.runner import measure
 from mlsubmit.tuning.space import Params
@@ -29,6 +29,7 @@ VARIABLE = "MLSUBMIT_HYPER_CONFIG"
 _KEYS = ("command", "env", "timeout", "version")
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1", "&>"}
 _GRACE_SECONDS = 3
+_POLL_SECONDS = 0.005
 _LONGEST_LINE = 1 << 16
 
 
@@ -42,31 +43,25 @@ class CommandRunner:
         self._where = study.work.place("command")
         self._argv = _words(study.work)
         options = resolve([table_layer(study.work, self._cwd, ("command", "version"))], {})
-        self._env, self._timeout = options.spec.env, options.spec.timeout
+        self._env, self._timeout = options.spec.env, options.spec.timeout or math.inf
         self._templates = options.templates
-        self._secrets = set(secret_values(options.spec))
-        self._lock = threading.Lock()
-        self._running: set[subprocess.Popen[bytes]] = set()
-        self._guard: subprocess.Popen[bytes] | None = None
-        self._closed = False
+        self._secrets = Secrets(options.templates).of(options.spec)
+        self._closed = threading.Event()
 
     def run(self, number: int, params: Params, folder: Path) -> Trial:
-        process = self._start(params, folder)
-        started = time.monotonic()
-        timer = threading.Timer(self._timeout or 0, _end, [process])
-        if self._timeout:
-            timer.start()
-        code = process.wait()
-        elapsed = time.monotonic() - started
-        timer.cancel()
-        with self._lock:
-            _signal(process, signal.SIGKILL)  # whatever it left behind
-            self._running.remove(process)
-            if self._closed:
-                raise CancelledError
-            self._tell_guard(-process.pid)
+        with closing(Workspace(folder / ".running")) as workspace:
+            process = self._start(params, folder)
+            workspace.guard(process.pid)
+            started, elapsed = time.monotonic(), 0.0
+            try:
+                while (code := process.poll()) is None and elapsed < self._timeout:
+                    if self._closed.wait(_POLL_SECONDS):
+                        raise CancelledError
+                    elapsed = time.monotonic() - started
+            finally:
+                end_group(process.pid, lambda: process.poll() is not None, _GRACE_SECONDS)
         value: float | None = None
-        if self._timeout and elapsed >= self._timeout:
+        if code is None:
             cause: str | None = f"timed out after {self._timeout:g} s"
         elif code:
             ending = f"exit code {code}" if code > 0 else f"killed by signal {-code}"
@@ -79,12 +74,7 @@ class CommandRunner:
         return Trial(number, params, value, round(elapsed, 3), cause)
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            running, guard, self._guard = list(self._running), self._guard, None
-        _end(*running)
-        if guard:
-            guard.communicate("".join(f"{-process.pid}\n" for process in running).encode())
+        self._closed.set()
 
     def rerun_command(self, trial: Trial) -> str:
         folder = self._study.folder / "rerun"
@@ -106,14 +96,10 @@ class CommandRunner:
         env = {**os.environ, **self._env, VARIABLE: _config(params, folder)}
         try:
             with (
-                self._lock,
                 (folder / "stdout.log").open("wb") as stdout,
                 (folder / "stderr.log").open("wb") as stderr,
             ):
-                if self._closed:
-                    raise CancelledError
-                self._guard = self._guard or _start_guard()
-                process = subprocess.Popen(
+                return subprocess.Popen(
                     self._argv,
                     cwd=self._cwd,
                     env=env,
@@ -122,9 +108,6 @@ class CommandRunner:
                     stderr=stderr,
                     start_new_session=True,
                 )
-                self._running.add(process)
-                self._tell_guard(process.pid)
-                return process
         except OSError as error:
             if error.filename != self._argv[0]:
                 raise SetupError(f"cannot start a trial: {error}", "free some resources") from None
@@ -132,18 +115,6 @@ class CommandRunner:
                 f"{self._where}: cannot run {self._argv[0]}: {error.strerror}",
                 "name a program on PATH, or its interpreter first, as in `python3 train.py`",
             ) from None
-
-    def _tell_guard(self, group: int) -> None:
-        if self._guard and self._guard.stdin:
-            with suppress(BrokenPipeError):
-                self._guard.stdin.write(b"%d\n" % group)
-
-
-def _start_guard() -> "subprocess.Popen[bytes]":
-    argv = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
-    return subprocess.Popen(
-        argv, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
-    )
 
 
 def _config(params: Params, folder: Path) -> str:
@@ -188,21 +159,3 @@ def _last_line(path: Path) -> list[str]:
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - _LONGEST_LINE, 0))
         return file.read().decode(errors="replace").strip().splitlines()[-1:]
-
-
-def _end(*processes: "subprocess.Popen[bytes]") -> None:
-    for process in processes:
-        _signal(process, signal.SIGTERM)
-    deadline = time.monotonic() + _GRACE_SECONDS
-    try:
-        for process in processes:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(deadline - time.monotonic())
-    finally:
-        for process in processes:
-            _signal(process, signal.SIGKILL)
-
-
-def _signal(process: "subprocess.Popen[bytes]", number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, number)
