@@ -1,0 +1,1 @@
+"""Says why a job was slow and which flag to change, from its statistics and its event log."""

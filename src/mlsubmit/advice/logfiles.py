@@ -1,0 +1,138 @@
+"""Finds the files of one application's event log, and streams their lines."""
+
+import gzip
+import io
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, cast
+from urllib.parse import unquote, urlsplit
+
+from mlsubmit.errors import UsageError
+from mlsubmit.values import is_uri
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAX_LINE = 4 * 2**20  # a longer one, such as a query plan, is cut
+
+_PART = re.compile(r"events_(\d+)_")
+_JVM_CODECS = re.compile(r"\.(lz4|lzf|snappy)(\.inprogress|\.compact)?$")
+
+
+def local_path(location: str) -> Path | None:
+    if location.startswith("file:"):
+        return Path(unquote(urlsplit(location).path))
+    return None if is_uri(location) else Path(location)
+
+
+def lines(
+    location: str, app_id: str | None = None, options: Mapping[str, Any] | None = None
+) -> Iterator[bytes]:
+    """The lines of the log at `location`: a file, a rolled log's folder or a folder that holds one.
+
+    With `app_id`, `location` is a folder of many logs. `options` are a job's, and say which Java,
+    Spark and Hadoop configuration to use where Python alone cannot read the log.
+    """
+    path = local_path(location)
+    if path is None:
+        pick = partial(choose, location=location, app_id=app_id)
+        yield from _through_jvm(location, app_id, options, pick)
+        return
+    try:
+        names = choose(_list(path, app_id), location, app_id)
+        if any(map(_JVM_CODECS.search, names)):
+            files = [Path(name).absolute() for name in names]
+            uris = [file.as_uri() for file in files]
+            yield from _through_jvm(f"file:{files[0]}", None, options, lambda _: uris)
+            return
+        for name in names:
+            with Path(name).open("rb") as file:
+                yield from _unpack(file, location)
+    except OSError as error:
+        raise UsageError(f"cannot read {location}: {error.strerror}", "check the path") from None
+
+
+def choose(files: Iterable[str], location: str, app_id: str | None = None) -> list[str]:
+    """Out of a listing, one application's files in the order in which they were written."""
+    logs: dict[str, list[tuple[int, bool, str]]] = {}
+    for file in files:
+        folder, _, name = file.rpartition("/")
+        if part := _PART.match(name):
+            logs.setdefault(folder, []).append((int(part[1]), name.endswith(".compact"), file))
+        elif name and not name.startswith((".", "appstatus_")):
+            logs[file] = [(0, False, file)]
+    if app_id:
+        own = re.compile(rf"(^|/|_){re.escape(app_id)}(_\d+)?(\.[^/]*)?$")
+        attempts = sorted(filter(own.search, logs), key=lambda name: (len(name), name))
+        logs = {name: logs[name] for name in attempts[-1:]}
+    if not logs:
+        of = f" of {app_id}" if app_id else ""
+        raise UsageError(f"{location} holds no event log{of}", "check spark.eventLog.dir")
+    if len(logs) > 1:
+        raise UsageError(f"{location} holds {len(logs)} logs", f"name one, such as {max(logs)}")
+    parts = sorted(*logs.values())
+    # A compacted file stands for all the parts before it.
+    first = max((index for index, (_, compact, _) in enumerate(parts) if compact), default=0)
+    return [file for _, _, file in parts[first:]]
+
+
+def split(stream: IO[bytes]) -> Iterator[bytes]:
+    """Lines of at most `MAX_LINE` bytes."""
+    while line := stream.readline(MAX_LINE):
+        yield line
+        while line and not line.endswith(b"\n"):
+            line = stream.readline(MAX_LINE)
+
+
+def _list(path: Path, app_id: str | None) -> Iterator[str]:
+    if not path.is_dir():
+        yield path.as_posix()
+        return
+    for child in path.iterdir():
+        if app_id and app_id not in child.name:
+            continue
+        if not child.is_dir():
+            yield child.as_posix()
+        elif child.name.startswith("eventlog_v2_"):
+            yield from (part.as_posix() for part in child.iterdir())
+
+
+def _unpack(file: io.BufferedReader, location: str) -> Iterator[bytes]:
+    try:
+        if file.peek(2).startswith(b"PK"):  # as the history server hands logs out
+            with zipfile.ZipFile(file) as archive:
+                for name in choose(archive.namelist(), location):
+                    with archive.open(name) as member:
+                        yield from split(_decompress(cast(io.BufferedReader, member)))
+        else:
+            yield from split(_decompress(file))
+    except EOFError:
+        return  # in progress or cut short, which shows as a missing last event
+    except (zstd.ZstdError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile):
+        yield b"damaged"
+
+
+def _decompress(file: io.BufferedReader) -> IO[bytes]:
+    magic = file.peek(4)
+    if magic.startswith(b"\x28\xb5\x2f\xfd"):
+        return cast(IO[bytes], zstd.ZstdFile(file))
+    return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if magic.startswith(b"\x1f\x8b") else file
+
+
+def _through_jvm(
+    location: str,
+    app_id: str | None,
+    options: Mapping[str, Any] | None,
+    pick: Callable[[list[str]], list[str]],
+) -> Iterator[bytes]:
+    from mlsubmit.advice.hadoop import open_log
+
+    with open_log(location, app_id, options or {}, pick) as stream:
+        yield from split(stream)

@@ -1,0 +1,104 @@
+"""The rules' thresholds and wording: rules.yaml, with a user's file laid over it."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlsubmit.config import yamlfile
+from mlsubmit.config.yamlfile import Table, Text
+from mlsubmit.errors import UsageError, did_you_mean
+
+BUILT_IN = Path(__file__).with_name("rules.yaml")
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_ABOVE = {"growth": 1, "disk_megabytes_per_second": 0, "min_slowdown": 1}
+
+
+@dataclass(frozen=True)
+class Rule:
+    problem: str
+    description: str
+    evidence: str
+    thresholds: dict[str, float]
+    solutions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    rules: dict[str, Rule]
+    report: dict[str, str]
+
+    def limits(self, rule: str) -> dict[str, float]:
+        return self.rules[rule].thresholds
+
+    def say(self, key: str, /, **values: object) -> str:
+        return fill(self.report[key], values)
+
+
+def load(overrides: Path | None = None) -> Rulebook:
+    """Raises `UsageError`, with file and line, for a key or value that does not fit."""
+    built_in = yamlfile.load(BUILT_IN)
+    book = _merge(built_in, yamlfile.load(overrides) if overrides else Table(), section="")
+    return Rulebook({name: Rule(**rule) for name, rule in book["rules"].items()}, book["report"])
+
+
+def fill(wording: str, values: dict[str, Any]) -> str:
+    """Replaces each {name}. Unlike `str.format`, it leaves other braces alone."""
+    return _PLACEHOLDER.sub(lambda match: str(values[match[1]]), wording)
+
+
+def _merge(defaults: Table, given: Table, section: str) -> dict[str, Any]:
+    for key in given:
+        if key not in defaults:
+            raise UsageError(f"{given.place(key)}: unknown key {key}", _hint(key, defaults))
+    merged: dict[str, Any] = {}
+    for key, default in defaults.items():
+        value = given.get(key)
+        if isinstance(default, Table):
+            if value is not None and not isinstance(value, Table):
+                hint = f"its keys are: {', '.join(default)}"
+                raise UsageError(f"{given.place(key)}: {key} must be a mapping", hint)
+            merged[str(key)] = _merge(default, value or Table(), section=key)
+            continue
+        assert isinstance(default, Text)
+        if key in given and not isinstance(value, Text):
+            hint = "give one value, and put text that starts with { in quotes"
+            raise UsageError(f"{given.place(key)}: {key} must be text or a number", hint)
+        convert = _threshold if section == "thresholds" else _wording
+        merged[str(key)] = convert(key, value if isinstance(value, Text) else default, default)
+    return merged
+
+
+def _hint(key: str, defaults: Table) -> str:
+    thresholds = defaults.get("thresholds")
+    if isinstance(thresholds, Table) and key in thresholds:
+        return "it belongs under `thresholds:`"
+    return did_you_mean(key, defaults) or f"the keys here are: {', '.join(defaults)}"
+
+
+def _threshold(key: str, value: Text, default: Text) -> float:
+    try:
+        number = float(value)
+    except ValueError:
+        number = math.nan
+    hint = f"write a plain number, such as {default}"
+    if not 0 <= number < 1e15:
+        raise UsageError(f"{value.where}: {key} cannot be {value}", hint)
+    if key.endswith("share") and number > 1:
+        raise UsageError(f"{value.where}: {key} is a fraction between 0 and 1", hint)
+    if number <= _ABOVE.get(key, -1):
+        raise UsageError(f"{value.where}: {key} must be above {_ABOVE[key]}", hint)
+    return number
+
+
+def _wording(key: str, value: Text, default: Text) -> str:
+    if key == "version" and value != default:
+        raise UsageError(f"{value.where}: unknown version {value}", f"this is version {default}")
+    known = _PLACEHOLDER.findall(default)
+    for name in _PLACEHOLDER.findall(value):
+        if name not in known:
+            hint = did_you_mean(name, known) or f"the names here are: {', '.join(known) or 'none'}"
+            raise UsageError(f"{value.where}: unknown name {{{name}}} in {key}", hint)
+    return value.strip()
