@@ -1,6 +1,7 @@
 """The one exception tree. Each class knows the exit code that the command line gives it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 class MlsubmitError(Exception):
@@ -27,10 +28,29 @@ class SetupError(MlsubmitError):
     """The environment cannot run the job: Java, Spark, runtime, cluster configuration or GPU."""
 
     exit_code = 3
+    # Set where waiting may help, as with a master that does not answer.
+    transient = False
+
+
+class JobFailed(MlsubmitError):
+    """The job ran and did not succeed. `job` is its `Job`, and `cause` says why."""
+
+    def __init__(self, job: Any) -> None:
+        super().__init__(f"job {job.id} {job.state}: {failure_text(job.status())}")
+        self.args = (job,)
+        self.job = job
+        self.cause: str | None = job.cause
+        self.exit_code: int = job.returncode
 
 
 class MlsubmitWarning(UserWarning):
     """Something that the user should know, but that does not stop the job."""
+
+
+def failure_text(status: Mapping[str, Any]) -> str:
+    """A few lines on a job that did not succeed: the cause, the line, a hint and the log."""
+    details = {"at": status["location"], "hint:": status["hint"], "log:": status.get("log")}
+    return "\n  ".join([str(status["cause"]), *(f"{k} {v}" for k, v in details.items() if v)])
 
 
 def did_you_mean(wrong: str, known: Iterable[str]) -> str | None:

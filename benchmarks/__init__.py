@@ -1,0 +1,1 @@
+"""Speed, memory and quality targets, measured as ratios within one run."""

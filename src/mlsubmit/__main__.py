@@ -1,0 +1,3 @@
+from mlsubmit.cli.main import main
+
+main()

@@ -1,0 +1,57 @@
+"""The entry point. A run is parsed and started without click, which alone costs a warm job's time."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from mlsubmit.cli import terminal
+from mlsubmit.errors import MlsubmitError, UsageError
+from mlsubmit.jobs import signals
+from mlsubmit.jobs.record import Stopped
+
+_OWN_FLAGS = ("--help", "-h", "--version")
+
+
+def main() -> NoReturn:
+    signals.stop_on_signals()
+    code = run_command(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except (OSError, ValueError, AttributeError):
+        # Python would try again at exit, and complain.
+        os._exit(code or 141)
+    sys.exit(code)
+
+
+def run_command(words: Sequence[str]) -> int:
+    try:
+        return _dispatch(list(words))
+    except MlsubmitError as error:
+        terminal.say(f"error: {error}")
+        return error.exit_code
+    except Stopped as stop:
+        return stop.ending.returncode
+    except BrokenPipeError:
+        return 141
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        terminal.say(
+            f"error: {where}{error.strerror or error}\n  hint: check free space and permissions"
+        )
+        return 3
+
+
+def _dispatch(words: list[str]) -> int:
+    is_completing = "_MLSUBMIT_COMPLETE" in os.environ
+    if words and not is_completing and words[0] not in _OWN_FLAGS:
+        if words[0] == "run" or words[0].startswith("-"):
+            from mlsubmit.cli.run import run
+
+            return run(words[1:] if words[0] == "run" else words)
+        if words[0].endswith(("dml", ".yaml")):
+            flag = "--job" if words[0].endswith(".yaml") else "-f"
+            raise UsageError(f"{words[0]} is not a command", f"write `mlsubmit {flag} {words[0]}`")
+    from mlsubmit.cli.group import invoke
+
+    return invoke(words)

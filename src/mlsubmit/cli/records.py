@@ -1,0 +1,175 @@
+"""The verbs about recorded jobs: list, status, logs, wait, kill and clean."""
+
+import json
+
+import click
+
+from mlsubmit.cli import terminal
+from mlsubmit.cli.output import json_option, print_json, print_table
+from mlsubmit.errors import failure_text
+from mlsubmit.job import Job, read_logs
+from mlsubmit.jobs import store
+from mlsubmit.jobs.record import EXIT_TIMEOUT
+from mlsubmit.values import seconds
+
+_job_id = click.argument("reference", metavar="ID")
+_ID_HELP = "ID is an id, a unique prefix of one, a job's name, or `last`."
+
+
+@click.command("list")
+@click.option("--name", help="Only jobs of this name.")
+@click.option("--state", help="Only jobs in this state, such as RUNNING or FAILED.")
+@click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="Only the newest N.")
+@json_option
+def list_command(name: str | None, state: str | None, limit: int | None, as_json: bool) -> None:
+    """List jobs, newest first.
+
+    \b
+    mlsubmit list --name train --state failed
+    """
+    jobs = store.select(store.summaries(terminal.warn), name, state)[:limit]
+    if as_json:
+        # No indent: that would take Python's slow encoder over 10,000 jobs.
+        click.echo(json.dumps(jobs))
+        return
+    rows = [
+        (
+            job["id"],
+            job["name"],
+            job["state"],
+            job["returncode"],
+            _clock(job["created"]),
+            job["app_id"],
+        )
+        for job in jobs
+    ]
+    print_table([("ID", "NAME", "STATE", "EXIT", "CREATED (UTC)", "APPLICATION"), *rows])
+
+
+@click.command("status", epilog=_ID_HELP)
+@_job_id
+@json_option
+def status_command(reference: str, as_json: bool) -> None:
+    """Show what became of a job. The exit code is this command's, not the job's.
+
+    \b
+    mlsubmit status last
+    """
+    _show(Job(store.find(reference)), as_json)
+
+
+@click.command("logs", epilog=_ID_HELP)
+@_job_id
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the job ends.")
+@json_option
+def logs_command(reference: str, follow: bool, as_json: bool) -> None:
+    """Print what a job's script printed on stdout, and its JVM's log on stderr.
+
+    \b
+    mlsubmit logs -f last 2>/dev/null
+    """
+    folder = store.find(reference)
+    job = Job(folder)
+    if as_json:
+        print_json({"stdout": "".join(job.logs(follow=follow)), "jvm": "".join(job.logs(jvm=True))})
+        return
+    for name, data in read_logs(folder, lambda: not follow or job.state.is_final):
+        terminal.write_all(1 if name == "stdout" else 2, data)
+
+
+@click.command("wait", epilog=_ID_HELP)
+@_job_id
+@click.option(
+    "--timeout", metavar="TIME", help="Give up after this long with 124; the job runs on."
+)
+@json_option
+def wait_command(reference: str, timeout: str | None, as_json: bool) -> int:
+    """Wait for a job to end, and exit with its code.
+
+    \b
+    mlsubmit wait "$(mlsubmit -f train.dml --detach)"
+    """
+    job = Job(store.find(reference))
+    try:
+        job.wait(seconds(timeout) if timeout else None, check=False)
+    except TimeoutError as error:
+        terminal.say(str(error))
+        return EXIT_TIMEOUT
+    if as_json:
+        print_json(job.status())
+    if job.returncode:
+        terminal.say(f"error: {failure_text(job.status())}")
+    return job.returncode or 0
+
+
+@click.command("kill", epilog=_ID_HELP)
+@_job_id
+@json_option
+def kill_command(reference: str, as_json: bool) -> None:
+    """End a job and its application. A job that has ended stays as it is.
+
+    \b
+    mlsubmit kill train
+    """
+    job = Job(store.find(reference))
+    known = len(job.status()["warnings"])
+    status = job.kill().status()
+    for warning in status["warnings"][known:]:
+        terminal.warn(warning)
+    if as_json:
+        print_json(status)
+    else:
+        click.echo(f"{job.id} {job.state}")
+
+
+@click.command("clean")
+@click.option(
+    "--older-than", metavar="TIME", default="30d", show_default=True, help="Since its end."
+)
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@json_option
+def clean_command(older_than: str, dry_run: bool, as_json: bool) -> None:
+    """Remove finished jobs: records, logs, kept outputs and ${job.dir}.
+
+    \b
+    mlsubmit clean --older-than 7d
+    """
+    removed = store.remove_older_than(seconds(older_than), dry_run=dry_run)
+    if as_json:
+        print_json({"removed": removed})
+    else:
+        click.echo(f"{'would remove' if dry_run else 'removed'} {len(removed)} job(s)")
+
+
+def _show(job: Job, as_json: bool) -> None:
+    status = job.status()
+    if as_json:
+        print_json(status)
+        return
+    attempts = [
+        (f"attempt {each['number']}", ": ".join(filter(None, (each["state"], each["reason"]))))
+        for each in status["attempts"]
+    ]
+    rows = [
+        *((key, status[key]) for key in ("id", "name", "state")),
+        ("exit code", status["returncode"]),
+        ("cause", status["cause"]),
+        ("at", status["location"]),
+        ("hint", status["hint"]),
+        ("script", status["script"]["location"]),
+        ("master", status["options"].get("master")),
+        ("application", status["app_id"]),
+        ("tracking", status["tracking_url"]),
+        ("created", f"{_clock(status['created'])} UTC"),
+        ("elapsed", f"{job.elapsed:.1f} s"),
+        *(attempts if len(attempts) > 1 else ()),
+        *(("warning", warning) for warning in status["warnings"]),
+        *status["links"].items(),
+        ("dir", status["dir"]),
+        ("log", status["log"]),
+    ]
+    print_table([row for row in rows if row[1] is not None])
+
+
+def _clock(moment: str) -> str:
+    return moment[:19].replace("T", " ")

@@ -1,0 +1,69 @@
+"""`mlsubmit [run]` and `mlsubmit rerun`: one job, from flags to an exit code."""
+
+import json
+import signal
+from collections.abc import Sequence
+
+from mlsubmit.cli import terminal
+from mlsubmit.cli.flags import Flags, parse_flags
+from mlsubmit.config.sources import gather, working_folder
+from mlsubmit.errors import failure_text
+from mlsubmit.jobs.folder import JobFolder
+from mlsubmit.jobs.record import Record
+from mlsubmit.jobs.start import prepare_job, run_job
+from mlsubmit.launch.prepared import Prepared
+
+_TRACE_BYTES = 200_000
+
+
+def run(words: Sequence[str]) -> int:
+    flags = parse_flags(words)
+    if flags.controls.get("help"):
+        from mlsubmit.cli.group import show_help
+
+        return show_help("run")
+    top = flags.layer(working_folder())
+    layers = gather(top, flags.controls.get("job"), flags.controls.get("profile"))
+    return carry_out(prepare_job(layers, top.base), flags)
+
+
+def carry_out(job: Prepared, flags: Flags) -> int:
+    as_json = flags.controls.get("json")
+    if flags.controls.get("dry_run"):
+        from mlsubmit.plans import plan_of
+
+        for warning in job.warnings:
+            terminal.warn(warning)
+        plan = plan_of(job)
+        _print(json.dumps(plan._asdict(), indent=2) if as_json else str(plan))
+        return 0
+    folder, record, _ = run_job(job, terminal.Terminal())
+    if job.spec.detach:
+        from mlsubmit.job import Job
+
+        _print(json.dumps(Job(folder, record).status(), indent=2) if as_json else job.id)
+        return 0
+    if (
+        record["returncode"] != 0
+        and job.spec.debug
+        and not job.spec.verbose
+        and folder.log.exists()
+    ):
+        terminal.Terminal().err(folder.log.read_bytes()[-_TRACE_BYTES:])
+    if job.spec.advise and record["attempts"][-1]["state"] in ("SUCCEEDED", "FAILED"):
+        from mlsubmit.job import Job
+
+        terminal.Terminal().err(f"{Job(folder, record).advise().to_text()}\n".encode())
+    return report(folder, record)
+
+
+def report(folder: JobFolder, record: Record) -> int:
+    """Says why a job did not succeed, and returns its exit code. A closed pipe needs no words."""
+    if record["returncode"] not in (0, 128 + signal.SIGPIPE):
+        log = str(folder.log) if folder.log.exists() else None
+        terminal.say(f"error: {failure_text({**record, 'log': log})}")
+    return int(record["returncode"])
+
+
+def _print(text: str) -> None:
+    terminal.write_all(1, f"{text}\n".encode(errors="surrogateescape"))

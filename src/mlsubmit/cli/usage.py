@@ -1,0 +1,51 @@
+"""Help and completion for the job options, which `flags` parses and click only describes."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from mlsubmit import kinds
+from mlsubmit.cli.flags import CONTROLS, spellings
+from mlsubmit.spec import OPTIONS
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+_ALL = (*OPTIONS.values(), *CONTROLS.values())
+
+
+def write_job_options(formatter: click.HelpFormatter, title: str) -> None:
+    with formatter.section(title):
+        formatter.write_dl(
+            [(f"{', '.join(spellings(o))} {o.metavar}".strip(), o.help) for o in _ALL]
+        )
+
+
+class JobCommand(click.Command):
+    """Hands its words on unparsed, as `context.args`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] in (["--help"], ["-h"]):
+            return super().parse_args(ctx, args[:1])
+        ctx.meta["words"] = args
+        return []
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        write_job_options(formatter, "Options")
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        if incomplete.startswith("-"):
+            flags = [(flag, option.help) for option in _ALL for flag in spellings(option)]
+            return [
+                CompletionItem(flag, help=text)
+                for flag, text in flags
+                if flag.startswith(incomplete)
+            ]
+        previous = (ctx.meta.get("words") or [""])[-1]
+        kind = next((option.kind for option in _ALL if previous in spellings(option)), None)
+        kind = kind.kind if isinstance(kind, kinds.Implied) else kind
+        if isinstance(kind, kinds.Choice):
+            return [CompletionItem(word) for word in kind.choices if word.startswith(incomplete)]
+        return [CompletionItem(incomplete, type="file")]

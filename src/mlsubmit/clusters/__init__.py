@@ -1,0 +1,1 @@
+"""Cluster managers behind one small interface; see `base`."""

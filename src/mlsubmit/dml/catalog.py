@@ -1,0 +1,85 @@
+"""Scripts that can be run by name: the runtime home's, those in its JAR, and ours."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from mlsubmit import home
+from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.install.runtime import Runtime
+
+SUFFIXES = (".dml", ".pydml")
+
+
+class Entry(NamedTuple):
+    # The path below a scripts/ folder, such as algorithms/Univar-Stats.dml.
+    relative: str
+    origin: str
+    # The script's file, or the JAR that holds it.
+    file: Path
+
+    @property
+    def name(self) -> str:
+        return Path(self.relative).stem
+
+    @property
+    def in_jar(self) -> bool:
+        return self.file.suffix == ".jar"
+
+    @property
+    def address(self) -> str:
+        """What to give -f to get this script and no other."""
+        return f"scripts/{self.relative}" if self.in_jar else str(self.file)
+
+    def summary(self) -> str:
+        """Ours begin with a line that says what they do; the runtime's with a licence."""
+        if self.origin != "mlsubmit":
+            return ""
+        return self.read().partition(b"\n")[0].decode().lstrip("# ")
+
+    def read(self) -> bytes:
+        if not self.in_jar:
+            return self.file.read_bytes()
+        import zipfile
+
+        with zipfile.ZipFile(self.file) as jar:
+            return jar.read(self.address)
+
+
+def entries(runtime: Runtime) -> list[Entry]:
+    in_home = _in_folder(runtime.home / "scripts", "runtime home")
+    # A source build's JAR repeats its scripts/ folder.
+    unpacked = {entry.relative for entry in in_home}
+    names = (name.removeprefix("scripts/") for name in runtime.scripts)
+    in_jar = [Entry(name, "runtime JAR", runtime.jar) for name in names if name not in unpacked]
+    # In a clone the folder is at the top; a wheel carries it inside the package.
+    ours = home.PACKAGE / "scripts"
+    if not ours.is_dir():
+        ours = home.PACKAGE.parents[1] / "scripts"
+    return [*_in_folder(ours, "mlsubmit"), *in_home, *in_jar]
+
+
+def look_up(name: str, runtime: Runtime, cwd: Path) -> Entry:
+    known = entries(runtime)
+    endings = (f"/{name}",) if name.endswith(SUFFIXES) else (f"/{name}.dml",)
+    matches = [entry for entry in known if f"/scripts/{entry.relative}".endswith(endings)]
+    if len(matches) > 1:
+        listed = "".join(f"\n    {entry.address} ({entry.origin})" for entry in matches)
+        raise UsageError(f"the script name {name} is ambiguous:{listed}", "give one of these to -f")
+    if not matches:
+        nearby = [path.name for path in cwd.glob("*dml")]
+        raise UsageError(
+            f"no script {name}, neither as a file nor among the ready scripts",
+            did_you_mean(name, [*nearby, *(entry.name for entry in known)])
+            or "check the path, or see `mlsubmit scripts`",
+        )
+    return matches[0]
+
+
+def _in_folder(folder: Path, origin: str) -> list[Entry]:
+    found = sorted(path.relative_to(folder) for path in folder.rglob("*dml"))
+    # Builtins define functions and run nothing.
+    return [
+        Entry(path.as_posix(), origin, folder / path)
+        for path in found
+        if path.suffix in SUFFIXES and "builtin" not in path.parts
+    ]

@@ -1,0 +1,112 @@
+"""A script's $parameters, checked against what the user gave before a JVM is started."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from mlsubmit.dml.scan import Token
+from mlsubmit.dml.script import Script
+from mlsubmit.errors import UsageError, did_you_mean
+
+
+class Parameter(NamedTuple):
+    name: str
+    # The DML text of its ifdef() default; None if the parameter is required.
+    default: str | None
+    place: str
+
+
+def parameters(script: Script) -> list[Parameter]:
+    """In order of first use. One use outside ifdef() makes a parameter required."""
+    found: dict[str, Parameter] = {}
+    for file in script.files:
+        defaults = {
+            call.arguments[0][0].start: file.scan.span(call.arguments[1])
+            for call in file.scan.calls("ifdef")
+            if len(call.arguments) > 1 and call.arguments[0]
+        }
+        for token in file.scan.tokens:
+            if token.kind != "parameter":
+                continue
+            name, default = token.text[1:], defaults.get(token.start)
+            if name not in found or (default is None and found[name].default is not None):
+                found[name] = Parameter(
+                    name, default, f"{file.shown}:{file.scan.line(token.start)}"
+                )
+    return list(found.values())
+
+
+def check_parameters(script: Script, given: Collection[str]) -> list[str]:
+    """Raises `UsageError` for missing parameters, and returns a warning for each unused one."""
+    if not script.files:
+        return []
+    known = {parameter.name: parameter for parameter in parameters(script)}
+    unused = [name for name in given if name not in known]
+    missing = [each for each in known.values() if each.default is None and each.name not in given]
+    if missing:
+        raise UsageError(
+            f"the script needs {', '.join(f'${each.name}' for each in missing)} "
+            f"({missing[0].place})",
+            _remedy(script, missing[0].name, unused),
+        )
+    open_names = [name for name in known if name not in given]
+    return [
+        "; ".join(
+            filter(None, (f"the script does not use ${name}", did_you_mean(name, open_names)))
+        )
+        for name in unused
+    ]
+
+
+def _remedy(script: Script, name: str, unused: list[str]) -> str:
+    if name.isdigit():
+        return f"give at least {name} values to -args"
+    for other in unused:
+        if did_you_mean(other, [name]):
+            return f"{other} was given and is not used; did you mean {name}?"
+    for function, position, flag in (("read", 0, "--in"), ("write", 1, "--out")):
+        for file in script.files:
+            for call in file.scan.calls(function):
+                if [file.scan.span(given) for given in call.arguments[position:][:1]] == [
+                    f"${name}"
+                ]:
+                    return f"add {flag} {name}=PATH"
+    return f"add -nvargs {name}=VALUE; `mlsubmit params` lists them all"
+
+
+def read_arguments(script: Script, name: str, given: Mapping[str, str]) -> dict[str, str]:
+    """The named arguments of the read() of `$name`. One that is not a constant is ""."""
+    for file in script.files:
+        # What each variable holds: `X = $X` and `X = ifdef($X, default)` are the common forms.
+        stands_for: dict[str, list[Token]] = {}
+        tokens = file.scan.tokens
+        for target, sign, value in zip(tokens, tokens[1:], tokens[2:], strict=False):
+            if sign.text in ("=", "<-") and value.kind == "parameter":
+                stands_for.setdefault(target.text, [value])
+        for call in file.scan.calls("ifdef"):
+            if call.assigned_to and len(call.arguments) > 1 and call.arguments[0]:
+                is_given = call.arguments[0][0].text[1:] in given
+                stands_for[call.assigned_to] = call.arguments[0 if is_given else 1]
+
+        for call in file.scan.calls("read", "load"):
+            if [token.text for token in _through(call.arguments[0], stands_for)] == [f"${name}"]:
+                return {
+                    argument[0].text: _constant(_through(argument[2:], stands_for), given)
+                    for argument in call.arguments[1:]
+                    if len(argument) > 2 and argument[1].text == "="
+                }
+    return {}
+
+
+def _through(expression: list[Token], stands_for: Mapping[str, list[Token]]) -> list[Token]:
+    return stands_for.get(expression[0].text, expression) if len(expression) == 1 else expression
+
+
+def _constant(expression: list[Token], given: Mapping[str, str]) -> str:
+    if len(expression) != 1:
+        return ""
+    token = expression[0]
+    if token.kind == "parameter":
+        return given.get(token.text[1:], "")
+    if token.kind == "string":
+        return token.value.replace("\\t", "\t")
+    return token.text if token.text[0].isdigit() or token.text in ("TRUE", "FALSE") else ""

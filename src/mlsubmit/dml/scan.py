@@ -1,0 +1,82 @@
+"""A light scan of DML text for $parameters, source(), read() and stop(). It never rejects."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_TOKEN = re.compile(
+    r"""(?P<comment>\#[^\n]*|/\*.*?(?:\*/|\Z))
+      |(?P<string>"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?)
+      |(?P<parameter>\$(?:[a-zA-Z][a-zA-Z0-9_]*|[0-9]+))
+      |(?P<word>[\w.]+)
+      |(?P<mark>==|<-|\S)""",
+    re.DOTALL | re.VERBOSE,
+)
+_LONGEST_CALL = 2000
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def value(self) -> str:
+        return self.text[1:-1] if self.kind == "string" else self.text
+
+
+class Call(NamedTuple):
+    start: int
+    end: int
+    arguments: list[list[Token]]
+    # The variable in `variable = call(...)`.
+    assigned_to: str | None
+
+    def literal(self) -> Token | None:
+        """The first argument, if it is just a string."""
+        first = self.arguments[0]
+        return first[0] if len(first) == 1 and first[0].kind == "string" else None
+
+
+class Scan:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.tokens = [
+            Token(str(match.lastgroup), match[0], match.start())
+            for match in _TOKEN.finditer(text)
+            if match.lastgroup != "comment"
+        ]
+
+    def line(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def span(self, tokens: list[Token]) -> str:
+        return self.text[tokens[0].start : tokens[-1].end] if tokens else ""
+
+    def calls(self, *functions: str) -> Iterator[Call]:
+        tokens = self.tokens
+        for index, token in enumerate(tokens[:-1]):
+            if token.text in functions and tokens[index + 1].text == "(":
+                assigned = index > 1 and tokens[index - 1].text in ("=", "<-")
+                arguments, end = self._arguments(index + 2)
+                yield Call(
+                    token.start, end, arguments, tokens[index - 2].text if assigned else None
+                )
+
+    def _arguments(self, first: int) -> tuple[list[list[Token]], int]:
+        arguments: list[list[Token]] = [[]]
+        depth = 0
+        for index in range(first, min(first + _LONGEST_CALL, len(self.tokens))):
+            token = self.tokens[index]
+            if depth == 0 and token.text == ")":
+                return arguments, token.end
+            depth += (token.text in ("(", "[")) - (token.text in (")", "]"))
+            if depth == 0 and token.text == ",":
+                arguments.append([])
+            else:
+                arguments[-1].append(token)
+        return arguments, self.tokens[first - 1].end

@@ -1,0 +1,156 @@
+"""Loads a script with all that it source()s, so that it runs from any folder and on any node."""
+
+import codecs
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from mlsubmit.dml import catalog
+from mlsubmit.dml.scan import Scan, Token
+from mlsubmit.errors import UsageError
+from mlsubmit.install.runtime import Runtime
+from mlsubmit.values import is_uri
+
+MAX_BYTES = 16_000_000
+MAX_FILES = 1000
+STDIN_NAME = "stdin.dml"
+
+
+class File(NamedTuple):
+    # What the runtime calls this file, in lookups and in error messages.
+    key: str
+    # What the user calls it.
+    shown: str
+    scan: Scan
+    # The text for the runtime: the same lines, with source() paths that name keys.
+    text: str
+
+
+class Script(NamedTuple):
+    location: str
+    # The bytes as found. A script on HDFS has none, and no files: only the driver can read it.
+    content: bytes | None
+    files: list[File]
+
+    @property
+    def name(self) -> str:
+        return Path(self.location).stem
+
+    @property
+    def key(self) -> str:
+        return self.files[0].key if self.files else self.location
+
+
+def load_script(location: str, runtime: Runtime, cwd: Path) -> Script:
+    """`location` is an absolute path, a URI, "-" or the name of a ready script."""
+    if is_uri(location):
+        return Script(location, None, [])
+    folder = cwd
+    if location == "-":
+        location, content = STDIN_NAME, _read_stdin()
+    elif Path(location).is_absolute():
+        content, folder = _read(Path(location)), Path(location).resolve().parent
+    else:
+        entry = catalog.look_up(location, runtime, cwd)
+        location, content = entry.address, entry.read()
+        folder = cwd if entry.in_jar else entry.file.parent
+    if Path(location).suffix == ".pydml" and not runtime.is_systemml:
+        raise UsageError(
+            f"{location} is PyDML, which {runtime.product} {runtime.version} does not have",
+            "port it to DML, or set SYSTEMML_HOME to run it on SystemML",
+        )
+    loader = _Loader([folder, cwd, cwd / "scripts", runtime.home / "scripts"])
+    return Script(location, content, loader.load(location, content, folder))
+
+
+class _Loader:
+    """A source() is looked for beside the file that asks, then in `folders`, then in the JAR."""
+
+    def __init__(self, folders: list[Path]) -> None:
+        self.folders = folders
+        self.paths: dict[str, Path] = {}
+        self.pending: list[str] = []
+
+    def load(self, location: str, content: bytes, folder: Path) -> list[File]:
+        files = [self._file(_safe_name(Path(location).name), location, content, folder)]
+        while self.pending:
+            key = self.pending.pop()
+            path = self.paths[key]
+            files.append(self._file(key, str(path), _read(path), path.parent))
+            if len(files) > MAX_FILES:
+                raise UsageError(f"{location} sources over {MAX_FILES} files", "merge some of them")
+        return files
+
+    def _file(self, key: str, shown: str, content: bytes, folder: Path) -> File:
+        scan = Scan(_decode(content, shown))
+        edits = []
+        prefix = ""
+        for call in scan.calls("source", "setwd"):
+            literal = call.literal()
+            if literal is None:
+                continue
+            if scan.text.startswith("setwd", call.start):
+                # Left in, it would send the runtime looking for nn/ in that folder too.
+                prefix = literal.value
+                edits.append((literal, '"."'))
+            elif target := self._register(literal.value, prefix, folder):
+                edits.append((literal, f'"{target}"'))
+        return File(key, shown, scan, _edited(scan.text, edits))
+
+    def _register(self, written: str, prefix: str, folder: Path) -> str | None:
+        """The key of the file that `written` means here; None leaves it to the runtime."""
+        places = (base / sub / written for sub in (prefix, "") for base in (folder, *self.folders))
+        path = next((place.resolve() for place in places if os.path.isfile(place)), None)  # noqa: PTH113
+        if path is None:
+            return None
+        # The runtime's own spelling, which eval() may rely on, unless another file has it.
+        key = _safe_name(written if written.startswith(("/", "./")) else f"./{written}")
+        if self.paths.get(key, path) != path:
+            earlier = (known for known, at in self.paths.items() if at == path)
+            key = next(earlier, f"./{len(self.paths)}/{_safe_name(path.name)}")
+        if key not in self.paths:
+            self.paths[key] = path
+            self.pending.append(key)
+        return key
+
+
+def _safe_name(name: str) -> str:
+    """Names become part of the runtime's instructions, whose separators are not ASCII."""
+    return "".join(char if char.isascii() and char not in '"\\' else "_" for char in name)
+
+
+def _edited(text: str, edits: list[tuple[Token, str]]) -> str:
+    for token, replacement in reversed(edits):
+        text = text[: token.start] + replacement + text[token.end :]
+    return text
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}", "check the path") from None
+
+
+def _read_stdin() -> bytes:
+    content = sys.stdin.buffer.read(MAX_BYTES + 1) if hasattr(sys.stdin, "buffer") else b""
+    if not content.strip():
+        raise UsageError("-f - found no script on stdin", "pipe one in, or give -f a path")
+    return content
+
+
+def _decode(content: bytes, shown: str) -> str:
+    if len(content) > MAX_BYTES:
+        raise UsageError(f"{shown} is larger than 16 MB", "pass data with --in, not in the script")
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # Stray bytes in a comment do no harm; anywhere else they would change what the script means.
+    if "\ufffd" in text and "\ufffd".encode() not in content:
+        scan = Scan(text)
+        for token in scan.tokens:
+            if "\ufffd" in token.text:
+                raise UsageError(f"{shown}:{scan.line(token.start)}: not UTF-8", "save it as UTF-8")
+    return text + "\n"

@@ -1,0 +1,123 @@
+import java.io.File;
+import java.io.FileOutputStream;
+import java.io.OutputStream;
+import java.io.PrintStream;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import org.apache.hadoop.fs.Path;
+
+/** The Spark application: runs one request and reports a structured outcome. */
+public final class Driver {
+    private static volatile Frames current;
+    private static int runs;
+    /** True once an Error, such as running out of memory, has left this JVM unfit for more work. */
+    static boolean broken;
+
+    /** The argument is a folder that holds "request" and the named pipe "frames". */
+    public static void main(String[] args) throws Exception {
+        File request = new File(args[0], "request");
+        boolean quickExit = new Request(request).has("quick-exit");
+        int code = run(request, new FileOutputStream(new File(args[0], "frames"))) ? 0 : 1;
+        exit(code, quickExit);
+    }
+
+    /** A quick exit skips Spark's shutdown, for when the launcher removes all that it would. */
+    static void exit(int code, boolean quick) {
+        if (quick) Runtime.getRuntime().halt(code);
+        try {
+            Object context = Engine.sparkContext();
+            if (context != null) Reflect.call(context, "stop");
+        } catch (Throwable e) {
+            e.printStackTrace();
+        }
+        System.exit(code);
+    }
+
+    /** Runs the request and says whether it succeeded. Never exits the JVM. */
+    static boolean run(File requestFile, OutputStream sink) throws Exception {
+        Frames frames = new Frames(sink);
+        current = frames;
+        if (runs++ == 0) prepareJvm();
+        frames.send("start", "");
+        Request request = new Request(requestFile);
+        Reflect.runtimePackage = request.get("package");
+        String[] properties = request.all("property");
+        for (int i = 0; i < properties.length; i += 2) System.setProperty(properties[i], properties[i + 1]);
+
+        PrintStream stdout = System.out;
+        Outcome outcome = new Outcome(runs > 1);
+        String stage = "setup";
+        Throwable failure = null;
+        Engine engine = null;
+        try {
+            System.setOut(new Console(frames));
+            engine = new Engine(request);
+            stage = "options";
+            engine.configure();
+            stage = "inputs";
+            guard(request, engine);
+            Transfers.upload(request.all("upload"), engine.hadoop);
+            stage = "script";
+            try {
+                execute(request, engine, frames);
+            } finally {
+                outcome.measure();
+            }
+            stage = "outputs";
+            System.setOut(System.err);
+            Outputs.makeReadable(request.all("output"), engine);
+            if (request.has("download")) Transfers.download(new Path(request.get("download")), ".", engine.hadoop, frames);
+        } catch (Throwable e) {
+            failure = e;
+            for (Throwable cause = e; cause != null; cause = cause.getCause()) broken |= cause instanceof Error;
+            e.printStackTrace();
+        }
+        System.setOut(stdout);
+        if (engine != null) remove(request.all("remove"), engine);
+        frames.send("outcome", outcome.toJson(stage, failure));
+        frames.close();
+        return failure == null;
+    }
+
+    private static void prepareJvm() {
+        // Numbers in the script's output and in the statistics must not follow the site's locale.
+        Locale.setDefault(Locale.US);
+        // Spark exits on its own when a local task runs out of memory.
+        Runtime.getRuntime().addShutdownHook(new Thread() {
+            public void run() {
+                Driver.current.flush();
+            }
+        });
+    }
+
+    private static void guard(Request request, Engine engine) throws Throwable {
+        if (runs == 1) WriteGuard.install(engine.hadoop);
+        List own = new ArrayList(Arrays.asList(request.all("own-folder")));
+        own.add(engine.scratch());
+        WriteGuard.begin(request.has("overwrite"), (String[]) own.toArray(new String[0]));
+    }
+
+    private static void execute(Request request, Engine engine, Frames frames) throws Throwable {
+        String name = request.get("name");
+        String text = request.get("script");
+        String remote = text == null ? name : null;
+        if (remote != null) {
+            text = Sources.read(new Path(remote), engine.hadoop);
+            frames.send("script", text);
+        }
+        Sources sources = new Sources(request.all("source"), remote, engine.hadoop);
+        engine.execute(name, text, new Arguments(request.all("argument")), sources);
+    }
+
+    private static void remove(String[] folders, Engine engine) {
+        for (int i = 0; i < folders.length; i++) {
+            try {
+                new Path(folders[i]).getFileSystem(engine.hadoop).delete(new Path(folders[i]), true);
+            } catch (Exception e) {
+                e.printStackTrace();
+            }
+        }
+    }
+}

@@ -1,0 +1,1 @@
+"""Finding Java, Spark and the runtime, and what this machine offers them."""

@@ -1,0 +1,86 @@
+"""Compiles our Java sources with the compiler inside Spark, so that users need no JDK."""
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from mlsubmit import home
+from mlsubmit.errors import SetupError
+from mlsubmit.install import artifacts
+from mlsubmit.install.installation import Installation
+from mlsubmit.install.machine import utf8_locale
+
+_COMPILER = "org.codehaus.commons.compiler.samples.CompilerDemo"
+
+
+class CompiledJar(NamedTuple):
+    """`path` is known without compiling anything; `ensure` makes the file exist."""
+
+    path: Path
+    sources: Sequence[Path]
+    resources: Mapping[str, str]
+    installation: Installation
+
+    def ensure(self) -> None:
+        if artifacts.is_sound(self.path):
+            return
+        try:
+            artifacts.build_once(self.path, self._compile)
+        except OSError as error:
+            raise SetupError(
+                f"cannot build {self.path}: {error.strerror}",
+                "free some space there, or set MLSUBMIT_HOME to another folder",
+            ) from None
+
+    def _compile(self, folder: Path) -> Path:
+        import zipfile
+
+        spark, java = self.installation.spark, self.installation.java
+        class_path = os.pathsep.join([*spark.jars(), *_hadoop_jars()])
+        compiled = subprocess.run(
+            [
+                *(str(java.executable), "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"),
+                *("-cp", f"{spark.jars_folder}/*", _COMPILER, "-classpath", class_path),
+                *("-d", ".", *map(str, self.sources)),
+            ],
+            cwd=folder,
+            env={**os.environ, "LC_ALL": utf8_locale()},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+        if compiled.returncode != 0:
+            said = os.fsdecode(compiled.stdout + compiled.stderr).strip()[:500]
+            raise SetupError(
+                f"Java {java.version} could not compile our driver with Spark {spark.version}: {said}",
+                "check that this Spark is complete and includes Hadoop, and that the disk has room",
+            )
+        with zipfile.ZipFile(folder / "out.jar", "w") as jar:
+            # Fixed dates: equal sources give equal bytes, which clusters cache by content.
+            for path in sorted(folder.rglob("*.class")):
+                jar.writestr(zipfile.ZipInfo(str(path.relative_to(folder))), path.read_bytes())
+            for name, text in self.resources.items():
+                jar.writestr(zipfile.ZipInfo(name), text)
+        return folder / "out.jar"
+
+
+def compiled_jar(
+    name: str,
+    sources: Sequence[Path],
+    installation: Installation,
+    resources: Mapping[str, str] | None = None,
+) -> CompiledJar:
+    spark = installation.spark
+    key = home.cache_key([*map(home.identity, sources)], resources, str(spark.home), spark.version)
+    return CompiledJar(
+        home.cache_folder() / f"{name}-{key}.jar", sources, resources or {}, installation
+    )
+
+
+def _hadoop_jars() -> list[str]:
+    """A Spark built without Hadoop is told where it is by this variable."""
+    jars: list[str] = []
+    for entry in filter(None, os.environ.get("SPARK_DIST_CLASSPATH", "").split(os.pathsep)):
+        jars += map(str, Path(entry).parent.glob("*.jar")) if entry.endswith("*") else [entry]
+    return jars

@@ -1,0 +1,44 @@
+"""The site's Spark properties. We read them to rank below the user's and above our defaults."""
+
+from pathlib import Path
+
+from mlsubmit.errors import MlsubmitError, SetupError, UsageError
+from mlsubmit.install.spark import Spark
+from mlsubmit.spec import is_java_options
+
+
+def site_properties(spark: Spark, properties_file: str | None) -> dict[str, str]:
+    """spark-defaults.conf, with --properties-file laid over it instead of replacing it."""
+    defaults = spark.conf_folder / "spark-defaults.conf"
+    properties = _read(defaults, SetupError) if defaults.is_file() else {}
+    if properties_file:
+        for key, value in _read(Path(properties_file), UsageError).items():
+            joined = is_java_options(key) and key in properties
+            properties[key] = f"{properties[key]} {value}" if joined else value
+    return properties
+
+
+def site_script(spark: Spark) -> str:
+    """The text of spark-env.sh, which only spark-submit can evaluate."""
+    try:
+        return (spark.conf_folder / "spark-env.sh").read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def format_properties(properties: dict[str, str]) -> bytes:
+    import javaproperties
+
+    return str(javaproperties.dumps(properties, timestamp=False)).encode()
+
+
+def _read(path: Path, error_class: type[MlsubmitError]) -> dict[str, str]:
+    import javaproperties
+
+    try:
+        loaded = javaproperties.loads(path.read_bytes().decode("utf-8-sig", errors="replace"))
+    except OSError as error:
+        raise error_class(f"cannot read {path}: {error.strerror}", "check the path") from None
+    except ValueError as error:
+        raise error_class(f"cannot read {path}: {error}", "double each backslash") from None
+    return {key: value.strip() for key, value in loaded.items()}

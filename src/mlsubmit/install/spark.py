@@ -1,0 +1,76 @@
+"""Finds Spark without importing pyspark, which takes 0.4 s."""
+
+import os
+import re
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import NamedTuple
+
+from mlsubmit.errors import SetupError
+
+EMBEDDED = "the pyspark package"
+
+
+class Spark(NamedTuple):
+    home: Path
+    version: str
+    found_by: str
+    jars_folder: Path
+
+    @property
+    def release(self) -> tuple[int, int]:
+        major, minor = self.version.split(".")[:2]
+        return int(major), int(minor)
+
+    @property
+    def submit(self) -> Path:
+        return self.home / "bin" / "spark-submit"
+
+    @property
+    def conf_folder(self) -> Path:
+        return Path(os.environ.get("SPARK_CONF_DIR") or self.home / "conf").absolute()
+
+    def jars(self) -> list[str]:
+        names = sorted(os.listdir(self.jars_folder))  # noqa: PTH208 (far quicker than Path objects)
+        return [f"{self.jars_folder}/{name}" for name in names if name.endswith(".jar")]
+
+
+def find_spark(chosen: str | None) -> Spark:
+    """--spark-home, SPARK_HOME, pyspark, findspark. A setting that is wrong is an error."""
+    for variable in ("SPARK_CONF_DIR", "HADOOP_CONF_DIR", "YARN_CONF_DIR"):
+        folders = os.environ.get(variable, "")
+        if folders and not any(map(os.path.isdir, folders.split(os.pathsep))):
+            raise SetupError(
+                f"{variable} is {folders}, which is not a folder", "correct or unset it"
+            )
+    if chosen:
+        return _inspect(Path(chosen), "--spark-home")
+    if variable := os.environ.get("SPARK_HOME", ""):
+        return _inspect(Path(variable).absolute(), "SPARK_HOME")
+    if package := package_folder("pyspark"):
+        return _inspect(package, EMBEDDED)
+    try:
+        import findspark
+
+        return _inspect(Path(findspark.find()), "findspark")
+    except (ImportError, ValueError):
+        raise SetupError(
+            "Spark was not found", "run `pip install 'pyspark>=3.5,<3.6'`, or set SPARK_HOME"
+        ) from None
+
+
+def package_folder(name: str) -> Path | None:
+    found = PathFinder.find_spec(name)
+    return Path(found.origin).parent if found and found.origin else None
+
+
+def _inspect(home: Path, found_by: str) -> Spark:
+    for folder in (home / "jars", *home.glob("assembly/target/scala-*/jars")):
+        names = "\n".join(os.listdir(folder)) if os.path.isdir(folder) else ""  # noqa: PTH112, PTH208
+        core = re.search(r"^spark-core_[\d.]+-(\d+\.\d+.*)\.jar$", names, re.MULTILINE)
+        if core and (home / "bin" / "spark-submit").is_file():
+            return Spark(home, core[1], found_by, folder)
+    raise SetupError(
+        f"{found_by} is {home}, which has no bin/spark-submit with jars/spark-core_*.jar",
+        "point it at the top folder of a Spark installation, or unset it to use the embedded Spark",
+    )

@@ -1,0 +1,1 @@
+"""One job's life: record, stage, lease, attempt, classify, retry, deliver."""

@@ -1,0 +1,217 @@
+"""One attempt: get a JVM, cold, warm or remote, give it the request, and see how it ends."""
+
+import contextlib
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from mlsubmit import home
+from mlsubmit.clusters.base import Context
+from mlsubmit.jobs.classify import classify
+from mlsubmit.jobs.devices import Devices
+from mlsubmit.jobs.receiver import Receiver
+from mlsubmit.jobs.record import Ending, State
+from mlsubmit.jobs.recorder import Recorder
+from mlsubmit.jobs.remote import Application, write_bundle
+from mlsubmit.launch import archive, request, warm
+from mlsubmit.launch.cold import PATIENCE_SECONDS, run_cold, start_process
+from mlsubmit.launch.command import Command, render
+from mlsubmit.launch.evidence import event_log_dir
+from mlsubmit.launch.pool import Pool, Slot
+from mlsubmit.launch.prepared import Prepared
+from mlsubmit.launch.processes import Channel, Workspace
+from mlsubmit.launch.submission import build_submission
+
+_KILLED = -9
+
+
+class Attempt:
+    def __init__(
+        self,
+        job: Prepared,
+        staged: Mapping[str, str],
+        recorder: Recorder,
+        workspace: Workspace,
+        devices: Devices,
+    ) -> None:
+        self._job = job
+        self._staged = staged
+        self._recorder = recorder
+        self._workspace = workspace
+        self._devices = devices
+        self._context = job.context(recorder.begin_attempt())
+        self._receiver = Receiver(recorder, job.work / "outputs")
+        self._cleanup = contextlib.ExitStack()
+        self._application: Application | None = None
+        self._command: Command | None = None
+
+    def run(self, pool: Pool | None) -> Ending:
+        """When this returns or raises, nothing of the attempt is running, or a warning says so."""
+        job = self._job
+        for name in ("outputs", "scratch"):
+            shutil.rmtree(job.work / name, ignore_errors=True)
+        home.make_private(job.work / "outputs")
+        if job.settings.blas:
+            job.settings.blas.ensure_link()
+        with self._cleanup:
+            slot = pool.claim(warm.jvm_key(job)) if pool else None
+            if pool and slot:
+                self._cleanup.callback(slot.release)
+                return self._run_warm(pool, slot)
+            # With every warm JVM busy, a cold one is quicker than waiting.
+            self._job = job._replace(spec=job.spec._replace(warm=False))
+            self._context = self._context._replace(spec=self._job.spec)
+            return self._run_cold()
+
+    def _run_cold(self) -> Ending:
+        job, receiver = self._job, self._receiver
+        application = self._connect(job.cluster.handle(self._context))
+        try:
+            with self._devices.grant() as grant:
+                self._begin(grant.uuids)
+                command = self._prepare_command(self._context)
+                channel = None if job.is_remote_driver else self._channel(self._context, command)
+                returncode: int | None = run_cold(
+                    lambda output: start_process(command, job.cwd, output, grant.env, grant.fds),
+                    self._workspace,
+                    channel,
+                    receiver.log,
+                    self._checkpoint,
+                    patience=1 if job.is_local else PATIENCE_SECONDS,
+                )
+            if job.is_remote_driver and returncode == 0:
+                application.follow(receiver)
+                returncode = None
+            application.poll(now=True)
+        except BaseException:
+            application.kill()
+            raise
+        ending, _ = self._conclude(returncode)
+        if receiver.outcome is None and not application.kill():
+            # Two copies of a job must never run at once.
+            return ending._replace(transient=False)
+        return ending
+
+    def _run_warm(self, pool: Pool, slot: Slot) -> Ending:
+        receiver, process = self._receiver, None
+        try:
+            if slot.is_alive():
+                self._connect(slot.info()["cluster"])
+                self._begin(slot.info()["gpus"])
+                self._send_to(slot)
+            # It may have left, idle or broken, just as the request came.
+            if not receiver.started:
+                slot.stop()
+                process = self._start_warm(pool, slot)
+                self._send_to(slot)
+            returncode = 0 if receiver.outcome else _exit_status(process, receiver.log_tail())
+            ending, is_spoilt = self._conclude(returncode)
+        except BaseException:
+            self._discard(pool, slot)
+            raise
+        finally:
+            self._workspace.guard(0)
+        if is_spoilt or receiver.outcome is None or ending.transient:
+            self._discard(pool, slot)
+        else:
+            slot.note(last_used=time.time(), jobs=slot.info().get("jobs", 0) + 1)
+        return ending
+
+    def _start_warm(self, pool: Pool, slot: Slot) -> "subprocess.Popen[bytes]":
+        job, temp = self._job, pool.new_temp()
+        context = self._context._replace(folder=temp)
+        handle = job.cluster.handle(context)
+        self._connect(handle)
+        slot.note(temp=str(temp), cwd=str(job.cwd), master=job.spec.master, cluster=handle)
+        temp.mkdir(mode=0o700)
+        with self._devices.grant() as grant:
+            self._begin(grant.uuids)
+            command = self._prepare_command(context)
+            slot.note(key=warm.jvm_key(job), gpus=grant.uuids, driver_memory=job.spec.driver_memory)
+            process = warm.start_jvm(slot, command, temp, job.cwd, grant.env, grant.fds)
+        if pool.owner:
+            pool.owner.guard(process.pid)
+        return process
+
+    def _send_to(self, slot: Slot) -> None:
+        receiver, info = self._receiver, slot.info()
+        self._workspace.guard(info["pid"])
+        channel = self._channel(self._context._replace(folder=Path(info["temp"])), self._command)
+        receiver.on_start = channel.release
+        warm.run_warm(slot, self._job.work, channel, receiver.log, self._checkpoint)
+
+    def _discard(self, pool: Pool, slot: Slot) -> None:
+        slot.stop()
+        if pool.owner:
+            pool.owner.guard(0)
+        if self._application:
+            self._application.kill()
+
+    def _connect(self, handle: dict[str, object]) -> Application:
+        link = self._job.cluster.connect(handle, self._recorder.checkpoint)
+        self._cleanup.callback(link.close)
+        self._recorder.record["cluster"] = None if self._job.is_local else handle
+        self._application = Application(link, self._recorder)
+        return self._application
+
+    def _begin(self, gpus: tuple[str, ...]) -> None:
+        self._recorder.attempt["gpus"] = list(gpus)
+        self._recorder.update(state=State.RUNNING.value)
+
+    def _prepare_command(self, context: Context) -> Command:
+        job = self._job
+        assert self._application
+        home.make_private(context.folder / "tmp")
+        submission = self._devices.request(build_submission(job, context))
+        if job.is_remote_driver:
+            entries = request.build_request(job, context, self._staged)
+            bundle = write_bundle(job.work, request.encode(entries))
+            submission = submission._replace(files=[*submission.files, str(bundle)])
+        if not job.is_local:
+            # The cluster may want to upload it, so it has to exist by now.
+            render(job, submission, context.folder).jar.ensure()
+        self._command = render(job, self._application.link.prepare(submission), context.folder)
+        self._command.materialise()
+        return self._command
+
+    def _channel(self, context: Context, command: Command | None) -> Channel:
+        job = self._job
+        entries = request.build_request(job, context, self._staged)
+        if job.spec.launcher == "auto":
+            request.add_local_sizing(entries, job)
+        if command:
+            entries["property"] = [text for pair in command.properties.items() for text in pair]
+            if command.is_direct and not event_log_dir(job):
+                entries["quick-exit"] = [""]
+        channel = Channel(job.work, request.encode(entries), self._receiver.frames)
+        self._cleanup.callback(channel.release)
+        return channel
+
+    def _checkpoint(self) -> None:
+        self._recorder.checkpoint()
+        if self._application:
+            self._application.poll()
+
+    def _conclude(self, returncode: int | None) -> tuple[Ending, bool]:
+        """The ending, and whether the JVM is spoilt for further jobs."""
+        job, receiver, recorder = self._job, self._receiver, self._recorder
+        assert self._application
+        outcome, log = receiver.outcome, receiver.log_tail()
+        recorder.record["stats"] = receiver.stats()
+        if outcome and outcome["app_id"] and not recorder.attempt["app_id"]:
+            recorder.attempt["app_id"] = recorder.record["app_id"] = outcome["app_id"]
+        options = recorder.record["options"]
+        ending = classify(outcome, returncode, log, self._application.status, job.script, options)
+        if self._command and self._command.is_direct:
+            archive.look_after(job.installation, self._command.jar.path, has_run=receiver.started)
+        return self._devices.review(ending, f"{outcome and outcome['causes']}\n{log}")
+
+
+def _exit_status(process: "subprocess.Popen[bytes] | None", log: str) -> int:
+    """Only its parent learns how a process ended. For the others, the log has to tell."""
+    if process:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return process.wait(PATIENCE_SECONDS)
+    return 52 if "OutOfMemoryError" in log else _KILLED

@@ -1,0 +1,121 @@
+"""Boils a chain of Java exceptions down to the cause, the script's line and a hint."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mlsubmit.dml.script import File, Script
+
+_LONGEST_CAUSE = 600
+_PARSE_ISSUE = r"(?:#\d+ )?(?P<file>.*?) ?\[line (?P<line>\d+):\d+\] \[(?P<kind>[^\]]+)\] ->.*\n\s*(?P<text>.*)"
+_EXACT_PLACES = (
+    r"ERROR: \[(?P<file>[^\]\n]*?) ?(?:line )?(?P<line>\d+):\d+[-\]]",
+    r"ERROR: (?P<file>[^\n]*?) -- line (?P<line>\d+), column \d+ --",
+    r"assertion failed at (?P<file>[^\n]*?) ?(?P<line>\d+):\d+",
+)
+_BLOCK = r"(?:ERROR: )?(?P<file>\S*) ?Runtime error in (?:\w+ )*?program block generated from [^\n]*?lines (?P<first>\d+) and (?P<last>\d+)"
+_PREFIX = r"^ERROR: (?:\[[^\]\n]*?\d+:\d+[^\n]*?\] ?(?:-> [^\n]*? )?-- |[^\n]*? -- line \d+, column \d+ -- )"
+_HINTS = {
+    r"does not exist|FileNotFound|No such file": "check the path; a relative one starts at the "
+    "working directory, or at your HDFS home where HDFS is the default",
+    r"NumberFormatException|For input string|[Mm]etadata|incomplete dimension": "pass the file with "
+    "--in NAME=PATH, which understands headers, delimiters and missing values",
+    r"ChecksumException": "the file was edited after Hadoop wrote it; delete its hidden .crc file",
+    r"Undefined Variable \(null\)": "write() takes a variable, not an expression",
+    r"Undefined Variable|UNDEFINED_VAR": "check its spelling, and that every branch assigns it",
+    r"function .* (is undefined|not defined)|undefined in namespace": "check its spelling, and "
+    "that its file is source()d",
+    r"Cannot find file/resource": "source() looks beside the script, then in the working directory",
+    r"[Ii]ncompatible dimensions|[Mm]ismatch in .*dimensions|Dimensions do not match": "print "
+    "nrow() and ncol() of both operands",
+    r"either needs to be passed": "add it with -nvargs NAME=VALUE",
+    r"Unrecognized option|Invalid argument specified": "check --runtime-arg",
+    r"could not load": "run `mlsubmit doctor`, or use --blas java",
+    r"No space left on device": "free some space, or set TMPDIR to a larger disk",
+    r"Permission denied|AccessControlException": "check who owns that path",
+}
+
+
+class Failure(NamedTuple):
+    cause: str
+    hint: str | None
+    location: str | None
+    # stop(), assert() or a mistake in the text: no retry and no more memory will help.
+    is_scripts_own: bool
+
+
+def explain(chain: Sequence[tuple[str, str]], script: Script | None) -> Failure:
+    """`chain` holds each exception's class and message, outermost first."""
+    everything = "\n".join(f"{kind}: {message}" for kind, message in chain)
+    for kind, message in reversed(chain):
+        if kind.endswith("DMLScriptException"):
+            place = _exact_place(message, script) or _stop_place(message, script)
+            return Failure(shorten(message, lines=10), None, place, True)
+    issues = list(re.finditer(_PARSE_ISSUE, everything.replace("\r", "")))
+    # An issue inside a source()d file is wrapped in one that has no text of its own.
+    issue = next((each for each in issues if each["text"].strip("- \n")), None)
+    if issue:
+        cause = f"{issue['kind'].lower()}: {shorten(issue['text'])}"
+        return Failure(
+            cause, _hint(cause), _place(issue["file"].strip(), issue["line"], script), True
+        )
+    kind, message = next((link for link in reversed(chain) if link[1].strip()), chain[-1])
+    cause = re.sub(_PREFIX, "", message.strip())
+    if not kind.startswith("org.apache.sys") and not kind.endswith("IOException"):
+        cause = f"{kind.rpartition('.')[2]}: {cause}".rstrip(": ")
+    place = _exact_place(everything, script) or _block_place(everything, script)
+    return Failure(shorten(cause), _hint(f"{kind} {message}"), place, False)
+
+
+def shorten(text: str, lines: int = 2) -> str:
+    kept = [line for line in text.strip().split("\n") if not line.startswith("\tat ")][:lines]
+    joined = "\n".join(kept)
+    return joined if len(joined) <= _LONGEST_CAUSE else f"{joined[:_LONGEST_CAUSE]}..."
+
+
+def _hint(text: str) -> str | None:
+    return next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text)), None)
+
+
+def _exact_place(text: str, script: Script | None) -> str | None:
+    for pattern in _EXACT_PLACES:
+        if found := [match for match in re.finditer(pattern, text) if int(match["line"])]:
+            return _place(found[-1]["file"], found[-1]["line"], script)
+    return None
+
+
+def _block_place(text: str, script: Script | None) -> str | None:
+    """The runtime knows only the block. The innermost one in the user's own files helps most."""
+    blocks = [block for block in re.finditer(_BLOCK, text) if int(block["first"])]
+    own = [block for block in blocks if _file(block["file"], script)]
+    for block in (own or blocks)[-1:]:
+        lines = (
+            block["first"]
+            if block["first"] == block["last"]
+            else f"{block['first']}-{block['last']}"
+        )
+        return _place(block["file"], lines, script)
+    return None
+
+
+def _stop_place(message: str, script: Script | None) -> str | None:
+    """stop() carries no line, but usually only one call can have given this message."""
+    places = [
+        f"{file.shown}:{file.scan.line(call.start)}"
+        for file in (script.files if script else [])
+        for call in file.scan.calls("stop")
+        if (texts := [token.value for token in call.arguments[0] if token.kind == "string"])
+        and all(text in message for text in texts)
+    ]
+    return places[0] if len(places) == 1 else None
+
+
+def _file(key: str, script: Script | None) -> File | None:
+    return next((file for file in (script.files if script else []) if file.key == key), None)
+
+
+def _place(key: str, line: str, script: Script | None) -> str:
+    file = _file(key, script)
+    if file or key not in ("", "null"):
+        return f"{file.shown if file else key}:{line}"
+    return f"{script.location}:{line}" if script and len(script.files) <= 1 else f"line {line}"

@@ -1,0 +1,106 @@
+"""From what an attempt left behind to its exit code, its cause and whether to try again."""
+
+import re
+import signal
+from collections.abc import Mapping
+from typing import Any
+
+from mlsubmit.clusters.base import Status
+from mlsubmit.dml.script import Script
+from mlsubmit.jobs import causes
+from mlsubmit.jobs.record import SUCCESS, Ending, State
+
+_SPARK_OUT_OF_MEMORY = 52
+_STAGE_CODES = {"setup": 3, "options": 2}
+_OUT_OF_MEMORY = (
+    r"OutOfMemoryError|Java heap space|GC overhead limit|exceeding .{0,20}memory limits|OOMKilled"
+)
+_PASSING_FAULT = (
+    r"ExecutorLostFailure|FetchFailedException|[Pp]reempted|lost\*? node|Master removed our application"
+    r"|All masters are unresponsive|SparkContext (was|has been) shut ?down|stopped SparkContext"
+)
+_LOGGED_ERROR = r"^(?:Caused by: |Exception in thread \S+ |Error:? |\S+ \S+ ERROR )(.+)"
+
+
+def classify(
+    outcome: Mapping[str, Any] | None,
+    returncode: int | None,
+    log: str,
+    status: Status,
+    script: Script | None,
+    options: Mapping[str, Any],
+) -> Ending:
+    """The driver's own word counts first, then the cluster manager's, then the exit code.
+
+    Success needs the driver's word: no exit code is taken for it.
+    """
+    if outcome and outcome["ok"]:
+        return SUCCESS
+    if outcome:
+        return _reported_failure(outcome, status, script, options)
+    if returncode == _SPARK_OUT_OF_MEMORY or re.search(_OUT_OF_MEMORY, f"{status.reason} {log}"):
+        code = 1 if returncode is None else _exit_code(returncode)
+        return _out_of_memory(code, f"{status.reason} {log}", options)
+    if status.is_final and status.reason and not (returncode and returncode < 0):
+        state = State.KILLED if status.state == "KILLED" and not status.transient else State.FAILED
+        return Ending(state, 1, status.reason, transient=status.transient)
+    return _unreported_failure(returncode or 0, log)
+
+
+def _reported_failure(
+    outcome: Mapping[str, Any], status: Status, script: Script | None, options: Mapping[str, Any]
+) -> Ending:
+    chain: list[tuple[str, str]] = [(kind, message) for kind, message in outcome["causes"]]
+    failure = causes.explain(chain, script)
+    text = "\n".join(f"{kind}: {message}" for kind, message in chain)
+    if failure.is_scripts_own:
+        return Ending(State.FAILED, 1, failure.cause, failure.hint, failure.location)
+    if re.search(_OUT_OF_MEMORY, text):
+        return _out_of_memory(1, text, options)._replace(location=failure.location)
+    code = 3 if "could not load" in failure.cause else _STAGE_CODES.get(outcome["stage"], 1)
+    # Someone who killed the application on the cluster does not want it back.
+    cancelled = status.state == "KILLED" and not status.transient
+    transient = status.transient or (not cancelled and bool(re.search(_PASSING_FAULT, text)))
+    return Ending(State.FAILED, code, failure.cause, failure.hint, failure.location, transient)
+
+
+def _unreported_failure(returncode: int, log: str) -> Ending:
+    code = _exit_code(returncode)
+    if code - 128 in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        name = signal.Signals(code - 128).name
+        hint = "the kernel does that when memory runs short; try a lower --driver-memory"
+        cause = f"the JVM was killed by {name}"
+        return Ending(
+            State.FAILED, code, cause, hint if name == "SIGKILL" else None, transient=True
+        )
+    if "A fatal error has been detected by the Java Runtime" in log:
+        frame = re.search(r"Problematic frame:\n# *(.*)", log)
+        cause = f"the JVM crashed in {frame[1] if frame else 'native code'}"
+        return Ending(State.FAILED, code, cause, "if that names a BLAS library, use --blas java")
+    errors = re.findall(_LOGGED_ERROR, log, re.MULTILINE)
+    lines = [
+        line for line in log.splitlines() if line.strip() and not line.startswith(("\t", "WARN"))
+    ]
+    cannot_start = re.search(r"Could not create the Java Virtual|during initialization of VM", log)
+    said = " ".join(lines[:2]) if cannot_start else (errors or lines or ["it left no message"])[-1]
+    return Ending(
+        State.FAILED,
+        3 if cannot_start else code,
+        f"the driver ended without a result: {causes.shorten(said)}",
+        "check the Java options and --driver-memory" if cannot_start else None,
+        transient=bool(re.search(_PASSING_FAULT, log)),
+    )
+
+
+def _exit_code(returncode: int) -> int:
+    return 128 - returncode if returncode < 0 else returncode or 1
+
+
+def _out_of_memory(code: int, text: str, options: Mapping[str, Any]) -> Ending:
+    on_cluster = not str(options.get("master")).startswith("local")
+    side = "executor" if on_cluster and re.search(r"Lost task|ExecutorLost", text) else "driver"
+    now = options.get(f"{side}_memory")
+    remedy = f"raise --{side}-memory" + (f" above {now}" if now else "")
+    if re.search(r"memory limits|OOMKilled", text):
+        remedy = f"raise --conf spark.{side}.memoryOverhead"
+    return Ending(State.FAILED, code, f"the {side} ran out of memory", remedy)

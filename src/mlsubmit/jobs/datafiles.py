@@ -1,0 +1,85 @@
+"""Stages a job's inputs before launch, and delivers its outputs after success."""
+
+import os
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from mlsubmit import home
+from mlsubmit.dml.parameters import read_arguments
+from mlsubmit.errors import MlsubmitError
+from mlsubmit.jobs.folder import JobFolder
+from mlsubmit.jobs.record import Record
+from mlsubmit.jobs.recorder import Recorder
+from mlsubmit.jobs.streams import Streams
+from mlsubmit.launch.prepared import Prepared, arguments
+from mlsubmit.values import is_uri
+
+_KINDS: dict[str, Literal["frame", "scalar"]] = {"frame": "frame", "scalar": "scalar"}
+
+
+def check_targets(job: Prepared) -> None:
+    for name, target in job.spec.outputs.items():
+        from mlsubmit.data.outputs import check_target
+
+        if target and not is_uri(target):
+            check_target(name, target)
+
+
+def stage_inputs(job: Prepared, streams: Streams) -> dict[str, str]:
+    """Returns the path for each input, and adds what the user should know to `job.warnings`."""
+    given = {name: value.text for name, value in arguments(job.spec).items()}
+    given.update(dict.fromkeys(job.spec.inputs, ""))
+    staged = {}
+    for name, source in job.spec.inputs.items():
+        from mlsubmit.data.inputs import stage
+
+        read = read_arguments(job.script, name, given)
+        shared = {key: value for key, value in job.spec.csv.items() if "." not in key}
+        own = {k.partition(".")[2]: v for k, v in job.spec.csv.items() if k.startswith(f"{name}.")}
+        try:
+            staged[name] = stage(
+                name,
+                source,
+                home.make_private(job.work / "inputs" / name),
+                kind=_KINDS.get(read.get("data_type", "").lower(), "matrix"),
+                csv={**shared, **own},
+                warn=job.warnings.append,
+                progress=streams.progress if streams.is_interactive else None,
+                read=read,
+                package=job.installation.runtime.package,
+            )
+        finally:
+            streams.progress("")
+    return staged
+
+
+def deliver_outputs(recorder: Recorder, written: Path) -> None:
+    """`written` holds what the script wrote, by name. Needs only the record."""
+    wanted = recorder.record["options"].get("outputs", {})
+    local = {name: target for name, target in wanted.items() if not (target and is_uri(target))}
+    if not local:
+        return
+    from mlsubmit.data import outputs
+
+    for name in local:
+        if not os.path.lexists(written / name):
+            raise MlsubmitError(
+                f"the script ended without writing ${name}", f"it needs a write(..., ${name})"
+            )
+    for name in (name for name, target in local.items() if target is None):
+        stem = home.make_private(recorder.folder.outputs) / name
+        recorder.record["outputs"][name] = outputs.keep(written / name, stem).name
+    targets: dict[Path, Path | BinaryIO] = {
+        written / name: recorder.streams.data_stream() if target == "-" else Path(target)
+        for name, target in local.items()
+        if target
+    }
+    outputs.deliver_all(targets)
+
+
+def load_outputs(folder: JobFolder, record: Record) -> dict[str, object]:
+    if not record["outputs"]:
+        return {}
+    from mlsubmit.data.outputs import load
+
+    return {name: load(folder.outputs / file) for name, file in record["outputs"].items()}

@@ -1,0 +1,71 @@
+"""One job's folder. Every path in it is named here and nowhere else."""
+
+import json
+import os
+from pathlib import Path
+
+from mlsubmit import home, locks
+from mlsubmit.errors import MlsubmitError
+from mlsubmit.jobs.record import FORMAT_VERSION, Record, State
+
+_REQUIRED = {
+    "id": str,
+    "name": str,
+    "state": str,
+    "created": str,
+    "attempts": list,
+    "options": dict,
+}
+
+
+class DamagedRecord(MlsubmitError):
+    pass
+
+
+class JobFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.id = path.name
+        self.record = path / "record.json"
+        self.script = path / "script.dml"
+        self.stdout = path / "stdout"
+        self.log = path / "jvm.log"
+        self.data = path / "data"
+        self.outputs = path / "outputs"
+        # Its presence asks the supervisor to kill the job: no pid is ever signalled for that.
+        self.kill_request = path / "kill"
+        # Disk space that is given up just before the last write, in case the disk has filled.
+        self.reserve = path / "reserve"
+        self._lock = path / "supervisor.lock"
+
+    def read(self) -> Record:
+        try:
+            record = json.loads(self.record.read_bytes())
+            version = record["format"]
+            if version <= FORMAT_VERSION:
+                State(record["state"])
+                if not all(isinstance(record[key], kind) for key, kind in _REQUIRED.items()):
+                    raise TypeError("a field has the wrong type")
+        except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
+            raise DamagedRecord(
+                f"the record of job {self.id} cannot be read ({error})",
+                f"its logs are in {self.path}; `mlsubmit clean` removes it",
+            ) from None
+        if version > FORMAT_VERSION:
+            raise DamagedRecord(
+                f"job {self.id} was recorded by a newer mlsubmit", "upgrade this one"
+            )
+        return dict(record)
+
+    def write(self, record: Record) -> None:
+        home.write_atomically(self.record, json.dumps(record).encode())
+
+    def supervise(self) -> int | None:
+        """Makes this process the job's supervisor, unless it has one. Close the result to stop."""
+        return locks.try_lock(self._lock)
+
+    def is_supervised(self) -> bool:
+        return locks.is_held(self._lock)
+
+    def wants_kill(self) -> bool:
+        return os.access(self.kill_request, os.F_OK)

@@ -1,0 +1,61 @@
+"""Log files with a size cap and no secrets, which a full disk cannot turn into a failed job."""
+
+import contextlib
+import threading
+from pathlib import Path
+
+from mlsubmit import home
+from mlsubmit.redaction import Scrubber
+
+STDOUT_CAP = 64_000_000
+LOG_CAP = 16_000_000
+_TAIL_BYTES = 1_000_000
+
+
+class CappedLog:
+    """Keeps the start as it comes, and the last megabyte for when it is closed."""
+
+    def __init__(self, path: Path, cap: int, secrets: list[str]) -> None:
+        self._scrubber = Scrubber(secrets)
+        self._lock = threading.Lock()
+        self._room = cap - _TAIL_BYTES
+        self._overflow = 0
+        self._tail = bytearray()
+        self._file = None
+        with contextlib.suppress(OSError):
+            self._file = open(path, "ab", buffering=0, opener=home.open_private)  # noqa: SIM115
+
+    def write(self, chunk: bytes) -> bytes:
+        """Returns the chunk as it was stored, without secrets."""
+        with self._lock:
+            clean = self._scrubber.feed(chunk)
+            self._store(clean)
+        return clean
+
+    def tail(self, size: int) -> str:
+        with self._lock:
+            return self._tail[-size:].decode(errors="replace")
+
+    def close(self) -> None:
+        with self._lock:
+            self._store(self._scrubber.finish())
+            if self._overflow > _TAIL_BYTES:
+                self._append(b"\n[mlsubmit: %d bytes left out]\n" % (self._overflow - _TAIL_BYTES))
+            if self._overflow:
+                self._append(bytes(self._tail[-min(self._overflow, _TAIL_BYTES) :]))
+            if self._file:
+                self._file.close()
+                self._file = None
+
+    def _store(self, data: bytes) -> None:
+        kept = data[: self._room]
+        self._append(kept)
+        self._room -= len(kept)
+        self._overflow += len(data) - len(kept)
+        self._tail += data
+        del self._tail[:-_TAIL_BYTES]
+
+    def _append(self, data: bytes) -> None:
+        if self._file and data:
+            with contextlib.suppress(OSError):
+                self._file.write(data)

@@ -1,0 +1,62 @@
+"""The stored form of a job. docs/jobs.md describes each field."""
+
+import time
+from enum import Enum
+from typing import Any, NamedTuple
+
+FORMAT_VERSION = 1
+EXIT_TIMEOUT = 124
+
+Record = dict[str, Any]
+
+
+class State(str, Enum):
+    QUEUED = "QUEUED"
+    RUNNING = "RUNNING"
+    SUCCEEDED = "SUCCEEDED"
+    FAILED = "FAILED"
+    KILLED = "KILLED"
+    TIMED_OUT = "TIMED_OUT"
+    LOST = "LOST"
+
+    @property
+    def is_final(self) -> bool:
+        return self not in (State.QUEUED, State.RUNNING)
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+class Ending(NamedTuple):
+    """How an attempt, or the whole job, ended."""
+
+    state: State
+    returncode: int
+    cause: str | None = None
+    hint: str | None = None
+    location: str | None = None
+    # Whether another attempt could fare better.
+    transient: bool = False
+
+
+SUCCESS = Ending(State.SUCCEEDED, 0)
+
+
+class Stopped(BaseException):
+    """The job is to end now. Like KeyboardInterrupt, it passes every `except Exception`."""
+
+    def __init__(self, state: State, returncode: int, cause: str, hint: str | None = None) -> None:
+        super().__init__(cause)
+        self.ending = Ending(state, returncode, cause, hint)
+
+
+def now() -> str:
+    """UTC in ISO 8601, which also sorts as text."""
+    seconds, micros = divmod(time.time_ns() // 1000, 1_000_000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{micros:06d}Z"
+
+
+def timestamp(moment: str) -> float:
+    from datetime import datetime
+
+    return datetime.fromisoformat(moment.replace("Z", "+00:00")).timestamp()

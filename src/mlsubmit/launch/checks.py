@@ -1,0 +1,123 @@
+"""Mistakes that span several options, or that depend on the runtime, found before launch."""
+
+import os
+from collections.abc import Mapping
+
+from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.install.runtime import Runtime
+from mlsubmit.spec import OPTIONS, JobSpec, is_java_options
+from mlsubmit.values import MIB, Argument, format_size, is_uri, size_bytes
+
+# The runtime keeps instructions as text, cut at these characters, and has no escape for them.
+_SEPARATORS = "\u00b0\u00b7\u00b6\u2021"
+_SMALLEST_DRIVER = 450 * MIB
+_LINEAGE_MODES = (
+    *("trace", "dedup", "reuse", "reuse_full", "reuse_partial", "reuse_multilevel"),
+    *("reuse_hybrid", "none", "estimate", "debugger"),
+    *("policy_lru", "policy_costnsize", "policy_dagheight"),
+)
+_OWN_RUNTIME_FLAGS = (
+    "-f",
+    "-s",
+    "-nvargs",
+    "-args",
+    "-config",
+    "-exec",
+    "-gpu",
+    "-stats",
+    "-explain",
+)
+
+
+def check_options(spec: JobSpec) -> None:
+    _check_bindings(spec)
+    _check_streams(spec)
+    _check_files(spec)
+    if bool(spec.principal) != bool(spec.keytab):
+        raise UsageError("--principal and --keytab go together", "give both or neither")
+    if spec.principal and spec.proxy_user:
+        raise UsageError("Spark refuses --proxy-user with --principal", "use one of them")
+    if spec.timeout == 0:
+        raise UsageError("a timeout of 0 lets nothing run", "raise it, or leave it out")
+    for key, value in spec.conf.items():
+        if is_java_options(key) and "-Xmx" in value:
+            raise UsageError(
+                f"Spark refuses -Xmx in {key}", "use --driver-memory or --executor-memory"
+            )
+    for word in set(spec.runtime_arg).intersection(_OWN_RUNTIME_FLAGS):
+        raise UsageError(f"--runtime-arg cannot carry {word}", "use mlsubmit's own option for it")
+    for mode in (spec.lineage or "trace").split(","):
+        if mode not in _LINEAGE_MODES:
+            hint = did_you_mean(mode, _LINEAGE_MODES) or f"use {', '.join(_LINEAGE_MODES)}"
+            raise UsageError(f"-lineage has no mode {mode}", hint)
+
+
+def check_against_runtime(
+    spec: JobSpec, runtime: Runtime, arguments: Mapping[str, Argument]
+) -> None:
+    product = f"{runtime.product} {runtime.version}"
+    for name, argument in arguments.items():
+        for char in set(argument.text).intersection(_SEPARATORS):
+            raise UsageError(
+                f"${name} holds U+{ord(char):04X} ({char}), which {product} cannot carry in a value",
+                "leave that character out, or read the text from a file",
+            )
+    if runtime.is_systemml and spec.lineage:
+        raise UsageError(f"{product} has no -lineage", "drop it, or use SystemDS")
+    if runtime.is_systemml and (spec.explain or "").startswith("codegen"):
+        raise UsageError(f"{product} has no -explain {spec.explain}", "use hops or runtime")
+
+
+def normal_driver_memory(memory: str) -> str:
+    if size_bytes(memory) < _SMALLEST_DRIVER:
+        raise UsageError(f"Spark refuses a driver memory of {memory}", "give it at least 512m")
+    return format_size(size_bytes(memory))
+
+
+def _check_bindings(spec: JobSpec) -> None:
+    names = [*spec.nvargs, *spec.inputs, *spec.outputs]
+    for name in names:
+        if names.count(name) > 1:
+            raise UsageError(
+                f"${name} is bound twice", "use only one of -nvargs, --in and --out for it"
+            )
+    for key, value in spec.csv.items():
+        from mlsubmit.data.settings import check
+
+        name, _, setting = key.rpartition(".")
+        if name and name not in spec.inputs:
+            raise UsageError(
+                f"--csv {key}: there is no input {name}", did_you_mean(name, spec.inputs)
+            )
+        check(setting, value)
+
+
+def _check_streams(spec: JobSpec) -> None:
+    readers = [each for each in (spec.script, *spec.inputs.values()) if isinstance(each, str)]
+    if readers.count("-") > 1:
+        raise UsageError("stdin can feed only one script or input", "put the others in files")
+    targets = [target for target in spec.outputs.values() if target not in (None, os.devnull)]
+    for target in targets:
+        if targets.count(target) > 1:
+            raise UsageError(f"two outputs go to {target}", "give each its own file")
+    if spec.detach and "-" in targets:
+        raise UsageError("a detached job has no stdout for --out NAME=-", "name a file")
+
+
+def _check_files(spec: JobSpec) -> None:
+    for name in ("jars", "files", "archives"):
+        for entry in getattr(spec, name):
+            if not is_uri(entry) and not os.access(split_alias(entry)[0], os.R_OK):
+                raise UsageError(f"{OPTIONS[name].flag}: cannot read {entry}", "check the path")
+    if spec.keytab and not is_uri(spec.keytab) and not os.access(spec.keytab, os.R_OK):
+        raise UsageError("the keytab cannot be read", "check the path given to --keytab")
+
+
+def split_alias(entry: str) -> tuple[str, str]:
+    """PATH#NAME, unless the # is part of a file's own name."""
+    path, _, alias = entry.rpartition("#")
+    return (
+        (path, alias)
+        if path and "/" not in alias and not os.access(entry, os.F_OK)
+        else (entry, "")
+    )

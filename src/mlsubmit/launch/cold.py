@@ -1,0 +1,89 @@
+"""One process for one job: the driver itself, or in cluster mode the spark-submit that sends it."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from mlsubmit.errors import SetupError
+from mlsubmit.launch.command import Command
+from mlsubmit.launch.processes import TICK_SECONDS, Channel, Pump, Workspace, end_group
+
+# Spark needs a moment to tell a cluster that its application is over.
+PATIENCE_SECONDS = 8
+
+
+def start_process(
+    command: Command, cwd: Path, output: int | IO[bytes], env: Mapping[str, str], fds: Sequence[int]
+) -> "subprocess.Popen[bytes]":
+    """In a session of its own, so that signals reach it through us and its children with it."""
+    try:
+        return subprocess.Popen(
+            command.argv,
+            env={**os.environ, **command.env, **env},
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            pass_fds=fds,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise SetupError(
+            f"cannot start {command.argv[0]}: {error.strerror} ({error.filename})",
+            "run `mlsubmit doctor`; spark-submit also needs bash",
+        ) from None
+
+
+def run_cold(
+    start: Callable[[int], "subprocess.Popen[bytes]"],
+    workspace: Workspace,
+    channel: Channel | None,
+    log: Callable[[bytes], None],
+    checkpoint: Callable[[], None],
+    patience: float,
+) -> int:
+    """Returns the exit code, negative for a signal. If `checkpoint` raises, the process is ended."""
+    reader, writer = os.pipe()
+    pumps = [Pump(reader, log), *([channel.pump] if channel else [])]
+    process = None
+    try:
+        try:
+            process = start(writer)
+        finally:
+            os.close(writer)
+        workspace.guard(process.pid)
+        waiter = threading.Thread(target=process.wait, daemon=True, name="mlsubmit-wait")
+        waiter.start()
+        wait_for([waiter], pumps, checkpoint)
+    finally:
+        if process:
+            ended = process
+            end_group(
+                ended.pid,
+                lambda: ended.returncode is not None or ended.poll() is not None,
+                patience,
+            )
+        workspace.guard(0)
+        if channel:
+            channel.release()
+        for pump in pumps:
+            pump.join(TICK_SECONDS * 5)
+    wait_for(pumps, pumps, checkpoint)
+    return process.returncode
+
+
+def wait_for(
+    threads: Sequence[threading.Thread], pumps: Sequence[Pump], checkpoint: Callable[[], None]
+) -> None:
+    for thread in threads:
+        while True:
+            thread.join(TICK_SECONDS)
+            for pump in pumps:
+                if pump.error:
+                    raise pump.error
+            if not thread.is_alive():
+                break
+            checkpoint()

@@ -1,0 +1,77 @@
+"""Starts the driver with plain java, where spark-submit would only cost time."""
+
+import os
+from pathlib import Path
+
+from mlsubmit import home
+from mlsubmit.clusters.base import Submission
+from mlsubmit.install import artifacts
+from mlsubmit.install.installation import Installation
+from mlsubmit.install.spark import EMBEDDED
+from mlsubmit.launch import javaopts
+from mlsubmit.launch.prepared import Prepared
+from mlsubmit.launch.submission import DRIVER_OPTIONS
+
+# Properties, variables and files that only spark-submit acts on.
+_SUBMIT_PROPERTIES = (
+    *("spark.jars", "spark.files", "spark.archives", "spark.kerberos.", "spark.submit.pyFiles"),
+    *("spark.driver.extraClassPath", "spark.driver.extraLibraryPath"),
+    "spark.driver.userClassPathFirst",
+)
+_SUBMIT_VARIABLES = ("SPARK_SUBMIT_OPTS", "SPARK_DIST_CLASSPATH", "SPARK_PREPEND_CLASSES")
+_LOG4J_BINDING = "log4j-slf4j2-impl"
+
+
+def applies(job: Prepared, submission: Submission) -> bool:
+    spec, spark = job.spec, job.installation.spark
+    if spec.launcher != "auto" or not job.is_local or spark.found_by != EMBEDDED:
+        return False
+    conf = {**job.site, **submission.conf}
+    # Anything in Spark's conf folder but its defaults is for spark-submit or log4j to read.
+    site_files = [path.name for path in spark.conf_folder.glob("*") if path.suffix != ".template"]
+    return not (
+        spark.release != (3, 5)
+        or any((spec.jars, spec.files, spec.archives, submission.args))
+        or any(key.startswith(_SUBMIT_PROPERTIES) for key in conf)
+        or any(name in os.environ or name in spec.env for name in _SUBMIT_VARIABLES)
+        or any(name != "spark-defaults.conf" for name in site_files)
+        or "log4j" in conf[DRIVER_OPTIONS] + conf.get("spark.driver.defaultJavaOptions", "")
+    )
+
+
+def java_command(job: Prepared, submission: Submission, driver: Path) -> list[str]:
+    conf = dict(submission.conf)
+    options = f"{conf.pop('spark.driver.defaultJavaOptions', '')} {conf.pop(DRIVER_OPTIONS)}"
+    archive = class_archive(job.installation, driver)
+    hadoop = [os.environ.get(name) for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR")]
+    return [
+        str(job.installation.java.executable),
+        f"-Xmx{job.spec.driver_memory}",
+        *([f"-XX:SharedArchiveFile={archive}"] if artifacts.is_sound(archive) else []),
+        *JVM_OPTIONS,
+        *(["-Dmlsubmit.log.info=true"] if job.spec.verbose and not job.spec.warm else []),
+        *javaopts.split(options),
+        *(f"-D{key}={value}" for key, value in conf.items()),
+        "-cp",
+        os.pathsep.join([*class_path(job.installation, driver), *filter(None, hadoop)]),
+        submission.main_class,
+        *submission.app_args,
+    ]
+
+
+JVM_OPTIONS = ("-Djdk.reflect.useDirectMethodHandle=false",)
+
+
+def class_path(installation: Installation, driver: Path) -> list[str]:
+    """In spark-submit's order: Spark, then the runtime with what its manifest brings."""
+    spark = [jar for jar in installation.spark.jars() if _LOG4J_BINDING not in jar]
+    runtime = installation.runtime
+    return [str(driver), *spark, str(runtime.jar), *map(str, runtime.gpu_jars())]
+
+
+def class_archive(installation: Installation, driver: Path) -> Path:
+    """The JVM checks the JARs again by itself, and ignores an archive that they have outgrown."""
+    spark, runtime, java = installation
+    inputs = (driver, runtime.jar, spark.jars_folder, java.executable)
+    key = home.cache_key(java.version, [home.identity(p) for p in inputs if p.exists()])
+    return home.cache_folder() / f"classes-{key}.jsa"

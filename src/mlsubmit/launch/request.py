@@ -1,0 +1,161 @@
+"""The request file: all that the user gave reaches the driver here, and never as an argument."""
+
+import os
+import re
+import struct
+from collections.abc import Mapping
+from pathlib import Path
+
+from mlsubmit.clusters.base import Context
+from mlsubmit.launch import evidence
+from mlsubmit.launch.prepared import Prepared, arguments
+from mlsubmit.values import Argument, is_uri
+
+Request = dict[str, list[str]]
+
+# Spark's defaults, as the runtime's optimiser would work them out from a local SparkContext.
+_LOCAL_SIZING = {
+    "_numExecutors": "1",
+    "_memExecutor": str((1024 - 300) * 1024 * 1024),
+    "_memDataMinFrac": repr(0.6 * 0.5),
+    "_memDataMaxFrac": "0.6",
+    "_memBroadcastFrac": repr(0.6 * 0.5 * 0.7),
+}
+_SIZING_PROPERTIES = ("spark.executor.", "spark.memory.", "spark.default.parallelism")
+
+
+def runtime_flags(job: Prepared) -> list[str]:
+    spec, is_systemml = job.spec, job.installation.runtime.is_systemml
+    flags = ["-exec", "hybrid_spark" if is_systemml and spec.exec == "hybrid" else spec.exec]
+    if spec.explain:
+        flags += ["-explain", spec.explain]
+    if count := evidence.heavy_hitters(spec):
+        flags += ["-stats", str(count)]
+    if spec.uses_gpu:
+        flags += ["-gpu", "force"] if spec.gpu == "force" else ["-gpu"]
+    if spec.lineage:
+        flags += ["-lineage", *(mode for mode in spec.lineage.split(",") if mode != "trace")]
+    # SystemML's -debug is an interactive debugger, which would wait for a terminal.
+    if spec.debug and not is_systemml:
+        flags.append("-debug")
+    if job.script.location.endswith(".pydml"):
+        flags.append("-python")
+    return [*flags, *spec.runtime_arg]
+
+
+def shown_arguments(job: Prepared) -> list[str]:
+    """The request as the runtime's own command line would put it, without secrets."""
+    spec = job.spec
+    words = ["-f", job.script.location, *runtime_flags(job)]
+    if job.settings.file:
+        words += ["-config", job.settings.file]
+    if spec.args:
+        words += ["-args", *(argument.text for argument in spec.args)]
+    named = [f"{key}={job.secrets.shown(key, value.text)}" for key, value in spec.nvargs.items()]
+    for key, place in (*spec.inputs.items(), *spec.outputs.items()):
+        named.append(f"{key}={place if isinstance(place, str) else '(in memory)'}")
+    return [*words, "-nvargs", *named] if named else words
+
+
+def build_request(job: Prepared, context: Context, staged: Mapping[str, str]) -> Request:
+    """`context.folder` is the JVM's own; `staged` holds the path of each input."""
+    runtime, script = job.installation.runtime, job.script
+    staging = job.cluster.staging(context)
+    request: Request = {
+        "package": [runtime.package],
+        "name": [script.key],
+        "flag": runtime_flags(job),
+    }
+    if script.files:
+        request["script"] = [script.files[0].text]
+        request["source"] = _flat({file.key: file.text for file in script.files[1:]})
+    if job.spec.overwrite:
+        request["overwrite"] = [""]
+    paths = _add_transfers(request, job, staging, staged)
+    values = {**arguments(job.spec), **{k: Argument("string", path) for k, path in paths.items()}}
+    python_booleans = script.location.endswith(".pydml")
+    request["argument"] = _flat(
+        {k: _literal(value, python_booleans) for k, value in values.items()}
+    )
+    _add_settings(request, job, context, staging)
+    request["own-folder"] = [str(job.work), *([staging] if staging else [])]
+    return request
+
+
+def add_local_sizing(request: Request, job: Prepared) -> None:
+    threads = re.fullmatch(r"local(?:\[(\*|\d+).*)?", str(job.spec.master))
+    resized = job.spec.executor_memory or job.spec.num_executors or job.spec.executor_cores
+    said = (*job.site, *job.spec.conf)
+    if threads and not resized and not any(key.startswith(_SIZING_PROPERTIES) for key in said):
+        cores = {} if threads[1] == "*" else {"_defaultPar": threads[1] or "1"}
+        request["sizing"] = _flat({**_LOCAL_SIZING, **cores})
+
+
+def encode(request: Request) -> bytes:
+    texts = [
+        text.encode()
+        for key, values in request.items()
+        for value in values
+        for text in (key, value)
+    ]
+    body = (struct.pack(">i", len(text)) + text for text in texts)
+    return struct.pack(">i", len(texts) // 2) + b"".join(body)
+
+
+def _add_transfers(
+    request: Request, job: Prepared, staging: str | None, staged: Mapping[str, str]
+) -> dict[str, str]:
+    """Returns the path that each input and output has for the script."""
+    root = staging or _local(job.work)
+    paths = {}
+    for name, path in staged.items():
+        inside = not is_uri(path) and Path(path).is_relative_to(job.work)
+        paths[name] = f"{root}/{Path(path).relative_to(job.work)}" if inside else path
+    remote = {name: uri for name, uri in job.spec.outputs.items() if uri and is_uri(uri)}
+    collected = {name: f"{root}/outputs/{name}" for name in job.spec.outputs if name not in remote}
+    request["output"] = list(collected.values())
+    if staging:
+        # A remote driver finds the inputs in its bundle, which it unpacks where it runs.
+        inputs = "inputs" if job.is_remote_driver else str(job.work / "inputs")
+        request["upload"] = [inputs, f"{staging}/inputs"] if (job.work / "inputs").exists() else []
+        request["download"] = [f"{staging}/outputs"] if collected else []
+        request["remove"] = [staging]
+    return {**paths, **remote, **collected}
+
+
+def _add_settings(request: Request, job: Prepared, context: Context, staging: str | None) -> None:
+    prefix, settings = job.installation.runtime.prefix, job.settings
+    defaults = {f"{prefix}.scratch": f"{staging or _local(job.work)}/scratch"}
+    if job.is_local:
+        defaults[f"{prefix}.localtmpdir"] = str(context.folder / "tmp" / "runtime")
+    if settings.file and is_uri(settings.file):
+        request["config"] = [settings.file]
+    blas = {}
+    if job.spec.blas in ("openblas", "mkl"):
+        blas[f"{prefix}.native.blas"] = job.spec.blas
+        request["require-blas"] = [job.spec.blas]
+    if settings.blas:
+        blas[f"{prefix}.native.blas"] = settings.blas.name
+        blas[f"{prefix}.native.blas.directory"] = str(settings.blas.link.parent)
+    required = "require-blas" in request
+    request["setting"] = _flat({**defaults, **settings.values, **(blas if required else {})})
+    request["late-setting"] = [] if required else _flat(blas)
+
+
+def _local(path: Path) -> str:
+    """With a Hadoop configuration around, a bare path may mean HDFS."""
+    configured = os.environ.get("HADOOP_CONF_DIR") or os.environ.get("YARN_CONF_DIR")
+    return f"file:{path}" if configured else str(path)
+
+
+def _literal(argument: Argument, python_booleans: bool) -> str:
+    if argument.type == "boolean" and python_booleans:
+        return argument.text.capitalize()
+    # Quotes keep text from being read as a number, but parfor takes its options as they are.
+    reserved = argument.text.lower() in ("true", "false", "nan", "infinity")
+    is_word = re.fullmatch(r"[A-Za-z_]+", argument.text) and not reserved
+    return argument.text if argument.type != "string" or is_word else f'"{argument.text}"'
+
+
+def _flat(pairs: Mapping[str, str]) -> list[str]:
+    return [text for pair in pairs.items() for text in pair]

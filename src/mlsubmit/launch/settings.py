@@ -1,0 +1,76 @@
+"""The runtime's own settings: its XML file, then --set, then the choice of BLAS."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from mlsubmit.dml.script import Script
+from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.install.blas import Blas, automatic_blas, require_blas
+from mlsubmit.install.runtime import Runtime
+from mlsubmit.spec import JobSpec
+from mlsubmit.values import is_uri
+
+MAX_BYTES = 1_000_000
+
+
+class Settings(NamedTuple):
+    # The XML file in effect. A local one is already in `values`; the driver reads a remote one.
+    file: str | None
+    values: dict[str, str]
+    blas: Blas | None
+
+
+def runtime_settings(
+    spec: JobSpec, runtime: Runtime, script: Script, cwd: Path, warnings: list[str]
+) -> Settings:
+    name = f"{runtime.product}-config.xml"
+    implicit = (str(path) for path in (cwd / name, runtime.home / "conf" / name))
+    file = spec.config or next(filter(os.path.isfile, implicit), None)
+    values = _read_xml(file) if file and not is_uri(file) else {}
+    for key in values.keys() - runtime.settings:
+        hint = did_you_mean(key, runtime.settings)
+        warnings.append(
+            f"{file}: {runtime.product} ignores <{key}>" + (f"; {hint}" if hint else "")
+        )
+    for key in spec.set.keys() - runtime.settings:
+        raise UsageError(
+            f"--set: {runtime.product} {runtime.version} has no setting {key}",
+            did_you_mean(key, runtime.settings) or f"its settings begin with {runtime.prefix}.",
+        )
+    values.update(spec.set)
+    if spec.blas == "java":
+        values[f"{runtime.prefix}.native.blas"] = "none"
+    configured = f"{runtime.prefix}.native.blas" in values or bool(file and is_uri(file))
+    return Settings(file, values, _choose_blas(spec, runtime, script, configured))
+
+
+def _choose_blas(spec: JobSpec, runtime: Runtime, script: Script, configured: bool) -> Blas | None:
+    if spec.blas in ("openblas", "mkl"):
+        # A remote driver has its own libraries, and says so if this one is not among them.
+        return require_blas(spec.blas) if spec.deploy_mode == "client" else None
+    if configured or runtime.is_systemml or not str(spec.master).startswith("local"):
+        return None
+    return automatic_blas()[0]
+
+
+def _read_xml(file: str) -> dict[str, str]:
+    from xml.etree import ElementTree
+
+    try:
+        with Path(file).open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise UsageError(f"{file} is larger than 1 MB", "check that it is the runtime's XML")
+        root = ElementTree.fromstring(content.lstrip())
+    except OSError as error:
+        raise UsageError(
+            f"-config: cannot read {file}: {error.strerror}", "check the path"
+        ) from None
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise UsageError(
+            f"{file} is not well-formed XML: {error}", "compare it with conf/SystemDS-config.xml"
+        ) from None
+    leaves = [node for node in root.iter() if len(node) == 0 and (node.text or "").strip()]
+    # The runtime takes the first of two equal tags.
+    return {node.tag: (node.text or "").strip() for node in reversed(leaves)}

@@ -1,0 +1,105 @@
+"""Values as people type them: script arguments, memory sizes and durations."""
+
+import math
+import numbers
+import os
+import re
+from typing import Literal, NamedTuple
+
+from mlsubmit.errors import UsageError
+
+MIB = 1024**2
+_SIZE_UNITS = {"k": 1024, "m": MIB, "": MIB, "g": 1024**3, "t": 1024**4}
+_TIME_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DECIMAL = r"(?:[0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)"
+# No leading zeros: 007 is a label, not a number.
+_PLAIN_NUMBER = r"[+-]?(?:(?:0|[1-9][0-9]*)(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]+)?"
+
+
+class Bare(str):
+    """Text from a command line or an unquoted YAML scalar, which may stand for a number."""
+
+
+class Argument(NamedTuple):
+    """The value of a script's $parameter, with the type that DML will see."""
+
+    type: Literal["string", "int", "double", "boolean"]
+    text: str
+
+    def to_json(self) -> str | int | float | bool:
+        if self.type == "boolean":
+            return self.text == "TRUE"
+        if self.type == "int":
+            return int(self.text)
+        is_finite_double = self.type == "double" and math.isfinite(float(self.text))
+        return float(self.text) if is_finite_double else self.text
+
+
+def parse_argument(value: object) -> Argument:
+    """Plain numbers and TRUE/FALSE in `Bare` text keep DML's typing; any other str is a string."""
+    if isinstance(value, Bare):
+        return _typed(str(value))
+    if isinstance(value, str | os.PathLike):
+        return Argument("string", str(os.fspath(value)))
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):
+        value = value.item()
+    if isinstance(value, bool):
+        return Argument("boolean", "TRUE" if value else "FALSE")
+    if isinstance(value, numbers.Integral):
+        if not _fits_long(int(value)):
+            raise UsageError(f"{value} does not fit DML's 64-bit integer", "pass a float or a str")
+        return Argument("int", str(int(value)))
+    if isinstance(value, numbers.Real):
+        text = repr(float(value))
+        return Argument("double", text.replace("inf", "Infinity").replace("nan", "NaN"))
+    raise UsageError(
+        f"expected text, a number or a bool, not {type(value).__name__}",
+        "pass arrays and frames as inputs",
+    )
+
+
+def _typed(text: str) -> Argument:
+    if text in ("TRUE", "FALSE"):
+        return Argument("boolean", text)
+    number = re.fullmatch(_PLAIN_NUMBER, text)
+    if number and any(number.groups()) and math.isfinite(float(text)):
+        return Argument("double", text)
+    # A longer run of digits is an identifier, which a double would round.
+    if number and not any(number.groups()) and len(text) < 21 and _fits_long(int(text)):
+        return Argument("int", text)
+    return Argument("string", text)
+
+
+def _fits_long(number: int) -> bool:
+    return -(2**63) <= number < 2**63
+
+
+def size_bytes(text: str) -> int:
+    """Reads 4096 (MiB, as in Spark), 512mb, 1.5g or 2 GiB."""
+    match = re.fullmatch(rf"({_DECIMAL}) ?(?:([kmgt])(?:i?b)?)?", text.strip().lower())
+    size = math.ceil(float(match[1]) * _SIZE_UNITS[match[2] or ""]) if match else 0
+    if size <= 0:
+        raise UsageError(f"{text!r} is not a memory size", "write it like 512m, 1.5g or 4096 (MiB)")
+    return size
+
+
+def format_size(size: int) -> str:
+    """The form that both Spark and -Xmx accept, rounded up to whole MiB."""
+    mebibytes = -(-size // MIB)
+    return f"{mebibytes // 1024}g" if mebibytes % 1024 == 0 else f"{mebibytes}m"
+
+
+def seconds(text: str) -> float:
+    """Reads 90 (seconds), 90s, 10m, 2h, 7d or 1h30m."""
+    plain = text.strip().lower()
+    if re.fullmatch(_DECIMAL, plain):
+        return float(plain)
+    part = rf"({_DECIMAL}) ?(ms|[smhd]) ?"
+    if not re.fullmatch(f"(?:{part})+", plain):
+        raise UsageError(f"{text!r} is not a duration", "write it like 90s, 10m, 2h or 1h30m")
+    return sum(float(amount) * _TIME_UNITS[unit] for amount, unit in re.findall(part, plain))
+
+
+def is_uri(text: str) -> bool:
+    """True for hdfs:///x, s3a://bucket/x and the like; a local name may still hold a colon."""
+    return re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/", text) is not None

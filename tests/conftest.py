@@ -1,0 +1,71 @@
+"""Every test gets its own records, configuration, temp folder and working directory."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from mlsubmit import home
+from mlsubmit.launch.pool import Pool
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+# Shared, so that the driver and the class archive are built once.
+CACHE = Path(__file__).parents[1] / ".cache" / "tests"
+_INHERITED = (
+    "MLSUBMIT_HOME",
+    "MLSUBMIT_PROFILE",
+    "HADOOP_CONF_DIR",
+    "YARN_CONF_DIR",
+    "SPARK_CONF_DIR",
+)
+
+
+def isolate(patch, folder):
+    for name in _INHERITED:
+        patch.delenv(name, raising=False)
+    patch.setenv("XDG_STATE_HOME", str(folder / "state"))
+    patch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
+    patch.setenv("MLSUBMIT_CACHE", str(CACHE))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_home(tmp_path_factory):
+    """For fixtures that outlive one test."""
+    with pytest.MonkeyPatch.context() as patch:
+        isolate(patch, tmp_path_factory.mktemp("home"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.mktemp("home")
+        patch.setenv("XDG_STATE_HOME", str(folder / "state"))
+        patch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
+        warm = home.warm_folder()
+        yield folder
+        for slot in Pool(warm, len(Pool.shared().slots)).running():
+            slot.stop()
+
+
+@pytest.fixture
+def workdir(tmp_path, monkeypatch):
+    """An empty working directory."""
+    folder = tmp_path / "work"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def tempdir(monkeypatch):
+    """An empty TMPDIR, to see what a job leaves in it."""
+    folder = Path(tempfile.mkdtemp(prefix="mlsubmit-test-", dir=os.environ.get("TMPDIR")))
+    monkeypatch.setenv("TMPDIR", str(folder))
+    yield folder
+    shutil.rmtree(folder)

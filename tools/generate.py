@@ -1,0 +1,78 @@
+"""Rewrites the files that follow from the declaration of options: python -m tools.generate"""
+
+import json
+from pathlib import Path
+
+import click
+
+from mlsubmit.cli.flags import CONTROLS, spellings
+from mlsubmit.cli.group import VERBS, group
+from mlsubmit.config.schema import job_schema
+from mlsubmit.spec import OPTIONS
+
+ROOT = Path(__file__).parents[1]
+_KEYWORDS_HEAD = '''"""The keywords of `submit`, for editors and type checkers. Written by tools/generate.py."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
+StrPath = str | os.PathLike[str]
+Scalar = str | int | float | bool | os.PathLike[str]
+
+
+# fmt: off
+class Options(TypedDict, total=False):
+'''
+_REFERENCE_HEAD = """# Command reference
+
+Written by `python -m tools.generate`. [options.md](options.md) explains how options combine.
+
+## Job options
+
+`run`, `rerun` and `config` take these. The second column is the Python keyword and the YAML key.
+
+| Flag | Key | Meaning |
+|---|---|---|
+"""
+
+
+def keywords() -> str:
+    lines = [
+        f"    {name}: {option.kind.python_type} | None\n".replace("'", '"')
+        for name, option in OPTIONS.items()
+        if name != "script"
+    ]
+    return _KEYWORDS_HEAD + "".join(lines)
+
+
+def reference() -> str:
+    rows = []
+    for option in (*OPTIONS.values(), *CONTROLS.values()):
+        flag = f"{', '.join(spellings(option))} {option.metavar}".strip()
+        key = f"`{option.name}`" if option.name in OPTIONS else ""
+        rows.append(f"| `{flag}` | {key} | {option.help.replace('$', '&#36;')} |\n")
+    root = click.Context(group, info_name="mlsubmit", terminal_width=96)
+    sections = []
+    for verb in VERBS:
+        command = group.get_command(root, verb)
+        assert command
+        context = click.Context(command, root, info_name=verb)
+        text = command.get_help(context)
+        if verb in ("run", "rerun", "config"):
+            text = text.partition("\nOptions:")[0]
+        sections.append(f"\n## {verb}\n\n```text\n{text.strip()}\n```\n")
+    return _REFERENCE_HEAD + "".join(rows + sections)
+
+
+def generated() -> dict[Path, str]:
+    return {
+        ROOT / "src/mlsubmit/keywords.py": keywords(),
+        ROOT / "conf/job.schema.json": json.dumps(job_schema(), indent=2) + "\n",
+        ROOT / "docs/cli.md": reference(),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text)
