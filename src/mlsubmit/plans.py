@@ -26,6 +26,11 @@ class Plan(NamedTuple):
 
 
 def plan_of(job: Prepared) -> Plan:
-    command = render(job, build_submission(job, job.context(1)), job.work)
+    submission = build_submission(job, job.context(1))
+    if job.spec.uses_gpu:
+        from mlsubmit.jobs.devices import with_gpu_request
+
+        submission = with_gpu_request(job, submission)
+    command = render(job, submission, job.work)
     env = {name: job.secrets.shown(name, value) for name, value in command.env.items()}
     return Plan(command.argv, env, shown_arguments(job))

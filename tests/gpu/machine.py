@@ -47,7 +47,7 @@ def acquire(**request):
         "holder": "job test",
         "avoid": (),
         "env": {},
-        "cancelled": lambda: False,
+        "checkpoint": lambda: None,
         "notify": lambda message: None,
     }
     return leases.acquire(**{**defaults, **request})

@@ -10,6 +10,7 @@ import pytest
 from mlsubmit.errors import SetupError
 from mlsubmit.gpu import inventory, resources
 from tests.gpu.machine import GIB, acquire, chosen, python
+from tests.support import cli, write
 
 pytestmark = pytest.mark.hardware
 
@@ -81,3 +82,15 @@ def test_discovery_script_lists_every_device():
     found = json.loads(subprocess.check_output([resources.DISCOVERY_SCRIPT]))
     numbers = [str(entry.device.number) for entry in inventory.survey({}).entries]
     assert found == {"name": "gpu", "addresses": numbers}
+
+
+@pytest.mark.jvm
+def test_a_product_on_the_gpu_agrees_with_the_cpu(workdir):
+    """Unlike the tests above, this one needs the CUDA libraries."""
+    script = "X = rand(rows=900, cols=900, seed=1)\nprint(max((X %*% (X + 1)) * X))"
+    words = ["-f", write("product.dml", script), "-stats"]
+    cpu, gpu = cli(*words), cli(*words, "-gpu", "force")
+    assert (cpu.returncode, gpu.returncode) == (0, 0), cpu.stderr + gpu.stderr
+    assert "gpu_ba+*" in gpu.stderr
+    assert "no GPU instruction" not in gpu.stderr
+    assert float(gpu.stdout) == pytest.approx(float(cpu.stdout), rel=1e-12)

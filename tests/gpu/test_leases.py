@@ -1,8 +1,8 @@
 import getpass
 import os
 import subprocess
-import threading
 from contextlib import ExitStack, closing
+from unittest.mock import Mock
 
 import pytest
 
@@ -67,8 +67,8 @@ def test_queueing_can_run_out_or_be_cancelled(machine):
     machine.add(pids=[7])
     with pytest.raises(SetupError, match=r"after 0\.01 s, too few"):
         acquire(wait_seconds=0.01)
-    stop = threading.Event()
-    assert acquire(wait_seconds=600, notify=lambda _: stop.set(), cancelled=stop.is_set) is None
+    with pytest.raises(KeyboardInterrupt):
+        acquire(wait_seconds=600, checkpoint=Mock(side_effect=[None, KeyboardInterrupt]))
 
 
 def test_a_launcher_suspended_at_the_gate_does_not_block_the_rest(machine, monkeypatch):

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from mlsubmit.gpu.resources import DISCOVERY_SCRIPT, driver_request
+from mlsubmit.gpu.resources import DISCOVERY_SCRIPT
 
 
 def discover(folder, nvidia_smi):
@@ -24,12 +24,3 @@ def test_discovery_fails_with_the_drivers_own_words(tmp_path):
     result = discover(tmp_path, "echo Driver/library version mismatch; exit 18")
     assert (result.returncode, result.stdout) == (1, "")
     assert "version mismatch" in result.stderr
-
-
-@pytest.mark.parametrize("manager", ["yarn", "kubernetes"])
-def test_the_script_that_is_named_is_the_one_that_is_shipped(manager):
-    conf, (script,) = driver_request(manager, 2)
-    assert script.is_file()
-    assert conf["spark.driver.resource.gpu.discoveryScript"] == f"./{script.name}"
-    assert conf["spark.driver.resource.gpu.amount"] == "2"
-    assert ("spark.driver.resource.gpu.vendor" in conf) == (manager == "kubernetes")

@@ -1,7 +1,10 @@
 """Tell a failing device from a job that wants too much of its memory."""
 
 import re
+from collections.abc import Collection
 from typing import Literal
+
+from mlsubmit.gpu import nvml
 
 # Errors that another device would not give. An illegal address or a failed launch is missing on
 # purpose: a kernel's own bug causes those, on any device.
@@ -37,3 +40,12 @@ def classify(text: str) -> Literal["device", "memory"] | None:
     if _DEVICE.search(text):
         return "device"
     return "memory" if _MEMORY.search(text) else None
+
+
+def now_unusable(uuids: Collection[str]) -> dict[str, str]:
+    """Those of a job's devices that have gone bad, and how. Many faults leave no word in a log."""
+    try:
+        problems = {d.uuid: d.problem for d in nvml.read_devices()} if uuids else {}
+    except nvml.NoDriver:
+        problems = {}
+    return {uuid: problem for uuid in uuids if (problem := problems.get(uuid, "lost"))}

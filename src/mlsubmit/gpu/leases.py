@@ -8,6 +8,8 @@ from typing import NamedTuple
 from mlsubmit.errors import SetupError
 from mlsubmit.gpu import locks, nvml, selection
 
+WARM_JVM = "the warm JVM"
+
 _POLL_SECONDS = 0.25
 
 
@@ -41,17 +43,19 @@ def acquire(
     holder: str,
     avoid: Collection[str],
     env: Mapping[str, str],
-    cancelled: Callable[[], bool],
+    checkpoint: Callable[[], None],
     notify: Callable[[str], None],
-) -> Lease | None:
-    """Lease the `count` idle, healthy devices with the most free memory; None if cancelled.
+) -> Lease:
+    """Lease the `count` idle, healthy devices with the most free memory.
 
     `holder` is what others are told, and `avoid` holds the UUIDs that failed under this job.
-    Nothing is held while queueing, and `notify` is told once that the job has to.
+    Nothing is held while queueing. `notify` is told once that the job has to, and `checkpoint`
+    can end the wait by raising.
     """
     deadline = time.monotonic() + wait_seconds
     queueing = False
-    while not cancelled():
+    while True:
+        checkpoint()
         devices = selection.candidates(
             nvml.read_devices(), count=count, min_free_bytes=min_free_bytes, ids=ids, env=env
         )
@@ -62,14 +66,15 @@ def acquire(
             return lease
         shortage = _shortage(obstacles, count)
         if time.monotonic() >= deadline:
-            if wait_seconds:
-                raise SetupError(f"after {wait_seconds:g} s, {shortage}", "raise --gpu-wait")
-            raise SetupError(shortage, "queue for them with --gpu-wait 10m")
+            hint = "raise --gpu-wait" if wait_seconds else "queue for them with --gpu-wait 10m"
+            if WARM_JVM in shortage:
+                hint += "; `mlsubmit warm stop` ends your own warm JVMs"
+            waited = f"after {wait_seconds:g} s, " if wait_seconds else ""
+            raise SetupError(waited + shortage, hint)
         if not queueing:
             queueing = True
             notify(f"waiting up to {wait_seconds:g} s: {shortage}")
         time.sleep(_POLL_SECONDS)
-    return None
 
 
 def _take(uuids: Sequence[str], count: int, holder: str) -> Lease | None:

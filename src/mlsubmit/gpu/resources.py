@@ -1,26 +1,32 @@
 """Ask a cluster manager for the GPUs of a driver that it starts."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
 DISCOVERY_SCRIPT = Path(__file__).with_name("mlsubmit-find-gpus.sh")
 
 _GPU = "spark.driver.resource.gpu."
+_DRIVER_ENV = {"yarn": "spark.yarn.appMasterEnv.", "kubernetes": "spark.kubernetes.driverEnv."}
 
 
-def driver_request(
-    manager: Literal["yarn", "standalone", "kubernetes"], count: int
-) -> tuple[dict[str, str], list[Path]]:
-    """Spark settings, and files to ship to the driver's working directory, for cluster mode."""
-    conf = {_GPU + "amount": str(count)}
+class Request(NamedTuple):
+    conf: dict[str, str]
+    env: dict[str, str]  # spark-submit's, which a standalone driver inherits
+    files: list[Path]  # for the driver's working directory
+
+
+def driver_request(manager: str, count: int, said: Mapping[str, str]) -> Request:
+    """What to add to a submission. A script or vendor among the properties `said` is kept."""
+    # Our own key tells the driver (Gpus.java) to keep the runtime to the devices it is given.
+    conf = {_GPU + "amount": str(count), "spark.mlsubmit.gpus": str(count)}
+    # Addresses count devices along the PCI bus, as nvidia-smi does, so CUDA must too.
     if manager == "standalone":
-        # The worker knows its devices, and tells the driver which are its own.
-        return conf, []
+        return Request(conf, {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}, [])
+    conf[_DRIVER_ENV[manager] + "CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
+    if manager == "kubernetes":
+        conf[_GPU + "vendor"] = said.get(_GPU + "vendor", "nvidia.com")
+    if _GPU + "discoveryScript" in said:
+        return Request(conf, {}, [])
     conf[_GPU + "discoveryScript"] = f"./{DISCOVERY_SCRIPT.name}"
-    # The script counts devices along the PCI bus, so CUDA must too.
-    if manager == "yarn":
-        conf["spark.yarn.appMasterEnv.CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
-    else:
-        conf["spark.kubernetes.driverEnv.CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
-        conf[_GPU + "vendor"] = "nvidia.com"
-    return conf, [DISCOVERY_SCRIPT]
+    return Request(conf, {}, [DISCOVERY_SCRIPT])

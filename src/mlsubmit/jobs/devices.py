@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mlsubmit.clusters.base import Submission
+from mlsubmit.errors import UsageError
 from mlsubmit.jobs.record import Ending
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.launch.prepared import Prepared
@@ -27,8 +28,7 @@ class Devices:
         self._failed: set[str] = set()
 
     def request(self, submission: Submission) -> Submission:
-        """In cluster mode the cluster manager hands out the devices."""
-        return submission
+        return with_gpu_request(self._job, submission)
 
     @contextlib.contextmanager
     def grant(self) -> Iterator[Grant]:
@@ -46,28 +46,70 @@ class Devices:
             min_free_bytes=size_bytes(spec.gpu_memory) if spec.gpu_memory else 0,
             ids=spec.gpu_ids,
             wait_seconds=spec.gpu_wait,
-            holder=f"job {job.id}",
+            holder=f"{leases.WARM_JVM} of job {job.id}" if spec.warm else f"job {job.id}",
             avoid=self._failed,
             env=env,
-            cancelled=lambda: bool(self._recorder.checkpoint()),  # type: ignore[func-returns-value]
-            notify=self._recorder.streams.note,
+            checkpoint=self._recorder.checkpoint,
+            notify=self._recorder.warn,
         )
-        assert lease
+        path = os.pathsep.join(filter(None, [*map(str, folders), env.get("LD_LIBRARY_PATH")]))
         with contextlib.closing(lease):
-            path = os.pathsep.join(filter(None, [*map(str, folders), env.get("LD_LIBRARY_PATH")]))
-            yield Grant({**lease.env, "LD_LIBRARY_PATH": path}, lease.fds, lease.uuids)
+            loader = {"LD_LIBRARY_PATH": path} if folders else {}
+            yield Grant({**lease.env, **loader}, lease.fds, lease.uuids)
 
     def review(self, ending: Ending, evidence: str) -> tuple[Ending, bool]:
         """The ending as GPUs explain it, and whether the JVM must not be used again."""
         if not self._job.spec.uses_gpu:
             return ending, False
         if ending.returncode == 0:
-            if not self._recorder.record["stats"].get("gpu_instructions"):
-                self._recorder.warn("the job asked for a GPU and ran no GPU instruction")
+            self._warn_if_unused()
+        # What a script says in stop() is its own error, whatever the words.
+        if ending.returncode == 0 or "DMLScriptException" in evidence:
             return ending, False
         from mlsubmit.gpu import faults
 
-        fault = faults.classify(evidence)
-        if fault == "device":
-            self._failed.update(self._recorder.attempt["gpus"])
-        return (ending._replace(transient=fault == "device") if fault else ending), bool(fault)
+        leased = self._recorder.attempt["gpus"]
+        broken, fault = faults.now_unusable(leased), faults.classify(evidence)
+        if broken or fault == "device":
+            # Unless the driver tells which device it was, each one is suspect.
+            self._failed.update(broken or leased)
+            named = [f"{uuid} ({problem})" for uuid, problem in broken.items()] or leased
+            cause = f"device fault on {', '.join(named) or 'a GPU'}: {ending.cause}"
+            hint = "--retries tries another device; check this one with `nvidia-smi -q`"
+            return ending._replace(cause=cause, hint=hint, transient=True), True
+        if fault == "memory":
+            cause = f"the GPU ran out of memory: {ending.cause}"
+            hint = "ask for a larger device with --gpu-memory"
+            if self._job.spec.gpu == "force":
+                hint += ", or drop `force`, so that what does not fit stays on the CPU"
+            return ending._replace(cause=cause, hint=hint, transient=False), True
+        # An error in a kernel sticks to the process that ran it.
+        return ending, "CudaException" in evidence
+
+    def _warn_if_unused(self) -> None:
+        if not self._recorder.record["stats"].get("gpu_instructions"):
+            remedy = "" if self._job.spec.gpu == "force" else ", or try -gpu force"
+            self._recorder.warn(
+                f"the job asked for a GPU and ran no GPU instruction; leave the GPU to others{remedy}"
+            )
+
+
+def with_gpu_request(job: Prepared, submission: Submission) -> Submission:
+    """In cluster mode the cluster manager hands out the devices. Pure."""
+    spec = job.spec
+    if not (spec.uses_gpu and job.is_remote_driver):
+        return submission
+    if spec.gpu_ids or spec.gpu_memory:
+        raise UsageError(
+            "--gpu-ids and --gpu-memory choose among this machine's GPUs, "
+            "but in cluster mode the cluster manager chooses",
+            "use --gpus N alone, or --deploy-mode client",
+        )
+    from mlsubmit.gpu.resources import driver_request
+
+    request = driver_request(job.cluster.manager, spec.gpus or 1, {**job.site, **submission.conf})
+    return submission._replace(
+        conf={**submission.conf, **request.conf},
+        env={**submission.env, **request.env},
+        files=[*submission.files, *map(str, request.files)],
+    )
