@@ -8,6 +8,8 @@ from mlsubmit.install.installation import Installation
 from mlsubmit.spec import JobSpec
 
 Handle = dict[str, Any]
+# In `Context.folder`: the request and the inputs of a remote driver.
+BUNDLE_NAME = "bundle.zip"
 
 
 class Submission(NamedTuple):
@@ -38,6 +40,9 @@ class Context(NamedTuple):
 
 
 class Status(NamedTuple):
+    """UNKNOWN with a reason means that the manager cannot be asked; without, that it has no such
+    application, or none whose end it can judge."""
+
     state: Literal["UNKNOWN", "PENDING", "RUNNING", "SUCCEEDED", "FAILED", "KILLED"] = "UNKNOWN"
     app_id: str | None = None
     url: str | None = None
@@ -64,12 +69,19 @@ class Link:
         """In cluster mode: more of the driver's stream, and the offset to go on from."""
         return b"", offset
 
+    def where_output_is(self) -> str:
+        """For the user, when `read` could not get it all."""
+        return ""
+
     def kill(self) -> bool:
         """Bounded and idempotent. False means that the application may still run."""
         return True
 
+    def release(self) -> None:
+        """Removes the attempt's files from the cluster. Only for when it has ended."""
+
     def close(self) -> None:
-        pass
+        """Disconnects, and leaves the application as it is."""
 
 
 class Cluster:

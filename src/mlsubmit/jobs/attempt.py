@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mlsubmit import home
-from mlsubmit.clusters.base import Context
-from mlsubmit.jobs.classify import classify
+from mlsubmit.clusters.base import BUNDLE_NAME, Context
 from mlsubmit.jobs.devices import Devices
 from mlsubmit.jobs.receiver import Receiver
 from mlsubmit.jobs.record import Ending, State
@@ -68,37 +67,36 @@ class Attempt:
     def _run_cold(self) -> Ending:
         job, receiver = self._job, self._receiver
         application = self._connect(job.cluster.handle(self._context))
-        try:
+        with application.ending():
             with self._devices.grant() as grant:
                 self._begin(grant.uuids)
                 command = self._prepare_command(self._context)
                 channel = None if job.is_remote_driver else self._channel(self._context, command)
+                application.is_submitted = True
                 returncode: int | None = run_cold(
                     lambda output: start_process(command, job.cwd, output, grant.env, grant.fds),
                     self._workspace,
                     channel,
                     receiver.log,
                     self._checkpoint,
-                    patience=1 if job.is_local else PATIENCE_SECONDS,
+                    patience=1 if job.is_local or job.is_remote_driver else PATIENCE_SECONDS,
                 )
             if job.is_remote_driver and returncode == 0:
                 application.follow(receiver)
                 returncode = None
             application.poll(now=True)
-        except BaseException:
-            application.kill()
-            raise
-        ending, _ = self._conclude(returncode)
-        if receiver.outcome is None and not application.kill():
-            # Two copies of a job must never run at once.
-            return ending._replace(transient=False)
-        return ending
+            application.has_said_goodbye = receiver.outcome is not None and channel is not None
+            ending, _ = self._conclude(returncode)
+        # Two copies of a job must never run at once.
+        return ending._replace(transient=False) if application.may_still_run else ending
 
     def _run_warm(self, pool: Pool, slot: Slot) -> Ending:
         receiver, process = self._receiver, None
         try:
             if slot.is_alive():
-                self._connect(slot.info()["cluster"])
+                # Asking the manager would start a JVM, which is what a warm run is there to save.
+                self._connect(slot.info()["cluster"]).is_watched = False
+                self._recorder.record["tracking_url"] = slot.info().get("tracking_url")
                 self._begin(slot.info()["gpus"])
                 self._send_to(slot)
             # It may have left, idle or broken, just as the request came.
@@ -116,7 +114,8 @@ class Attempt:
         if is_spoilt or receiver.outcome is None or ending.transient:
             self._discard(pool, slot)
         else:
-            slot.note(last_used=time.time(), jobs=slot.info().get("jobs", 0) + 1)
+            url = self._recorder.record["tracking_url"]
+            slot.note(last_used=time.time(), jobs=slot.info().get("jobs", 0) + 1, tracking_url=url)
         return ending
 
     def _start_warm(self, pool: Pool, slot: Slot) -> "subprocess.Popen[bytes]":
@@ -137,6 +136,8 @@ class Attempt:
 
     def _send_to(self, slot: Slot) -> None:
         receiver, info = self._receiver, slot.info()
+        assert self._application
+        self._application.is_submitted = True
         self._workspace.guard(info["pid"])
         channel = self._channel(self._context._replace(folder=Path(info["temp"])), self._command)
         receiver.on_start = channel.release
@@ -152,7 +153,7 @@ class Attempt:
     def _connect(self, handle: dict[str, object]) -> Application:
         link = self._job.cluster.connect(handle, self._recorder.checkpoint)
         self._cleanup.callback(link.close)
-        self._recorder.record["cluster"] = None if self._job.is_local else handle
+        self._recorder.record["cluster"] = None if self._job.is_local else dict(handle)
         self._application = Application(link, self._recorder)
         return self._application
 
@@ -167,8 +168,7 @@ class Attempt:
         submission = self._devices.request(build_submission(job, context))
         if job.is_remote_driver:
             entries = request.build_request(job, context, self._staged)
-            bundle = write_bundle(job.work, request.encode(entries))
-            submission = submission._replace(files=[*submission.files, str(bundle)])
+            write_bundle(job.work / BUNDLE_NAME, request.encode(entries), job.work / "inputs")
         if not job.is_local:
             # The cluster may want to upload it, so it has to exist by now.
             render(job, submission, context.folder).jar.ensure()
@@ -196,14 +196,10 @@ class Attempt:
 
     def _conclude(self, returncode: int | None) -> tuple[Ending, bool]:
         """The ending, and whether the JVM is spoilt for further jobs."""
-        job, receiver, recorder = self._job, self._receiver, self._recorder
+        job, receiver = self._job, self._receiver
         assert self._application
         outcome, log = receiver.outcome, receiver.log_tail()
-        recorder.record["stats"] = receiver.stats()
-        if outcome and outcome["app_id"] and not recorder.attempt["app_id"]:
-            recorder.attempt["app_id"] = recorder.record["app_id"] = outcome["app_id"]
-        options = recorder.record["options"]
-        ending = classify(outcome, returncode, log, self._application.status, job.script, options)
+        ending = self._application.conclude(receiver, returncode, job.script)
         if self._command and self._command.is_direct:
             archive.look_after(job.installation, self._command.jar.path, has_run=receiver.started)
         return self._devices.review(ending, f"{outcome and outcome['causes']}\n{log}")

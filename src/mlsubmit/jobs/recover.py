@@ -9,6 +9,7 @@ from mlsubmit.jobs.record import Ending, Record, State
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.jobs.streams import Streams
 
+_ASKING_SECONDS = 60
 LOST = Ending(
     State.LOST, 1, "its launcher died before it had ended", "`mlsubmit rerun` runs it again"
 )
@@ -44,7 +45,33 @@ def current_record(folder: JobFolder) -> Record:
 
 
 def _take_over(recorder: Recorder) -> None:
-    work = Path(recorder.record["work"])
+    record = recorder.record
+    work = Path(record["work"])
     if work.name == f"mlsubmit-{recorder.folder.id}":
         shutil.rmtree(work, ignore_errors=True)
-    recorder.finish(LOST)
+    # A warm JVM's application is not this job's to end, and between attempts there is none.
+    if record["cluster"] and not record["options"].get("warm") and not recorder.attempt["ended"]:
+        _start_successor(recorder)
+    else:
+        recorder.finish(LOST)
+
+
+def _start_successor(recorder: Recorder) -> None:
+    """Hands the lock to a new supervisor, and waits until that has asked the cluster manager."""
+    import select
+
+    from mlsubmit.launch.processes import spawn_python
+
+    assert recorder.lock is not None
+    reader, writer = os.pipe()
+    with os.fdopen(reader) as asked:
+        try:
+            descriptors = (recorder.lock, writer)
+            words = (str(recorder.folder.path), *map(str, descriptors))
+            successor = spawn_python("mlsubmit.jobs.reattach", *words, fds=descriptors)
+        finally:
+            os.close(writer)
+        assert successor.stdin
+        successor.stdin.close()
+        select.select([asked], [], [], _ASKING_SECONDS)
+    recorder.record = recorder.folder.read()

@@ -1,0 +1,238 @@
+"""Kubernetes. Pods are found by a label, and the driver's stream comes from its pod's log."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlencode
+
+from mlsubmit.clusters import uploads
+from mlsubmit.clusters.agent import AgentError
+from mlsubmit.clusters.base import Context, Handle, Link, Status, Submission
+from mlsubmit.clusters.names import split_alias
+from mlsubmit.clusters.remote import (
+    BUNDLE,
+    READ_BYTES,
+    STAGING_DIR,
+    RemoteCluster,
+    RemoteLink,
+    refuse_options,
+    settings,
+)
+from mlsubmit.clusters.textstream import TextStream
+from mlsubmit.errors import SetupError, UsageError
+
+_IMAGE = "spark.kubernetes.container.image"
+_UPLOAD_PATH = "spark.kubernetes.file.upload.path"
+_NAMESPACE = "spark.kubernetes.namespace"
+_LABEL = "mlsubmit-tag"
+_DISRUPTIONS = ("Evicted", "NodeLost", "Shutdown", "NodeShutdown", "Terminated", "Preempting")
+
+
+class Kubernetes(RemoteCluster):
+    manager = "kubernetes"
+    staging_keys = (STAGING_DIR, _UPLOAD_PATH)
+
+    def check(self, context: Context) -> None:
+        super().check(context)
+        refuse_options(context, "Kubernetes", "queue")
+        said = settings(context)
+        if not re.fullmatch(r"k8s://(https?://)?[^\s/]+(/\S*)?", self.master):
+            raise UsageError(f"{self.master} names no API server", "write k8s://https://HOST:PORT")
+        names_image = any(key.endswith((".container.image", ".podTemplateFile")) for key in said)
+        if not context.spec.image and not names_image:
+            raise UsageError(
+                "Kubernetes needs a container image", "add --image with this Spark in it"
+            )
+        namespace = context.spec.namespace or said.get(_NAMESPACE, "default")
+        if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", namespace):
+            raise UsageError(f"{namespace!r} cannot be a namespace", "see `kubectl get namespaces`")
+        if self.is_remote_driver and not any(map(said.get, self.staging_keys)):
+            raise SetupError(
+                "a driver pod needs a shared folder from which to fetch the job",
+                f"add --conf {_UPLOAD_PATH}=s3a://BUCKET/PATH, or another Hadoop URI",
+            )
+
+    def adapt(self, submission: Submission, context: Context) -> Submission:
+        submission = super().adapt(submission, context)
+        conf = dict(submission.conf)
+        if context.spec.image:
+            conf[_IMAGE] = context.spec.image
+        for role in ("driver", "executor"):
+            conf[f"spark.kubernetes.{role}.label.{_LABEL}"] = context.tag
+        for name, value in context.spec.env.items():
+            # The kubelet expands $(NAME), and turns $$ into $.
+            literal = value.replace("$", "$$")
+            conf[f"spark.executorEnv.{name}"] = conf[f"spark.kubernetes.driverEnv.{name}"] = literal
+        if self.is_remote_driver:
+            conf["spark.kubernetes.submission.waitAppCompletion"] = "false"
+        return submission._replace(conf=conf)
+
+    def connect(self, handle: Handle, checkpoint: Callable[[], None]) -> Link:
+        return KubernetesLink(handle, checkpoint)
+
+
+class KubernetesLink(RemoteLink):
+    java_class = "KubernetesAgent"
+    unreachable_hint = "check the URL with `kubectl cluster-info`, and your kubeconfig"
+
+    def __init__(self, handle: Handle, checkpoint: Callable[[], None]) -> None:
+        super().__init__(handle, checkpoint)
+        url = handle["master"].removeprefix("k8s://").rstrip("/")
+        self._url = url if "://" in url else f"https://{url}"
+        self.server = f"the Kubernetes API server {self._url}"
+        self._namespace = f"/api/v1/namespaces/{self.conf.get(_NAMESPACE, 'default')}"
+        self._pod: dict[str, Any] | None = None
+        self._stream = TextStream()
+        self._log_time: str | None = None
+        self._log_limit = READ_BYTES
+
+    def _prepare(self, submission: Submission) -> Submission:
+        self._pods()
+        try:
+            exists = self._call("GET", self._namespace) is not None
+        except AgentError as error:
+            # Many accounts may use a namespace and not look at it.
+            exists = error.mentions("orbidden")
+        if not exists:
+            name = self._namespace.rpartition("/")[2]
+            raise SetupError(f"Kubernetes has no namespace {name}", "see `kubectl get namespaces`")
+        if not self.handle["user_folder"]:
+            return submission
+        folder = self.ask("privateFolder", path=self.handle["user_folder"])
+        if not self.is_remote_driver:
+            return submission
+
+        def shipped(entry: str) -> str:
+            source, alias = split_alias(entry)
+            file = uploads.local_path(source)
+            return (
+                f"{uploads.cached_file(self, folder, source)}#{alias or file.name}"
+                if file
+                else entry
+            )
+
+        bundle = self.stage_driver(folder, submission.conf)[BUNDLE]
+        conf = {**submission.conf, BUNDLE: bundle}
+        conf.setdefault(_UPLOAD_PATH, self.conf.get(_UPLOAD_PATH, folder))
+        return submission._replace(
+            conf=conf,
+            app_jar=uploads.cached_file(self, folder, submission.app_jar),
+            jars=[uploads.cached_file(self, folder, jar) for jar in submission.jars],
+            files=[*map(shipped, submission.files)],
+            archives=[*map(shipped, submission.archives)],
+        )
+
+    def _call(self, method: str, path: str, **query: object) -> str | None:
+        mode = "submission." if self.is_remote_driver else ""
+        body: str | None = self.ask(
+            "call",
+            server=self._url,
+            prefix=f"spark.kubernetes.authenticate.{mode}",
+            method=method,
+            path=f"{path}?{urlencode(query)}" if query else path,
+        )
+        return body
+
+    def _pods(self) -> list[dict[str, Any]]:
+        role = "driver" if self.is_remote_driver else "executor"
+        selector = f"{_LABEL}={self.tag},spark-role={role}"
+        listed = self._call("GET", f"{self._namespace}/pods", labelSelector=selector)
+        return list(json.loads(listed)["items"]) if listed else []
+
+    def _status(self) -> Status:
+        pods = self._pods()
+        if not pods and self._pod and self.is_remote_driver:
+            disrupted = _is_disrupted(self._pod)
+            gone = pod_status(self._pod)._replace(state="FAILED" if disrupted else "KILLED")
+            return gone._replace(reason="the driver's pod was deleted", transient=disrupted)
+        if not pods:
+            return Status()
+        self._pod = pods[0]
+        status = pod_status(self._pod)
+        if not self.is_remote_driver:
+            return Status("RUNNING", status.app_id)
+        return status._replace(
+            url=f"{self._url}{self._namespace}/pods/{pods[0]['metadata']['name']}"
+        )
+
+    def _output_place(self) -> str:
+        namespace = self._namespace.rpartition("/")[2]
+        return (
+            f"see `kubectl logs -n {namespace} -l {_LABEL}={self.tag},spark-role=driver --tail=-1`"
+        )
+
+    def _kill(self) -> None:
+        # Executor pods belong to a driver pod and go with it; a local driver's have no owner.
+        for pod in self._pods():
+            self._call(
+                "DELETE", f"{self._namespace}/pods/{pod['metadata']['name']}", gracePeriodSeconds=10
+            )
+
+    def _read(self, offset: int) -> bytes:
+        data = b""
+        while self._pod and not data and self._fetch_lines(self._pod):
+            data = self._stream.take(offset)
+        if self._stream.has_gap:
+            self.read_fault = "part of the pod's log was rotated away"
+        return data
+
+    def _fetch_lines(self, pod: dict[str, Any]) -> bool:
+        """Says whether to go on. The log is asked by whole seconds, so lines do come twice."""
+        if pod["status"].get("phase") == "Pending":
+            return False
+        # Spark puts its own container after those of a pod template.
+        query = {"container": pod["spec"]["containers"][-1]["name"], "timestamps": "true"}
+        query |= {"limitBytes": self._log_limit} | (
+            {"sinceTime": self._log_time} if self._log_time else {}
+        )
+        path = f"{self._namespace}/pods/{pod['metadata']['name']}/log"
+        text = self._call("GET", path, **query) or ""
+        before, since = self._stream.length, self._log_time
+        for line in text.split("\n")[:-1]:
+            stamp, _, content = line.partition(" ")
+            self._log_time = re.sub(r"\.[0-9]+", "", stamp)
+            self._stream.feed(content.encode())
+        is_cut = len(text.encode()) >= self._log_limit
+        self._log_limit = self._log_limit * 2 if is_cut and self._log_time == since else READ_BYTES
+        return is_cut or self._stream.length > before
+
+
+def pod_status(pod: dict[str, Any]) -> Status:
+    """The driver's container decides, since a sidecar can keep its pod running."""
+    status = Status("PENDING", pod["metadata"]["labels"].get("spark-app-selector"))
+    phase, name = pod["status"].get("phase"), pod["spec"]["containers"][-1]["name"]
+    states = {each["name"]: each["state"] for each in pod["status"].get("containerStatuses", [])}
+    ended, waiting = (states.get(name, {}).get(key) or {} for key in ("terminated", "waiting"))
+    if phase == "Succeeded" or ended.get("exitCode") == 0:
+        return status._replace(state="SUCCEEDED")
+    failed = status._replace(state="FAILED")
+    if ended.get("reason") == "OOMKilled":
+        return failed._replace(
+            reason="the driver's pod ran out of memory: raise spark.driver.memoryOverhead"
+        )
+    if (ended or phase == "Failed") and _is_disrupted(pod):
+        return failed._replace(
+            reason="the driver's pod was evicted, or its node was lost", transient=True
+        )
+    if ended and pod["metadata"].get("deletionTimestamp"):
+        return status._replace(state="KILLED", reason="the driver's pod was deleted")
+    if ended:
+        code = ended["exitCode"]
+        return failed._replace(
+            reason=f"the driver's pod exited with {code}", transient=code in (137, 143)
+        )
+    if phase == "Failed":
+        return failed._replace(reason=pod["status"].get("message") or "the driver's pod failed")
+    if waiting:
+        return status._replace(
+            reason=": ".join(filter(None, map(waiting.get, ("reason", "message"))))
+        )
+    return status._replace(state="RUNNING") if phase == "Running" else status
+
+
+def _is_disrupted(pod: dict[str, Any]) -> bool:
+    conditions = {each["type"]: each["status"] for each in pod["status"].get("conditions", [])}
+    return (
+        pod["status"].get("reason") in _DISRUPTIONS or conditions.get("DisruptionTarget") == "True"
+    )

@@ -1,0 +1,49 @@
+"""What a job asks of one node, and the error for a request that no node could ever meet."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from mlsubmit.errors import SetupError, UsageError
+from mlsubmit.values import MIB, size_bytes
+
+_LEAST_OVERHEAD_MIB = 384
+
+
+class Size(NamedTuple):
+    memory: int  # MiB
+    cores: int
+
+
+def requested(conf: Mapping[str, str], role: str, *, overhead: bool) -> Size:
+    """`role` is driver or executor. Containers hold `overhead` beside the heap."""
+    try:
+        memory = _mib(conf.get(f"spark.{role}.memory", "1g"))
+        if overhead:
+            factor = float(conf.get(f"spark.{role}.memoryOverheadFactor", 0.1))
+            stated = conf.get(f"spark.{role}.memoryOverhead")
+            memory += _mib(stated) if stated else max(int(memory * factor), _LEAST_OVERHEAD_MIB)
+        return Size(memory, int(conf.get(f"spark.{role}.cores", 1)))
+    except ValueError as error:
+        raise UsageError(
+            f"the {role}'s memory or cores cannot be read: {error}", f"check spark.{role}.*"
+        ) from None
+
+
+def require_fit(role: str, size: Size, nodes: Sequence[Size]) -> None:
+    roomy = [node for node in nodes if node.memory >= size.memory]
+    if not roomy:
+        raise SetupError(
+            f"the {role} needs {size.memory} MiB of memory, and the largest node "
+            f"offers {max(node.memory for node in nodes)} MiB",
+            f"lower --{role}-memory",
+        )
+    if all(node.cores < size.cores for node in roomy):
+        raise SetupError(
+            f"the {role} needs {size.cores} cores, and the largest node "
+            f"offers {max(node.cores for node in roomy)}",
+            f"lower --{role}-cores",
+        )
+
+
+def _mib(size: str) -> int:
+    return size_bytes(size) // MIB

@@ -1,0 +1,293 @@
+"""Spark's own cluster manager."""
+
+import http.client
+import json
+import os
+import re
+import urllib.request
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from mlsubmit.clusters import sizes, uploads
+from mlsubmit.clusters.agent import AgentError
+from mlsubmit.clusters.base import Context, Handle, Link, Status, Submission
+from mlsubmit.clusters.courier import Courier
+from mlsubmit.clusters.names import plain_name, split_alias
+from mlsubmit.clusters.remote import (
+    BUNDLE,
+    DRIVER_OPTIONS,
+    READ_BYTES,
+    STAGING_DIR,
+    RemoteCluster,
+    RemoteLink,
+    Unreachable,
+    refuse_options,
+    settings,
+)
+from mlsubmit.clusters.textstream import TextStream
+from mlsubmit.errors import SetupError, UsageError
+
+_ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+):([0-9]{1,5})"
+_FATAL = r'^(?:Error: |Exception in thread "main" |(?=Unrecognized|Error occurred))(.+)'
+_EXECUTOR_OPTIONS = "spark.executor.extraJavaOptions"
+
+
+class Standalone(RemoteCluster):
+    manager = "standalone"
+
+    def check(self, context: Context) -> None:
+        super().check(context)
+        if not re.fullmatch(f"spark://{_ADDRESS}(,{_ADDRESS})*", self.master):
+            raise UsageError(f"{self.master} is not a standalone master", "write spark://HOST:7077")
+        refuse_options(context, "a standalone cluster", "queue", "image", "namespace", "principal")
+
+    def adapt(self, submission: Submission, context: Context) -> Submission:
+        submission, said = super().adapt(submission, context), settings(context)
+        conf, env = dict(submission.conf), dict(submission.env)
+        # Applications have no tags here, but the master shows their executors' options.
+        conf[_EXECUTOR_OPTIONS] = (
+            f"{conf.get(_EXECUTOR_OPTIONS, '')} {_marker(context.tag)}".strip()
+        )
+        if context.spec.num_executors and "spark.cores.max" not in context.spec.conf:
+            cores = sizes.requested({**said, **conf}, "executor", overhead=False).cores
+            conf["spark.executor.cores"] = str(cores)
+            conf["spark.cores.max"] = str(cores * context.spec.num_executors)
+        if self.is_remote_driver:
+            conf["spark.standalone.submit.waitAppCompletion"] = "false"
+            conf["spark.master.rest.enabled"] = "false"
+            # Of all the managers, only this one forgets the site's default options.
+            options = said.get("spark.driver.defaultJavaOptions"), conf.get(DRIVER_OPTIONS)
+            conf[DRIVER_OPTIONS] = " ".join(filter(None, options))
+            # The worker would run the driver with the JAVA_HOME that we found on this machine.
+            if "JAVA_HOME" not in {**os.environ, **env}:
+                java = context.installation.java.executable.parent
+                path = env.get("PATH", os.environ.get("PATH", os.defpath))
+                env.update(JAVA_HOME="", PATH=f"{java}{os.pathsep}{path}")
+        return submission._replace(conf=conf, env=env)
+
+    def connect(self, handle: Handle, checkpoint: Callable[[], None]) -> Link:
+        return StandaloneLink(handle, checkpoint)
+
+
+class StandaloneLink(RemoteLink):
+    java_class = "StandaloneAgent"
+    unreachable_hint = "check that it is up, and that the URL is the one at the top of its web page"
+
+    def __init__(self, handle: Handle, checkpoint: Callable[[], None]) -> None:
+        super().__init__(handle, checkpoint)
+        self.server = f"the master {handle['master']}"
+        addresses = handle["master"].removeprefix("spark://").split(",")
+        self._masters = [f"spark://{address}" for address in addresses]
+        self._survey: dict[str, Any] = {"driver": None}
+        self._courier: Courier | None = None
+        self._worker_ui: str | None = None
+        self._stream = TextStream()
+        self._log_position = 0
+
+    def close(self) -> None:
+        self._stop_courier()
+        super().close()
+
+    def _prepare(self, submission: Submission) -> Submission:
+        self._look()
+        workers = self._live_workers()
+        nodes = [sizes.Size(each["memory"], each["cores"]) for each in workers]
+        if not nodes:
+            raise Unreachable(f"{self.server} has no live worker", "start one, or wait for it")
+        for role in ("driver", "executor") if self.is_remote_driver else ("executor",):
+            sizes.require_fit(role, sizes.requested(self.conf, role, overhead=False), nodes)
+        folder = self.handle["user_folder"]
+        folder = folder and self.ask("privateFolder", path=folder)
+        if not self.is_remote_driver:
+            return submission
+        _require_gpus(int(self.conf.get("spark.driver.resource.gpu.amount", 0)), workers)
+        if folder:
+            staged = self.stage_driver(folder, submission.conf)
+            return _shipped(
+                submission, staged, lambda file: uploads.cached_file(self, folder, str(file))
+            )
+        courier = self._courier = self._start_courier()
+        offered = {BUNDLE: courier.offer(Path(submission.conf[BUNDLE]), "bundle.zip")}
+        return _shipped(
+            submission, offered, lambda file: courier.offer(file, plain_name(file.name))
+        )
+
+    def _start_courier(self) -> Courier:
+        try:
+            master = self._survey["host"].strip("[]"), self._survey["ui_port"]
+            return Courier(master, self.conf.get("spark.driver.host"))
+        except OSError as error:
+            raise SetupError(
+                f"cannot offer the job's files to the workers: {error}",
+                f"set {STAGING_DIR} to a folder that the workers share with this machine",
+            ) from None
+
+    def _stop_courier(self) -> None:
+        courier, self._courier = self._courier, None
+        if courier:
+            courier.stop()
+
+    def _look(self) -> None:
+        self._survey = self.ask(
+            "survey", masters=self._masters, tag=self.tag, marker=_marker(self.tag)
+        )
+
+    @property
+    def _ui(self) -> str:
+        return f"http://{self._survey['host']}:{self._survey['ui_port']}"
+
+    def _live_workers(self) -> list[dict[str, Any]]:
+        """Only the web page tells live workers from those that died a while ago."""
+        try:
+            workers = json.loads(_get(f"{self._ui}/json/"))["workers"]
+            return [worker for worker in workers if worker["state"] == "ALIVE"]
+        except (AgentError, ValueError, KeyError):
+            return list(self._survey["workers"])
+
+    def _status(self) -> Status:
+        if not self._survey["driver"]:
+            self._look()
+        if self.is_remote_driver:
+            return self._driver_status() if self._survey["driver"] else Status()
+        # How it ended is the local driver's to say: the master calls every end FINISHED.
+        if app := self._survey["running"]:
+            return Status("RUNNING", app, f"{self._ui}/app/?appId={app}")
+        app = self._survey["ended"]
+        return Status("UNKNOWN", app, app and f"{self._ui}/app/?appId={app}")
+
+    def _driver_status(self) -> Status:
+        driver = self._survey["driver"]
+        told = self.ask("driver", masters=self._masters, id=driver)
+        if told["worker"] and not self._worker_ui:
+            self._look()
+            pages = {worker["id"]: worker["webuiaddress"] for worker in self._survey["workers"]}
+            self._worker_ui = pages.get(told["worker"])
+        status = Status(
+            "PENDING", driver, self._log_url("logPage/", "stderr") if self._worker_ui else self._ui
+        )
+        match told["state"]:
+            case None:
+                return Status()
+            case "RUNNING" | "UNKNOWN":
+                return status._replace(state="RUNNING")
+            case "FINISHED":
+                return status._replace(state="SUCCEEDED")
+            case "KILLED":
+                return status._replace(state="KILLED")
+            case "ERROR" if told["error"]:
+                remedy = f"; if it cannot reach this machine, set {STAGING_DIR}" * (
+                    not self.handle["user_folder"]
+                )
+                return status._replace(
+                    state="FAILED",
+                    reason=f"the worker could not start the driver: {told['error']}{remedy}",
+                )
+            case "ERROR":
+                return status._replace(
+                    state="FAILED", reason="the driver's worker was lost", transient=True
+                )
+            case "FAILED":
+                return self._failure(status._replace(state="FAILED"))
+        return status
+
+    def _failure(self, status: Status) -> Status:
+        """The master keeps no exit code, so a driver that left no error is taken for killed."""
+        try:
+            tail = _get(self._log_url("log", "stderr", byteLength=16384)).decode(errors="replace")
+        except AgentError:
+            return status._replace(reason="the driver failed")
+        if error := re.search(_FATAL, tail, re.MULTILINE):
+            return status._replace(reason=error[1][:400])
+        return status._replace(reason="the driver was killed, or crashed", transient=True)
+
+    def _output_place(self) -> str:
+        if self.handle["user_folder"]:
+            return super()._output_place()
+        return (
+            f"it is in {self._survey['driver']}/stdout in its worker's work folder, and with "
+            f"{STAGING_DIR} set it comes back without the worker's web page"
+        )
+
+    def _kill(self) -> None:
+        # A local driver has been ended by now, and the master drops its application with it.
+        if self.is_remote_driver:
+            self.ask("kill", masters=self._masters, id=self._survey["driver"])
+
+    def _read(self, offset: int) -> bytes:
+        if self.handle["user_folder"]:
+            return super()._read(offset)
+        data = b""
+        while self._worker_ui and not data and self._fetch_lines():
+            data = self._stream.take(offset)
+        if self._stream.length > 0:
+            self._stop_courier()
+        return data
+
+    def _fetch_lines(self) -> bool:
+        url = self._log_url("log", "stdout", offset=self._log_position, byteLength=READ_BYTES)
+        header, _, text = _get(url).partition(b"\n")
+        span = re.match(rb"==== Bytes ([0-9]+)-([0-9]+) of", header)
+        if not span:
+            raise AgentError("the worker's web page gave no log")
+        if int(span[2]) <= self._log_position:
+            return False
+        # Positions count from the end, since the worker re-encodes any line that is not ASCII.
+        whole, _, unfinished = text.rpartition(b"\n")
+        if not whole and len(text) < READ_BYTES:
+            return False
+        for line in whole.split(b"\n"):
+            self._stream.feed(line)
+        self._log_position = int(span[2]) - (len(unfinished) if whole else 0)
+        return True
+
+    def _log_url(self, page: str, kind: str, **more: int) -> str:
+        query = urlencode({"driverId": self._survey["driver"], "logType": kind, **more})
+        return f"{self._worker_ui}/{page}?{query}"
+
+
+def _require_gpus(wanted: int, workers: list[dict[str, Any]]) -> None:
+    """The master would keep such a driver waiting for ever."""
+    resources = [worker["resources"] for worker in workers if "resources" in worker]
+    declared = [len(each.get("gpu", {}).get("addresses", ())) for each in resources]
+    if declared and wanted > max(declared):
+        raise SetupError(
+            f"the driver asks for {wanted} GPUs, but no worker declares more than {max(declared)}",
+            "lower --gpus, or set spark.worker.resource.gpu.amount on a worker",
+        )
+
+
+def _marker(tag: str) -> str:
+    return f"-Dmlsubmit.tag={tag}"
+
+
+def _shipped(
+    submission: Submission, conf: dict[str, str], ship: Callable[[Path], str]
+) -> Submission:
+    """Spark sends a worker only the paths of local files. This gives it URLs in their place."""
+
+    def shipped(entry: str, *, named: bool = False) -> str:
+        source, alias = split_alias(entry)
+        file = uploads.local_path(source)
+        if file is None:
+            return entry
+        return ship(file) + (f"#{quote(alias or file.name)}" if named else "")
+
+    return submission._replace(
+        conf={**submission.conf, **conf},
+        app_jar=shipped(submission.app_jar),
+        jars=[shipped(entry) for entry in submission.jars],
+        files=[shipped(entry, named=True) for entry in submission.files],
+        archives=[shipped(entry, named=True) for entry in submission.archives],
+    )
+
+
+def _get(url: str) -> bytes:
+    # A cluster's own pages are reached as its RPC ports are: never through a web proxy.
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(url, timeout=5) as reply:
+            return bytes(reply.read())
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise AgentError(str(error)) from None

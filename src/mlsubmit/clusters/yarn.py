@@ -1,0 +1,188 @@
+"""Hadoop YARN."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Any
+
+from mlsubmit.clusters import sizes, uploads
+from mlsubmit.clusters.base import Context, Handle, Link, Status, Submission
+from mlsubmit.clusters.names import split_alias
+from mlsubmit.clusters.remote import (
+    STAGING_DIR,
+    RemoteCluster,
+    RemoteLink,
+    refuse_options,
+    settings,
+)
+from mlsubmit.errors import SetupError, UsageError, did_you_mean
+from mlsubmit.install.site import site_script
+
+_CONF_HINT = "set HADOOP_CONF_DIR to the folder with the cluster's yarn-site.xml and core-site.xml"
+# Container exit codes of faults that can pass.
+_PASSING = {
+    "-100": "the driver's node was lost",
+    "-101": "the disks of the driver's node failed",
+    "-102": "the driver was preempted",
+    "-1000": "the driver's node could not fetch its files",
+    "137": "the driver was killed by SIGKILL",
+    "143": "the driver was killed by SIGTERM",
+}
+
+
+class Yarn(RemoteCluster):
+    manager = "yarn"
+    staging_keys = (STAGING_DIR, "spark.yarn.stagingDir")
+
+    def check(self, context: Context) -> None:
+        super().check(context)
+        refuse_options(context, "YARN", "namespace")
+        script = site_script(context.installation.spark)
+        variables = "HADOOP_CONF_DIR", "YARN_CONF_DIR"
+        by_site = re.search(
+            rf"^[^#\n]*({'|'.join(variables)}|\bsource |(^|\s)\. )", script, re.MULTILINE
+        )
+        if not by_site and not any(map(os.environ.get, variables)):
+            raise SetupError(
+                "--master yarn needs a Hadoop configuration, and none is set", _CONF_HINT
+            )
+        _check_names([*context.spec.files, *context.spec.archives])
+
+    def user_folder(self, context: Context) -> str:
+        # Relative: in the user's home on the default file system, like Spark's own staging.
+        return super().user_folder(context) or ".mlsubmit"
+
+    def adapt(self, submission: Submission, context: Context) -> Submission:
+        submission, said = super().adapt(submission, context), settings(context)
+        conf = dict(submission.conf)
+        conf["spark.yarn.tags"] = ",".join(filter(None, (said.get("spark.yarn.tags"), context.tag)))
+        # YARN would run a failed script again; --retries does so only where it can help.
+        conf["spark.yarn.maxAppAttempts"] = "1"
+        env = {name: quote_for_container(value) for name, value in context.spec.env.items()}
+        if image := context.spec.image:
+            docker = {
+                "YARN_CONTAINER_RUNTIME_TYPE": "docker",
+                "YARN_CONTAINER_RUNTIME_DOCKER_IMAGE": quote_for_container(image),
+            }
+            env = {**docker, **env}
+        for name, value in env.items():
+            conf[f"spark.yarn.appMasterEnv.{name}"] = conf[f"spark.executorEnv.{name}"] = value
+        if self.is_remote_driver:
+            conf["spark.yarn.submit.waitAppCompletion"] = "false"
+            # Without a UTF-8 locale, Java cannot name a file that is not ASCII.
+            if "spark.yarn.appMasterEnv.LC_ALL" not in said:
+                conf.setdefault("spark.yarn.appMasterEnv.LC_ALL", "C.UTF-8")
+        return submission._replace(conf=conf)
+
+    def connect(self, handle: Handle, checkpoint: Callable[[], None]) -> Link:
+        return YarnLink(handle, checkpoint)
+
+
+class YarnLink(RemoteLink):
+    java_class = "YarnAgent"
+    server = "YARN"
+    unreachable_hint = "check that the cluster is up, and that HADOOP_CONF_DIR describes it"
+
+    def _prepare(self, submission: Submission) -> Submission:
+        self._check_request()
+        folder = self.ask("privateFolder", path=self.handle["user_folder"])
+        conf = dict(submission.conf)
+        if not self.conf.keys() & {"spark.yarn.jars", "spark.yarn.archive"}:
+            spark_jars = self.installation.spark.jars()
+            conf["spark.yarn.archive"] = uploads.cached_archive(
+                self, folder, "spark.zip", spark_jars
+            )
+        jars = [uploads.cached_file(self, folder, jar) for jar in submission.jars]
+        if self.is_remote_driver:
+            conf.update(self.stage_driver(folder, conf))
+            submission = submission._replace(
+                app_jar=uploads.cached_file(self, folder, submission.app_jar)
+            )
+        return submission._replace(conf=conf, jars=jars)
+
+    def _check_request(self) -> None:
+        described = self.ask("configuration")
+        if not described["has_site_file"] and described["address"].startswith("0.0.0.0"):
+            raise SetupError("the Hadoop configuration has no yarn-site.xml", _CONF_HINT)
+        self.server = f"the YARN ResourceManager ({described['address']})"
+        largest = [sizes.Size(**self.ask("largestContainer"))]
+        for role in ("driver", "executor") if self.is_remote_driver else ("executor",):
+            sizes.require_fit(role, sizes.requested(self.conf, role, overhead=True), largest)
+        queue = self.conf.get("spark.yarn.queue")
+        # The fair scheduler makes any queue on demand, and this one can below a known parent.
+        if queue and described["scheduler"].endswith("CapacityScheduler"):
+            known = sorted({name.rpartition(".")[2] for name in self.ask("queues")})
+            if not set(queue.split(".")[-3:]) & set(known):
+                listed = f"its queues are {', '.join(known[:20])}"
+                raise SetupError(f"YARN has no queue {queue}", did_you_mean(queue, known) or listed)
+        self.server = "YARN or its file system"
+
+    def _status(self) -> Status:
+        report = self.ask("application", tag=self.tag.lower())
+        return status_of(report) if report else Status()
+
+    def _kill(self) -> None:
+        self.ask("kill", tag=self.tag.lower())
+
+
+def status_of(report: dict[str, Any]) -> Status:
+    state, diagnostics = report["state"], (report["diagnostics"] or "").strip()
+    status = Status("PENDING", report["id"], report["url"] if report["url"] != "N/A" else None)
+    if state == "RUNNING":
+        return status._replace(state="RUNNING")
+    if state == "KILLED" or report["verdict"] == "KILLED":
+        return status._replace(state="KILLED", reason=diagnostics.partition("\n")[0] or None)
+    if state == "FINISHED" and report["verdict"] == "SUCCEEDED":
+        return status._replace(state="SUCCEEDED")
+    if state in ("FINISHED", "FAILED"):
+        reason, transient = _diagnose(diagnostics)
+        return status._replace(state="FAILED", reason=reason, transient=transient)
+    return status
+
+
+def _diagnose(diagnostics: str) -> tuple[str, bool]:
+    code = re.search(r"exitCode: (-?[0-9]+)", diagnostics)
+    if re.search(r"beyond (the )?'?(physical|virtual)'? memory", diagnostics, re.IGNORECASE):
+        return (
+            "YARN ended the driver for using too much memory: raise spark.driver.memoryOverhead",
+            False,
+        )
+    if code and code[1] in _PASSING:
+        return _PASSING[code[1]], True
+    if "the first driver was lost" in diagnostics or "timed out" in diagnostics.partition("\n")[0]:
+        return "the driver was preempted, or its node was lost", True
+    if "Max number of executor failures" in diagnostics:
+        return "too many executors were lost", True
+    if "Shutdown hook called before final status" in diagnostics:
+        return _PASSING["143"], True
+    lines = [line.strip() for line in diagnostics.splitlines() if line.strip()]
+    telling = [line for line in lines if re.match(r"Caused by|Error|Unrecognized|User class", line)]
+    first = next(
+        (line for line in telling if not line.startswith("Error files")), lines[0] if lines else ""
+    )
+    return first[:400] or "YARN gave no reason", False
+
+
+def quote_for_container(value: str) -> str:
+    """YARN rewrites {{, }} and <CPS>, and then pastes the value into `export NAME="..."`."""
+    escaped = re.sub(r'([\\$`"])', r"\\\1", value)
+    # An empty pair of quotes splits such a marker, and keeps Spark from trimming white space.
+    return re.sub(
+        r"(?<=\{)(?=\{)|(?<=\})(?=\})|(?<=<)(?=CPS>)|\A(?=[\0- ])|(?<=[\0- ])\Z", '""', escaped
+    )
+
+
+def _check_names(entries: list[str]) -> None:
+    seen = set()
+    for entry in entries:
+        path, alias = split_alias(entry)
+        name = alias or PurePosixPath(path).name
+        if not re.fullmatch(r"[\w.+@=~-]+", name):
+            raise UsageError(
+                f"YARN cannot ship a file under the name {name!r}: a shell reads it",
+                "give it a plain one, as in FILE#NAME",
+            )
+        if name in seen:
+            raise UsageError(f"two shipped files are called {name}", "rename one with FILE#NAME")
+        seen.add(name)
