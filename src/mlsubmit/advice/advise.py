@@ -1,20 +1,16 @@
 """The entry point: gathers the evidence about a job or an event log, and judges it."""
 
-from __future__ import annotations
-
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mlsubmit.advice import rulebook
 from mlsubmit.advice.evidence import Evidence
 from mlsubmit.advice.findings import Finding, find, flags
 from mlsubmit.advice.gather import gather
 from mlsubmit.advice.text import render_text
-
-if TYPE_CHECKING:
-    from mlsubmit.jobs.job import Job
+from mlsubmit.job import Job
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,11 +7,13 @@ from mlsubmit.advice.rulebook import Rulebook
 from mlsubmit.advice.units import duration, size
 
 _PRODUCTS = ("ba+*", "tsmm")
+_GPU_OPTIONS = ("gpu", "gpus", "gpu_ids", "gpu_memory")
 _TRANSFERS = "spark_transfer_seconds"
 
 
 def startup(job: Evidence, book: Rulebook) -> Iterator[Hit]:
-    if not job.script_seconds or job.options.get("warm"):
+    # Time in the queue for a GPU cannot be told from the launch.
+    if not job.script_seconds or job.options.get("warm") or job.options.get("gpu_wait"):
         return
     launch, context = max(job.seconds - job.script_seconds, 0), job.stat("spark_context_seconds")
     values = {"total": job.seconds, "launch": launch, "context": context}
@@ -134,7 +136,7 @@ def recompile_seconds(job: Evidence) -> float:
 
 
 def unused_gpu(job: Evidence, book: Rulebook) -> Iterator[Hit]:
-    if job.options.get("gpu") and job.stats.get("gpu_instructions") == 0:
+    if any(map(job.options.get, _GPU_OPTIONS)) and job.stats.get("gpu_instructions") == 0:
         values = {"script": duration(job.script_seconds)}
         yield Hit("unused-gpu", job.script_seconds, values, {"drop": ()}, unused=True)
 

@@ -1,27 +1,111 @@
 """Collects the evidence: a job's record, its event log, and what this machine could offer it."""
 
-from __future__ import annotations
-
+import math
+import os
+import time
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mlsubmit.advice import eventlog, logfiles
 from mlsubmit.advice.application import Application
 from mlsubmit.advice.evidence import Evidence
 from mlsubmit.advice.rulebook import Rulebook
 from mlsubmit.advice.units import GIGABYTE, MEGABYTE
-from mlsubmit.errors import UsageError
-from mlsubmit.values import size_bytes
-
-if TYPE_CHECKING:
-    from mlsubmit.jobs.job import Job
+from mlsubmit.api import get_job
+from mlsubmit.errors import MlsubmitError, UsageError
+from mlsubmit.install.blas import automatic_blas
+from mlsubmit.install.machine import memory_bytes
+from mlsubmit.job import Job
+from mlsubmit.jobs.record import timestamp
+from mlsubmit.values import is_uri, size_bytes
 
 _OVERHEAD = 384 * MEGABYTE  # the least that Spark adds to an executor's heap
 
 
 def gather(target: Job | str | Path, book: Rulebook, stage: int | None) -> Evidence:
-    return _of_log(str(target), book, stage)
+    if isinstance(target, str):
+        target = _job_named(target) or target
+    evidence = _of_job(target, book, stage) if isinstance(target, Job) else None
+    evidence = evidence or _of_log(str(target), book, stage)
+    return evidence if stage is None else _narrow(evidence, stage, book)
+
+
+def _job_named(reference: str) -> Job | None:
+    """None for an event log. A job wins over a file of its name, which ./NAME selects."""
+    if is_uri(reference) or ("/" in reference and os.access(reference, os.F_OK)):
+        return None
+    try:
+        return get_job(reference)
+    except UsageError:
+        if "/" in reference or os.access(reference, os.F_OK):
+            return None
+        raise
+
+
+def _of_job(job: Job, book: Rulebook, stage: int | None) -> Evidence:
+    stats, options = job.stats, job.options
+    start, end = _last_attempt(job)
+    here = options.get("deploy_mode") != "cluster"
+    blas = automatic_blas()[0] if here and "heavy_hitters" in stats else None
+    gaps = []
+    if not job.state.is_final:
+        gaps.append(book.say("unfinished_job"))
+    elif job.returncode != 0:
+        gaps.append(book.say("failed_job", state=job.state, cause=job.cause))
+    if job.state.is_final and "heavy_hitters" not in stats:
+        asked = options.get("advise") or options.get("stats")
+        gaps.append(book.say("lost_statistics" if asked else "no_statistics"))
+    evidence = Evidence(
+        title=f"{job.name} ({job.id})",
+        seconds=max(end - start, 0),
+        job_id=job.id,
+        stats=stats,
+        options=options,
+        master=options.get("master", "local"),
+        driver_heap=_size(options.get("driver_memory"), stats.get("max_heap_bytes", GIGABYTE)),
+        largest_heap=memory_bytes() * 3 / 4 if here else math.inf,
+        installed_blas=blas.name if blas else None,
+        missing=gaps,
+    )
+    if stats.get("spark_context") is False:  # so there is nothing that a log could add
+        return evidence
+    try:
+        # A warm JVM's log holds its other jobs too.
+        window = (start, end) if options.get("warm") else eventlog.ALL_TIME
+        app = eventlog.read(_log_of(job), stage=stage, window=window)
+    except MlsubmitError as error:
+        gap = book.say("unreadable_event_log", reason=error.message)
+        return replace(evidence, missing=[*gaps, gap])
+    if app:
+        return _with_app(evidence, app, book)
+    return replace(evidence, missing=[*gaps, book.say(_why_no_log(job))])
+
+
+def _last_attempt(job: Job) -> tuple[float, float]:
+    """Earlier attempts, and the pauses between them, left no evidence."""
+    attempt = (job.attempts or [job.status()])[-1]
+    end = timestamp(attempt["ended"]) if attempt["ended"] else time.time()
+    return timestamp(attempt["started"]), end
+
+
+def _log_of(job: Job) -> Iterable[bytes]:
+    if job.event_log_dir and job.app_id:
+        return logfiles.lines(job.event_log_dir, job.app_id, job.options)
+    # A local job that is running, or whose JVM died, has not told us its application's id.
+    own = [path for path in (job.log_path.parent / "events").glob("*") if path.name[0] != "."]
+    if not own:
+        return ()
+    return logfiles.lines(str(max(own, key=os.path.getmtime)), None, job.options)
+
+
+def _why_no_log(job: Job) -> str:
+    options = job.options
+    if job.event_log_dir:
+        return "empty_event_log"
+    if options.get("warm"):
+        return "warm_event_log"
+    return "event_log_off" if options.get("advise") or options.get("stats") else "no_event_log"
 
 
 def _of_log(location: str, book: Rulebook, stage: int | None) -> Evidence:
@@ -31,8 +115,7 @@ def _of_log(location: str, book: Rulebook, stage: int | None) -> Evidence:
             f"{location} holds no Spark events",
             "give a job's id, or a file or folder from spark.eventLog.dir",
         )
-    evidence = of_application(app, location, book)
-    return evidence if stage is None else _narrow(evidence, stage, book)
+    return of_application(app, location, book)
 
 
 def of_application(app: Application, location: str, book: Rulebook) -> Evidence:
@@ -46,15 +129,16 @@ def _with_app(evidence: Evidence, app: Application, book: Rulebook) -> Evidence:
         missing.append(book.say("unfinished_log"))
     if app.damaged_lines:
         missing.append(book.say("damaged_lines", count=f"{app.damaged_lines:,}"))
-    heap = _size(app, "spark.executor.memory", GIGABYTE)
+    heap = _size(app.properties.get("spark.executor.memory"), GIGABYTE)
+    overhead = app.properties.get("spark.executor.memoryOverhead")
     return replace(
         evidence,
         app=app,
         missing=missing,
         master=app.properties.get("spark.master", evidence.master),
-        driver_heap=_size(app, "spark.driver.memory", evidence.driver_heap),
+        driver_heap=_size(app.properties.get("spark.driver.memory"), evidence.driver_heap),
         executor_heap=heap,
-        executor_overhead=_size(app, "spark.executor.memoryOverhead", max(heap // 10, _OVERHEAD)),
+        executor_overhead=_size(overhead, max(heap // 10, _OVERHEAD)),
     )
 
 
@@ -62,7 +146,7 @@ def _narrow(evidence: Evidence, stage: int, book: Rulebook) -> Evidence:
     """Leaves out what belongs to the whole job, so that shares are of the stage's own time."""
     app = evidence.app
     if not app or not app.timeline:
-        hint = evidence.missing[0] if evidence.missing and not app else "leave out --stage"
+        hint = evidence.missing[-1] if evidence.missing and not app else "leave out --stage"
         raise UsageError(f"no task of stage {stage} is known for {evidence.title}", hint)
     start, end = min(task.start for task in app.timeline), max(task.end for task in app.timeline)
     seconds = max(app.stage_seconds, 0.001)
@@ -71,8 +155,8 @@ def _narrow(evidence: Evidence, stage: int, book: Rulebook) -> Evidence:
     return replace(evidence, title=title, seconds=seconds, stats={}, app=app)
 
 
-def _size(app: Application, key: str, default: int) -> int:
+def _size(text: str | None, default: int) -> int:
     try:
-        return size_bytes(app.properties.get(key, ""))
+        return size_bytes(text or "")
     except UsageError:
         return default

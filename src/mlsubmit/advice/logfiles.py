@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
-from urllib.parse import unquote, urlsplit
 
 from mlsubmit.errors import UsageError
-from mlsubmit.values import is_uri
+from mlsubmit.launch.evidence import local_path
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -24,12 +23,6 @@ MAX_LINE = 4 * 2**20  # a longer one, such as a query plan, is cut
 
 _PART = re.compile(r"events_(\d+)_")
 _JVM_CODECS = re.compile(r"\.(lz4|lzf|snappy)(\.inprogress|\.compact)?$")
-
-
-def local_path(location: str) -> Path | None:
-    if location.startswith("file:"):
-        return Path(unquote(urlsplit(location).path))
-    return None if is_uri(location) else Path(location)
 
 
 def lines(

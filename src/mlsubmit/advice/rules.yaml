@@ -218,14 +218,20 @@ report:
   no_statistics: >-
     The runtime's statistics are missing, so the buffer pool, transfers, BLAS and recompilation
     were not checked. Run the job again with --advise.
+  lost_statistics: The run ended before the runtime gave its statistics.
+  failed_job: "The job did not run to its end ({state}): {cause}"
   log_only: >-
     An event log says nothing of the driver's start-up, heap, BLAS or GPU. For a job that mlsubmit
     ran, give its id.
   no_event_log: >-
     There is no event log, so tasks and executors were not checked. Run the job again with --advise.
   event_log_off: >-
-    Spark's configuration sets spark.eventLog.enabled=false, so tasks and executors were not
-    checked. Run the job again with --advise --conf spark.eventLog.enabled=true.
+    Spark's configuration gave no event log, so tasks and executors were not checked. Add --conf
+    spark.eventLog.enabled=true spark.eventLog.dir=FOLDER, with a folder that the driver can reach.
+  warm_event_log: >-
+    A warm JVM keeps no event log, so tasks and executors were not checked. Run the job again with
+    --advise and without --warm.
+  empty_event_log: No event log has been found for this job, so tasks and executors were not checked.
   unreadable_event_log: "Tasks and executors were not checked: {reason}"
   unfinished_job: The job has not ended, and its statistics come at its end.
   unfinished_log: The event log has no end. The application is still running, or it was cut short.

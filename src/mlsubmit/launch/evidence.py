@@ -1,7 +1,11 @@
 """What -stats and --advise switch on, so that there is something to give advice from."""
 
+import os
+from pathlib import Path
+
 from mlsubmit.launch.prepared import Prepared
 from mlsubmit.spec import JobSpec
+from mlsubmit.values import is_uri
 
 _HEAVY_HITTERS_FOR_ADVICE = 25
 
@@ -16,10 +20,13 @@ def event_log_conf(job: Prepared) -> dict[str, str]:
     if not heavy_hitters(job.spec) or "spark.eventLog.enabled" in said:
         return {}
     # A warm JVM's log would span many jobs, and a remote driver cannot reach the job's folder.
-    if "spark.eventLog.dir" in said and not job.spec.warm:
-        return {"spark.eventLog.enabled": "true"}
-    if job.spec.warm or job.is_remote_driver:
+    if job.spec.warm or (job.is_remote_driver and not is_uri(said.get("spark.eventLog.dir", ""))):
         return {}
+    if folder := said.get("spark.eventLog.dir"):
+        # Spark refuses to start without the folder, and asking for statistics must not fail a job.
+        path = local_path(folder)
+        is_missing = path and not os.access(job.cwd / path, os.W_OK)
+        return {} if is_missing else {"spark.eventLog.enabled": "true"}
     return {"spark.eventLog.enabled": "true", "spark.eventLog.dir": own_event_folder(job)}
 
 
@@ -32,4 +39,14 @@ def event_log_dir(job: Prepared) -> str | None:
     conf = {**job.site, **job.spec.conf, **event_log_conf(job)}
     if conf.get("spark.eventLog.enabled", "").lower() != "true":
         return None
-    return conf.get("spark.eventLog.dir", "file:///tmp/spark-events")
+    folder = conf.get("spark.eventLog.dir", "/tmp/spark-events")
+    return folder if is_uri(folder) else (job.cwd / folder).as_uri()
+
+
+def local_path(location: str) -> Path | None:
+    """None for a location on a Hadoop file system."""
+    if location.startswith("file:"):
+        from urllib.parse import unquote, urlsplit
+
+        return Path(unquote(urlsplit(location).path))
+    return None if is_uri(location) else Path(location)
