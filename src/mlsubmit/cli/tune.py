@@ -2,9 +2,13 @@
 
 import itertools
 import sys
+import warnings
 from typing import TYPE_CHECKING
 
 import click
+
+from mlsubmit.cli import terminal
+from mlsubmit.cli.output import json_option, print_json
 
 if TYPE_CHECKING:
     from mlsubmit.tuning.result import StudyResult
@@ -29,7 +33,7 @@ if TYPE_CHECKING:
     metavar="N",
     help="Stop after N failures in a row.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the whole study as JSON.")
+@json_option
 def command(
     study: str, count: int, parallel: int, seed: int | None, max_failures: int, as_json: bool
 ) -> None:
@@ -52,6 +56,14 @@ def command(
         if sys.stderr.isatty():
             click.echo(progress_line(next(done), count, trial, best), err=True)
 
+    said: set[str] = set()
+
+    def warn_once(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            terminal.warn(str(message))
+
+    warnings.showwarning = warn_once
     try:
         result = tune(
             study,
@@ -68,8 +80,9 @@ def command(
 
 
 def _print(result: "StudyResult", as_json: bool) -> None:
-    import json
-
     from mlsubmit.tuning.summary import summary
 
-    click.echo(json.dumps(result.to_json(), indent=2) if as_json else summary(result))
+    if as_json:
+        print_json(result.to_json())
+    else:
+        click.echo(summary(result))

@@ -19,7 +19,7 @@ from mlsubmit.errors import SetupError, UsageError, did_you_mean
 from mlsubmit.launch.processes import Workspace, end_group
 from mlsubmit.redaction import Scrubber, Secrets
 from mlsubmit.tuning import fields
-from mlsubmit.tuning.runner import measure
+from mlsubmit.tuning.runner import digest, measure
 from mlsubmit.tuning.space import Params
 from mlsubmit.tuning.store import Trial
 from mlsubmit.tuning.study import Study
@@ -47,6 +47,7 @@ class CommandRunner:
         self._templates = options.templates
         self._secrets = Secrets(options.templates).of(options.spec)
         self._closed = threading.Event()
+        self.setup = digest(study.work)
 
     def run(self, number: int, params: Params, folder: Path) -> Trial:
         with closing(Workspace(folder / ".running")) as workspace:
@@ -72,6 +73,9 @@ class CommandRunner:
                 value, cause = measure(self._study.target, lines, elapsed)
         cause = cause and Scrubber(self._secrets).text(cause)[:300]
         return Trial(number, params, value, round(elapsed, 3), cause)
+
+    def wind_down(self) -> None:
+        """Nothing is held between trials."""
 
     def close(self) -> None:
         self._closed.set()

@@ -25,7 +25,7 @@ def render(study: Study, result: StudyResult) -> str:
         ("Time in trials", _duration(sum(trial.elapsed for trial in trials))),
     ]
     return page.page(
-        f"Study {study.path.stem}",
+        f"Tuning {study.folder.name}",
         page.figures(figures),
         *(_findings(study, result, best) if best else [page.paragraph("No trial has succeeded.")]),
         page.section("Trials", _table(study, result)),

@@ -35,7 +35,7 @@ def tune(
     loaded = load_study(Path(study))
     loaded.tuner.check_installed()
     store = Store(loaded.folder)
-    with closing(_runner(loaded)) as runner, store.locked():
+    with closing(_runner(loaded, parallel)) as runner, store.locked():
         if loaded.target.timed and parallel > 1:
             warnings.warn("parallel trials distort each other's elapsed time", MlsubmitWarning, 2)
         search = Search(loaded, store, runner, seed, on_trial)
@@ -51,14 +51,14 @@ def tune(
     return result
 
 
-def _runner(study: Study) -> Runner:
+def _runner(study: Study, parallel: int) -> Runner:
     if "command" in study.work:
         from mlsubmit.tuning.commands import CommandRunner
 
         return CommandRunner(study)
     from mlsubmit.tuning.scripts import ScriptRunner
 
-    return ScriptRunner(study)
+    return ScriptRunner(study, parallel)
 
 
 def _failure(result: StudyResult, store: Store, in_a_row: int | None) -> StudyFailed:

@@ -28,7 +28,7 @@ class Search:
     ) -> None:
         self.study, self.store, self.runner = study, store, runner
         self.seed, self.on_trial = seed, on_trial
-        self.trials = _resume(study, store.load())
+        self.trials = _resume(study, store.load(), runner.setup)
         self.running: dict[Future[Trial], Params] = {}
         self.exhausted = self.gave_up = False
 
@@ -37,10 +37,13 @@ class Search:
         # Closing the runner first ends the trials for which the pool would wait.
         with ThreadPoolExecutor(parallel, "mlsubmit-trial") as pool, closing(self.runner):
             while True:
+                before = count
                 while count and len(self.running) < parallel and self._start(pool):
                     count -= 1
                 if not self.running:
                     return
+                if count == before:
+                    self.runner.wind_down()
                 for future in wait(self.running, return_when=FIRST_COMPLETED).done:
                     del self.running[future]
                     trial = future.result()
@@ -87,7 +90,7 @@ class Search:
     def _run_trial(self, number: int, params: Params) -> Trial:
         # Saved here, so that a finished trial is safe while the main thread is still modelling.
         trial = self.runner.run(number, params, self.store.folder_of(number))
-        self.store.save(Entry(trial, self.study.target.identity, self.study.setup))
+        self.store.save(Entry(trial, self.study.target.identity, self.runner.setup))
         return trial
 
     def _record(self, trial: Trial) -> None:
@@ -96,7 +99,7 @@ class Search:
             self.on_trial(trial, best_of(self.trials, self.study.target))
 
 
-def _resume(study: Study, entries: list[Entry]) -> list[Trial]:
+def _resume(study: Study, entries: list[Entry], setup: str) -> list[Trial]:
     """The earlier trials that still fit. The others stay on disk, should the file change back."""
     kept = [
         entry
@@ -108,7 +111,7 @@ def _resume(study: Study, entries: list[Entry]) -> list[Trial]:
             f"set aside {len(entries) - len(kept)} of {len(entries)} earlier trials, "
             "which no longer fit the parameters or the target"
         )
-    if kept and kept[-1].setup != study.setup:
+    if kept and kept[-1].setup != setup:
         _warn(
             "the study's script, command or options have changed since its last trial; "
             "if the earlier results no longer hold, choose a new summary_base_dir"

@@ -1,7 +1,5 @@
 """A study file, read and checked."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,11 +26,6 @@ class Study:
     space: Space
     work: Table
     parameters: Table
-
-    @property
-    def setup(self) -> str:
-        """A short digest of `work`, to notice that earlier trials ran something else."""
-        return hashlib.sha256(json.dumps(self.work, sort_keys=True).encode()).hexdigest()[:6]
 
 
 def load_study(path: Path) -> Study:
