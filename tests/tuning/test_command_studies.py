@@ -124,6 +124,16 @@ if p['x'] == 5: print('loss=inf')
     assert points(tune(study, iter=1)) == list(range(7))
 
 
+@pytest.mark.slow
+def test_a_region_that_mostly_fails_does_not_stop_a_gp_study(write_study):
+    body = f"assert p['x'] < 0.1\n{ECHO}"
+    tune(write_study(body, tuner=GRID), iter=1)  # x=0 succeeds
+    result = tune(write_study(body, tuner=None), iter=8, seed=0, max_failures=2)
+    states = [trial.state for trial in result.trials]
+    assert states.count("FAILED") >= 2
+    assert len(states) == 9
+
+
 def test_a_study_without_a_success_fails(write_study):
     with pytest.raises(StudyFailed, match="no trial has succeeded") as failure:
         tune(write_study(""), iter=1)

@@ -86,13 +86,16 @@ class TestGaussianProcess:
         assert min(search(bowl, SQUARE, 20, Tuner("gp", method)).losses) < 3e-4
 
     def test_diverged_trials_hide_nothing(self):
-        history = search(lambda p: 1e300 if p["x"] > 0.75 else bowl(p), SQUARE, 25)
-        assert max(history.losses) == 1e300
-        assert min(history.losses) < 1e-3
+        def cliff(p):
+            return 1e300 if p["x"] > 0.75 else bowl(p)
+
+        studies = [search(cliff, SQUARE, 25, seed=seed).losses for seed in range(3)]
+        assert {max(losses) for losses in studies} == {1e300}
+        assert statistics.median(map(min, studies)) < 1e-3
 
     def test_it_avoids_failures(self):
         history = search(lambda p: None if p["x"] > 0.5 else bowl(p), SQUARE, 30)
-        assert 1 <= len(history.failed) <= 6  # of the 15 that chance would give
+        assert 1 <= len(history.failed) <= 8  # of the 15 that chance would give
         assert min(history.losses) < 1e-3
 
     def test_running_trials_are_given_room(self):

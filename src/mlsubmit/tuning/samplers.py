@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlsubmit.errors import SetupError
-from mlsubmit.tuning.space import Array, Params, Space
+from mlsubmit.tuning.space import TOP, Array, Params, Space
 
 TUNERS = ("gp", "random", "grid")
 METHODS = ("ei", "ucb", "pi")
@@ -38,6 +38,8 @@ class History(NamedTuple):
     losses: Sequence[float] = ()
     failed: Sequence[Params] = ()
     running: Sequence[Params] = ()
+    # One more failure would stop the study.
+    is_last_chance: bool = False
 
     @property
     def points(self) -> list[Params]:
@@ -59,7 +61,9 @@ def suggest(
 def _ranked(
     tuner: Tuner, space: Space, history: History, rng: np.random.Generator
 ) -> Iterator[Array]:
-    if tuner.name == "gp" and _enough_to_model(space, history):
+    if tuner.name == "gp" and history.is_last_chance and history.succeeded:
+        yield from _around_the_best(space, history, rng)
+    elif tuner.name == "gp" and _enough_to_model(space, history):
         from mlsubmit.tuning.gaussian import rank_by_model
 
         yield from rank_by_model(space, history, tuner.method, rng)
@@ -72,12 +76,22 @@ def _enough_to_model(space: Space, history: History) -> bool:
     return len(history.losses) >= min(len(space) + 3, 10) and len(set(history.losses)) > 1
 
 
+def _around_the_best(space: Space, history: History, rng: np.random.Generator) -> Array:
+    """Nearest first. If these fail too, the job is broken and the point is not to blame."""
+    best = space.units_of([history.succeeded[int(np.argmin(history.losses))]])
+    steps = np.geomspace(0.02, 0.5, _DRAWS)[:, None] * rng.standard_normal((_DRAWS, len(space)))
+    return np.clip(best + steps, 0, TOP)
+
+
 def _rank_by_spread(space: Space, history: History, rng: np.random.Generator) -> Array:
     """Prefers the widest gaps along each axis, as a Latin hypercube does, away from failures."""
     units = rng.random((_DRAWS, len(space)))
     seen = space.features(space.units_of(history.points))
     gaps = np.abs(space.features(units)[:, None, :] - seen[None, :, :])
     score = np.sqrt(gaps.min(axis=1)).mean(axis=1)
-    nearest = (gaps**2).sum(axis=2).argmin(axis=1) - len(history.succeeded)
+    distances = (gaps**2).sum(axis=2)
+    if history.failed and not history.succeeded:
+        score = distances.min(axis=1)
+    nearest = distances.argmin(axis=1) - len(history.succeeded)
     score -= (nearest >= 0) & (nearest < len(history.failed))
     return units[np.argsort(-score)]

@@ -37,8 +37,8 @@ class Search:
         # Closing the runner first ends the trials for which the pool would wait.
         with ThreadPoolExecutor(parallel, "mlsubmit-trial") as pool, closing(self.runner):
             while True:
-                before = count
-                while count and len(self.running) < parallel and self._start(pool):
+                before, is_last_chance = count, 0 < failures == max_failures - 1
+                while count and len(self.running) < parallel and self._start(pool, is_last_chance):
                     count -= 1
                 if not self.running:
                     return
@@ -69,13 +69,14 @@ class Search:
         self.store.write(result.report, render(study, result))
         return result
 
-    def _start(self, pool: ThreadPoolExecutor) -> bool:
+    def _start(self, pool: ThreadPoolExecutor, is_last_chance: bool) -> bool:
         study = self.study
         history = History(
             succeeded=[t.params for t in self.trials if t.value is not None],
             losses=[study.target.loss(t.value) for t in self.trials if t.value is not None],
             failed=[t.params for t in self.trials if t.value is None],
             running=list(self.running.values()),
+            is_last_chance=is_last_chance,
         )
         # Seeded by position, so that a resumed study goes on as an unbroken one would.
         rng = np.random.default_rng(None if self.seed is None else [self.seed, len(history.points)])
