@@ -42,7 +42,7 @@ def stage_dense(array: NDArray[Any], request: Request) -> sidecar.Sidecar:
     matrix = _Matrix(array, request)
     if request.kind == "frame":
         cells = (list(map(spell, row)) for band in matrix.bands() for row in band.tolist())
-        return frames.write(request, None, ["DOUBLE"] * matrix.cols, enumerate(cells, 1), "row")
+        return frames.write(request, None, ["DOUBLE"] * matrix.cols, cells)
     if request.format in (None, "binary"):
         return _write_blocks(matrix, request)
     if request.format == "csv":

@@ -153,8 +153,9 @@ class Table:
             message = f"{shown!r} is not a number"
             hint = (
                 f"if it means a missing value, give {request.option('na=WORD')}; "
-                f"{request.option('columns=LIST')} picks the numeric columns; a script takes text "
-                f'with read(${request.name}, data_type="frame")'
+                f"{request.option('columns=LIST')} picks columns and "
+                f"{request.option('footer=N')} drops last rows; a script takes text with "
+                f'read(${request.name}, data_type="frame")'
             )
         raise request.error(message, hint, line, self.layout.columns[index] + 1)
 

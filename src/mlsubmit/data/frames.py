@@ -5,46 +5,48 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from mlsubmit.data import numbers, sidecar
 from mlsubmit.data.delimited import Table
+from mlsubmit.data.layout import Row
 from mlsubmit.data.matrices import batches
 from mlsubmit.data.request import Request
+from mlsubmit.data.sidecar import STAND_INS
 
+_HIDE_BREAKS = str.maketrans(*STAND_INS)
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 _CODE = re.compile(r"0[0-9]+|[0-9]{19,}")  # a number would lose its zeros or its last digits
 
 
 def stage(table: Table) -> sidecar.Sidecar:
     schema = _schema(table)
-    return write(table.request, table.layout.names, schema, _rows(table, schema), "line")
+    return write(table.request, table.layout.names, schema, _rows(table, schema))
 
 
 def write(
     request: Request,
     names: Sequence[str] | None,
     schema: Sequence[str],
-    rows: Iterable[tuple[int, Sequence[str]]],
-    unit: str,
+    rows: Iterable[Sequence[str]],
 ) -> sidecar.Sidecar:
-    """Writes numbered `rows` of spelled cells; "" is a missing text."""
+    """Writes `rows` of spelled cells; "" is a missing text."""
     separator = request.separator
     header = names is not None if request.wants_header is None else request.wants_header
     special = re.compile(rf'^[\0- ]|[\0- ]$|["\r\n]|{re.escape(separator)}')
     texts = [i for i, kind in enumerate(schema) if kind == "STRING"]
-    total = 0
+    total = breaks = 0
     with request.target.open("w", encoding="utf-8", errors="backslashreplace", newline="") as out:
         if header:
             out.write(separator.join(_names(names or [""] * len(schema), request)) + "\n")
-        for number, row in rows:
+        for row in rows:
             cells = list(row)
             for i in (i for i in texts if special.search(cells[i])):
                 if "\n" in cells[i] or "\r" in cells[i]:
-                    message = f"{unit} {number}, column {i + 1} holds a line break"
-                    hint = "the runtime cannot read one in a frame: replace it or drop the column"
-                    raise request.error(message, hint)
+                    cells[i], breaks = cells[i].translate(_HIDE_BREAKS), breaks + 1
                 cells[i] = '"' + cells[i].replace('"', '""') + '"'
             line = separator.join(cells)
             # The runtime trims the space; without it, it trips over an empty line or a #.
             out.write(f" {line}\n" if line[:1] in "#" else f"{line}\n")
             total += 1
+    if breaks:
+        request.warn(f"the script sees the line breaks in {breaks} cell(s) as {STAND_INS[1][0]}")
     fields = {"data_type": "frame", "format": "csv", "schema": ",".join(schema)}
     return fields | {"rows": total, "cols": len(schema), "header": header, "sep": separator}
 
@@ -66,9 +68,12 @@ def _schema(table: Table) -> list[str]:
     width = len(table.layout.columns)
     seen: list[set[str]] = [set() for _ in range(width)]
     for batch in batches(table.rows(final=False), width):
-        for kinds, column in zip(seen, zip(*(row for _, row in batch), strict=True), strict=True):
-            if "STRING" not in kinds:
-                kinds.update(_kind(cell.strip(), table.request) for cell in set(column))
+        for i, column in enumerate(zip(*(row for _, row in batch), strict=True)):
+            if "STRING" not in seen[i]:
+                kinds = {cell: _kind(cell.strip(), table.request) for cell in set(column)}
+                seen[i].update(kinds.values())
+                if "STRING" in seen[i]:
+                    _warn_of_stray_text(table, batch, i, kinds)
     schema = []
     for kinds in seen:
         if len(kinds) == 1 and "missing" not in kinds:
@@ -76,6 +81,16 @@ def _schema(table: Table) -> list[str]:
         else:
             schema.append("STRING" if kinds & {"STRING", "BOOLEAN"} else "DOUBLE")
     return schema
+
+
+def _warn_of_stray_text(table: Table, batch: list[Row], i: int, kinds: dict[str, str]) -> None:
+    """A row of units or a typing error turns a whole column of numbers into text."""
+    texts = [(line, row[i]) for line, row in batch if kinds[row[i]] == "STRING"]
+    numeric = sum(kinds[row[i]] in ("INT", "DOUBLE") for _, row in batch)
+    line, cell = texts[0]
+    if numeric > 2 * len(texts) and not numbers.marks(cell):
+        column = table.layout.columns[i] + 1
+        table.request.warn(f"column {column} is read as text because of {cell!r} at line {line}")
 
 
 def _kind(cell: str, request: Request) -> str:
@@ -90,7 +105,7 @@ def _kind(cell: str, request: Request) -> str:
     return "DOUBLE" if numbers.PLAIN.fullmatch(cell) or numbers.marks(cell) else "STRING"
 
 
-def _rows(table: Table, schema: list[str]) -> Iterator[tuple[int, list[str]]]:
+def _rows(table: Table, schema: list[str]) -> Iterator[list[str]]:
     request = table.request
     missing, first, absent = 0, "", {"", *request.settings.na}
     table.numeric = [kind == "DOUBLE" for kind in schema]
@@ -104,5 +119,5 @@ def _rows(table: Table, schema: list[str]) -> Iterator[tuple[int, list[str]]]:
                 missing += 1
             elif kind == "DOUBLE":
                 cells[i] = table.spell(cell, line, i)
-        yield line, cells
+        yield cells
     request.warn_missing(missing, first)

@@ -18,6 +18,8 @@ Row = tuple[int, list[str]]  # the line on which it ends, and its cells
 
 _DELIMITERS = "\t;|, "  # on a tie the first wins: commas and spaces also occur inside numbers
 _MOST_TITLES = 50
+# In a file of one column, nothing else tells a name from a first value that went wrong.
+_BAD_VALUE = re.compile(r"[$€£]?[+-]?\d|#[A-Z/0]+[!?]|.*\s\d+[.,]\d")
 
 
 class Layout(NamedTuple):
@@ -160,13 +162,16 @@ class _Sample:
 
         def is_title(i: int) -> bool:
             narrow = len(head[i]) != self.width or _filled(head[i]) <= max(1, typical // 2)
-            return counts[i][1] > 0 and narrow and typical > 1
+            indexed = len(head[i]) == self.width == 2 and not head[i][0].strip()  # pandas' Series
+            return counts[i][1] > 0 and narrow and typical > 1 and not indexed
 
         names = [
             i
             for i in range(data)
             if not counts[i][0] and counts[i][1] > (1 if typical > 1 else 0) and not is_title(i)
         ]
+        if self.width == 1:
+            names = [i for i in names if not _BAD_VALUE.match(head[i][0].strip())]
         if names and not (text_in_data and counts[names[0]][1] == text_in_data):
             # Text columns hide a row of text in the data, so there the first candidate counts.
             return names[0] if text_in_data or self.request.kind == "frame" else names[-1]
@@ -196,7 +201,7 @@ class _Sample:
             if self._count([cells[i]])[1] and (n > t or (not frame and not t))
         ]
         if text and not numeric and (odd or not frame):
-            if len(cells) > 1 or not re.match(r"[+-]?[0-9]", cells[0].strip()):
+            if len(cells) > 1 or not _BAD_VALUE.match(cells[0].strip()):
                 return True
         elif not odd and (numeric or not text):
             if not (expected or _looks_like_names(cells, below)):

@@ -19,6 +19,7 @@ _WORDS = {"true": "1", "false": "0"} | {
 }
 _SAME = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+    | {chr(0xFEE0 + ord(narrow)): narrow for narrow in "0123456789.,+-"}  # full-width forms
     | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", " ")
 )
 _GROUPED = {
@@ -36,6 +37,8 @@ def spell(cell: str, decimal: str) -> str | None:
     cell = cell.strip() if cell.isascii() else cell.translate(_SAME).strip()
     if cell.startswith("(") and cell.endswith(")"):  # an accountant's negative
         cell = "-" + cell[1:-1]
+    elif cell.endswith("-"):
+        cell = "-" + cell[:-1]
     whole, mark, fraction = cell.partition(decimal)
     if grouped := _GROUPED[decimal].fullmatch(whole):
         whole = whole.replace(grouped[1], "")

@@ -82,4 +82,4 @@ def _stage_frame(frame: Any, columns: list[Any], request: Request) -> sidecar.Si
             spelled.append(map(str, column.astype(object).where(column.notna(), "")))
     unnamed = list(frame.columns) == list(range(len(columns)))
     names = None if unnamed else [str(name) for name in frame.columns]
-    return frames.write(request, names, schema, enumerate(zip(*spelled, strict=True), 1), "row")
+    return frames.write(request, names, schema, zip(*spelled, strict=True))

@@ -7,6 +7,9 @@ from typing import Any
 
 Sidecar = dict[str, Any]
 
+# The runtime's frames are one row a line, so line breaks in a text travel as their symbols.
+STAND_INS = ("\n\r", "\N{SYMBOL FOR LINE FEED}\N{SYMBOL FOR CARRIAGE RETURN}")
+
 
 def path_of(data: Path) -> Path:
     return data.with_name(data.name + ".mtd")

@@ -18,6 +18,7 @@ from mlsubmit.data import blocks, sidecar
 
 Cell = str | int | float | bool | None
 
+_SHOW_BREAKS = str.maketrans(sidecar.STAND_INS[1], sidecar.STAND_INS[0])
 _FLOATS = ("double", "fp64", "fp32")
 _INTEGERS = ("int", "int64", "int32", "uint8", "uint4")
 
@@ -35,7 +36,8 @@ class Written:
         if self._format == "mm":
             self.rows, self.cols = map(int, next(self._triples(), "0 0 0").split()[:2])
         kinds = str(self._fields.get("schema", "")).lower().split(",")
-        self.schema = [_simple(kind) for kind in (kinds + [""] * self.cols)[: self.cols]]
+        typed = self.cols if self.kind == "frame" else 0
+        self.schema = [_simple(kind) for kind in (kinds + [""] * typed)[:typed]]
 
     def _lines(self) -> Iterator[str]:
         for part in sidecar.parts(self.path):
@@ -149,7 +151,7 @@ def _simple(value_type: str) -> str:
 
 def _typed(text: str, kind: str) -> Cell:
     if not text or kind == "string":
-        return text or None
+        return text.translate(_SHOW_BREAKS) or None
     if kind == "boolean":
         return text.strip().lower() in ("true", "1", "1.0")
     # The runtime's schema can lag behind the values, as after Spark has merged blocks.

@@ -1,0 +1,76 @@
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.regex.Pattern;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+
+/** Has a script's --out files written in a form that is exact, quick and readable in Python. */
+final class Outputs {
+    private static final Pattern TEXT = Pattern.compile("\"format\"\\s*:\\s*\"(csv|text|mm)\"");
+    private static final Pattern BINARY = Pattern.compile("\"format\"\\s*:\\s*\"binary\"");
+    private static final Pattern FRAME = Pattern.compile("\"data_type\"\\s*:\\s*\"frame\"");
+    /** The runtime quotes nothing, so the separator is one that text does not hold. */
+    private static final String TO_CSV = "value = read($from)\n"
+        + "write(value, $to, format=\"csv\", header=TRUE, sep=\"" + (char) 0x1f + "\")\n";
+
+    /**
+     * Call between parsing and validation. A write() that names no format would write triples,
+     * which are slow and drop a frame's column names.
+     */
+    static void preferBinary(Object program, String[] outputs) throws Throwable {
+        if (outputs.length > 0) visit((List) Reflect.call(program, "getStatementBlocks"), Arrays.asList(outputs));
+    }
+
+    private static void visit(List blocks, List outputs) throws Throwable {
+        String[] bodies = {"getBody", "getIfBody", "getElseBody"};
+        for (int b = 0; b < blocks.size(); b++) {
+            List statements = (List) Reflect.call(blocks.get(b), "getStatements");
+            for (int s = 0; s < statements.size(); s++) {
+                Object statement = statements.get(s);
+                if (Reflect.type("parser.OutputStatement").isInstance(statement)) setFormat(statement, outputs);
+                for (int i = 0; i < bodies.length; i++) {
+                    if (Reflect.has(statement, bodies[i])) visit((List) Reflect.call(statement, bodies[i]), outputs);
+                }
+            }
+        }
+    }
+
+    private static void setFormat(Object write, List outputs) throws Throwable {
+        Class literal = Reflect.type("parser.StringIdentifier");
+        Object source = Reflect.call(write, "getSource");
+        java.util.Map arguments = (java.util.Map) Reflect.call(source, "getVarParams");
+        Object file = arguments.get("iofilename");
+        if (arguments.size() == 1 && literal.isInstance(file) && outputs.contains(Reflect.call(file, "getValue"))) {
+            arguments.put("format", Reflect.create(literal, "binary", file));
+        }
+    }
+
+    /** Rewrites as CSV, in place, each output whose format Python does not read. */
+    static void makeReadable(String[] outputs, Engine engine) throws Throwable {
+        for (int i = 0; i < outputs.length; i++) {
+            Path data = new Path(outputs[i]);
+            Path sidecar = new Path(outputs[i] + ".mtd");
+            FileSystem files = sidecar.getFileSystem(engine.hadoop);
+            if (!files.exists(sidecar)) continue;
+            String fields = Sources.read(sidecar, engine.hadoop);
+            boolean blocks = BINARY.matcher(fields).find() && !FRAME.matcher(fields).find();
+            if (TEXT.matcher(fields).find() || (blocks && !compresses())) continue;
+            String raw = outputs[i] + ".raw";
+            String[] suffixes = {"", ".mtd", ".dict"};
+            for (int s = 0; s < suffixes.length; s++) {
+                Path part = data.suffix(suffixes[s]);
+                if (files.exists(part)) files.rename(part, new Path(raw + suffixes[s]));
+            }
+            engine.silence();
+            String[] names = {"from", "\"" + raw + "\"", "to", "\"" + outputs[i] + "\""};
+            engine.execute("to_csv.dml", TO_CSV, new Arguments(names), new HashMap());
+            for (int s = 0; s < suffixes.length; s++) files.delete(new Path(raw + suffixes[s]), true);
+        }
+    }
+
+    private static boolean compresses() throws Throwable {
+        Class io = Reflect.type("runtime.io.IOUtilFunctions");
+        return Reflect.has(io, "getCompressionCodec") && Reflect.call(io, "getCompressionCodec") != null;
+    }
+}

@@ -1,0 +1,219 @@
+import gzip
+import io
+import json
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from mlsubmit.data import inputs, outputs, textfile
+from mlsubmit.errors import UsageError
+from tests.data.helpers import stage
+
+
+def values(staged):
+    return outputs.load(outputs.keep(staged.path, staged.path.with_name("kept")))
+
+
+def npy(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def described(folder, content, **fields):
+    path = folder / "_x[1],y.csv"
+    path.write_text(content)
+    (folder / (path.name + ".mtd")).write_text(json.dumps({"format": "csv"} | fields))
+    return path
+
+
+def call(source, folder, progress=None):
+    return inputs.stage("X", source, folder, kind="matrix", csv={}, warn=print, progress=progress)
+
+
+def test_remote_uris_pass_through(tmp_path):
+    assert call("hdfs://namenode/data/x.csv", tmp_path) == "hdfs://namenode/data/x.csv"
+    assert not list(tmp_path.iterdir())
+
+
+def test_missing_files_and_folders(tmp_path):
+    with pytest.raises(UsageError, match=r"absent\.csv.*No such file"):
+        stage(tmp_path, tmp_path / "absent.csv")
+    with pytest.raises(UsageError, match="folder"):
+        stage(tmp_path, tmp_path)
+
+
+def test_standard_input_and_named_pipes(tmp_path, monkeypatch):
+    os.mkfifo(tmp_path / "pipe")
+    threading.Thread(target=(tmp_path / "pipe").write_text, args=["a;b\n1,5;2\n"]).start()
+    assert stage(tmp_path, tmp_path / "pipe").matrix == [[1.5, 2]]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(b"1,2\n"))))
+    assert call("-", tmp_path) == str(tmp_path / "data")
+    assert (tmp_path / "data").read_text() == "1,2\n"
+
+
+def test_progress_is_reported(tmp_path, monkeypatch):
+    monkeypatch.setattr(textfile, "_QUIET_SECONDS", 0)
+    (tmp_path / "x.csv").write_text("1,2\n")
+    seen = []
+    call(str(tmp_path / "x.csv"), tmp_path, seen.append)
+    assert seen[-1] == "checking input X: 100%"
+
+
+def test_a_csv_needs_no_heavy_import(tmp_path):
+    (tmp_path / "x.csv").write_text("a;b\n1,5;2\n")
+    code = (
+        "import sys, pathlib; from mlsubmit.data import inputs, outputs;"
+        "p = inputs.stage('X', 'x.csv', pathlib.Path.cwd(), kind='matrix', csv={}, warn=print,"
+        " progress=None); outputs.deliver(pathlib.Path(p), pathlib.Path('y.npy'));"
+        "print({'numpy', 'pandas', 'charset_normalizer'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path) == b"set()\n"
+
+
+def test_a_sidecar_is_believed_when_it_fits(tmp_path):
+    path = described(tmp_path, "1|2\n3|\n\n", rows=1, cols=2, header=True, sep="|", nnz=0)
+    staged = stage(tmp_path, path)
+    assert staged.lines == ["3,NaN"]
+    assert "nnz" not in staged.fields
+
+
+@pytest.mark.parametrize(
+    ("content", "fields", "message"),
+    [
+        ("1,2\n3,4\n5,6\n", {"rows": 2, "cols": 2}, "line 3, column 1: .*says 2 rows.* has 3"),
+        ("1,2,3\n", {"rows": 1, "cols": 2}, "line 1, column 3: .*says 2 columns"),
+        ("1,2\n3,4\n", {"rows": 2, "cols": 2, "header": True}, "says 2 rows.* has 1"),
+        ("a,b\n3,4\n", {"rows": 2, "cols": 2}, "(?s)line 1, column 1: .*if that is stale"),
+        ("1 3 5\n", {"format": "text", "rows": 2, "cols": 2}, "line 1, column 2: .*outside"),
+        ("1 1 5\n", {"format": "text", "rows": 2, "cols": 2, "nnz": 0}, "says 0 non-zeros"),
+        ("1,2\n", {"format": "text", "rows": 1, "cols": 2}, "promises row-column-value"),
+        ("1,2\n", {"format": "binary", "rows": 1, "cols": 2}, "does not fit"),
+        ("1,2\n", {"rows": "many"}, "cannot be read"),
+    ],
+)
+def test_a_stale_sidecar_is_refused(tmp_path, content, fields, message):
+    with pytest.raises(UsageError, match=message):
+        stage(tmp_path, described(tmp_path, content, **fields))
+
+
+def test_a_stale_sidecar_of_blocks_or_part_files(tmp_path):
+    blocks = stage(tmp_path, np.ones((3, 2)))
+    assert stage(tmp_path, blocks.path).path.is_symlink()
+    blocks.path.with_suffix(".mtd").write_text(json.dumps(blocks.fields | {"rows": 4}))
+    with pytest.raises(UsageError, match="not a 4 x 2 matrix"):
+        stage(tmp_path, blocks.path)
+    (tmp_path / "parts").mkdir()
+    for name, text in {"part-00000": "1,2\n", "part-00001": "3,4\n", "_SUCCESS": ""}.items():
+        (tmp_path / "parts" / name).write_text(text)
+    (tmp_path / "parts.mtd").write_text('{"format": "csv", "rows": 3, "cols": 2}')
+    with pytest.raises(UsageError, match=r"says 3 rows.* has 2"):
+        stage(tmp_path, tmp_path / "parts")
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        (np.arange(3), [[0], [1], [2]]),
+        (np.asfortranarray([[1, 2], [3, 4]], dtype=">f4"), [[1, 2], [3, 4]]),
+        (np.array([[True, False]]), [[1, 0]]),
+        (np.ma.masked_equal([[1, 2]], 2), [[1, np.nan]]),
+        ([[1, 2.5], [3, 4]], [[1, 2.5], [3, 4]]),
+        (7, [[7]]),
+        (npy(np.eye(2)), [[1, 0], [0, 1]]),
+        (gzip.compress(npy(np.eye(2))), [[1, 0], [0, 1]]),
+    ],
+)
+@pytest.mark.parametrize("read", [{}, {"format": "csv", "header": "TRUE"}])
+def test_arrays(tmp_path, source, expected, read):
+    np.testing.assert_array_equal(values(stage(tmp_path, source, read=read)), expected)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (np.zeros((2, 2, 2)), "3 dimensions"),
+        (np.zeros((0, 2)), "empty"),
+        (np.array([1j]), "complex"),
+        ([[1, 2], [3]], "differ in length"),
+        ({"a": 1}, "cannot be an input"),
+        (npy(np.array([{}], dtype=object)), "cannot be read as .npy"),
+        (npy(np.eye(9))[:-8], "cannot be read as .npy"),
+    ],
+)
+def test_what_is_no_matrix(tmp_path, source, message):
+    with pytest.raises(UsageError, match=message):
+        stage(tmp_path, source)
+
+
+def test_large_integers_are_reported(tmp_path):
+    assert "2**53" in stage(tmp_path, np.array([2**53 + 1])).warnings[0]
+
+
+@pytest.mark.slow
+def test_pandas_as_a_matrix(tmp_path):
+    import pandas as pd
+
+    frame = pd.DataFrame({"a": pd.array([1, None], dtype="Int64"), "b": [True, False]})
+    staged = stage(tmp_path, frame)
+    np.testing.assert_array_equal(values(staged), [[1, 1], [np.nan, 0]])
+    assert "1 empty or NA cell read as NaN; the first is at row 2, column 'a'" in staged.warnings[0]
+    with pytest.raises(UsageError, match="column 'c' does not hold"):
+        stage(tmp_path, frame.assign(c=["x", "y"]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "linked"),
+    [
+        ("coordinate real general\n% note\n2 2 3\n1 1 1\n1 2 2\n2 1 2\n", True),
+        ("coordinate integer symmetric\n2 2 2\n1  1  1\n2 1 2\n\n", False),
+        ("array real general\n2 2\n1\n2\n2\n0\n", False),
+    ],
+)
+def test_matrix_market(tmp_path, text, linked):
+    text = "%%MatrixMarket matrix " + text
+    for content in (text, gzip.compress(text.encode()), text.encode("utf-16")):
+        staged = stage(tmp_path, content)
+        np.testing.assert_array_equal(values(staged), [[1, 2], [2, 0]])
+        assert staged.path.is_symlink() == (linked and content is text)
+    with pytest.raises(UsageError, match="Matrix Market"):
+        stage(tmp_path, text.rstrip().rpartition("\n")[0] + "\n")
+
+
+def test_frames_keep_text_and_type_the_rest(tmp_path):
+    content = 'Towns\nname;zip;rain;n;wet\n"Köln, West";01234;1,5;3;true\nNA;99999;;4;FALSE\n'
+    staged = stage(tmp_path, content.encode("cp1252"), "frame")
+    assert staged.fields["schema"] == "STRING,STRING,DOUBLE,INT,BOOLEAN"
+    assert staged.lines == [
+        "name,zip,rain,n,wet",
+        '"Köln, West",01234,1.5,3,true',
+        "NA,99999,NaN,4,FALSE",
+    ]
+    assert ["Windows-1252" in staged.warnings[0], "1 empty" in staged.warnings[1]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("content", "rows", "warning"),
+    [
+        ("ann,1\nbob,2\n", 2, None),
+        ("name,n\nann,1\n", 1, None),
+        ("name,town\nann,Oslo\n", 1, "every column is text"),
+        ("t,n\n,mm\na,1\nb,2\nc,3\n", 4, "read as text because of 'mm' at line 2"),
+    ],
+)
+def test_headers_of_frames(tmp_path, content, rows, warning):
+    staged = stage(tmp_path, content, "frame")
+    assert staged.fields["rows"] == rows
+    assert warning in staged.warnings[0] if warning else not staged.warnings
+
+
+@pytest.mark.parametrize(("source", "value"), [("3\n", 3), ("a b", "a b"), (np.float64(0.1), 0.1)])
+def test_scalars(tmp_path, source, value):
+    staged = stage(tmp_path, source, "scalar")
+    assert staged.lines == [str(value)]
+    assert staged.fields["value_type"] == {int: "int", str: "string", float: "double"}[type(value)]
