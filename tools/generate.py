@@ -11,7 +11,7 @@ from mlsubmit.config.schema import job_schema
 from mlsubmit.spec import OPTIONS
 
 ROOT = Path(__file__).parents[1]
-_KEYWORDS_HEAD = '''"""The keywords of `submit`, for editors and type checkers. Written by tools/generate.py."""
+_KEYWORDS_HEAD = '''"""The keywords of `submit`. Written by tools/generate.py."""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The keywords of `submit`, for editors and type checkers. Written by tools/generate.py."""
+"""The keywords of `submit`. Written by tools/generate.py."""
 
 import os
 from collections.abc import Mapping, Sequence

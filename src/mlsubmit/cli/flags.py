@@ -62,10 +62,10 @@ def parse_flags(words: Sequence[str]) -> Flags:
     pending = list(reversed(words))
     while pending:
         flag, equals, attached = pending.pop().partition("=")
-        if flag.startswith("--no-") and (negated := known.get(f"--{flag[5:]}")):
-            if negated.kind.words in ("none", "optional") and not equals:
-                found[negated.name] = False
-                continue
+        negated = known.get(f"--{flag[5:]}") if flag.startswith("--no-") and not equals else None
+        if negated and negated.kind.words in ("none", "optional"):
+            found[negated.name] = False
+            continue
         option = _look_up(flag, known)
         given = _take_values(option, flag, [attached] if equals else [], pending, known)
         if option.kind.repeats:

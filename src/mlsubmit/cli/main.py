@@ -1,4 +1,4 @@
-"""The entry point. A run is parsed and started without click, which alone costs a warm job's time."""
+"""The entry point. A run does without click, which alone takes as long as a warm job."""
 
 import os
 import sys

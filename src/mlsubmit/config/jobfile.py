@@ -64,6 +64,11 @@ def table_layer(table: yamlfile.Table, base: Path, besides: Collection[str] = ()
         return table.place(keys[name])
 
     given = {name: _plain(table[key]) for name, key in keys.items() if table[key] is not None}
+    sources = given.get("inputs")
+    # Python may pass the data itself; a file may not.
+    for name, source in sources.items() if isinstance(sources, dict) else ():
+        if not isinstance(source, str):
+            raise UsageError(f"{place('inputs', name)}: input {name} takes a path", "name a file")
     return Layer(given, base, place, expands=True)
 
 

@@ -120,6 +120,7 @@ class _Builder:
 
     def _table(self, node: yaml.MappingNode, depth: int) -> Table:
         table = Table()
+        table.where = f"{self.path}:{node.start_mark.line + 1}"
         inherited: dict[str, Node] = {}
         for key_node, value_node in node.value:
             where = f"{self.path}:{key_node.start_mark.line + 1}"

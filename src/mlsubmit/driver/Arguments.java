@@ -1,11 +1,13 @@
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.Iterator;
+import java.util.List;
 import java.util.Map;
 
 /**
@@ -27,19 +29,26 @@ final class Arguments {
 
     void restore(Object program) throws Throwable {
         if (!disguised) return;
-        Class literal = Reflect.type("parser.StringIdentifier");
+        List literals = nodes(program, "parser.StringIdentifier");
+        for (int i = 0; i < literals.size(); i++) {
+            Reflect.set(literals.get(i), "_val", ((String) Reflect.get(literals.get(i), "_val")).replace(DISGUISE, "\\"));
+        }
+    }
+
+    /** Every node of one type in a parsed program. */
+    static List nodes(Object program, String typeName) throws Exception {
+        Class type = Reflect.type(typeName);
+        List found = new ArrayList();
         Map seen = new IdentityHashMap();
         ArrayDeque pending = new ArrayDeque();
         pending.add(program);
         while (!pending.isEmpty()) {
             Object node = pending.pop();
             if (seen.put(node, node) != null) continue;
-            if (literal.isInstance(node)) {
-                Reflect.set(node, "_val", ((String) Reflect.get(node, "_val")).replace(DISGUISE, "\\"));
-            } else {
-                addChildren(node, pending);
-            }
+            if (type.isInstance(node)) found.add(node);
+            addChildren(node, pending);
         }
+        return found;
     }
 
     private static void addChildren(Object node, ArrayDeque pending) throws Exception {

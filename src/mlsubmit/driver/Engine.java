@@ -18,6 +18,7 @@ final class Engine {
     private final Class statistics;
     private final boolean systemml = Reflect.runtimePackage.endsWith("sysml");
     final Configuration hadoop;
+    private final String[] gpus;
     private Object config;
 
     Engine(Request request) throws Throwable {
@@ -26,6 +27,7 @@ final class Engine {
         settings = Reflect.type("conf.ConfigurationManager");
         statistics = Reflect.type("utils.Statistics");
         hadoop = (Configuration) Reflect.call(settings, "getCachedJobConf");
+        gpus = Gpus.setting();
     }
 
     void configure() throws Throwable {
@@ -71,6 +73,7 @@ final class Engine {
             Reflect.call(config, "setTextValue", "launcher", "mlsubmit");
         }
         putSettings(request.all("setting"));
+        putSettings(gpus);
         // In a warm JVM, a library that an earlier job loaded late must not be switched off now.
         if (!blas().equals("java")) putSettings(request.all("late-setting"));
         Reflect.call(settings, "setGlobalConfig", config);
@@ -147,6 +150,7 @@ final class Engine {
         known.set(sources);
         Object program = Reflect.call(parser, "parse", name, text, arguments.byName);
         arguments.restore(program);
+        ShippedFiles.redirect(program, request, hadoop);
         return program;
     }
 

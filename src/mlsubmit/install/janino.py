@@ -53,7 +53,7 @@ class CompiledJar(NamedTuple):
         if compiled.returncode != 0:
             said = os.fsdecode(compiled.stdout + compiled.stderr).strip()[:500]
             raise SetupError(
-                f"Java {java.version} could not compile our driver with Spark {spark.version}: {said}",
+                f"our driver does not compile with Spark {spark.version}: {said}",
                 "check that this Spark is complete and includes Hadoop, and that the disk has room",
             )
         with zipfile.ZipFile(folder / "out.jar", "w") as jar:

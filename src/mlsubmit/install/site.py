@@ -10,9 +10,9 @@ from mlsubmit.spec import is_java_options
 def site_properties(spark: Spark, properties_file: str | None) -> dict[str, str]:
     """spark-defaults.conf, with --properties-file laid over it instead of replacing it."""
     defaults = spark.conf_folder / "spark-defaults.conf"
-    properties = _read(defaults, SetupError) if defaults.is_file() else {}
+    properties = read_properties(defaults, SetupError) if defaults.is_file() else {}
     if properties_file:
-        for key, value in _read(Path(properties_file), UsageError).items():
+        for key, value in read_properties(Path(properties_file), UsageError).items():
             joined = is_java_options(key) and key in properties
             properties[key] = f"{properties[key]} {value}" if joined else value
     return properties
@@ -32,7 +32,7 @@ def format_properties(properties: dict[str, str]) -> bytes:
     return str(javaproperties.dumps(properties, timestamp=False)).encode()
 
 
-def _read(path: Path, error_class: type[MlsubmitError]) -> dict[str, str]:
+def read_properties(path: Path, error_class: type[MlsubmitError]) -> dict[str, str]:
     import javaproperties
 
     try:

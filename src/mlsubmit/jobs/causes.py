@@ -7,18 +7,27 @@ from typing import NamedTuple
 from mlsubmit.dml.script import File, Script
 
 _LONGEST_CAUSE = 600
-_PARSE_ISSUE = r"(?:#\d+ )?(?P<file>.*?) ?\[line (?P<line>\d+):\d+\] \[(?P<kind>[^\]]+)\] ->.*\n\s*(?P<text>.*)"
+_PARSE_ISSUE = (
+    r"(?:#\d+ )?(?P<file>.*?) ?\[line (?P<line>\d+):\d+\] "
+    r"\[(?P<kind>[^\]]+)\] ->.*\n\s*(?P<text>.*)"
+)
 _EXACT_PLACES = (
     r"ERROR: \[(?P<file>[^\]\n]*?) ?(?:line )?(?P<line>\d+):\d+[-\]]",
     r"ERROR: (?P<file>[^\n]*?) -- line (?P<line>\d+), column \d+ --",
     r"assertion failed at (?P<file>[^\n]*?) ?(?P<line>\d+):\d+",
 )
-_BLOCK = r"(?:ERROR: )?(?P<file>\S*) ?Runtime error in (?:\w+ )*?program block generated from [^\n]*?lines (?P<first>\d+) and (?P<last>\d+)"
-_PREFIX = r"^ERROR: (?:\[[^\]\n]*?\d+:\d+[^\n]*?\] ?(?:-> [^\n]*? )?-- |[^\n]*? -- line \d+, column \d+ -- )"
+_BLOCK = (
+    r"(?:ERROR: )?(?P<file>\S*) ?Runtime error in (?:\w+ )*?program block "
+    r"generated from [^\n]*?lines (?P<first>\d+) and (?P<last>\d+)"
+)
+_PREFIX = (
+    r"ERROR: (?:\[[^\]\n]*?\d+:\d+[^\n]*?\] ?(?:-> [^\n]*? )?-- "
+    r"|[^\n]*? -- line \d+, column \d+ -- )"
+)
 _HINTS = {
     r"does not exist|FileNotFound|No such file": "check the path; a relative one starts at the "
     "working directory, or at your HDFS home where HDFS is the default",
-    r"NumberFormatException|For input string|[Mm]etadata|incomplete dimension": "pass the file with "
+    r"NumberFormatException|For input string|[Mm]etadata|incomplete dimension": "pass it with "
     "--in NAME=PATH, which understands headers, delimiters and missing values",
     r"ChecksumException": "the file was edited after Hadoop wrote it; delete its hidden .crc file",
     r"Undefined Variable \(null\)": "write() takes a variable, not an expression",

@@ -12,9 +12,7 @@ from mlsubmit.jobs.record import SUCCESS, Ending, State
 
 _SPARK_OUT_OF_MEMORY = 52
 _STAGE_CODES = {"setup": 3, "options": 2}
-_OUT_OF_MEMORY = (
-    r"OutOfMemoryError|Java heap space|GC overhead limit|exceeding .{0,20}memory limits|OOMKilled"
-)
+_OUT_OF_MEMORY = r"OutOfMemoryError|Java heap space|GC overhead limit|memory limits|OOMKilled"
 _PASSING_FAULT = (
     r"ExecutorLostFailure|FetchFailedException|[Pp]reempted|lost\*? node|Master removed our application"
     r"|All masters are unresponsive|SparkContext (was|has been) shut ?down|stopped SparkContext"

@@ -70,11 +70,13 @@ def _dump(installation: Installation, driver: Path, folder: Path) -> Path:
         "flag": ["-exec", "hybrid", "-stats", "10"],
         "setting": [f"{prefix}.scratch", "scratch", f"{prefix}.localtmpdir", "local"],
     }
+    (folder / "input.csv").write_text("1,2\n3,4\n")
+    (folder / "input.csv.mtd").write_text('{"data_type": "matrix", "rows": 2, "cols": 2}')
     (folder / "request").write_bytes(encode(request))
     java = [
         str(installation.java.executable),
         *("-Xmx1g", "-XX:-UsePerfData", "-Djava.io.tmpdir=."),
-        *direct.JVM_OPTIONS,
+        *direct.own_options("WARN"),
         *javaopts.runtime_options(installation),
         *("-cp", os.pathsep.join(direct.class_path(installation, driver))),
     ]

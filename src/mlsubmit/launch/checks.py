@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 
+from mlsubmit.clusters.names import split_alias
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.install.runtime import Runtime
 from mlsubmit.spec import OPTIONS, JobSpec, is_java_options
@@ -78,9 +79,7 @@ def _check_bindings(spec: JobSpec) -> None:
     names = [*spec.nvargs, *spec.inputs, *spec.outputs]
     for name in names:
         if names.count(name) > 1:
-            raise UsageError(
-                f"${name} is bound twice", "use only one of -nvargs, --in and --out for it"
-            )
+            raise UsageError(f"${name} is bound twice", "use only one of -nvargs, --in and --out")
     for key, value in spec.csv.items():
         from mlsubmit.data.settings import check
 
@@ -111,13 +110,3 @@ def _check_files(spec: JobSpec) -> None:
                 raise UsageError(f"{OPTIONS[name].flag}: cannot read {entry}", "check the path")
     if spec.keytab and not is_uri(spec.keytab) and not os.access(spec.keytab, os.R_OK):
         raise UsageError("the keytab cannot be read", "check the path given to --keytab")
-
-
-def split_alias(entry: str) -> tuple[str, str]:
-    """PATH#NAME, unless the # is part of a file's own name."""
-    path, _, alias = entry.rpartition("#")
-    return (
-        (path, alias)
-        if path and "/" not in alias and not os.access(entry, os.F_OK)
-        else (entry, "")
-    )

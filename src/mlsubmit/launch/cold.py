@@ -45,7 +45,7 @@ def run_cold(
     checkpoint: Callable[[], None],
     patience: float,
 ) -> int:
-    """Returns the exit code, negative for a signal. If `checkpoint` raises, the process is ended."""
+    """The exit code, negative for a signal. If `checkpoint` raises, the process is ended."""
     reader, writer = os.pipe()
     pumps = [Pump(reader, log), *([channel.pump] if channel else [])]
     process = None

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from mlsubmit import home
 from mlsubmit.clusters.base import Submission
+from mlsubmit.clusters.names import plain_name, split_alias
 from mlsubmit.install.janino import CompiledJar
 from mlsubmit.install.site import format_properties
 from mlsubmit.launch import direct, javaopts
-from mlsubmit.launch.checks import split_alias
 from mlsubmit.launch.prepared import Prepared
 from mlsubmit.launch.submission import DRIVER_OPTIONS, driver_jar
 from mlsubmit.values import is_uri
@@ -58,7 +58,7 @@ def render(job: Prepared, submission: Submission, folder: Path) -> Command:
     properties = {} if job.is_remote_driver else _take_secret_options(job, conf)
     if not direct.applies(job, submission):
         return _through_spark_submit(job, submission._replace(conf=conf), folder, properties)
-    jar = driver_jar(job.installation, plain_logging=True)
+    jar = driver_jar(job.installation)
     conf = {**{key: value for key, value in job.site.items() if key.startswith("spark.")}, **conf}
     for key in [key for key in conf if _is_private(job, key, conf[key]) and key != DRIVER_OPTIONS]:
         properties[key] = conf.pop(key)
@@ -151,7 +151,7 @@ def _listable(entry: str, folder: Path, files: dict[Path, bytes | Path]) -> str:
     path, alias = split_alias(entry)
     if is_uri(entry) or not Path(path).exists() or re.fullmatch(r"[\w/.+@=~-]+", path, re.ASCII):
         return entry
-    name = re.sub(r"[^\w.+-]", "_", Path(path).name, flags=re.ASCII)
+    name = plain_name(Path(path).name)
     link = folder / "links" / home.cache_key(path) / name
     files[link] = Path(path)
     return link.as_uri() + (f"#{alias}" if alias else "")

@@ -19,7 +19,8 @@ _SUBMIT_PROPERTIES = (
     "spark.driver.userClassPathFirst",
 )
 _SUBMIT_VARIABLES = ("SPARK_SUBMIT_OPTS", "SPARK_DIST_CLASSPATH", "SPARK_PREPEND_CLASSES")
-_LOG4J_BINDING = "log4j-slf4j2-impl"
+_RELOAD4J = ("reload4j-", "slf4j-reload4j-2.")
+_LOG4J2 = ("/log4j-slf4j2-impl-", "/log4j-1.2-api-")
 
 
 def applies(job: Prepared, submission: Submission) -> bool:
@@ -48,8 +49,7 @@ def java_command(job: Prepared, submission: Submission, driver: Path) -> list[st
         str(job.installation.java.executable),
         f"-Xmx{job.spec.driver_memory}",
         *([f"-XX:SharedArchiveFile={archive}"] if artifacts.is_sound(archive) else []),
-        *JVM_OPTIONS,
-        *(["-Dmlsubmit.log.info=true"] if job.spec.verbose and not job.spec.warm else []),
+        *own_options("INFO" if job.spec.verbose and not job.spec.warm else "WARN"),
         *javaopts.split(options),
         *(f"-D{key}={value}" for key, value in conf.items()),
         "-cp",
@@ -59,19 +59,37 @@ def java_command(job: Prepared, submission: Submission, driver: Path) -> list[st
     ]
 
 
-JVM_OPTIONS = ("-Djdk.reflect.useDirectMethodHandle=false",)
+def own_options(log_level: str) -> list[str]:
+    settings = (home.PACKAGE / "driver" / "log4j.properties").as_uri()
+    return [
+        "-Djdk.reflect.useDirectMethodHandle=false",
+        f"-Dlog4j.configuration={settings}",
+        f"-Dmlsubmit.log.level={log_level}",
+    ]
 
 
 def class_path(installation: Installation, driver: Path) -> list[str]:
-    """In spark-submit's order: Spark, then the runtime with what its manifest brings."""
-    spark = [jar for jar in installation.spark.jars() if _LOG4J_BINDING not in jar]
-    runtime = installation.runtime
+    """In spark-submit's order: Spark, then the runtime with what its manifest brings.
+
+    Log4j 2 takes longer to start than a short script to run, so the runtime's own reload4j
+    stands in for it where there is one.
+    """
+    spark, runtime = installation.spark.jars(), installation.runtime
+    logging = [str(jar) for jar in runtime.libraries() if jar.name.startswith(_RELOAD4J)]
+    if len(logging) == len(_RELOAD4J):
+        spark = [*logging, *(jar for jar in spark if not any(part in jar for part in _LOG4J2))]
     return [str(driver), *spark, str(runtime.jar), *map(str, runtime.gpu_jars())]
 
 
 def class_archive(installation: Installation, driver: Path) -> Path:
     """The JVM checks the JARs again by itself, and ignores an archive that they have outgrown."""
     spark, runtime, java = installation
-    inputs = (driver, runtime.jar, spark.jars_folder, java.executable)
+    inputs = (
+        driver,
+        home.PACKAGE / "driver" / "training.dml",
+        runtime.jar,
+        spark.jars_folder,
+        java.executable,
+    )
     key = home.cache_key(java.version, [home.identity(p) for p in inputs if p.exists()])
     return home.cache_folder() / f"classes-{key}.jsa"

@@ -64,7 +64,7 @@ class Slot:
             os.close(descriptor)
 
     def stop(self) -> None:
-        """Idempotent. While the lock is held the group exists, so its id cannot have been reused."""
+        """Idempotent. While the lock is held the group exists, so its id is not a reused one."""
         info = self.info()
         if "pid" in info and self.is_alive():
             end_group(info["pid"], lambda: not self.is_alive(), PATIENCE_SECONDS)

@@ -108,8 +108,8 @@ def with_defaults(spec: JobSpec, site: dict[str, str], spark: Spark) -> JobSpec:
     return spec._replace(
         master=master,
         deploy_mode=deploy_mode or site_mode or "client",
-        # Advice needs an event log of its own, and a remote driver is not ours to keep.
-        warm=spec.warm and not spec.advise and (deploy_mode or site_mode) != "cluster",
+        # A remote driver is not ours to keep.
+        warm=spec.warm and (deploy_mode or site_mode) != "cluster",
         driver_memory=memory and checks.normal_driver_memory(memory),
     )
 

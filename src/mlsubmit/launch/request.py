@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mlsubmit.clusters.base import Context
+from mlsubmit.clusters.names import plain_name, split_alias
 from mlsubmit.launch import evidence
 from mlsubmit.launch.prepared import Prepared, arguments
 from mlsubmit.values import Argument, is_uri
@@ -77,6 +78,7 @@ def build_request(job: Prepared, context: Context, staged: Mapping[str, str]) ->
     request["argument"] = _flat(
         {k: _literal(value, python_booleans) for k, value in values.items()}
     )
+    request["shipped"] = _shipped(job, staging)
     _add_settings(request, job, context, staging)
     request["own-folder"] = [str(job.work), *([staging] if staging else [])]
     return request
@@ -121,6 +123,21 @@ def _add_transfers(
         request["download"] = [f"{staging}/outputs"] if collected else []
         request["remove"] = [staging]
     return {**paths, **remote, **collected}
+
+
+def _shipped(job: Prepared, staging: str | None) -> list[str]:
+    """For each of --files: its name, where the driver has it, and where to share it if need be."""
+    triples = []
+    for entry in job.spec.files:
+        source, alias = split_alias(entry)
+        name = alias or source.rpartition("/")[2]
+        if is_uri(source):
+            triples += [name, source, ""]
+        else:
+            # Hadoop cuts a path at commas and globs it, so the script reads a plain-named copy.
+            copy = f"{staging or _local(job.work)}/files/{plain_name(name)}"
+            triples += [name, name if job.is_remote_driver else source, copy]
+    return triples
 
 
 def _add_settings(request: Request, job: Prepared, context: Context, staging: str | None) -> None:

@@ -13,15 +13,11 @@ from mlsubmit.spec import OPTIONS
 
 DRIVER_OPTIONS = "spark.driver.extraJavaOptions"
 EXECUTOR_OPTIONS = "spark.executor.extraJavaOptions"
-_LOGGING = "PlainLogging"
 
 
-def driver_jar(installation: Installation, *, plain_logging: bool = False) -> CompiledJar:
+def driver_jar(installation: Installation) -> CompiledJar:
     sources = sorted((home.PACKAGE / "driver").glob("*.java"))
-    if plain_logging:
-        provider = {"META-INF/services/org.slf4j.spi.SLF4JServiceProvider": _LOGGING}
-        return compiled_jar("direct", sources, installation, provider)
-    return compiled_jar("driver", [path for path in sources if path.stem != _LOGGING], installation)
+    return compiled_jar("driver", sources, installation)
 
 
 def build_submission(job: Prepared, context: Context) -> Submission:
