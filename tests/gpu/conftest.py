@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.gpu import stubs
 from tests.gpu.fake import nvml_fake
 from tests.gpu.machine import Machine
 
@@ -16,3 +17,16 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     nvml_fake.install(monkeypatch.setattr)
     return fake
+
+
+@pytest.fixture(scope="session")
+def fake_runtime(tmp_path_factory):
+    return stubs.runtime_with_fake_jcuda(tmp_path_factory.mktemp("runtime"))
+
+
+@pytest.fixture
+def opened(tmp_path, monkeypatch):
+    """Tells which devices the runtime has opened through the fake JCuda."""
+    (notes := tmp_path / "opened").touch()
+    monkeypatch.setenv("FAKE_CUDA_OPENED", str(notes))
+    return lambda: notes.read_text().split()

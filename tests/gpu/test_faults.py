@@ -1,6 +1,6 @@
 import pytest
 
-from mlsubmit.gpu.faults import classify
+from mlsubmit.gpu.faults import classify, now_unusable
 
 
 @pytest.mark.parametrize(
@@ -23,3 +23,14 @@ from mlsubmit.gpu.faults import classify
 )
 def test_classify(text, kind):
     assert classify(text) == kind
+
+
+def test_devices_that_went_bad_are_told_from_the_rest(machine):
+    cards = machine.add(3)
+    assert now_unusable(cards) == {}
+    machine.change(0, ecc=1)
+    machine.change(2, errors={"nvmlDeviceGetHandleByIndex": "GPU_IS_LOST"})
+    assert now_unusable(cards) == {
+        cards[0]: "uncorrected ECC errors since the last reset: 1",
+        cards[2]: "lost",
+    }

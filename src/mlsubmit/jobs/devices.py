@@ -88,10 +88,8 @@ class Devices:
 
     def _warn_if_unused(self) -> None:
         if not self._recorder.record["stats"].get("gpu_instructions"):
-            remedy = "" if self._job.spec.gpu == "force" else ", or try -gpu force"
-            self._recorder.warn(
-                f"the job asked for a GPU and ran no GPU instruction; leave the GPU to others{remedy}"
-            )
+            remedy = "drop -gpu" if self._job.spec.gpu == "force" else "drop -gpu, or add `force`"
+            self._recorder.warn(f"the job asked for a GPU and ran no GPU instruction; {remedy}")
 
 
 def with_gpu_request(job: Prepared, submission: Submission) -> Submission:

@@ -1,12 +1,16 @@
 package jcuda.runtime;
 
-/** Prints each device that the runtime opens, as if the script had. */
+import java.io.FileWriter;
+
+/** Notes each device that the runtime opens in the file FAKE_CUDA_OPENED. */
 public class JCuda {
     public static void setExceptionsEnabled(boolean enabled) {}
 
-    public static int cudaGetDeviceProperties(cudaDeviceProp properties, int device) {
+    public static int cudaGetDeviceProperties(cudaDeviceProp properties, int device) throws Exception {
         String visible = System.getenv("CUDA_VISIBLE_DEVICES");
-        System.out.println("opened " + (visible == null ? "device " + device : visible.split(",")[device]));
+        FileWriter opened = new FileWriter(System.getenv("FAKE_CUDA_OPENED"), true);
+        opened.write((visible == null ? String.valueOf(device) : visible.split(",")[device]) + "\n");
+        opened.close();
         return 0;
     }
 
