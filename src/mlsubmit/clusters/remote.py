@@ -15,7 +15,7 @@ from mlsubmit.clusters.base import BUNDLE_NAME, Cluster, Context, Handle, Link, 
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.install.installation import find_installation
 from mlsubmit.install.machine import utf8_locale
-from mlsubmit.install.site import _read as read_properties
+from mlsubmit.install.site import read_properties
 from mlsubmit.redaction import Secrets
 
 STAGING_DIR = "spark.mlsubmit.stagingDir"

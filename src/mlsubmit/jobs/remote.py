@@ -80,6 +80,9 @@ class Application:
                 self._keeps_files = True
                 recorder.warn(self.link.where_output_is())
                 return SUCCESS
+        if returncode is None and outcome:
+            # A driver that lived to tell was not killed, whatever the manager makes of its exit.
+            status = status._replace(transient=False)
         options = recorder.record["options"]
         ending = classify(outcome, returncode, receiver.log_tail(), status, script, options)
         if returncode is None and ending.returncode and not ending.hint and not outcome:
