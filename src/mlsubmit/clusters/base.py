@@ -103,7 +103,7 @@ class Cluster:
         return None
 
     def handle(self, context: Context) -> Handle:
-        """JSON without secrets, from which `connect` works in any process."""
+        """JSON from which `connect` works in any process. It is stored: pass no secret `conf`."""
         return {"master": self.master, "deploy_mode": self.deploy_mode, "tag": context.tag}
 
     def connect(self, handle: Handle, checkpoint: Callable[[], None]) -> Link:

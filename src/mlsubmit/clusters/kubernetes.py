@@ -34,7 +34,6 @@ class Kubernetes(RemoteCluster):
     staging_keys = (STAGING_DIR, _UPLOAD_PATH)
 
     def check(self, context: Context) -> None:
-        super().check(context)
         refuse_options(context, "Kubernetes", "queue")
         said = settings(context)
         if not re.fullmatch(r"k8s://(https?://)?[^\s/]+(/\S*)?", self.master):

@@ -16,7 +16,6 @@ from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.install.installation import find_installation
 from mlsubmit.install.machine import utf8_locale
 from mlsubmit.install.site import read_properties
-from mlsubmit.redaction import Secrets
 
 STAGING_DIR = "spark.mlsubmit.stagingDir"
 BUNDLE = "spark.mlsubmit.bundle"
@@ -67,10 +66,6 @@ class RemoteCluster(Cluster):
     def is_remote_driver(self) -> bool:
         return self.deploy_mode == "cluster"
 
-    def check(self, context: Context) -> None:
-        if self.is_remote_driver and context.spec.warm:
-            raise UsageError("a warm JVM is a driver on this machine", "use --deploy-mode client")
-
     def user_folder(self, context: Context) -> str | None:
         """This user's folder on a file system that the whole cluster shares, if there is one."""
         conf = settings(context)
@@ -90,7 +85,7 @@ class RemoteCluster(Cluster):
         return submission._replace(main_class="ClusterDriver", app_args=[context.tag], conf=conf)
 
     def handle(self, context: Context) -> Handle:
-        spec, secrets = context.spec, Secrets({})
+        spec = context.spec
         conf = {
             **spec.conf,
             **({"spark.kubernetes.namespace": spec.namespace} if spec.namespace else {}),
@@ -106,7 +101,7 @@ class RemoteCluster(Cluster):
                 for name in _REMEMBERED_ENV
                 if os.environ.get(name)
             },
-            "conf": {key: value for key, value in conf.items() if not secrets.hides(key, value)},
+            "conf": conf,
             "properties_file": spec.properties_file,
             "proxy_user": spec.proxy_user,
             "user_folder": self.user_folder(context),

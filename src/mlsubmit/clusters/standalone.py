@@ -38,7 +38,6 @@ class Standalone(RemoteCluster):
     manager = "standalone"
 
     def check(self, context: Context) -> None:
-        super().check(context)
         if not re.fullmatch(f"spark://{_ADDRESS}(,{_ADDRESS})*", self.master):
             raise UsageError(f"{self.master} is not a standalone master", "write spark://HOST:7077")
         refuse_options(context, "a standalone cluster", "queue", "image", "namespace", "principal")

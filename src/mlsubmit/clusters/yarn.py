@@ -36,7 +36,6 @@ class Yarn(RemoteCluster):
     staging_keys = (STAGING_DIR, "spark.yarn.stagingDir")
 
     def check(self, context: Context) -> None:
-        super().check(context)
         refuse_options(context, "YARN", "namespace")
         script = site_script(context.installation.spark)
         variables = "HADOOP_CONF_DIR", "YARN_CONF_DIR"

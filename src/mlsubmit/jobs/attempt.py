@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mlsubmit import home
-from mlsubmit.clusters.base import BUNDLE_NAME, Context
+from mlsubmit.clusters.base import BUNDLE_NAME, Context, Handle
 from mlsubmit.jobs.devices import Devices
 from mlsubmit.jobs.receiver import Receiver
 from mlsubmit.jobs.record import Ending, State
@@ -66,7 +66,7 @@ class Attempt:
 
     def _run_cold(self) -> Ending:
         job, receiver = self._job, self._receiver
-        application = self._connect(job.cluster.handle(self._context))
+        application = self._connect(self._handle(self._context))
         with application.ending():
             with self._devices.grant() as grant:
                 self._begin(grant.uuids)
@@ -121,7 +121,7 @@ class Attempt:
     def _start_warm(self, pool: Pool, slot: Slot) -> "subprocess.Popen[bytes]":
         job, temp = self._job, pool.new_temp()
         context = self._context._replace(folder=temp)
-        handle = job.cluster.handle(context)
+        handle = self._handle(context)
         self._connect(handle)
         slot.note(temp=str(temp), cwd=str(job.cwd), master=job.spec.master, cluster=handle)
         temp.mkdir(mode=0o700)
@@ -150,7 +150,12 @@ class Attempt:
         if self._application:
             self._application.kill()
 
-    def _connect(self, handle: dict[str, object]) -> Application:
+    def _handle(self, context: Context) -> Handle:
+        spec, hides = context.spec, self._job.secrets.hides
+        public = {key: value for key, value in spec.conf.items() if not hides(key, value)}
+        return self._job.cluster.handle(context._replace(spec=spec._replace(conf=public)))
+
+    def _connect(self, handle: Handle) -> Application:
         link = self._job.cluster.connect(handle, self._recorder.checkpoint)
         self._cleanup.callback(link.close)
         self._recorder.record["cluster"] = None if self._job.is_local else dict(handle)

@@ -115,6 +115,8 @@ def _is_private(job: Prepared, key: str, value: str) -> bool:
     """Secrets, and what spark-class would change: it strips carriage returns from arguments."""
     if key.endswith((".principal", ".keytab")) or "\r" in value:
         return True
+    # A cluster manager may have had a variable quoted, after which its value is not recognised.
+    value = job.spec.env.get(key.partition("Env.")[2], value)
     if key == DRIVER_OPTIONS or key in _FLAGS:
         # Our own paths may be spelt like a secret; only the site's and the user's part counts.
         value = (
