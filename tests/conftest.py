@@ -1,5 +1,6 @@
 """Every test gets its own records, configuration, temp folder and working directory."""
 
+import ctypes.util
 import os
 import shutil
 import tempfile
@@ -69,3 +70,11 @@ def tempdir(monkeypatch):
     monkeypatch.setenv("TMPDIR", str(folder))
     yield folder
     shutil.rmtree(folder)
+
+
+def pytest_runtest_setup(item):
+    """A missing program skips its tests on a contributor's machine, and fails them in CI."""
+    for name in (name for mark in item.iter_markers("needs") for name in mark.args):
+        found = ctypes.util.find_library(name) if name == "openblas" else shutil.which(name)
+        if not found:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")

@@ -75,7 +75,8 @@ def test_a_killed_jvm_is_retried_and_the_jobs_folder_lasts(tempdir):
     write(
         "s.dml",
         'print("ready")\nM = matrix(1, 1, 1)\nwrite(M, $dir + "/seen", format="csv")\n'
-        'while (sum(read("go.csv", format="csv", rows=1, cols=1)) == 0) { M = M + 1 }\nprint("done")',
+        'while (sum(read("go.csv", format="csv", rows=1, cols=1)) == 0) { M = M + 1 }\n'
+        'print("done")',
     )
     write("go.csv", "0\n")
     write("job.yaml", "script: s.dml\nretries: 2\nretry_delay: 0.1s\nnvargs:\n  dir: ${job.dir}\n")

@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import random
-import shutil
 import subprocess
 import sys
 import time
@@ -122,6 +121,7 @@ def test_a_failing_disk_does_not_fail_the_job(workdir, monkeypatch):
 
 
 @pytest.mark.jvm
+@pytest.mark.needs("unshare")
 def test_a_disk_that_really_fills_keeps_a_whole_and_final_record(workdir):
     """On a small tmpfs in a private mount namespace, which goes when the command ends."""
     write("s.dml", f'for (i in 1:2000) print("{"x" * 999}")')
@@ -134,7 +134,7 @@ def test_a_disk_that_really_fills_keeps_a_whole_and_final_record(workdir):
     )
     env = {**os.environ, "MLSUBMIT_HOME": str(workdir / "small")}
     done = subprocess.run(
-        [shutil.which("unshare"), "-rm", sys.executable, "-c", inside], env=env, capture_output=True
+        ["unshare", "-rm", sys.executable, "-c", inside], env=env, capture_output=True
     )
     assert done.returncode == 0, done.stderr
     *printed, listing = done.stdout.splitlines()

@@ -37,7 +37,8 @@ def test_a_failure_raises_with_the_job_and_the_cause():
     assert (failed.value.cause, job.state, job.returncode) == ("no good", State.FAILED, 1)
     assert job.stdout == get_job(job.id).stdout == "so far\n"
     assert pickle.loads(pickle.dumps(failed.value)).job.id == job.id
-    assert job.rerun(nvargs={"k": 0, "extra": 2}, check=False).state == "SUCCEEDED"
+    with pytest.warns(MlsubmitWarning):
+        assert job.rerun(nvargs={"k": 0}).state == "SUCCEEDED"
 
 
 def test_a_session_keeps_one_jvm_and_leaks_nothing_between_jobs(tempdir, runtime, capfd):

@@ -31,13 +31,15 @@ def test_each_layer_wins_over_those_below_and_config_says_which(workdir, monkeyp
     options = "spark.driver.extraJavaOptions"
     site = write(
         workdir / "site/spark-defaults.conf",
-        f"spark.master local[1]\nspark.driver.memory 1g\nspark.a=site\nspark.z site\n{options} -Dsite\n",
+        f"spark.master local[1]\nspark.driver.memory 1g\n"
+        f"spark.a=site\nspark.z site\n{options} -Dsite\n",
     )
     monkeypatch.setenv("SPARK_CONF_DIR", str(site.parent))
     monkeypatch.setenv("MLSUBMIT_PROFILE", "big")
     write(
         home.config_file(),
-        f"profiles:\n  big:\n    driver_memory: 2g\n    retries: 1\n    conf:\n      {options}: -Duser\n",
+        f"profiles:\n  big:\n    driver_memory: 2g\n    retries: 1\n"
+        f"    conf:\n      {options}: -Duser\n",
     )
     write("mlsubmit.yaml", "profiles:\n  big: {retries: 2, warm: true, conf: {spark.a: project}}\n")
     write("job.yaml", f"script: demo\nconf:\n  spark.driver.memory: 3g\n  {options}: -Dfile\n")

@@ -1,5 +1,7 @@
 """The small parsers: values, Java options, frames and secrets."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -64,7 +66,7 @@ def test_java_options_survive_joining(options):
 
 def in_pieces(data, cuts):
     edges = [0, *sorted(cut % (len(data) + 1) for cut in cuts), len(data)]
-    return [data[start:end] for start, end in zip(edges, edges[1:], strict=False)]
+    return [data[start:end] for start, end in pairwise(edges)]
 
 
 _PAYLOADS = st.binary() | st.just(b"\x1emlsubmit outcome 2\n{}")

@@ -170,17 +170,18 @@ show(dist(X[1:20, ]) ^ 2)
 [P, V] = pca(X=X, K=2)
 show(abs(P))
 F = rand(rows=2, cols=4, seed=4)
-show(conv2d(X, F, input_shape=[400,1,5,6], filter_shape=[2,1,2,2], stride=[1,1], padding=[0,0]))
+show(conv2d(X, F, SHAPES))
 D = rand(rows=400, cols=40, seed=5)
-show(conv2d_backward_filter(X, D, input_shape=[400,1,5,6], filter_shape=[2,1,2,2], stride=[1,1], padding=[0,0]))
-show(conv2d_backward_data(F, D, input_shape=[400,1,5,6], filter_shape=[2,1,2,2], stride=[1,1], padding=[0,0]))
-"""
+show(conv2d_backward_filter(X, D, SHAPES))
+show(conv2d_backward_data(F, D, SHAPES))
+""".replace("SHAPES", "input_shape=[400,1,5,6], filter_shape=[2,1,2,2], stride=[1,1], padding=[0,0]")
 
 
 @jvm
 @pytest.mark.parametrize(
     "options", [{}, {"launcher": "spark-submit"}, {"set": {"sysds.codegen.enabled": True}}]
 )
+@pytest.mark.needs("openblas")
 def test_native_blas_agrees_with_java(options):
     script = write("s.dml", _PRODUCTS)
     jobs = [submit(script, blas=name, **options) for name in ("java", "openblas")]

@@ -8,22 +8,20 @@ from mlsubmit.dml.script import File, Script
 
 _LONGEST_CAUSE = 600
 _PARSE_ISSUE = (
-    r"(?:#\d+ )?(?P<file>.*?) ?\[line (?P<line>\d+):\d+\] "
-    r"\[(?P<kind>[^\]]+)\] ->.*\n\s*(?P<text>.*)"
+    r"(?m)^(?:#\d+ )?(?P<file>.*?) ?\[line (?P<line>\d+):\d+\] "
+    r"\[(?P<kind>\w+ error)\].*\n\s*(?P<text>.*)"
+)
+# The parser logs these even where it then trips over them, or drops the text and carries on.
+_LOGGED_SYNTAX_ERROR = (
+    r"(?m)(?:DMLScript: (?P<file>.*?), |^(?=.*token recognition))line (?P<line>\d+):\d+ (?P<text>.*)"
 )
 _EXACT_PLACES = (
-    r"ERROR: \[(?P<file>[^\]\n]*?) ?(?:line )?(?P<line>\d+):\d+[-\]]",
+    r"ERROR: (?P<file>[^\n\[]*?) ?\[line (?P<line>\d+):\d+\]",
     r"ERROR: (?P<file>[^\n]*?) -- line (?P<line>\d+), column \d+ --",
     r"assertion failed at (?P<file>[^\n]*?) ?(?P<line>\d+):\d+",
 )
-_BLOCK = (
-    r"(?:ERROR: )?(?P<file>\S*) ?Runtime error in (?:\w+ )*?program block "
-    r"generated from [^\n]*?lines (?P<first>\d+) and (?P<last>\d+)"
-)
-_PREFIX = (
-    r"ERROR: (?:\[[^\]\n]*?\d+:\d+[^\n]*?\] ?(?:-> [^\n]*? )?-- "
-    r"|[^\n]*? -- line \d+, column \d+ -- )"
-)
+_BLOCK = r"block generated from [^\n]*?lines (?P<first>\d+) and (?P<last>\d+)"
+_PREFIX = r"^(?:Invalid Parameters : )?ERROR: (?s:.*?) -- (?:line \d+, column \d+ -- )?"
 _HINTS = {
     r"does not exist|FileNotFound|No such file": "check the path; a relative one starts at the "
     "working directory, or at your HDFS home where HDFS is the default",
@@ -35,7 +33,7 @@ _HINTS = {
     r"function .* (is undefined|not defined)|undefined in namespace": "check its spelling, and "
     "that its file is source()d",
     r"Cannot find file/resource": "source() looks beside the script, then in the working directory",
-    r"[Ii]ncompatible dimensions|[Mm]ismatch in .*dimensions|Dimensions do not match": "print "
+    r"[Ii]ncompatible dimensions|[Mm]ismatch in .*dimensions|Dimensions do not|invalid dimensions": "print "
     "nrow() and ncol() of both operands",
     r"either needs to be passed": "add it with -nvargs NAME=VALUE",
     r"Unrecognized option|Invalid argument specified": "check --runtime-arg",
@@ -53,27 +51,35 @@ class Failure(NamedTuple):
     is_scripts_own: bool
 
 
-def explain(chain: Sequence[tuple[str, str]], script: Script | None) -> Failure:
+def explain(chain: Sequence[tuple[str, str]], script: Script | None, log: str) -> Failure:
     """`chain` holds each exception's class and message, outermost first."""
     everything = "\n".join(f"{kind}: {message}" for kind, message in chain)
     for kind, message in reversed(chain):
         if kind.endswith("DMLScriptException"):
             place = _exact_place(message, script) or _stop_place(message, script)
             return Failure(shorten(message, lines=10), None, place, True)
-    issues = list(re.finditer(_PARSE_ISSUE, everything.replace("\r", "")))
-    # An issue inside a source()d file is wrapped in one that has no text of its own.
-    issue = next((each for each in issues if each["text"].strip("- \n")), None)
-    if issue:
-        cause = f"{issue['kind'].lower()}: {shorten(issue['text'])}"
-        return Failure(
-            cause, _hint(cause), _place(issue["file"].strip(), issue["line"], script), True
-        )
+    if mistake := _parse_failure(everything, script, log):
+        return mistake
     kind, message = next((link for link in reversed(chain) if link[1].strip()), chain[-1])
     cause = re.sub(_PREFIX, "", message.strip())
-    if not kind.startswith("org.apache.sys") and not kind.endswith("IOException"):
+    if not re.search(r"^org\.apache\.sys|\.(IO|Runtime|)Exception$", kind):
         cause = f"{kind.rpartition('.')[2]}: {cause}".rstrip(": ")
     place = _exact_place(everything, script) or _block_place(everything, script)
     return Failure(shorten(cause), _hint(f"{kind} {message}"), place, False)
+
+
+def _parse_failure(messages: str, script: Script | None, log: str) -> Failure | None:
+    # An issue inside a source()d file is wrapped in one that has no text of its own.
+    issues = (issue for issue in re.finditer(_PARSE_ISSUE, messages) if issue["text"].strip("- "))
+    issue = next(issues, None)
+    if issue is None and "Runtime error" not in messages:
+        issue = re.search(_LOGGED_SYNTAX_ERROR, log)
+    if issue is None:
+        return None
+    text = re.sub(r" \(\[@.*| expecting \{.{40,}", "", issue["text"])
+    cause = f"{issue.groupdict().get('kind', 'syntax error').lower()}: {shorten(text)}"
+    hint = "a bracket or a quote is left open" if "<EOF>" in text else _hint(cause)
+    return Failure(cause, hint, _place((issue["file"] or "").strip(), issue["line"], script), True)
 
 
 def shorten(text: str, lines: int = 2) -> str:
@@ -94,17 +100,12 @@ def _exact_place(text: str, script: Script | None) -> str | None:
 
 
 def _block_place(text: str, script: Script | None) -> str | None:
-    """The runtime knows only the block. The innermost one in the user's own files helps most."""
-    blocks = [block for block in re.finditer(_BLOCK, text) if int(block["first"])]
-    own = [block for block in blocks if _file(block["file"], script)]
-    for block in (own or blocks)[-1:]:
-        lines = (
-            block["first"]
-            if block["first"] == block["last"]
-            else f"{block['first']}-{block['last']}"
-        )
-        return _place(block["file"], lines, script)
-    return None
+    """The runtime names blocks of lines but not their files. The outermost is in the script."""
+    block = re.search(_BLOCK, text)
+    if block is None or block["first"] == "0":
+        return None
+    first, last = block["first"], block["last"]
+    return _place(script.key if script else "", first if first == last else f"{first}-{last}", script)
 
 
 def _stop_place(message: str, script: Script | None) -> str | None:
@@ -125,6 +126,9 @@ def _file(key: str, script: Script | None) -> File | None:
 
 def _place(key: str, line: str, script: Script | None) -> str:
     file = _file(key, script)
+    if file and line.isdigit():
+        # The end of the file is reported as a line past it.
+        line = str(min(int(line), file.text.rstrip().count("\n") + 1))
     if file or key not in ("", "null"):
         return f"{file.shown if file else key}:{line}"
     return f"{script.location}:{line}" if script and len(script.files) <= 1 else f"line {line}"

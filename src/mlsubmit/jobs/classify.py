@@ -35,7 +35,7 @@ def classify(
     if outcome and outcome["ok"]:
         return SUCCESS
     if outcome:
-        return _reported_failure(outcome, status, script, options)
+        return _reported_failure(outcome, log, status, script, options)
     if returncode == _SPARK_OUT_OF_MEMORY or re.search(_OUT_OF_MEMORY, f"{status.reason} {log}"):
         code = 1 if returncode is None else _exit_code(returncode)
         return _out_of_memory(code, f"{status.reason} {log}", options)
@@ -46,10 +46,10 @@ def classify(
 
 
 def _reported_failure(
-    outcome: Mapping[str, Any], status: Status, script: Script | None, options: Mapping[str, Any]
+    outcome: Mapping[str, Any], log: str, status: Status, script: Script | None, options: Mapping[str, Any]
 ) -> Ending:
     chain: list[tuple[str, str]] = [(kind, message) for kind, message in outcome["causes"]]
-    failure = causes.explain(chain, script)
+    failure = causes.explain(chain, script, log)
     text = "\n".join(f"{kind}: {message}" for kind, message in chain)
     if failure.is_scripts_own:
         return Ending(State.FAILED, 1, failure.cause, failure.hint, failure.location)

@@ -79,7 +79,7 @@ def _check_bindings(spec: JobSpec) -> None:
     names = [*spec.nvargs, *spec.inputs, *spec.outputs]
     for name in names:
         if names.count(name) > 1:
-            raise UsageError(f"${name} is bound twice", "use only one of -nvargs, --in and --out")
+            raise UsageError(f"${name} is bound twice", "use one of -nvargs, --in and --out")
     for key, value in spec.csv.items():
         from mlsubmit.data.settings import check
 
