@@ -21,7 +21,7 @@ final class ShippedFiles {
         Set written = new HashSet(paths(accesses, assignments, "WRITE").values());
         Object[] literals = read.keySet().toArray();
         for (int i = 0; i < shipped.length; i += 3) {
-            if (written.contains(shipped[i]) || !read.containsValue(shipped[i])) continue;
+            if (written.contains(shipped[i]) || !new HashSet(read.values()).contains(shipped[i])) continue;
             String place = share(shipped[i + 1], shipped[i + 2], hadoop);
             for (int j = 0; j < literals.length; j++) {
                 if (read.get(literals[j]).equals(shipped[i])) Reflect.set(literals[j], "_val", place);
