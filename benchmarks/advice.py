@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
+from mlsubmit.home import cache_folder
 from tests.advice.events import SAMPLES, WORKLOADS
 
 LEAST_GAIN = 1.3
@@ -29,8 +30,9 @@ MLSUBMIT = (sys.executable, "-m", "mlsubmit")
 FAULTS = {
     "startup": ("small_loop.dml", "-exec spark --launcher spark-submit -nvargs rounds=1"),
     "evictions": ("evictions.dml", "--driver-memory 512m -nvargs rounds=40"),
+    "gc": ("garbage.dml", "--driver-memory 512m -exec singlenode -nvargs rounds=3"),
     "driver-transfers": ("bouncing.dml", "--driver-memory 500m"),
-    "java-blas": ("products.dml", "--blas java"),
+    "java-blas": ("products.dml", "--blas java -nvargs size=2500"),
 }
 
 
@@ -51,7 +53,7 @@ def main(argv: list[str]) -> int:
 
 
 def _apply_all(folder: Path, rules: list[str], runs: int) -> list[bool]:
-    env = {**os.environ, "MLSUBMIT_HOME": str(folder)}
+    env = {**os.environ, "MLSUBMIT_HOME": str(folder), "MLSUBMIT_CACHE": str(cache_folder())}
     _run(["-f", WORKLOADS / "small_loop.dml"], env)  # fills the caches
     print(f"{'rule':<18}{'before':>8}{'after':>8}{'gain':>7}{'range':>12}  flags")
     try:

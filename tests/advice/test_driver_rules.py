@@ -57,7 +57,8 @@ def judge(stats, seconds=21.0, **more):
         ("java-blas", products(), {}, "--blas openblas"),
         ("java-blas", products(), {"installed_blas": None}, None),
         ("recompilation", {"recompiles": {"blocks": 900}, "recompile_seconds": 6.0}, {}, None),
-        ("unused-gpu", {}, {"options": {"gpu": "auto"}}, None),
+        ("unused-gpu", {}, {"options": {"gpu": "auto"}}, "--no-gpu"),
+        ("unused-gpu", {}, {"options": {"gpus": 1}}, None),
     ],
 )
 def test_a_fault_gives_its_finding_and_its_flag(rule, stats, more, rerun):
@@ -70,7 +71,7 @@ def test_a_fault_gives_its_finding_and_its_flag(rule, stats, more, rerun):
     ("stats", "more"),
     [
         ({}, {}),
-        ({"script_seconds": 0.3}, {"seconds": 3, "master": "yarn", "options": {"gpu": "auto"}}),
+        ({"script_seconds": 0.3}, {"seconds": 2.9, "master": "yarn", "options": {"gpu": "auto"}}),
         ({"script_seconds": 2.0}, {"seconds": 8, "options": {"warm": True}}),
         ({"spark_instructions": 3}, {"master": "yarn"}),
         ({"gc_seconds": 8.0}, {"driver_heap": 8 * GB}),  # more heap cannot be the cure

@@ -11,11 +11,10 @@ import pytest
 from mlsubmit.advice import eventlog, logfiles
 from mlsubmit.advice.advise import advise
 from mlsubmit.install.spark import find_spark
-from tests.advice.events import WORKLOADS, rules_of
+from tests.advice.events import FLOORS, WORKLOADS, rules_of
 
 pytestmark = pytest.mark.jvm
 
-FLOORS = WORKLOADS / "low_floors.yaml"
 CASES = ("data-skew", "slow-host", "straggler", "slow-shuffle", "few-tasks", "spill", "tiny-tasks")
 
 

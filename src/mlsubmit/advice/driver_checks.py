@@ -136,9 +136,11 @@ def recompile_seconds(job: Evidence) -> float:
 
 
 def unused_gpu(job: Evidence, book: Rulebook) -> Iterator[Hit]:
-    if any(map(job.options.get, _GPU_OPTIONS)) and job.stats.get("gpu_instructions") == 0:
+    asked = [name for name in _GPU_OPTIONS if job.options.get(name)]
+    if asked and job.stats.get("gpu_instructions") == 0:
+        off = ("--no-gpu",) if asked == ["gpu"] else ()  # the others imply it again
         values = {"script": duration(job.script_seconds)}
-        yield Hit("unused-gpu", job.script_seconds, values, {"drop": ()}, unused=True)
+        yield Hit("unused-gpu", job.script_seconds, values, {"drop": off}, unused=True)
 
 
 def gpu_transfers(job: Evidence, book: Rulebook) -> Iterator[Hit]:

@@ -7,16 +7,16 @@ version: 1
 
 rules:
   startup:
-    problem: Start-up takes most of the time
+    problem: Start-up dominates
     description: Each cold run starts a JVM, and a SparkContext if the script needs one.
     evidence: Of {total}, the launch took {launch} and the SparkContext {context}.
-    thresholds: {min_seconds: 4, min_share: 0.5}
+    thresholds: {min_seconds: 3, min_share: 0.4}
     solutions:
       warm: Keep the JVM between runs. The first run starts it, and later ones gain.
       client: Run the driver here in client mode, where --warm can keep it between runs.
 
   unused-executors:
-    problem: Executors were requested and no Spark instruction ran
+    problem: Executors were requested and never used
     description: >-
       The runtime keeps an operation on the driver when its data fits there, and here all of it did.
     evidence: The job ran for {total} on {master} with 0 Spark instructions.
@@ -27,7 +27,7 @@ rules:
       here: If this machine has the memory, run the script on a local master.
 
   evictions:
-    problem: The driver's heap is too small, so matrices are written to disk
+    problem: The driver's heap is too small for its matrices
     description: The buffer pool gets 15% of the heap. What does not fit goes to local disk.
     evidence: "{writes} writes to disk and {reads} reads back took about {time}, with a heap of {heap}."
     thresholds: {min_seconds: 2, min_share: 0.15, growth: 4}
@@ -36,17 +36,18 @@ rules:
       elsewhere: This machine has little memory left to give. Run the driver on a larger one.
 
   gc:
-    problem: The driver's heap is too small, so the JVM keeps collecting garbage
+    problem: The driver's heap is so full that GC takes over
     description: The script stands still while the collector searches a nearly full heap.
     evidence: Garbage collection took {time} of {script}. The heap peaked at {peak} of {heap}.
-    thresholds: {min_seconds: 2, min_share: 0.15, min_fill: 0.6, growth: 4}
+    thresholds: {min_seconds: 2, min_share: 0.15, min_fill: 0.9, growth: 4}
     solutions: *heap
 
   driver-transfers:
     problem: Data bounces between the driver and the executors
     description: >-
-      Operations that do not fit in 70% of the driver's heap run on Spark, so their inputs are sent
-      out and their results fetched back. A collect's time includes the work that it waits for.
+      An operation runs on Spark if it needs over 70% of the driver's heap, or under -exec spark.
+      Its inputs are sent out and its result is fetched back. A collect's time includes the work
+      that it waits for.
     evidence: >-
       {sent} parallelize or broadcast calls and {collected} collects took {time}, with a heap
       of {heap}.
@@ -56,7 +57,7 @@ rules:
       hybrid: Let the runtime keep small operations on the driver.
 
   java-blas:
-    problem: Matrix products dominate, and run without a native BLAS
+    problem: Matrix products dominate, without a native BLAS
     description: >-
       A native library multiplies large dense matrices faster. Sparse and matrix-vector products
       do not gain.
@@ -67,7 +68,7 @@ rules:
       install: Install OpenBLAS where the driver runs. `mlsubmit doctor` says how.
 
   recompilation:
-    problem: Unknown sizes make the runtime compile the same code again and again
+    problem: Unknown sizes force repeated compilation
     description: A block whose matrix sizes are not known beforehand is compiled on every pass.
     evidence: "{count} recompilations took {time} of {script}."
     thresholds: {min_seconds: 2, min_share: 0.15, min_count: 100}
@@ -82,7 +83,7 @@ rules:
     evidence: The script ran for {script} with 0 GPU instructions.
     thresholds: {min_seconds: 5, min_share: 0}
     solutions:
-      drop: Run without -gpu, which frees the device and saves its start-up.
+      drop: Run without the GPU options, which frees the device and saves its start-up.
 
   gpu-transfers:
     problem: Copies to and from the GPU dominate
@@ -90,7 +91,7 @@ rules:
     evidence: "{sent} copies to the device and {fetched} from it took {time} of {script}."
     thresholds: {min_seconds: 2, min_share: 0.3, min_copies: 10}
     solutions:
-      loop: Move left indexing and other CPU-only operations out of the loop, or run without -gpu.
+      loop: Move left indexing and other CPU-only operations out of the loop, or try --no-gpu.
 
   data-skew:
     problem: A few tasks get most of the data
@@ -230,7 +231,7 @@ report:
     spark.eventLog.enabled=true spark.eventLog.dir=FOLDER, with a folder that the driver can reach.
   warm_event_log: >-
     A warm JVM keeps no event log, so tasks and executors were not checked. Run the job again with
-    --advise and without --warm.
+    --advise --no-warm.
   empty_event_log: No event log has been found for this job, so tasks and executors were not checked.
   unreadable_event_log: "Tasks and executors were not checked: {reason}"
   unfinished_job: The job has not ended, and its statistics come at its end.
