@@ -213,7 +213,7 @@ def test_empty_rows_and_own_missing_words(tmp_path):
 
 
 def test_the_form_that_the_script_asks_for(tmp_path):
-    read = {"format": "csv", "header": "TRUE", "sep": ";", "naStrings": '["x"]', "default": "9"}
+    read = {"format": "csv", "header": "TRUE", "sep": ";", "naStrings": "x", "default": "9"}
     staged = stage(tmp_path, "a,b\n1,x\n,4\n", read=read)
     assert staged.lines == ["C1;C2", "1;NaN", "9;4"]
     with pytest.raises(UsageError, match="rows=5, but it has 3"):

@@ -2,9 +2,9 @@
 
 import csv
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import compress, count, islice
 
 from mlsubmit.data import layout, numbers
 from mlsubmit.data.layout import Row
@@ -76,7 +76,7 @@ class Table:
     def _filled_rows(self, verb: str, warn: bool) -> Iterator[Row]:
         """Drops blank lines. Those that may stand for a row of missing values are counted."""
         width, choice = self.layout.width, self.request.settings.empty_rows
-        first = count = blank_lines = 0
+        first = skipped = blank_lines = 0
         for line, cells in self._cells(verb):
             if width == 1 and not cells:
                 blank_lines += 1  # an empty cell, unless it is the end of the file
@@ -84,14 +84,14 @@ class Table:
             filled = width == 1 or (cells and cells[0].strip()) or not layout.is_blank(cells)
             if blank_lines or (not filled and len(cells) > 1):
                 empty = range(line - blank_lines, line) or [line]
-                first, count, blank_lines = first or empty[0], count + len(empty), 0
+                first, skipped, blank_lines = first or empty[0], skipped + len(empty), 0
                 if choice == "keep":
                     yield from ((number, [""] * width) for number in empty)
             if filled:
                 yield line, cells
-        if count and warn and not choice:
+        if skipped and warn and not choice:
             self.request.warn(
-                f"{count} empty row(s) skipped, the first at line {first}; "
+                f"{skipped} empty row(s) skipped, the first at line {first}; "
                 f"{self.request.option('empty_rows=keep')} reads them as missing values"
             )
 
@@ -140,6 +140,19 @@ class Table:
                 if ("." in cell or "," in cell) and self.numeric[i]:
                     yield line, self.layout.columns[i] + 1, cell
 
+    def spell_plain(self, given: Sequence[str]) -> tuple[list[str], Iterable[int]]:
+        """Spells many cells at once, but for those whose positions it returns: they need a look."""
+        text = "\0".join(given)
+        if self.request.settings.na or text.count("\0") != len(given) - 1:
+            return list(given), range(len(given))
+        cells = list(given)
+        if ("." in text or "," in text) and self.decimal == ",":
+            text = text.replace(".", "!").replace(",", ".")  # a point must not look plain
+            cells = text.split("\0")
+        shapes = text.encode(errors="replace").translate(numbers.TO_SHAPE).split(b"\0")
+        odd = {shape for shape in set(shapes) if not numbers.is_plain(shape)}
+        return cells, compress(count(), map(odd.__contains__, shapes)) if odd else ()
+
     def spell(self, cell: str, line: int, index: int) -> str:
         """The runtime's spelling of the `index`th wanted cell of a row, which must be a number."""
         spelled = numbers.spell(cell, self.decimal if "." in cell or "," in cell else ".")
@@ -160,9 +173,9 @@ class Table:
         raise request.error(message, hint, line, self.layout.columns[index] + 1)
 
 
-def _all_but_last(rows: Iterable[Row], count: int) -> Iterator[Row]:
+def _all_but_last(rows: Iterable[Row], footer: int) -> Iterator[Row]:
     held: deque[Row] = deque()
     for row in rows:
         held.append(row)
-        if len(held) > count:
+        if len(held) > footer:
             yield held.popleft()

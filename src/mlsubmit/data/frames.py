@@ -11,8 +11,10 @@ from mlsubmit.data.request import Request
 from mlsubmit.data.sidecar import STAND_INS
 
 _HIDE_BREAKS = str.maketrans(*STAND_INS)
-_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
-_CODE = re.compile(r"0[0-9]+|[0-9]{19,}")  # a number would lose its zeros or its last digits
+_TO_ONES = bytes.maketrans(b"023456789", b"111111111")
+_LEADING_ZERO = re.compile(r"\0\s*0[0-9]")
+_INTEGER = re.compile(r"[+-]?[0-9]{1,15}")
+_CODE = re.compile(r"0[0-9]+|[+-]?[0-9]{16,}")  # a number would lose its zeros or its last digits
 
 
 def stage(table: Table) -> sidecar.Sidecar:
@@ -70,10 +72,9 @@ def _schema(table: Table) -> list[str]:
     for batch in batches(table.rows(final=False), width):
         for i, column in enumerate(zip(*(row for _, row in batch), strict=True)):
             if "STRING" not in seen[i]:
-                kinds = {cell: _kind(cell.strip(), table.request) for cell in set(column)}
-                seen[i].update(kinds.values())
+                seen[i].update(_kinds(column, table.request))
                 if "STRING" in seen[i]:
-                    _warn_of_stray_text(table, batch, i, kinds)
+                    _warn_of_stray_text(table, batch, i)
     schema = []
     for kinds in seen:
         if len(kinds) == 1 and "missing" not in kinds:
@@ -83,12 +84,22 @@ def _schema(table: Table) -> list[str]:
     return schema
 
 
-def _warn_of_stray_text(table: Table, batch: list[Row], i: int, kinds: dict[str, str]) -> None:
+def _kinds(column: Sequence[str], request: Request) -> set[str]:
+    text = "\0".join(column)
+    if text.count("\0") >= len(column):
+        return {"STRING"}
+    if not request.settings.na and not _LEADING_ZERO.search("\0" + text):
+        column = text.encode().translate(_TO_ONES).decode().split("\0")  # far fewer to look at
+    return {_kind(cell.strip(), request) for cell in set(column)}
+
+
+def _warn_of_stray_text(table: Table, batch: list[Row], i: int) -> None:
     """A row of units or a typing error turns a whole column of numbers into text."""
+    kinds = {row[i]: _kind(row[i].strip(), table.request) for _, row in batch}
     texts = [(line, row[i]) for line, row in batch if kinds[row[i]] == "STRING"]
     numeric = sum(kinds[row[i]] in ("INT", "DOUBLE") for _, row in batch)
-    line, cell = texts[0]
-    if numeric > 2 * len(texts) and not numbers.marks(cell):
+    if texts and numeric > 2 * len(texts) and not numbers.marks(texts[0][1]):
+        line, cell = texts[0]
         column = table.layout.columns[i] + 1
         table.request.warn(f"column {column} is read as text because of {cell!r} at line {line}")
 
@@ -105,19 +116,30 @@ def _kind(cell: str, request: Request) -> str:
     return "DOUBLE" if numbers.PLAIN.fullmatch(cell) or numbers.marks(cell) else "STRING"
 
 
-def _rows(table: Table, schema: list[str]) -> Iterator[list[str]]:
-    request = table.request
-    missing, first, absent = 0, "", {"", *request.settings.na}
+def _rows(table: Table, schema: list[str]) -> Iterator[Sequence[str]]:
+    missing, first = 0, ""
     table.numeric = [kind == "DOUBLE" for kind in schema]
-    for line, row in table.rows(final=True):
-        cells = [cell.strip() for cell in row]
-        for i, (cell, kind) in enumerate(zip(cells, schema, strict=True)):
-            # In a column of text, NA may be Namibia.
-            if cell in absent or (kind == "DOUBLE" and numbers.is_missing(cell)):
-                cells[i] = "NaN" if kind == "DOUBLE" else ""
-                first = first or f"line {line}, column {table.layout.columns[i] + 1}"
-                missing += 1
-            elif kind == "DOUBLE":
-                cells[i] = table.spell(cell, line, i)
-        yield cells
-    request.warn_missing(missing, first)
+    for batch in batches(table.rows(final=True), len(schema)):
+        gaps: list[tuple[int, int]] = []
+        yield from zip(*[_column(table, batch, i, gaps) for i in range(len(schema))], strict=True)
+        if gaps and not missing:
+            first = "line {}, column {}".format(*min(gaps))
+        missing += len(gaps)
+    table.request.warn_missing(missing, first)
+
+
+def _column(table: Table, batch: list[Row], i: int, gaps: list[tuple[int, int]]) -> list[str]:
+    """One column of the batch, spelled. Adds the line and column of each missing cell to `gaps`."""
+    given = [row[i].strip() for _, row in batch]
+    numeric, absent = table.numeric[i], {"", *table.request.settings.na}
+    if numeric:
+        cells, suspects = table.spell_plain(given)
+    else:  # in a column of text, NA may be Namibia
+        cells, suspects = given, [n for n, cell in enumerate(given) if cell in absent]
+    for n in suspects:
+        if given[n] in absent or numbers.is_missing(given[n]):
+            cells[n] = "NaN" if numeric else ""
+            gaps.append((batch[n][0], table.layout.columns[i] + 1))
+        else:
+            cells[n] = table.spell(given[n], batch[n][0], i)
+    return cells

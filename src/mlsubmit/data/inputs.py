@@ -60,6 +60,8 @@ def stage(
         fields = _stage(source, request)
         if fields:
             sidecar.write(target, _agreeing_with_script(fields, request))
+    except BrokenPipeError:
+        raise  # of the terminal, not of the input
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             hint = "free some space, or point TMPDIR at a larger disk"
@@ -129,8 +131,8 @@ def _stage_file(file: File) -> sidecar.Sidecar | None:
     for magic, what in _FOREIGN.items():
         if file.head.startswith(magic):
             raise request.error(f"this is {what}", "save the table as CSV or .npy")
-    if words := re.findall(r'[^\s"\',()·]+', request.read.get("naStrings", "").removeprefix("c(")):
-        na = (*request.settings.na, *words)
+    if words := request.read.get("naStrings"):
+        na = (*request.settings.na, *words.split("\N{MIDDLE DOT}"))
         file.request = request = request._replace(settings=request.settings._replace(na=na))
     if request.kind == "frame":
         from mlsubmit.data import frames

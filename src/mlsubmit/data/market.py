@@ -32,7 +32,14 @@ def stage(file: File) -> sidecar.Sidecar:
     # scipy takes neither a byte-order mark nor UTF-16, and does not survive a failing stream.
     plain = request.target.with_name("plain.mtx")
     with file.text(file.encoding()) as text, plain.open("w", encoding="utf-8") as out:
-        out.writelines(line.strip() + "\n" for line in text if line.strip())
+        lines = (line.strip() + "\n" for line in text if line.strip())
+        for line in lines:
+            if not line.startswith("%") and line.endswith(" -1\n"):  # Spark did not count
+                line = f"{line[:-3]}{_entries(file)}\n"
+            out.write(line)
+            if not line.startswith("%"):
+                break
+        out.writelines(lines)
     try:
         matrix = mmread(plain)
     except (ValueError, OverflowError, IndexError, MemoryError) as error:
@@ -41,3 +48,8 @@ def stage(file: File) -> sidecar.Sidecar:
     finally:
         plain.unlink()
     return (arrays.stage_sparse if issparse(matrix) else arrays.stage_dense)(matrix, request)
+
+
+def _entries(file: File) -> int:
+    with file.text(file.encoding()) as text:
+        return sum(line.strip()[:1].isdigit() for line in text) - 1

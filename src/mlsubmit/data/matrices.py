@@ -1,7 +1,7 @@
 """Staging a delimited file as a matrix: linked when it is clean, rewritten when it is not."""
 
 from collections.abc import Iterator
-from itertools import chain, compress, count, islice, repeat
+from itertools import chain, islice, repeat
 from typing import BinaryIO, NamedTuple
 
 from mlsubmit.data import numbers, sidecar
@@ -42,15 +42,11 @@ def scan(stream: BinaryIO, delimiter: bytes, width: int) -> Clean | None:
         if set(map(bytes.count, lines, repeat(delimiter))) != {width - 1}:
             return None
         shapes = set(text.replace(b"\n", delimiter).split(delimiter))
-        if not all(map(_is_plain, shapes)):
+        if not all(map(numbers.is_plain, shapes)):
             return None
         rows += len(lines)
         has_points = has_points or b"." in text
     return Clean(rows, has_points)
-
-
-def _is_plain(shape: bytes) -> bool:
-    return numbers.PLAIN.fullmatch(shape.decode("latin-1")) is not None
 
 
 def _rows_if_clean(table: Table) -> int:
@@ -111,17 +107,8 @@ class _Cleaner:
     def clean(self, batch: list[Row]) -> list[str]:
         """The batch's cells, row after row, as the runtime spells them."""
         given = list(chain.from_iterable(cells for _, cells in batch))
-        text = "\0".join(given)
-        decimal = self.table.decimal if "." in text or "," in text else "."
-        if decimal == ",":  # a point is then no decimal mark, and must not look plain
-            text = text.replace(".", "!").replace(",", ".")
-        cells = text.split("\0") if decimal == "," else given.copy()
-        shapes = text.encode(errors="replace").translate(numbers.TO_SHAPE).split(b"\0")
-        odd = {shape for shape in set(shapes) if not _is_plain(shape)}
+        cells, suspects = self.table.spell_plain(given)
         na = self.request.settings.na
-        suspects = compress(count(), map(odd.__contains__, shapes)) if odd else iter(())
-        if na or len(shapes) != len(given):
-            cells, suspects = given.copy(), iter(range(len(given)))
         for index in suspects:
             row, column = divmod(index, len(batch[0][1]))
             cell, line = given[index], batch[row][0]

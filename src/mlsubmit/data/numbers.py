@@ -48,6 +48,10 @@ def spell(cell: str, decimal: str) -> str | None:
     return plain if PLAIN.fullmatch(plain) else _WORDS.get(cell.lower())
 
 
+def is_plain(shape: bytes) -> bool:
+    return PLAIN.fullmatch(shape.decode("latin-1")) is not None
+
+
 def marks(cell: str) -> str:
     """The decimal marks under which `cell` is a number: ".", ",", both or none."""
     return "".join(mark for mark in ".," if spell(cell, mark) is not None)

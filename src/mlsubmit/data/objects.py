@@ -71,7 +71,10 @@ def _stage_frame(frame: Any, columns: list[Any], request: Request) -> sidecar.Si
     schema, spelled = [], []
     for column in columns:
         kind, complete = column.dtype.kind, not column.isna().any()
-        if complete and (kind in "bi" or (kind == "u" and column.max() < 2**63)):
+        if kind in "iu" and (np.abs(column.to_numpy(np.float64, na_value=0)) >= 2.0**53).any():
+            request.warn(f"column {column.name!r} is passed as text: the runtime would round it")
+            kind = "O"
+        if complete and kind in "biu":
             schema.append("BOOLEAN" if kind == "b" else "INT")
             spelled.append(map(str, column.tolist()))
         elif kind in "biuf":

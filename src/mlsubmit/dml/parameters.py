@@ -102,6 +102,8 @@ def _through(expression: list[Token], stands_for: Mapping[str, list[Token]]) -> 
 
 
 def _constant(expression: list[Token], given: Mapping[str, str]) -> str:
+    if expression and expression[0].text == "[":  # naStrings, joined as the runtime joins them
+        return "\N{MIDDLE DOT}".join(each.value for each in expression if each.kind == "string")
     if len(expression) != 1:
         return ""
     token = expression[0]

@@ -52,6 +52,11 @@ public class GuardLocal extends LocalFileSystem {
         return fs.rename(source, target);
     }
 
+    /** A dangling link counts, so that the runtime's attempt to replace it is seen. */
+    public boolean exists(Path path) throws IOException {
+        return Files.exists(pathToFile(path).toPath(), GuardRawLocal.NO_FOLLOW);
+    }
+
     public boolean deleteOnExit(Path path) throws IOException {
         return !isChecksumFile(path) && super.deleteOnExit(path);
     }

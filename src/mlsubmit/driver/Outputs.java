@@ -7,12 +7,14 @@ import org.apache.hadoop.fs.Path;
 
 /** Has a script's --out files written in a form that is exact, quick and readable in Python. */
 final class Outputs {
-    private static final Pattern TEXT = Pattern.compile("\"format\"\\s*:\\s*\"(csv|text|mm)\"");
+    /** Left as they are. The runtime reads libsvm back with a column too many, so Python refuses it. */
+    private static final Pattern TEXT = Pattern.compile("\"format\"\\s*:\\s*\"(csv|text|mm|libsvm)\"");
     private static final Pattern BINARY = Pattern.compile("\"format\"\\s*:\\s*\"binary\"");
     private static final Pattern FRAME = Pattern.compile("\"data_type\"\\s*:\\s*\"frame\"");
     /** The runtime quotes nothing, so the separator is one that text does not hold. */
+    private static final String SEPARATOR = String.valueOf((char) 0x1f);
     private static final String TO_CSV = "value = read($from)\n"
-        + "write(value, $to, format=\"csv\", header=TRUE, sep=\"" + (char) 0x1f + "\")\n";
+        + "write(value, $to, format=\"csv\", header=TRUE, sep=\"" + SEPARATOR + "\")\n";
 
     /**
      * Call between parsing and validation. A write() that names no format would write triples,
@@ -41,7 +43,15 @@ final class Outputs {
         Object source = Reflect.call(write, "getSource");
         java.util.Map arguments = (java.util.Map) Reflect.call(source, "getVarParams");
         Object file = arguments.get("iofilename");
-        if (arguments.size() == 1 && literal.isInstance(file) && outputs.contains(Reflect.call(file, "getValue"))) {
+        if (!literal.isInstance(file) || !outputs.contains(Reflect.call(file, "getValue"))) return;
+        Object format = arguments.get("format");
+        boolean foreign = literal.isInstance(format) && !format.toString().matches("(?i)csv|text|mm");
+        // Spark's writer fails on the header of a frame.
+        boolean header = String.valueOf(arguments.get("header")).equalsIgnoreCase("true")
+            && !SEPARATOR.equals(String.valueOf(arguments.get("sep"))); // which is our own write
+        if (format == null || foreign || header) {
+            arguments.clear();
+            arguments.put("iofilename", file);
             arguments.put("format", Reflect.create(literal, "binary", file));
         }
     }
@@ -62,10 +72,26 @@ final class Outputs {
                 Path part = data.suffix(suffixes[s]);
                 if (files.exists(part)) files.rename(part, new Path(raw + suffixes[s]));
             }
+            if (BINARY.matcher(fields).find() && !blocks) restoreSchema(raw, fields, files);
             engine.silence();
             String[] names = {"from", "\"" + raw + "\"", "to", "\"" + outputs[i] + "\""};
             engine.execute("to_csv.dml", TO_CSV, new Arguments(names), new HashMap());
             for (int s = 0; s < suffixes.length; s++) files.delete(new Path(raw + suffixes[s]), true);
+        }
+    }
+
+    /** After a Spark write, a frame's sidecar calls every column text; its blocks know better. */
+    private static void restoreSchema(String raw, String fields, FileSystem files) throws Throwable {
+        Object reader = Reflect.create(Reflect.type("runtime.io.FrameReaderBinaryBlock"));
+        if (!files.getFileStatus(new Path(raw)).isDirectory() || !Reflect.has(reader, "readFirstBlock")) return;
+        Object[] types = (Object[]) Reflect.call(Reflect.call(reader, "readFirstBlock", raw), "getSchema");
+        if (types == null || types.length == 0) return;
+        String schema = "\"schema\": \"" + Arrays.toString(types).replaceAll("[^A-Z0-9,]", "") + "\"";
+        java.io.OutputStream out = files.create(new Path(raw + ".mtd"));
+        try {
+            out.write(fields.replaceFirst("\"schema\"\\s*:\\s*\"[^\"]*\"", schema).getBytes("UTF-8"));
+        } finally {
+            out.close();
         }
     }
 

@@ -1,0 +1,149 @@
+"""The ready algorithms against scikit-learn, on the data sets that it bundles."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from mlsubmit import JobFailed
+
+pytestmark = [
+    pytest.mark.jvm,
+    pytest.mark.filterwarnings("ignore::mlsubmit.errors.MlsubmitWarning"),
+]
+
+
+@pytest.fixture(scope="module")
+def sk():
+    """Imported here, because collecting the quick tests should not pay for it."""
+    import sklearn.cluster
+    import sklearn.datasets
+    import sklearn.decomposition
+    import sklearn.linear_model
+    import sklearn.metrics
+    import sklearn.preprocessing
+
+    return sklearn
+
+
+@pytest.fixture(scope="module")
+def diabetes(sk):
+    return sk.datasets.load_diabetes(return_X_y=True, scaled=False)
+
+
+def metrics(job):
+    return dict(line.split("=") for line in job.stdout.splitlines())
+
+
+def predict(jvm, X, B, **nvargs):
+    job = jvm.submit("predict", inputs={"X": X, "B": B}, outputs=["Y"], nvargs=nvargs)
+    return job.outputs["Y"][:, 0]
+
+
+@pytest.mark.parametrize(("intercept", "reg"), [(True, 0), (False, 0), (True, 50.0)])
+def test_linreg(jvm, sk, diabetes, intercept, reg):
+    X, y = diabetes
+    nvargs = {} if (intercept, reg) == (True, 0) else {"intercept": intercept, "reg": reg}
+    job = jvm.submit("linreg", inputs={"X": X, "y": y}, outputs=["B"], nvargs=nvargs)
+    model = sk.linear_model.Ridge(reg, fit_intercept=intercept, solver="svd").fit(X, y)
+    B = job.outputs["B"]
+    assert_allclose(B[:, 0], [*model.coef_, *[model.intercept_] * intercept], rtol=1e-9)
+    assert float(metrics(job)["r2"]) == pytest.approx(model.score(X, y), rel=1e-10)
+    assert_allclose(predict(jvm, X, B, intercept=intercept), model.predict(X), rtol=1e-9)
+
+
+def test_linreg_on_badly_scaled_constant_and_repeated_columns(jvm, sk, diabetes):
+    X, y = diabetes
+    model = sk.linear_model.LinearRegression().fit(X, y)
+    units = 10.0 ** np.array([0, -12, 12, -9, 9, -6, 6, -3, 3, 0])
+    scaled = X * units
+    scaled[:, 0] += 1.7e9  # as a time stamp
+    B = jvm.submit("linreg", inputs={"X": scaled, "y": y}, outputs=["B"]).outputs["B"]
+    assert_allclose(B[:-1, 0] * units, model.coef_, rtol=1e-9)
+
+    degenerate = np.c_[scaled, X[:, 2] + X[:, 3], np.full(len(X), 0.1)]
+    B = jvm.submit("linreg", inputs={"X": degenerate, "y": y}, outputs=["B"]).outputs["B"]
+    assert_allclose(predict(jvm, degenerate, B), model.predict(X), rtol=1e-7)
+
+
+def test_linreg_on_powers_of_one_column(jvm):
+    X = np.vander(np.arange(21.0), 6, increasing=True)[:, 1:]
+    job = jvm.submit("linreg", inputs={"X": X, "y": X.sum(axis=1) + 1}, outputs=["B"])
+    assert_allclose(job.outputs["B"], np.ones((6, 1)), rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("name", "standardize"), [("breast_cancer", True), ("wine", True), ("iris", False)]
+)
+def test_logreg(jvm, sk, name, standardize):
+    X, y = getattr(sk.datasets, f"load_{name}")(return_X_y=True)
+    y = 2 * y - 1
+    nvargs = {"standardize": standardize, "reg": 0.5}
+    job = jvm.submit("logreg", inputs={"X": X, "y": y}, outputs=["B"], nvargs=nvargs)
+    seen = sk.preprocessing.scale(X) if standardize else X
+    model = sk.linear_model.LogisticRegression(C=2, solver="newton-cg", tol=1e-10).fit(seen, y)
+    found = jvm.submit("predict", inputs={"X": X, "B": job.outputs["B"]}, outputs=["Y", "P"])
+    assert_allclose(found.outputs["P"], model.predict_proba(seen), atol=1e-5)
+    assert_array_equal(found.outputs["Y"][:, 0], model.predict(seen))
+    assert metrics(job)["converged"] == "TRUE"
+    assert float(metrics(job)["accuracy"]) == pytest.approx(model.score(seen, y))
+
+
+@pytest.mark.parametrize("name", ["iris", "wine"])
+def test_kmeans(jvm, sk, name):
+    X = getattr(sk.datasets, f"load_{name}")().data
+    job = jvm.submit("kmeans", inputs={"X": X + 1e8}, outputs=["C", "Y"], nvargs={"k": 3})
+    model = sk.cluster.KMeans(3, n_init=10, tol=0, random_state=0).fit(X)
+    clusters = job.outputs["Y"][:, 0]
+    assert float(metrics(job)["inertia"]) == pytest.approx(model.inertia_, rel=1e-6)
+    assert sk.metrics.adjusted_rand_score(clusters, model.labels_) == 1
+    assert_array_equal(predict(jvm, X + 1e8, job.outputs["C"], model="kmeans"), clusters)
+
+
+@pytest.mark.parametrize(("name", "standardize"), [("digits", False), ("wine", True)])
+def test_pca(jvm, sk, name, standardize):
+    X = getattr(sk.datasets, f"load_{name}")().data
+    nvargs = {"k": 3, "standardize": standardize}
+    job = jvm.submit("pca", inputs={"X": X}, outputs=["V", "Z"], nvargs=nvargs)
+    seen = sk.preprocessing.scale(X) if standardize else X
+    model = sk.decomposition.PCA(3, svd_solver="full").fit(seen)
+    assert_allclose(job.outputs["V"], model.components_, atol=1e-9)
+    assert_allclose(job.outputs["Z"], model.transform(seen), atol=1e-8)
+    ratios = [float(metrics(job)[f"variance_ratio_{j}"]) for j in (1, 2, 3)]
+    assert_allclose(ratios, model.explained_variance_ratio_)
+
+
+def test_summary(jvm, sk):
+    frame = sk.datasets.load_iris(as_frame=True).frame.assign(nothing=np.nan, zero=0.0)
+    frame.iloc[::7, 1] = np.nan
+    job = jvm.submit("summary", inputs={"X": frame}, outputs=["S"])
+    expected = frame.describe().T.assign(missing=frame.isna().sum())
+    assert_allclose(
+        job.outputs["S"], expected[["count", "missing", "mean", "std", "min", "50%", "max"]]
+    )
+    assert (metrics(job)["missing_2"], metrics(job)["max_5"]) == ("22", "2.0")
+
+
+def test_the_demo_finds_the_coefficients_that_made_its_sample(jvm):
+    found = metrics(jvm.submit("demo"))
+    names = ("per_square_metre", "per_room", "per_year", "intercept")
+    assert_allclose([float(found[name]) for name in names], [1.5, 10, -0.8, 50], rtol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("script", "inputs", "nvargs", "message"),
+    [
+        ("linreg", {"X": [1, 2, 3], "y": [1, 2]}, {}, "X's 3 rows, but it is 2 x 1"),
+        ("linreg", {"X": [1, np.nan], "y": [1, np.inf]}, {}, "2 missing or infinite"),
+        ("logreg", {"X": [1, 2], "y": [0.5, 1]}, {}, "whole numbers"),
+        ("logreg", {"X": [1, 2], "y": [1, 1]}, {}, "only one class"),
+        ("kmeans", {"X": [1, 1, 2, 2]}, {"k": 3}, "only 2 distinct rows"),
+        ("pca", {"X": [1, 2, 3]}, {}, "k must be"),
+        ("predict", {"X": [[1, 2, 3]], "B": [1, 2, 3]}, {}, "X has 3 columns and B is 3 x 1"),
+        ("predict", {"X": [[1, 2, 3]], "B": [1, 2]}, {}, "X has 3 columns and B is 2 x 1"),
+        ("predict", {"X": [[1, 2]], "B": np.eye(2)}, {}, "model=kmeans"),
+    ],
+)
+def test_unfit_data_is_named(jvm, script, inputs, nvargs, message):
+    outputs = {"linreg": ["B"], "logreg": ["B"], "predict": ["Y"]}.get(script, [])
+    with pytest.raises(JobFailed, match=message):
+        jvm.submit(script, inputs=inputs, outputs=outputs, nvargs=nvargs)
