@@ -80,16 +80,16 @@ final class Outputs {
         }
     }
 
-    /** After a Spark write, a frame's sidecar calls every column text; its blocks know better. */
+    /** After a Spark write, a frame's sidecar may lack the schema, which makes every column text. */
     private static void restoreSchema(String raw, String fields, FileSystem files) throws Throwable {
         Object reader = Reflect.create(Reflect.type("runtime.io.FrameReaderBinaryBlock"));
-        if (!files.getFileStatus(new Path(raw)).isDirectory() || !Reflect.has(reader, "readFirstBlock")) return;
+        if (fields.contains("\"schema\"") || !Reflect.has(reader, "readFirstBlock")) return;
         Object[] types = (Object[]) Reflect.call(Reflect.call(reader, "readFirstBlock", raw), "getSchema");
         if (types == null || types.length == 0) return;
         String schema = "\"schema\": \"" + Arrays.toString(types).replaceAll("[^A-Z0-9,]", "") + "\"";
         java.io.OutputStream out = files.create(new Path(raw + ".mtd"));
         try {
-            out.write(fields.replaceFirst("\"schema\"\\s*:\\s*\"[^\"]*\"", schema).getBytes("UTF-8"));
+            out.write(fields.replaceFirst("\\{", "{" + schema + ",").getBytes("UTF-8"));
         } finally {
             out.close();
         }
