@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import re
 import subprocess
 import urllib.request
 from argparse import Namespace
@@ -53,7 +54,7 @@ def write_site(path: Path, properties: dict[str, object]) -> None:
 
 
 def rest(ui: str, path: str) -> dict:
-    """Ask the ResourceManager's web service, such as for `apps` or `nodes`."""
+    """Ask the ResourceManager's web service, such as for `nodes`."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     accept = {"Accept": "application/json"}
     request = urllib.request.Request(f"{ui}/ws/v1/cluster/{path}", headers=accept)
@@ -61,8 +62,23 @@ def rest(ui: str, path: str) -> dict:
         return json.load(reply)
 
 
+def applications(ui: str) -> list[dict[str, str]]:
+    """The table on the web page. This repackaged Hadoop's web service cannot write that list."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"{ui}/cluster/apps", timeout=20) as reply:
+        rows = re.findall(r'^\["<a href=.*', reply.read().decode(), re.MULTILINE)
+    columns = {"user": 1, "queue": 5, "state": 10, "finalStatus": 11}
+    return [
+        {"id": re.findall(r"application_[0-9_]+", row)[0]}
+        | {name: row.split('","')[place] for name, place in columns.items()}
+        for row in rows
+    ]
+
+
 def _sites(folder: Path, ports: list[int]) -> dict[str, dict[str, object]]:
-    names, manager, scheduler, tracker, localizer, web = (f"{LOOPBACK}:{port}" for port in ports)
+    names, names_web, manager, scheduler, tracker, localizer, web = (
+        f"{LOOPBACK}:{port}" for port in ports
+    )
     user = getpass.getuser()
     core = {
         "fs.defaultFS": f"hdfs://{names}",
@@ -72,7 +88,7 @@ def _sites(folder: Path, ports: list[int]) -> dict[str, dict[str, object]]:
     }
     hdfs = {
         "dfs.replication": 1,
-        "dfs.namenode.http-address": ANY_PORT,
+        "dfs.namenode.http-address": names_web,
         "dfs.datanode.address": ANY_PORT,
         "dfs.datanode.ipc.address": ANY_PORT,
         "dfs.datanode.http.address": ANY_PORT,
@@ -86,6 +102,7 @@ def _sites(folder: Path, ports: list[int]) -> dict[str, dict[str, object]]:
         "yarn.resourcemanager.webapp.address": web,
         "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 100,
         "yarn.nodemanager.resourcemanager.connect.retry-interval.ms": 500,
+        "yarn.nm.liveness-monitor.expiry-interval-ms": 15000,
         "yarn.nodemanager.address": ANY_PORT,
         "yarn.nodemanager.localizer.address": localizer,
         "yarn.nodemanager.webapp.address": ANY_PORT,
@@ -135,7 +152,7 @@ def _require_kerberos(sites: dict[str, dict[str, object]], folder: Path, kdc_por
 
 def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
     folder = daemons.folder
-    kdc_port, *ports = free_ports(7)
+    kdc_port, *ports = free_ports(8)
     conf = folder / "hadoop-conf"
     conf.mkdir()
     ui = f"http://{LOOPBACK}:{ports[-1]}"
@@ -143,6 +160,7 @@ def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
         "MLSUBMIT_TEST_MASTER": "yarn",
         "MLSUBMIT_TEST_UI": ui,
         "MLSUBMIT_TEST_HDFS": f"hdfs://{LOOPBACK}:{ports[0]}",
+        "MLSUBMIT_TEST_WEBHDFS": f"http://{LOOPBACK}:{ports[1]}/webhdfs/v1",
         "HADOOP_CONF_DIR": str(conf),
     }
     env = {"JAVA_HOME": str(java_home()), "SPARK_LOCAL_IP": LOOPBACK}
@@ -178,7 +196,7 @@ def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
     daemons.start("masters", [*argv, "HadoopDaemons", *kdc], env)
     daemons.wait_until(lambda: not kdc or (folder / "alice.keytab").exists())
     daemons.start("node", [*argv, "org.apache.hadoop.yarn.server.nodemanager.NodeManager"], env)
-    daemons.wait_until(lambda: rest(ui, "metrics")["activeNodes"])
+    daemons.wait_until(lambda: "RUNNING" in str(rest(ui, "nodes")))
 
     spark_defaults = {
         "spark.executor.instances": "1",

@@ -1,0 +1,126 @@
+"""Plays the kubelet for a real API server: no container runs, but the driver's command does."""
+
+import datetime
+import http.server
+import re
+import ssl
+import subprocess
+import threading
+import urllib.parse
+
+from tests.cluster import kubernetes
+from tests.cluster.daemons import LOOPBACK, spark_home
+from tests.clusters.site import Site
+from tests.support import eventually
+
+
+class Kubelet(http.server.ThreadingHTTPServer):
+    def __init__(self, site: Site, namespace: str) -> None:
+        super().__init__((LOOPBACK, 0), _Logs)
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(site.daemons.folder / "server.crt", site.daemons.folder / "server.key")
+        self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.site = site
+        self.namespace = f"/api/v1/namespaces/{namespace}"
+        self.node = f"node-{self.server_port}"
+        self.log: list[str] = []
+        self._seen = {pod["metadata"]["name"] for pod in self.pods()}
+        status = {
+            "addresses": [{"type": "InternalIP", "address": LOOPBACK}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": self.server_port}},
+        }
+        self.api("POST", "/api/v1/nodes", {"metadata": {"name": self.node}, "status": status})
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def api(self, method: str, path: str, body: dict | None = None) -> dict:
+        return kubernetes.api(self.site.env["KUBECONFIG"], method, path, body)
+
+    def pods(self) -> list[dict]:
+        return self.api("GET", f"{self.namespace}/pods")["items"]
+
+    def next_pod(self) -> dict:
+        [pod] = eventually(
+            lambda: [p for p in self.pods() if p["metadata"]["name"] not in self._seen]
+        )
+        self._seen.add(pod["metadata"]["name"])
+        return pod
+
+    def admit(self, pod: dict) -> None:
+        name = pod["metadata"]["name"]
+        self.log = []
+        binding = {"metadata": {"name": name}, "target": {"kind": "Node", "name": self.node}}
+        self.api("POST", f"{self.namespace}/pods/{name}/binding", binding)
+        self.report(pod, "Running", {"running": {}})
+
+    def report(self, pod: dict, phase: str, state: dict, **more: str) -> None:
+        container = {"name": pod["spec"]["containers"][0]["name"], "state": state}
+        status = {"phase": phase, "containerStatuses": [container], **more}
+        self.api(
+            "PATCH", f"{self.namespace}/pods/{pod['metadata']['name']}/status", {"status": status}
+        )
+
+    def run(self, pod: dict) -> None:
+        """Does what the entry point of Spark's image does, with a local master for executors."""
+        self.admit(pod)
+        [container] = pod["spec"]["containers"]
+        [volume] = [
+            each for each in pod["spec"]["volumes"] if each["name"] == "spark-conf-volume-driver"
+        ]
+
+        def mounted() -> list[dict]:
+            maps = self.api("GET", f"{self.namespace}/configmaps")["items"]
+            return [
+                each for each in maps if each["metadata"]["name"] == volume["configMap"]["name"]
+            ]
+
+        folder = self.site.folder / pod["metadata"]["name"]
+        folder.mkdir()
+        for name, text in eventually(mounted)[0]["data"].items():
+            (folder / name).write_text(text)
+        env = {
+            each["name"]: re.sub(r"\$\$", "$", each["value"])
+            for each in container["env"]
+            if "value" in each
+        }
+        env |= {
+            "PATH": self.site.env["PATH"],
+            "SPARK_HOME": str(spark_home()),
+            "SPARK_LOCAL_IP": LOOPBACK,
+        }
+        env |= {"SPARK_CONF_DIR": str(folder), "SPARK_LOCAL_DIRS": str(folder)}
+        words = [word.replace("/opt/spark/conf", str(folder)) for word in container["args"][1:]]
+        submit = [
+            spark_home() / "bin" / "spark-submit",
+            "--master",
+            "local",
+            "--deploy-mode",
+            "client",
+        ]
+        with subprocess.Popen(
+            [*submit, *words],
+            cwd=folder,
+            env=env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ) as driver:
+            for line in driver.stdout:
+                now = datetime.datetime.now(datetime.timezone.utc)
+                self.log.append(f"{now:%Y-%m-%dT%H:%M:%S.%f}000Z {line}")
+        code = driver.returncode
+        self.report(pod, "Failed" if code else "Succeeded", {"terminated": {"exitCode": code}})
+
+
+class _Logs(http.server.BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        query = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(self.path).query))
+        since = query.get("sinceTime", "")[:19]
+        body = "".join(line for line in self.server.log if line >= since).encode()
+        body = body[: int(query["limitBytes"])]
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_: object) -> None:
+        pass

@@ -1,0 +1,127 @@
+"""Signals, detaching, timeouts, reattaching and retries, with processes that really die."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.cluster.daemons import descendants
+from tests.clusters.site import DRIVER, EXECUTOR, Gate, Site, words_of
+from tests.support import eventually
+
+pytestmark = pytest.mark.cluster
+
+
+def gated_script(site: Site) -> tuple[Gate, list[str]]:
+    gate = Gate(site.folder / "gate")
+    script = f'print("first")\n{gate.dml}Y = as.matrix(7)\nwrite(Y, $Y)\nprint("second")\n'
+    return gate, ["-f", site.write("gated.dml", script), "--out", "Y=y.csv"]
+
+
+def assert_nothing_runs(site: Site) -> None:
+    assert site.active() == []
+    eventually(lambda: not site.jvms(DRIVER) + site.jvms(EXECUTOR), 30)
+
+
+def supervisor_of(job_id: str) -> int:
+    [pid] = [
+        int(folder.name)
+        for folder in Path("/proc").glob("[0-9]*")
+        if any(word.startswith("mlsubmit.jobs.") for word in words_of(folder.name, "cmdline"))
+        and any(job_id in os.path.realpath(link) for link in (folder / "fd").iterdir())
+    ]
+    return pid
+
+
+def test_ctrl_c_ends_the_application_of_a_local_driver(site):
+    gate = Gate(site.folder / "gate")
+    script = site.write("s.dml", f"print(sum(seq(1, 4) * 2))\n{gate.dml}")
+    job = site.start("-f", script, *site.on("client"), "-exec", "spark")
+    assert job.stdout.readline() == "20.0\n"
+    assert site.active()
+    job.send_signal(signal.SIGINT)
+    assert job.wait() == 130
+    assert_nothing_runs(site)
+    assert site.status()["state"] == "KILLED"
+
+
+def test_sigterm_ends_an_application_whose_id_is_not_known_yet(site):
+    job = site.start(*gated_script(site)[1], *site.on("cluster"))
+
+    def is_submitting() -> bool:
+        return any(DRIVER in words_of(pid, "cmdline") for pid in descendants(job.pid))
+
+    # Frozen while spark-submit works, the launcher cannot have learnt the id.
+    eventually(is_submitting)
+    job.send_signal(signal.SIGSTOP)
+    try:
+        [app_id, *_] = eventually(site.active)
+        assert site.status()["app_id"] is None
+        job.send_signal(signal.SIGTERM)
+    finally:
+        job.send_signal(signal.SIGCONT)
+    assert job.wait() == 143
+    assert site.applications()[app_id]["state"] == "KILLED"
+    assert_nothing_runs(site)
+
+
+def test_a_detached_job_outlives_its_supervisor(site):
+    gate, words = gated_script(site)
+    job = site.run(*words, *site.on("cluster"), "--detach").stdout.strip()
+    eventually(lambda: site.run("logs", job).stdout.startswith("first"))
+    os.kill(supervisor_of(job), signal.SIGKILL)
+
+    status = site.status(job)
+    assert status["state"] == "RUNNING" and status["app_id"] in site.active()
+    gate.open()
+    assert site.run("wait", job).returncode == 0
+    assert site.run("logs", job).stdout == "first\nsecond\n"
+    assert float((site.folder / "y.csv").read_text()) == 7
+    assert len(site.status(job)["attempts"]) == 1
+
+
+def test_kill_reaches_a_job_whose_launcher_died_and_is_idempotent(site):
+    launcher = site.start(*gated_script(site)[1], *site.on("cluster"))
+    assert launcher.stdout.readline() == "first\n"
+    launcher.kill()
+    launcher.wait()
+    assert site.active()
+    for _ in range(2):
+        killed = site.run("kill", "last")
+        assert killed.returncode == 0, killed.stderr
+        assert_nothing_runs(site)
+    assert site.status()["state"] == "KILLED"
+
+
+def test_a_killed_driver_is_retried_and_the_timeout_spans_attempts(site):
+    seconds = os.environ.get("MLSUBMIT_TEST_TIMEOUT", "45")
+    limits = ["--retries", "3", "--retry-delay", "0.1", "--timeout", seconds]
+    job = site.start(*gated_script(site)[1], *site.on("cluster"), *limits)
+    assert job.stdout.readline() == "first\n"
+    [driver] = site.jvms(DRIVER)
+    os.kill(driver, signal.SIGKILL)
+    assert job.wait() == 124
+    assert_nothing_runs(site)
+    status = site.status()
+    killed, timed_out = status["attempts"]
+    assert (killed["state"], timed_out["state"], status["state"]) == (
+        "FAILED",
+        "TIMED_OUT",
+        "TIMED_OUT",
+    )
+    assert "killed" in killed["reason"], json.dumps(status)
+
+
+def test_a_lost_node_is_retried(site):
+    gate, words = gated_script(site)
+    job = site.start(*words, *site.on("cluster"), "--retries", "3", "--retry-delay", "3")
+    assert job.stdout.readline() == "first\n"
+    site.daemons.restart("node" if site.kind == "yarn" else "worker")
+    assert job.stdout.readline() == "first\n"
+    gate.open()
+    assert (job.stdout.read(), job.wait()) == ("second\n", 0)
+    lost, *_, last = site.status()["attempts"]
+    assert "lost" in lost["reason"]
+    assert last["state"] == "SUCCEEDED" and last["app_id"] != lost["app_id"]

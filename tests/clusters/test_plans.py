@@ -1,0 +1,106 @@
+"""What each manager adds to the command, and what it refuses, with no cluster in sight."""
+
+import urllib.error
+import urllib.request
+
+import pytest
+
+from mlsubmit import plan
+from mlsubmit.clusters import uploads
+from mlsubmit.clusters.courier import Courier
+from mlsubmit.errors import SetupError, UsageError
+from tests.support import write
+
+STANDALONE = "spark://127.0.0.1:7077"
+KUBERNETES = "k8s://https://127.0.0.1:6443"
+
+
+@pytest.fixture
+def planned(workdir, monkeypatch):
+    monkeypatch.setenv("HADOOP_CONF_DIR", str(workdir))
+    monkeypatch.setenv("SPARK_CONF_DIR", str(workdir))
+    write("s.dml", "print(1)")
+    write("a/x.csv", "1")
+    write("b/x.csv", "2")
+    return lambda **options: plan("s.dml", **options)
+
+
+def test_yarn_needs_a_hadoop_configuration_from_somewhere(planned, monkeypatch):
+    monkeypatch.delenv("HADOOP_CONF_DIR")
+    write("spark-env.sh", "# HADOOP_CONF_DIR, to point Spark towards Hadoop\n")
+    with pytest.raises(SetupError, match="HADOOP_CONF_DIR"):
+        planned(master="yarn")
+    write("spark-env.sh", "export HADOOP_CONF_DIR=/etc/hadoop/conf\n")
+    assert "yarn" in planned(master="yarn").argv
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"master": "local", "deploy_mode": "cluster"}, "no cluster deploy mode"),
+        ({"master": "mesos://127.0.0.1:5050"}, "not a master URL"),
+        ({"master": "spark://127.0.0.1"}, "spark://HOST:7077"),
+        ({"master": STANDALONE, "queue": "q"}, "--queue has no meaning"),
+        ({"master": "yarn", "namespace": "n"}, "--namespace has no meaning"),
+        ({"master": "yarn", "files": ["a/x.csv", "b/x.csv"]}, "two shipped files"),
+        ({"master": "yarn", "files": ["a/x.csv#`id`"]}, "a shell reads it"),
+        ({"master": "yarn", "principal": "alice"}, "go together"),
+        ({"master": KUBERNETES}, "--image"),
+        ({"master": KUBERNETES, "image": "i", "namespace": "../x"}, "cannot be a namespace"),
+    ],
+)
+def test_refusals(planned, options, said):
+    with pytest.raises(UsageError, match=said):
+        planned(**options)
+
+
+def test_a_driver_pod_needs_a_shared_folder(planned):
+    with pytest.raises(SetupError, match=r"file\.upload\.path"):
+        planned(master=KUBERNETES, image="i", deploy_mode="cluster")
+
+
+def test_an_image_selects_the_docker_runtime_and_the_sites_tags_stay(planned):
+    write("spark-defaults.conf", "spark.yarn.tags team\n")
+    argv = planned(master="yarn", image="example.invalid/spark:1").argv
+    for prefix in ("spark.yarn.appMasterEnv", "spark.executorEnv"):
+        assert f"{prefix}.YARN_CONTAINER_RUNTIME_TYPE=docker" in argv
+        assert f"{prefix}.YARN_CONTAINER_RUNTIME_DOCKER_IMAGE=example.invalid/spark:1" in argv
+    assert any(word.startswith("spark.yarn.tags=team,mlsubmit-") for word in argv)
+
+
+def test_num_executors_outranks_the_sites_core_limit_but_not_the_users(planned):
+    write("spark-defaults.conf", "spark.executor.cores 4\nspark.cores.max 100\n")
+    assert "spark.cores.max=12" in planned(master=STANDALONE, num_executors=3).argv
+    own = planned(master=STANDALONE, num_executors=3, conf={"spark.cores.max": "5"})
+    assert "spark.cores.max=5" in own.argv
+
+
+@pytest.mark.parametrize("master", ["yarn", STANDALONE, KUBERNETES])
+def test_a_secret_variable_is_in_no_argument(planned, monkeypatch, master):
+    monkeypatch.setenv("DB_PASSWORD", "a$b`c")
+    image = {"image": "i"} if master == KUBERNETES else {}
+    write("job.yaml", "env:\n  API_TOKEN: hunter2\n  DB: ${env:DB_PASSWORD}\n")
+    shown = str(planned(master=master, job="job.yaml", **image))
+    assert "hunter2" not in shown and "`c" not in shown
+
+
+def test_the_cache_key_follows_content_and_not_place(workdir):
+    one, copy = write("a/lib.jar", "one").absolute(), write("b/lib.jar", "one").absolute()
+    before = uploads.digest([one])
+    assert uploads.digest([copy]) == before
+    write(one, "other")
+    assert uploads.digest([one]) != before
+
+
+def test_the_courier_serves_only_what_was_offered(workdir):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    courier = Courier(("127.0.0.1", 7077), None)
+    try:
+        assert courier.server_address[0] == "127.0.0.1"
+        url = courier.offer(write("offered", "content").absolute(), "offered")
+        with direct.open(url) as reply:
+            assert reply.read() == b"content"
+        with pytest.raises(urllib.error.HTTPError, match="404"):
+            direct.open(url.rsplit("/", 2)[0] + "/offered")
+    finally:
+        courier.stop()

@@ -1,0 +1,102 @@
+"""Faults that the test clusters cannot produce, from reports written as the managers write them."""
+
+import pytest
+
+from mlsubmit.clusters.kubernetes import pod_status
+from mlsubmit.clusters.sizes import Size, requested, require_fit
+from mlsubmit.clusters.yarn import status_of
+from mlsubmit.errors import SetupError
+
+EXITED = "Application application_1_0001 failed 1 times due to AM Container exited with  exitCode: "
+
+
+@pytest.mark.parametrize(
+    ("diagnostics", "said", "transient"),
+    [
+        (EXITED + "-100\nContainer released on a *lost* node", "node was lost", True),
+        (EXITED + "-102\nContainer preempted by scheduler", "preempted", True),
+        (
+            EXITED + "-104\nis running 1B beyond the 'PHYSICAL' memory limit.",
+            "memoryOverhead",
+            False,
+        ),
+        (EXITED + "143\nis running beyond physical memory limits.", "memoryOverhead", False),
+        (
+            "Application failed 1 times due to ApplicationMaster for attempt timed out.",
+            "lost",
+            True,
+        ),
+        ("Max number of executor failures (3) reached", "executors were lost", True),
+        (
+            EXITED + "1\nError files: stderr.\nUnrecognized option: -Xnope\nError: x",
+            "-Xnope",
+            False,
+        ),
+        ("", "no reason", False),
+    ],
+)
+def test_yarn_diagnostics(diagnostics, said, transient):
+    report = {
+        "id": "a",
+        "url": "N/A",
+        "state": "FAILED",
+        "verdict": "FAILED",
+        "diagnostics": diagnostics,
+    }
+    status = status_of(report)
+    assert (status.state, status.transient, status.url) == ("FAILED", transient, None)
+    assert said in status.reason
+
+
+def pod(phase: str, driver_state: dict, **more) -> dict:
+    states = [
+        {"name": "sidecar", "state": {"running": {}}},
+        {"name": "spark", "state": driver_state},
+    ]
+    return {
+        "metadata": {"labels": {"spark-app-selector": "spark-1"}},
+        "spec": {"containers": [{"name": "sidecar"}, {"name": "spark"}]},
+        "status": {"phase": phase, "containerStatuses": states, **more},
+    }
+
+
+@pytest.mark.parametrize(
+    ("report", "state", "said", "transient"),
+    [
+        (pod("Running", {"terminated": {"exitCode": 0}}), "SUCCEEDED", "", False),
+        (pod("Running", {"terminated": {"exitCode": 1}}), "FAILED", "exited with 1", False),
+        (pod("Failed", {"terminated": {"exitCode": 137}}), "FAILED", "exited with 137", True),
+        (
+            pod("Failed", {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}),
+            "FAILED",
+            "memoryOverhead",
+            False,
+        ),
+        (pod("Failed", {}, reason="Evicted"), "FAILED", "evicted", True),
+        (
+            pod("Pending", {"waiting": {"reason": "ImagePullBackOff"}}),
+            "PENDING",
+            "ImagePull",
+            False,
+        ),
+    ],
+)
+def test_pod_reports(report, state, said, transient):
+    status = pod_status(report)
+    assert (status.state, status.transient, status.app_id) == (state, transient, "spark-1")
+    assert said in (status.reason or "")
+
+
+def test_a_container_holds_the_overhead_too():
+    conf = {"spark.executor.memory": "10g", "spark.driver.memoryOverhead": "1g"}
+    assert requested(conf, "executor", overhead=True) == Size(11264, 1)
+    assert requested(conf, "executor", overhead=False) == Size(10240, 1)
+    assert requested(conf, "driver", overhead=True) == Size(2048, 1)
+    assert requested({}, "driver", overhead=True) == Size(1408, 1)
+
+
+def test_memory_and_cores_must_fit_on_the_same_node():
+    nodes = [Size(8192, 2), Size(1024, 16)]
+    require_fit("executor", Size(8192, 2), nodes)
+    with pytest.raises(SetupError, match=r"needs 4 cores.* offers 2"):
+        require_fit("executor", Size(2048, 4), nodes)
