@@ -147,3 +147,10 @@ def test_unfit_data_is_named(jvm, script, inputs, nvargs, message):
     outputs = {"linreg": ["B"], "logreg": ["B"], "predict": ["Y"]}.get(script, [])
     with pytest.raises(JobFailed, match=message):
         jvm.submit(script, inputs=inputs, outputs=outputs, nvargs=nvargs)
+
+
+def test_the_sample_trains_a_model(jvm, tmp_path):
+    files = {name: tmp_path / f"{name}.csv" for name in "Xy"}
+    jvm.submit("houses", outputs=files)
+    B = jvm.submit("linreg", inputs=files, outputs=["B"]).outputs["B"]
+    assert_allclose(B[:, 0], [1.5, 10, -0.8, 50], rtol=0.05)
