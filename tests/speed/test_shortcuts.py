@@ -70,16 +70,10 @@ def test_the_optimiser_sees_the_same_cluster_without_a_spark_context(capfd):
 
 
 @jvm
-def test_the_class_archive_is_built_used_and_distrusted_once_damaged():
+def test_the_class_archive_is_built_and_used():
     installation = find_installation(None, None)
     submit("demo")
-    path = direct.class_archive(installation, driver_jar(installation).path)
-    eventually(
-        lambda: (
-            archive.build(installation, driver_jar(installation).path) or artifacts.is_sound(path)
-        ),
-        400,
-    )
+    archive.build(installation, driver_jar(installation).path, wait=True)
     log = "spark.driver.extraJavaOptions=-Xlog:class+load:file=classes.txt"
     assert cli("-f", "demo", "--conf", log).returncode == 0
     with open("classes.txt") as loaded:  # noqa: PTH123
@@ -174,7 +168,9 @@ show(conv2d(X, F, SHAPES))
 D = rand(rows=400, cols=40, seed=5)
 show(conv2d_backward_filter(X, D, SHAPES))
 show(conv2d_backward_data(F, D, SHAPES))
-""".replace("SHAPES", "input_shape=[400,1,5,6], filter_shape=[2,1,2,2], stride=[1,1], padding=[0,0]")
+""".replace(
+    "SHAPES", "input_shape=[400,1,5,6], filter_shape=[2,1,2,2], stride=[1,1], padding=[0,0]"
+)
 
 
 @jvm

@@ -72,6 +72,10 @@ def look_up(name: str, runtime: Runtime, cwd: Path) -> Entry:
             did_you_mean(name, [*nearby, *(entry.name for entry in known)])
             or "check the path, or see `mlsubmit scripts`",
         )
+    if runtime.is_systemml and matches[0].origin == "mlsubmit" and matches[0].name != "demo":
+        raise UsageError(
+            f"the ready script {name} needs SystemDS", "use one of SystemML's: `mlsubmit scripts`"
+        )
     return matches[0]
 
 

@@ -70,7 +70,7 @@ final class Frames implements Runnable {
     public synchronized void run() {
         try {
             while (!closed) {
-                wait(BATCH_MILLIS);
+                ((Object) this).wait(BATCH_MILLIS);
                 flush();
             }
         } catch (InterruptedException e) {

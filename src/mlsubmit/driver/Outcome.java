@@ -52,7 +52,7 @@ final class Outcome {
         StringBuilder causes = new StringBuilder();
         Throwable cause = failure;
         for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++) {
-            causes.append(depth == 0 ? "[" : ",[").append(quote(cause.getClass().getName()))
+            causes.append(depth == 0 ? "[" : ",[").append(quote(((Object) cause).getClass().getName()))
                 .append(",").append(quote(cause.getMessage() == null ? "" : cause.getMessage())).append("]");
             cause = cause.getCause();
         }

@@ -75,7 +75,7 @@ public final class WarmDriver extends Thread {
     public synchronized void run() {
         try {
             do {
-                wait(500);
+                ((Object) this).wait(500);
             } while (busy || temp.exists() && (idleMillis == 0 || System.currentTimeMillis() - idleSince < idleMillis));
         } catch (InterruptedException e) {
             e.printStackTrace();

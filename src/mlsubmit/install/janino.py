@@ -39,11 +39,14 @@ class CompiledJar(NamedTuple):
 
         spark, java = self.installation.spark, self.installation.java
         class_path = os.pathsep.join([*spark.jars(), *_hadoop_jars()])
+        # Spark 2's compiler does not find Java 8's own classes by itself.
+        core = [*java.home.glob("lib/rt.jar"), *java.home.glob("jre/lib/rt.jar")]
+        boot = ["-bootclasspath", str(core[0])] if core else []
         compiled = subprocess.run(
             [
                 *(str(java.executable), "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"),
                 *("-cp", f"{spark.jars_folder}/*", _COMPILER, "-classpath", class_path),
-                *("-d", ".", *map(str, self.sources)),
+                *(*boot, "-d", ".", *map(str, self.sources)),
             ],
             cwd=folder,
             env={**os.environ, "LC_ALL": utf8_locale()},

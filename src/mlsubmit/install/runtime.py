@@ -47,6 +47,18 @@ class Runtime(NamedTuple):
         folder = self.jar.parent if self.jar.parent.name == "lib" else self.jar.parent / "lib"
         return sorted(jar for jar in folder.glob("*.jar") if jar != self.jar)
 
+    def bare_jar(self) -> Path:
+        """A copy away from lib/, where the manifest cannot bring a second Spark and Hadoop along."""
+        return home.cache_folder() / f"runtime-{home.cache_key(home.identity(self.jar))}.jar"
+
+    def ensure_bare_jar(self) -> None:
+        import shutil
+
+        from mlsubmit.install import artifacts
+
+        if not artifacts.is_sound(self.bare_jar()):
+            artifacts.build_once(self.bare_jar(), lambda to: Path(shutil.copy(self.jar, to)))
+
     def executor_jars(self) -> list[Path]:
         return [jar for jar in self.libraries() if jar.name.startswith(_EXECUTOR_LIBRARIES)]
 

@@ -32,12 +32,10 @@ def look_after(installation: Installation, driver: Path, *, has_run: bool) -> No
                 pickle.dump((installation, driver), builder.stdin)
 
 
-def build(installation: Installation, driver: Path) -> None:
+def build(installation: Installation, driver: Path, *, wait: bool = False) -> None:
     archive = direct.class_archive(installation, driver)
     try:
-        artifacts.build_once(
-            archive, lambda folder: _dump(installation, driver, folder), wait=False
-        )
+        artifacts.build_once(archive, lambda folder: _dump(installation, driver, folder), wait=wait)
     except (OSError, subprocess.SubprocessError):
         _failure_mark(archive).touch()
         raise

@@ -44,6 +44,9 @@ class Command(NamedTuple):
 
     def materialise(self) -> None:
         self.jar.ensure()
+        spark, runtime, _ = self.jar.installation
+        if self.is_direct or spark.release >= (4, 0):
+            runtime.ensure_bare_jar()
         for path, content in self.files.items():
             home.make_private(path.parent)
             if isinstance(content, bytes):
@@ -77,7 +80,7 @@ def _through_spark_submit(
     }
     argv = [str(spark.submit), "--class", submission.main_class]
     if spark.release >= (4, 0):
-        _put_runtime_first(job, conf, folder, files)
+        _put_runtime_first(job, conf)
     private = {key: conf.pop(key) for key in list(conf) if _is_private(job, key, conf[key])}
     for key, flag in _FLAGS.items():
         if key in conf:
@@ -137,15 +140,11 @@ def _take_secret_options(job: Prepared, conf: dict[str, str]) -> dict[str, str]:
     return dict(secret.values())
 
 
-def _put_runtime_first(
-    job: Prepared, conf: dict[str, str], folder: Path, files: dict[Path, bytes | Path]
-) -> None:
+def _put_runtime_first(job: Prepared, conf: dict[str, str]) -> None:
     """Spark 4's ANTLR cannot read the runtime's grammar, so the runtime's own copy must win."""
-    key = "spark.driver.extraClassPath"
-    jar = folder / "first" / job.installation.runtime.jar.name
-    # A copy, since beside its lib/ folder it would bring another Spark and Hadoop along.
-    files[jar] = job.installation.runtime.jar.read_bytes()
-    conf[key] = os.pathsep.join(filter(None, (str(jar), conf.get(key, job.site.get(key)))))
+    key, runtime = "spark.driver.extraClassPath", job.installation.runtime
+    jars = map(str, (runtime.bare_jar(), *runtime.executor_jars(), *runtime.gpu_jars()))
+    conf[key] = os.pathsep.join(filter(None, (*jars, conf.get(key, job.site.get(key)))))
 
 
 def _listable(entry: str, folder: Path, files: dict[Path, bytes | Path]) -> str:

@@ -1,6 +1,7 @@
 """Starts the driver with plain java, where spark-submit would only cost time."""
 
 import os
+import re
 from pathlib import Path
 
 from mlsubmit import home
@@ -19,6 +20,11 @@ _SUBMIT_PROPERTIES = (
     "spark.driver.userClassPathFirst",
 )
 _SUBMIT_VARIABLES = ("SPARK_SUBMIT_OPTS", "SPARK_DIST_CLASSPATH", "SPARK_PREPEND_CLASSES")
+# Hive, the shell and other cluster managers. Looking for any resource opens every JAR.
+_UNUSED = re.compile(
+    r"/(hive-|derby-|datanucleus-|kubernetes-|mesos-|scala-compiler-|hadoop-yarn-server-"
+    r"|spark-(hive|kubernetes|mesos|yarn|repl|graphx))[^/]*$"
+)
 _RELOAD4J = ("reload4j-", "slf4j-reload4j-2.")
 _LOG4J2 = ("/log4j-slf4j2-impl-", "/log4j-1.2-api-")
 
@@ -69,16 +75,20 @@ def own_options(log_level: str) -> list[str]:
 
 
 def class_path(installation: Installation, driver: Path) -> list[str]:
-    """In spark-submit's order: Spark, then the runtime with what its manifest brings.
+    """In spark-submit's order: Spark, then the runtime.
 
     Log4j 2 takes longer to start than a short script to run, so the runtime's own reload4j
     stands in for it where there is one.
     """
-    spark, runtime = installation.spark.jars(), installation.runtime
+    runtime = installation.runtime
+    spark = [jar for jar in installation.spark.jars() if not _UNUSED.search(jar)]
     logging = [str(jar) for jar in runtime.libraries() if jar.name.startswith(_RELOAD4J)]
     if len(logging) == len(_RELOAD4J):
         spark = [*logging, *(jar for jar in spark if not any(part in jar for part in _LOG4J2))]
-    return [str(driver), *spark, str(runtime.jar), *map(str, runtime.gpu_jars())]
+    # What else these releases need from their lib/ folder is known; of a later one it is not.
+    is_known = runtime.version.startswith(("3.2.", "3.3.", "3.4."))
+    own = [runtime.bare_jar(), *runtime.executor_jars()] if is_known else [runtime.jar]
+    return [str(driver), *spark, *map(str, (*own, *runtime.gpu_jars()))]
 
 
 def class_archive(installation: Installation, driver: Path) -> Path:
@@ -87,7 +97,7 @@ def class_archive(installation: Installation, driver: Path) -> Path:
     inputs = (
         driver,
         home.PACKAGE / "driver" / "training.dml",
-        runtime.jar,
+        runtime.bare_jar(),
         spark.jars_folder,
         java.executable,
     )

@@ -10,7 +10,7 @@ from mlsubmit.clusters.choose import cluster_for
 from mlsubmit.config.layers import Resolved
 from mlsubmit.dml.parameters import check_parameters
 from mlsubmit.dml.script import Script, load_script
-from mlsubmit.errors import UsageError
+from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.install.installation import Installation, find_installation
 from mlsubmit.install.machine import default_driver_memory
 from mlsubmit.install.site import site_properties, site_script
@@ -69,6 +69,11 @@ def prepare(resolved: Resolved, job_id: str, cwd: Path, folder: Path) -> Prepare
     checks.check_against_runtime(spec, installation.runtime, arguments(spec))
     warnings = check_parameters(script, [*arguments(spec), *spec.inputs, *spec.outputs])
     cluster = cluster_for(str(spec.master), str(spec.deploy_mode))
+    if installation.spark.release >= (4, 0) and cluster.manager != "local":
+        raise SetupError(
+            f"on Spark {installation.spark.version} the runtime works with a local master only",
+            "set SPARK_HOME to a Spark 3.5, or unset it to use the embedded one",
+        )
     settings = runtime_settings(spec, installation.runtime, script, cwd, warnings)
     work = home.temp_folder() / f"mlsubmit-{job_id}"
     secrets = Secrets(resolved.templates)
