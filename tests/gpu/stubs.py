@@ -5,10 +5,17 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.cluster.daemons import java_home
 
 SYSTEMDS = Path(importlib.util.find_spec("systemds").origin).parent
 (JCUDA_JAR,) = SYSTEMDS.glob("lib/*-extra.jar")
+
+without_real_cuda = pytest.mark.skipif(
+    Path("/dev/nvidiactl").exists() or Path("/usr/local/cuda").exists(),
+    reason="the loader would find this machine's own libraries",
+)
 
 WHEELS = {
     "cublas": ["libcublas.so.12"],

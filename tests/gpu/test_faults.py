@@ -11,7 +11,7 @@ from mlsubmit.gpu.faults import classify, now_unusable
         ("NVRM: Xid (PCI:0000:3b:00): 79, pid=1, name=java", "device"),
         ("Xid 48 on GPU 0", "device"),
         ("cudaMalloc failed: cudaErrorECCUncorrectable\nnot enough memory on device", "device"),
-        ("There is not enough memory on device for this matrix, requested = 68.7 MB", "memory"),
+        ("There is not enough memory on device for this matrix, requested = 298.023 GB", "memory"),
         ("jcuda.CudaException: CUBLAS_STATUS_ALLOC_FAILED", "memory"),
         ("cudaMalloc failed: cudaErrorMemoryAllocation", "memory"),
         ("NVRM: Xid (PCI:0000:3b:00): 31, pid=1, name=java", None),

@@ -10,7 +10,7 @@ from mlsubmit.gpu import locks
 from tests.gpu import stubs
 from tests.support import FOREVER, cli, cli_json, eventually, jvms_under, start, write
 
-pytestmark = pytest.mark.jvm
+pytestmark = [pytest.mark.jvm, pytest.mark.needs("gcc"), stubs.without_real_cuda]
 
 
 @pytest.fixture(scope="module")

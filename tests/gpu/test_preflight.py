@@ -13,7 +13,7 @@ from mlsubmit.errors import SetupError
 from mlsubmit.gpu import preflight
 from tests.gpu import stubs
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.needs("gcc"), stubs.without_real_cuda]
 
 
 @pytest.fixture

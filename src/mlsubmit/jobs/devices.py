@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mlsubmit.clusters.base import Submission
-from mlsubmit.errors import UsageError
+from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.jobs.record import Ending
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.launch.prepared import Prepared
@@ -66,19 +66,27 @@ class Devices:
         # What a script says in stop() is its own error, whatever the words.
         if ending.returncode == 0 or "DMLScriptException" in evidence:
             return ending, False
-        from mlsubmit.gpu import faults
+        return self._explained(ending, evidence)
 
+    def _explained(self, ending: Ending, evidence: str) -> tuple[Ending, bool]:
+        from mlsubmit.gpu import faults, resources
+
+        if f"{resources.DISCOVERY_SCRIPT.name}) exited with code" in evidence:
+            cause = "nvidia-smi could not list the GPUs of the driver's node"
+            hint = "have the cluster schedule GPUs, or choose a queue whose nodes all have them"
+            return ending._replace(returncode=SetupError.exit_code, cause=cause, hint=hint), True
+        said = (ending.cause or "").partition("\n")[0].strip()
         leased = self._recorder.attempt["gpus"]
         broken, fault = faults.now_unusable(leased), faults.classify(evidence)
         if broken or fault == "device":
             # Unless the driver tells which device it was, each one is suspect.
             self._failed.update(broken or leased)
             named = [f"{uuid} ({problem})" for uuid, problem in broken.items()] or leased
-            cause = f"device fault on {', '.join(named) or 'a GPU'}: {ending.cause}"
+            cause = f"device fault on {', '.join(named) or 'a GPU'}: {said}"
             hint = "--retries tries another device; check this one with `nvidia-smi -q`"
             return ending._replace(cause=cause, hint=hint, transient=True), True
         if fault == "memory":
-            cause = f"the GPU ran out of memory: {ending.cause}"
+            cause = f"the GPU ran out of memory: {said}"
             hint = "ask for a larger device with --gpu-memory"
             if self._job.spec.gpu == "force":
                 hint += ", or drop `force`, so that what does not fit stays on the CPU"
