@@ -6,7 +6,8 @@ from mlsubmit.advice import eventlog, rulebook
 from mlsubmit.advice.advise import Advice
 from mlsubmit.advice.evidence import Evidence
 from mlsubmit.advice.findings import find
-from tests.advice.events import Log, even, rules_of
+from mlsubmit.jobs.statistics import parse
+from tests.advice.events import SAMPLES, Log, even, rules_of
 
 GB = 2**30
 BOOK = rulebook.load()
@@ -73,6 +74,7 @@ def test_a_fault_gives_its_finding_and_its_flag(rule, stats, more, rerun):
         ({}, {}),
         ({"script_seconds": 0.3}, {"seconds": 2.9, "master": "yarn", "options": {"gpu": "auto"}}),
         ({"script_seconds": 2.0}, {"seconds": 8, "options": {"warm": True}}),
+        ({"script_seconds": 1.0}, {"master": "yarn", "succeeded": False}),
         ({"spark_instructions": 3}, {"master": "yarn"}),
         ({"gc_seconds": 8.0}, {"driver_heap": 8 * GB}),  # more heap cannot be the cure
         ({"cache_hits": {"hdfs": 2}, "cache_seconds": {"read": 15.0}}, {}),  # reading the input
@@ -83,6 +85,17 @@ def test_a_fault_gives_its_finding_and_its_flag(rule, stats, more, rerun):
 )
 def test_look_alikes_give_none(stats, more):
     assert judge(stats, **more).findings == []
+
+
+@pytest.mark.parametrize(
+    ("sample", "rules"),
+    [("transfers", ["gpu-transfers"]), ("unused", ["unused-gpu"]), ("busy", [])],
+)
+def test_statistics_recorded_on_a_real_gpu(sample, rules):
+    stats = parse((SAMPLES / f"h200-{sample}.txt").read_text())
+    stats["script_seconds"] = stats["total_seconds"]
+    assert "gpu_start_seconds" in stats and "gpu_transfers" in stats
+    assert rules_of(judge(stats, stats["total_seconds"] + 1.7, options={"gpu": "auto"})) == rules
 
 
 def test_results_that_come_back_through_files_count_as_transfers():

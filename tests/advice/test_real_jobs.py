@@ -14,6 +14,11 @@ from tests.support import cli, cli_json, write
 ON_SPARK = {"script": WORKLOADS / "small_loop.dml", "exec": "spark", "nvargs": {"rounds": 1}}
 
 
+@pytest.fixture(autouse=True)
+def on_loopback(monkeypatch):
+    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+
+
 def found(job):
     return rules_of(job.advise(rules=FLOORS))
 
@@ -30,11 +35,12 @@ def apply(advice):
     [
         ("evictions", "evictions.dml", {"nvargs": {"rounds": 8}}, "--driver-memory 2g"),
         ("gc", "garbage.dml", {"exec": "singlenode"}, "--driver-memory 2g"),
-        (
+        pytest.param(
             "java-blas",
             "products.dml",
             {"blas": "java", "nvargs": {"size": 1500}},
             "--blas openblas",
+            marks=pytest.mark.needs("openblas"),
         ),
     ],
 )
@@ -60,6 +66,7 @@ def test_unknown_sizes_and_a_mask(workdir):
 
 
 @pytest.mark.jvm
+@pytest.mark.needs("chromium")
 def test_a_small_job_on_spark_from_the_flag_to_the_page(workdir, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(workdir / "a home"))
     words = ("-f", WORKLOADS / "small_loop.dml", "-exec", "spark", "-nvargs", "rounds=5")
@@ -112,6 +119,7 @@ def test_the_sites_event_log_settings_stand(workdir, site, options, expected):
     assert ours[-1].endswith(expected) if expected else ours == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "said"), [("nightly", "no job"), ("logs/app", "cannot read")])
 def test_an_unknown_target_is_a_usage_error(workdir, target, said):
     done = cli("advise", target)
@@ -129,14 +137,16 @@ def yarn(monkeypatch):
 
 @pytest.mark.cluster
 def test_on_yarn_unused_executors_and_the_sites_log_on_hdfs(workdir, yarn):
-    assert "unused-executors" in found(submit(WORKLOADS / "small_loop.dml", **yarn))
+    advice = submit(write("a.dml", "print(1)"), **yarn).advise(rules=FLOORS)
+    assert "unused-executors" in rules_of(advice)
+    assert apply(advice).options["master"] == "local[*]"
 
-    conf = {"spark.eventLog.dir": "hdfs:///", "spark.eventLog.rolling.enabled": "true"}
+    conf = {"spark.eventLog.dir": "hdfs:///user", "spark.eventLog.rolling.enabled": "true"}
     twin = submit(**ON_SPARK, **yarn, conf={**conf, "spark.eventLog.compress": "true"})
     advice = twin.advise(rules=FLOORS)
     assert "unused-executors" not in rules_of(advice)
     assert advice.missing == []
     assert "Task timeline" in advice.to_html()
 
-    assert twin.app_id in cli("advise", f"hdfs:///eventlog_v2_{twin.app_id}").stdout
+    assert twin.app_id in cli("advise", f"hdfs:///user/eventlog_v2_{twin.app_id}").stdout
     assert cli("advise", "hdfs:///no/such/log").returncode == 2

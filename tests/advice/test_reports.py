@@ -34,6 +34,7 @@ def test_a_log_cannot_steer_the_terminal(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.needs("chromium")
 def test_in_a_browser_names_stay_text_and_every_task_is_drawn(tmp_path):
     page = tmp_path / "report.html"
     page.write_text(troubled(MARKUP).advice(tmp_path).to_html(), encoding="utf-8")

@@ -73,8 +73,6 @@ def idle_cores(job: Evidence, book: Rulebook) -> Iterator[Hit]:
     if job.stats or not solutions:
         solutions["driver"] = ()
     values = {
-        "time": duration(seconds),
-        "total": duration(app.seconds),
         "used": f"{app.totals.seconds / app.core_seconds:.0%}",
         "cores": app.cores,
     }

@@ -16,11 +16,11 @@ def startup(job: Evidence, book: Rulebook) -> Iterator[Hit]:
     if not job.script_seconds or job.options.get("warm") or job.options.get("gpu_wait"):
         return
     launch, context = max(job.seconds - job.script_seconds, 0), job.stat("spark_context_seconds")
-    values = {"total": job.seconds, "launch": launch, "context": context}
+    values = {"launch": duration(launch), "context": duration(context)}
     solutions: dict[str, Flags] = {"warm": ("--warm",)}
     if job.options.get("deploy_mode") == "cluster":
         solutions = {"client": ()}
-    yield Hit("startup", launch + context, {k: duration(v) for k, v in values.items()}, solutions)
+    yield Hit("startup", launch + context, values, solutions)
 
 
 def unused_executors(job: Evidence, book: Rulebook) -> Iterator[Hit]:
@@ -31,8 +31,7 @@ def unused_executors(job: Evidence, book: Rulebook) -> Iterator[Hit]:
         solutions = {"fewer": ("--num-executors", "1"), "here": ()}
         if job.options.get("num_executors") == 1:
             del solutions["fewer"]
-    values = {"total": duration(job.seconds), "master": job.master}
-    yield Hit("unused-executors", job.seconds, values, solutions, unused=True)
+    yield Hit("unused-executors", job.seconds, {"master": job.master}, solutions, unused=True)
 
 
 def evictions(job: Evidence, book: Rulebook) -> Iterator[Hit]:
@@ -40,12 +39,7 @@ def evictions(job: Evidence, book: Rulebook) -> Iterator[Hit]:
     if not writes:
         return
     seconds = buffer_pool_seconds(job)
-    values = {
-        "writes": f"{writes:,}",
-        "reads": f"{reads:,}",
-        "time": duration(seconds),
-        "heap": size(job.driver_heap),
-    }
+    values = {"writes": f"{writes:,}", "reads": f"{reads:,}"}
     growth = book.limits("evictions")["growth"]
     yield Hit("evictions", seconds, values, job.more_driver_memory(growth))
 
@@ -62,12 +56,7 @@ def garbage_collection(job: Evidence, book: Rulebook) -> Iterator[Hit]:
     limits, seconds = book.limits("gc"), job.stat("gc_seconds")
     peak = job.stat("peak_heap_bytes")
     if peak and peak >= limits["min_fill"] * job.driver_heap:
-        values = {
-            "time": duration(seconds),
-            "script": duration(job.script_seconds),
-            "peak": size(peak),
-            "heap": size(job.driver_heap),
-        }
+        values = {"peak": size(peak)}
         yield Hit("gc", seconds, values, job.more_driver_memory(limits["growth"]))
 
 
@@ -78,12 +67,7 @@ def driver_transfers(job: Evidence, book: Rulebook) -> Iterator[Hit]:
     if min(sent, collected) < max(limits["min_round_trips"], 1):
         return
     seconds = transfer_seconds(job)
-    values = {
-        "sent": f"{sent:,}",
-        "collected": f"{collected:,}",
-        "time": duration(seconds),
-        "heap": size(job.driver_heap),
-    }
+    values = {"sent": f"{sent:,}", "collected": f"{collected:,}"}
     solutions = job.unforce_spark() or job.more_driver_memory(limits["growth"])
     yield Hit("driver-transfers", seconds, values, solutions)
 
@@ -112,8 +96,6 @@ def java_blas(job: Evidence, book: Rulebook) -> Iterator[Hit]:
     values = {
         "count": f"{sum(row['count'] for row in rows):,}",
         "instructions": ", ".join(row["instruction"] for row in rows),
-        "time": duration(seconds),
-        "script": duration(job.script_seconds),
     }
     solutions: dict[str, Flags] = {"install": ()}
     if job.installed_blas:
@@ -124,10 +106,7 @@ def java_blas(job: Evidence, book: Rulebook) -> Iterator[Hit]:
 def recompilation(job: Evidence, book: Rulebook) -> Iterator[Hit]:
     count = sum(job.stats.get("recompiles", {}).values()) + job.stat("function_recompiles")
     if count >= max(book.limits("recompilation")["min_count"], 1):
-        seconds = recompile_seconds(job)
-        script = duration(job.script_seconds)
-        values = {"count": f"{count:,}", "time": duration(seconds), "script": script}
-        yield Hit("recompilation", seconds, values, {"sizes": ()})
+        yield Hit("recompilation", recompile_seconds(job), {"count": f"{count:,}"}, {"sizes": ()})
 
 
 def recompile_seconds(job: Evidence) -> float:
@@ -139,8 +118,7 @@ def unused_gpu(job: Evidence, book: Rulebook) -> Iterator[Hit]:
     asked = [name for name in _GPU_OPTIONS if job.options.get(name)]
     if asked and job.stats.get("gpu_instructions") == 0:
         off = ("--no-gpu",) if asked == ["gpu"] else ()  # the others imply it again
-        values = {"script": duration(job.script_seconds)}
-        yield Hit("unused-gpu", job.script_seconds, values, {"drop": off}, unused=True)
+        yield Hit("unused-gpu", job.script_seconds, {}, {"drop": off}, unused=True)
 
 
 def gpu_transfers(job: Evidence, book: Rulebook) -> Iterator[Hit]:
@@ -148,12 +126,7 @@ def gpu_transfers(job: Evidence, book: Rulebook) -> Iterator[Hit]:
     if sent >= max(book.limits("gpu-transfers")["min_copies"], 1):
         copies = job.stats.get("gpu_transfer_seconds", {})
         seconds = copies.get("to_device", 0) + copies.get("from_device", 0)
-        values = {
-            "sent": f"{sent:,}",
-            "fetched": f"{job.stat('gpu_transfers', 'from_device'):,}",
-            "time": duration(seconds),
-            "script": duration(job.script_seconds),
-        }
+        values = {"sent": f"{sent:,}", "fetched": f"{job.stat('gpu_transfers', 'from_device'):,}"}
         yield Hit("gpu-transfers", seconds, values, {"loop": ()})
 
 

@@ -18,6 +18,7 @@ class Evidence:
     title: str
     seconds: float
     job_id: str | None = None
+    succeeded: bool = True
     stats: Mapping[str, Any] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)
     app: Application | None = None

@@ -12,6 +12,8 @@ from mlsubmit.advice.rulebook import Rulebook, fill
 from mlsubmit.advice.units import duration, rate, size
 
 _CHECKS = (*driver_checks.CHECKS, *application_checks.CHECKS, stage_checks.uneven_stages)
+# A script that stopped early says nothing of what it would have gone on to use.
+_OF_WHOLE_RUNS = ("startup", "unused-executors", "unused-gpu")
 
 
 class Solution(NamedTuple):
@@ -67,9 +69,11 @@ def find(job: Evidence, book: Rulebook) -> list[Finding]:
     """The most time to be saved first, then unused resources."""
     findings = []
     for hit in (hit for check in _CHECKS for hit in check(job, book)):
+        if not job.succeeded and hit.rule in _OF_WHOLE_RUNS:
+            continue
         limits, seconds = book.limits(hit.rule), min(hit.seconds, job.seconds)
         if seconds > 0 and seconds >= max(limits["min_seconds"], limits["min_share"] * job.seconds):
-            findings.append(_word(hit._replace(seconds=seconds), book))
+            findings.append(_word(hit._replace(seconds=seconds), job, book))
     return sorted(findings, key=lambda finding: (finding.unused, -finding.seconds))
 
 
@@ -88,13 +92,19 @@ def columns(book: Rulebook) -> list[str]:
     return [book.say(f"column_{name}") for name in names]
 
 
-def _word(hit: Hit, book: Rulebook) -> Finding:
+def _word(hit: Hit, job: Evidence, book: Rulebook) -> Finding:
     rule = book.rules[hit.rule]
+    common = {
+        "time": duration(hit.seconds),
+        "total": duration(job.seconds),
+        "script": duration(job.script_seconds),
+        "heap": size(job.driver_heap),
+    }
     return Finding(
         rule=hit.rule,
         problem=rule.problem,
         description=rule.description,
-        evidence=fill(rule.evidence, hit.values),
+        evidence=fill(rule.evidence, common | hit.values),
         seconds=round(hit.seconds, 3),
         unused=hit.unused,
         solutions=tuple(Solution(rule.solutions[key], new) for key, new in hit.solutions.items()),

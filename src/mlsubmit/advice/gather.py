@@ -60,6 +60,7 @@ def _of_job(job: Job, book: Rulebook, stage: int | None) -> Evidence:
         title=f"{job.name} ({job.id})",
         seconds=max(end - start, 0),
         job_id=job.id,
+        succeeded=job.returncode == 0,
         stats=stats,
         options=options,
         master=options.get("master", "local"),

@@ -86,10 +86,10 @@ rules:
       drop: Run without the GPU options, which frees the device and saves its start-up.
 
   gpu-transfers:
-    problem: Copies to and from the GPU dominate
-    description: An operation that runs on the CPU between two GPU operations moves its matrix twice.
+    problem: Copies to and from the GPU eat up its gain
+    description: An operation that runs on the CPU between two GPU operations forces a copy.
     evidence: "{sent} copies to the device and {fetched} from it took {time} of {script}."
-    thresholds: {min_seconds: 2, min_share: 0.3, min_copies: 10}
+    thresholds: {min_seconds: 1, min_share: 0.15, min_copies: 10}
     solutions:
       loop: Move left indexing and other CPU-only operations out of the loop, or try --no-gpu.
 
@@ -250,7 +250,7 @@ report:
   compilation: Compilation
   execution: Execution
   script: Script
-  part: of which {part}
+  part: "included: {part}"
   context: SparkContext
   gc: garbage collection
   transfers: Spark transfers
@@ -272,7 +272,7 @@ report:
   timeline: Task timeline
   timeline_chart: Tasks by executor and core
   timeline_note: Shown are {shown} of the {count} tasks, the longest first.
-  seconds: seconds since the start
+  seconds: seconds since the SparkContext started
   succeeded: Succeeded
   named: Named in a finding
   column_stage: Stage
