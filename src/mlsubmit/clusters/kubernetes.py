@@ -9,16 +9,9 @@ from urllib.parse import urlencode
 from mlsubmit.clusters import uploads
 from mlsubmit.clusters.agent import AgentError
 from mlsubmit.clusters.base import Context, Handle, Link, Status, Submission
+from mlsubmit.clusters.link import BUNDLE, READ_BYTES, STAGING_DIR, RemoteLink
 from mlsubmit.clusters.names import split_alias
-from mlsubmit.clusters.remote import (
-    BUNDLE,
-    READ_BYTES,
-    STAGING_DIR,
-    RemoteCluster,
-    RemoteLink,
-    refuse_options,
-    settings,
-)
+from mlsubmit.clusters.remote import RemoteCluster, refuse_options, settings
 from mlsubmit.clusters.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
 
@@ -98,7 +91,7 @@ class KubernetesLink(RemoteLink):
             raise SetupError(f"Kubernetes has no namespace {name}", "see `kubectl get namespaces`")
         if not self.handle["user_folder"]:
             return submission
-        folder = self.ask("privateFolder", path=self.handle["user_folder"])
+        folder = self.open_user_folder()
         if not self.is_remote_driver:
             return submission
 

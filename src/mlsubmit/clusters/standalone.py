@@ -14,18 +14,16 @@ from mlsubmit.clusters import sizes, uploads
 from mlsubmit.clusters.agent import AgentError
 from mlsubmit.clusters.base import Context, Handle, Link, Status, Submission
 from mlsubmit.clusters.courier import Courier
-from mlsubmit.clusters.names import plain_name, split_alias
-from mlsubmit.clusters.remote import (
+from mlsubmit.clusters.link import (
     BUNDLE,
     DRIVER_OPTIONS,
     READ_BYTES,
     STAGING_DIR,
-    RemoteCluster,
     RemoteLink,
     Unreachable,
-    refuse_options,
-    settings,
 )
+from mlsubmit.clusters.names import plain_name, split_alias
+from mlsubmit.clusters.remote import RemoteCluster, refuse_options, settings
 from mlsubmit.clusters.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
 
@@ -97,8 +95,7 @@ class StandaloneLink(RemoteLink):
             raise Unreachable(f"{self.server} has no live worker", "start one, or wait for it")
         for role in ("driver", "executor") if self.is_remote_driver else ("executor",):
             sizes.require_fit(role, sizes.requested(self.conf, role, overhead=False), nodes)
-        folder = self.handle["user_folder"]
-        folder = folder and self.ask("privateFolder", path=folder)
+        folder = self.open_user_folder() if self.handle["user_folder"] else None
         if not self.is_remote_driver:
             return submission
         _require_gpus(int(self.conf.get("spark.driver.resource.gpu.amount", 0)), workers)
@@ -174,7 +171,7 @@ class StandaloneLink(RemoteLink):
             case "FINISHED":
                 return status._replace(state="SUCCEEDED")
             case "KILLED":
-                return status._replace(state="KILLED")
+                return status._replace(state="KILLED", reason="the driver was killed on the master")
             case "ERROR" if told["error"]:
                 remedy = f"; if it cannot reach this machine, set {STAGING_DIR}" * (
                     not self.handle["user_folder"]

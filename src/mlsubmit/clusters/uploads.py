@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlsubmit import home
+from mlsubmit.clusters.link import UPLOAD_SECONDS, RemoteLink
 from mlsubmit.clusters.names import plain_name
-from mlsubmit.clusters.remote import UPLOAD_SECONDS, RemoteLink
 from mlsubmit.values import is_uri
 
 

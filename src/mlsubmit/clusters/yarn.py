@@ -8,14 +8,9 @@ from typing import Any
 
 from mlsubmit.clusters import sizes, uploads
 from mlsubmit.clusters.base import Context, Handle, Link, Status, Submission
+from mlsubmit.clusters.link import STAGING_DIR, RemoteLink
 from mlsubmit.clusters.names import split_alias
-from mlsubmit.clusters.remote import (
-    STAGING_DIR,
-    RemoteCluster,
-    RemoteLink,
-    refuse_options,
-    settings,
-)
+from mlsubmit.clusters.remote import RemoteCluster, refuse_options, settings
 from mlsubmit.errors import SetupError, UsageError, did_you_mean
 from mlsubmit.install.site import site_script
 
@@ -85,7 +80,7 @@ class YarnLink(RemoteLink):
 
     def _prepare(self, submission: Submission) -> Submission:
         self._check_request()
-        folder = self.ask("privateFolder", path=self.handle["user_folder"])
+        folder = self.open_user_folder()
         conf = dict(submission.conf)
         if not self.conf.keys() & {"spark.yarn.jars", "spark.yarn.archive"}:
             spark_jars = self.installation.spark.jars()
@@ -121,6 +116,13 @@ class YarnLink(RemoteLink):
         report = self.ask("application", tag=self.tag.lower())
         return status_of(report) if report else Status()
 
+    def _leftovers(self, status: Status) -> list[str]:
+        """A killed driver leaves Spark's own staging folder, with its copy of the keytab."""
+        if not status.app_id or self.conf.get("spark.yarn.preserve.staging.files") == "true":
+            return super()._leftovers(status)
+        sparks = self.handle["user_folder"].removesuffix(".mlsubmit") + ".sparkStaging"
+        return [*super()._leftovers(status), f"{sparks}/{status.app_id}"]
+
     def _kill(self) -> None:
         self.ask("kill", tag=self.tag.lower())
 
@@ -131,7 +133,7 @@ def status_of(report: dict[str, Any]) -> Status:
     if state == "RUNNING":
         return status._replace(state="RUNNING")
     if state == "KILLED" or report["verdict"] == "KILLED":
-        return status._replace(state="KILLED", reason=diagnostics.partition("\n")[0] or None)
+        return status._replace(state="KILLED", reason=diagnostics.partition("\n")[0] or "killed")
     if state == "FINISHED" and report["verdict"] == "SUCCEEDED":
         return status._replace(state="SUCCEEDED")
     if state in ("FINISHED", "FAILED"):

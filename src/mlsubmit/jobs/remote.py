@@ -12,7 +12,7 @@ from mlsubmit.jobs.receiver import Receiver
 from mlsubmit.jobs.record import SUCCESS, Ending, State
 from mlsubmit.jobs.recorder import Recorder
 
-_POLL_SECONDS = 0.25
+_QUICKEST_POLL, _SLOWEST_POLL = 0.25, 3
 # How long to wait for an application that the manager does not list, for a manager that does not
 # answer (a failover can take minutes), for a log's last lines, and for a driver to exit.
 _UNLISTED_SECONDS = 10
@@ -32,13 +32,14 @@ class Application:
         self.has_said_goodbye = False
         self.may_still_run = False
         self._recorder = recorder
+        self._began = time.monotonic()
         self._asked = 0.0
         self._offset = 0
         self._keeps_files = False
 
     def poll(self, *, now: bool = False) -> None:
         """Records and shows the id, the URL and each change of state."""
-        if not self.is_watched or (not now and time.monotonic() - self._asked < _POLL_SECONDS):
+        if not self.is_watched or (not now and time.monotonic() - self._asked < self._interval()):
             return
         before, self.status = self.status, self.link.status()
         self._asked = time.monotonic()
@@ -63,7 +64,7 @@ class Application:
                 phase, began = patience, time.monotonic()
             if patience is not None and time.monotonic() - began >= patience:
                 return
-            self._recorder.pause(_POLL_SECONDS)
+            self._recorder.pause(0.1 if receiver.outcome else self._interval())
 
     def conclude(self, receiver: Receiver, returncode: int | None, script: Script | None) -> Ending:
         """`returncode` is None for a remote driver, whose exit code nobody here has seen."""
@@ -108,6 +109,10 @@ class Application:
         elif self._recorder.record["cluster"]:
             # It may have been killed before its id was known.
             self.poll(now=True)
+
+    def _interval(self) -> float:
+        """A young job is asked about often and an old one seldom, to spare a shared server."""
+        return min(_QUICKEST_POLL + (time.monotonic() - self._began) / 100, _SLOWEST_POLL)
 
     def _drain(self, receiver: Receiver) -> None:
         progress = self._recorder.record["cluster"]
