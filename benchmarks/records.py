@@ -33,9 +33,7 @@ def main(argv: list[str]) -> int:
             "python": [sys.executable, "-c", "pass"],
         }
         samples = measure.interleave({k: partial(measure.run, v) for k, v in commands.items()}, 7)
-    print(
-        f"{measure.hardware()}; {count} records; with no index yet, list takes {first.seconds:.2f} s"
-    )
+    print(f"{measure.hardware()}; {count} records; first list {first.seconds:.2f} s")
     print(", ".join(f"{name} {measure.median(each):.3f} s" for name, each in samples.items()))
     met = [
         measure.judge(

@@ -62,9 +62,7 @@ def _memory(count: int, temp: Path) -> list[str]:
                 problems.append(f"job {n} ({name}): {job.returncode} {job.stdout!r} {job.cause}")
             if n % (count // 8) == 0:
                 samples.append(_footprint(*jvms_under(temp)))
-                print(
-                    f"after {n} jobs: pid, MB of heap after a full GC, threads, files = {samples[-1]}"
-                )
+                print(f"after {n} jobs: pid, live heap MB, threads, files = {samples[-1]}")
     middle, last = samples[len(samples) // 2 - 1], samples[-1]
     if middle[0] != last[0] or any(
         b > 1.15 * a + 5 for a, b in zip(middle[1:], last[1:], strict=True)

@@ -1,4 +1,4 @@
-"""mlsubmit beside spark-submit, java -jar and SystemDS's Python API. Exit 1 if a target is missed."""
+"""mlsubmit beside spark-submit, java -jar and SystemDS's Python API. Exit 1 on a missed target."""
 
 import argparse
 import compileall

@@ -1,9 +1,12 @@
 """`mlsubmit doctor`."""
 
+import os
+
 import click
 
 from mlsubmit.cli.output import json_option, print_json, print_table
-from mlsubmit.install.diagnosis import diagnose
+from mlsubmit.gpu.inventory import survey
+from mlsubmit.install.diagnosis import Check, diagnose
 from mlsubmit.spec import OPTIONS
 
 
@@ -17,7 +20,9 @@ def command(spark_home: str | None, runtime_home: str | None, as_json: bool) -> 
     \b
     mlsubmit doctor
     """
-    checks = diagnose(spark_home, runtime_home)
+    gpus = survey(os.environ)
+    found = gpus.problem or f"driver {gpus.driver}, {len(gpus.entries)} device(s)"
+    checks = [*diagnose(spark_home, runtime_home), Check("gpu", True, found)]
     is_healthy = all(check.ok for check in checks)
     if as_json:
         print_json({"ok": is_healthy, "checks": [check._asdict() for check in checks]})

@@ -21,4 +21,7 @@ class Local(Cluster):
 
     def adapt(self, submission: Submission, context: Context) -> Submission:
         defaults = {key: value for key, value in _DEFAULTS.items() if key not in context.site}
+        if context.spec.warm and "spark.authenticate" not in context.site:
+            # A SparkContext that is kept also keeps its loopback ports, so they get a secret.
+            defaults["spark.authenticate"] = "true"
         return submission._replace(conf={**defaults, **submission.conf})

@@ -6,7 +6,7 @@ import java.nio.charset.StandardCharsets;
 /** The one stream back to the launcher: "RS mlsubmit KIND LENGTH LF", then LENGTH bytes. */
 final class Frames implements Runnable {
     private static final int BATCH_BYTES = 60000;
-    private static final long BATCH_MILLIS = 20;
+    private static final long BATCH_MILLIS = 20L;
 
     private final OutputStream sink;
     private final ByteArrayOutputStream printed = new ByteArrayOutputStream();

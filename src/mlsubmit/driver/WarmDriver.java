@@ -28,7 +28,12 @@ public final class WarmDriver extends Thread {
 
     /** Arguments: this JVM's temp folder, which holds "inbox"; idle seconds, or 0 for no limit. */
     public static void main(String[] args) throws Exception {
-        File temp = new File(args[0]);
+        final File temp = new File(args[0]);
+        Runtime.getRuntime().addShutdownHook(new Thread() {
+            public void run() {
+                WarmDriver.delete(temp);
+            }
+        });
         WarmDriver jvm = new WarmDriver(temp, (long) (Double.parseDouble(args[1]) * 1000), args.length > 2);
         // Open for writing too, so that the pipe never reports its end between two launchers.
         RandomAccessFile pipe = new RandomAccessFile(new File(temp, "inbox"), "rw");
@@ -88,7 +93,7 @@ public final class WarmDriver extends Thread {
         Driver.exit(0, quickExit);
     }
 
-    private static void delete(File file) {
+    static void delete(File file) {
         File[] children = java.nio.file.Files.isSymbolicLink(file.toPath()) ? null : file.listFiles();
         for (int i = 0; children != null && i < children.length; i++) delete(children[i]);
         file.delete();

@@ -48,7 +48,7 @@ class Runtime(NamedTuple):
         return sorted(jar for jar in folder.glob("*.jar") if jar != self.jar)
 
     def bare_jar(self) -> Path:
-        """A copy away from lib/, where the manifest cannot bring a second Spark and Hadoop along."""
+        """A copy away from lib/, so that its manifest brings no second Spark and Hadoop."""
         return home.cache_folder() / f"runtime-{home.cache_key(home.identity(self.jar))}.jar"
 
     def ensure_bare_jar(self) -> None:

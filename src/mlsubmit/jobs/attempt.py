@@ -128,8 +128,9 @@ class Attempt:
         with self._devices.grant() as grant:
             self._begin(grant.uuids)
             command = self._prepare_command(context)
-            slot.note(key=warm.jvm_key(job), gpus=grant.uuids, driver_memory=job.spec.driver_memory)
             process = warm.start_jvm(slot, command, temp, job.cwd, grant.env, grant.fds)
+            # The key comes last: a slot without one is cleared, never used.
+            slot.note(key=warm.jvm_key(job), gpus=grant.uuids, driver_memory=job.spec.driver_memory)
         if pool.owner:
             pool.owner.guard(process.pid)
         return process

@@ -24,7 +24,6 @@ def hand_over(
     The job travels through a pipe, since it may hold secrets.
     """
     if not is_lasting or recorder.lock is None or not recorder.folder.record.exists():
-        recorder.let_go()
         raise SetupError(
             f"a detached job needs a record, and {home.jobs_folder()} cannot be written",
             "free some space, or set MLSUBMIT_HOME to a writable folder",
@@ -34,7 +33,6 @@ def hand_over(
     assert child.stdin
     with child.stdin:
         pickle.dump((light, staged, recorder.record, recorder.lock), child.stdin)
-    recorder.let_go()
 
 
 def _main() -> None:

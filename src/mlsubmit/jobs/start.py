@@ -64,7 +64,7 @@ def run_job(
     from mlsubmit.launch.processes import Workspace
 
     workspace = Workspace(job.work)
-    is_handed_over = False
+    recorder, is_handed_over = None, False
     try:
         datafiles.check_targets(job)
         staged = datafiles.stage_inputs(job, streams)
@@ -82,6 +82,8 @@ def run_job(
         outputs = None if is_lasting else datafiles.load_outputs(recorder.folder, recorder.record)
         return Finished(recorder.folder, recorder.record, outputs)
     finally:
+        if recorder:
+            recorder.let_go()
         workspace.close(keep_folder=is_handed_over)
 
 

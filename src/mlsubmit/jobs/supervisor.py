@@ -54,15 +54,17 @@ def supervise(
     KeyboardInterrupt, and a `SetupError` that kept the job from starting, are raised after that.
     """
     ending = Ending(State.FAILED, 1, "the launcher failed")
+    has_run = False
     try:
         ending = _attempts(job, staged, recorder, workspace, pool)
+        has_run = True
         if ending.returncode == 0:
             datafiles.deliver_outputs(recorder, job.work / "outputs")
     except BaseException as error:
         ending = ending_for(error)
         if not isinstance(error, Stopped | MlsubmitError | OSError):
             raise
-        if isinstance(error, MlsubmitError) and recorder.attempt["state"] != State.SUCCEEDED:
+        if isinstance(error, MlsubmitError) and not has_run:
             raise
     finally:
         recorder.finish(ending)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import pickle
 import subprocess
 import sys
 import time
@@ -25,6 +24,8 @@ def look_after(installation: Installation, driver: Path, *, has_run: bool) -> No
     if not has_run:
         artifacts.discard(archive)
     elif not artifacts.is_sound(archive) and _is_worth_trying(archive):
+        import pickle
+
         with contextlib.suppress(OSError):
             builder = spawn_python(__name__)
             assert builder.stdin
@@ -96,5 +97,7 @@ def _dump(installation: Installation, driver: Path, folder: Path) -> Path:
 
 
 if __name__ == "__main__":
+    import pickle
+
     os.nice(15)
     build(*pickle.load(sys.stdin.buffer))

@@ -60,7 +60,7 @@ def check_against_runtime(
     for name, argument in arguments.items():
         for char in set(argument.text).intersection(_SEPARATORS):
             raise UsageError(
-                f"${name} holds U+{ord(char):04X} ({char}), which {product} cannot carry in a value",
+                f"${name} holds U+{ord(char):04X} ({char}), which {product} cannot carry",
                 "leave that character out, or read the text from a file",
             )
     if runtime.is_systemml and spec.lineage:

@@ -25,13 +25,6 @@ class Workspace:
         """`adopt` takes over a folder that another process has made."""
         self.folder = folder
         script = Path(__file__).with_name("reaper.py")
-        try:
-            # Not exist_ok: in a shared temp folder, one that is already there is not ours.
-            folder.mkdir(mode=0o700, exist_ok=adopt)
-        except OSError as error:
-            raise SetupError(
-                f"cannot create {folder}: {error.strerror}", "free some space, or set TMPDIR"
-            ) from None
         self._reaper = subprocess.Popen(
             [sys.executable, "-I", "-S", str(script), str(folder)],
             stdin=subprocess.PIPE,
@@ -41,6 +34,14 @@ class Workspace:
             cwd="/",
             start_new_session=True,
         )
+        try:
+            # Not exist_ok: in a shared temp folder, one that is already there is not ours.
+            folder.mkdir(mode=0o700, exist_ok=adopt)
+        except OSError as error:
+            self.close(keep_folder=True)
+            raise SetupError(
+                f"cannot create {folder}: {error.strerror}", "free some space, or set TMPDIR"
+            ) from None
 
     def guard(self, group: int) -> None:
         """From now on `group` dies with this process; 0 lets it go."""
