@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from mlsubmit.clusters import uploads
 from mlsubmit.clusters.agent import AgentError
@@ -95,14 +95,15 @@ class KubernetesLink(RemoteLink):
         if not self.is_remote_driver:
             return submission
 
-        def shipped(entry: str) -> str:
+        def shipped(entry: str, *, is_archive: bool) -> str:
             source, alias = split_alias(entry)
             file = uploads.local_path(source)
-            return (
-                f"{uploads.cached_file(self, folder, source)}#{alias or file.name}"
-                if file
-                else entry
-            )
+            if file is None:
+                return entry
+            if is_archive:
+                return f"{uploads.cached_file(self, folder, source)}#{quote(alias or file.name)}"
+            # A driver pod's SparkContext fails on FILE#NAME, so the copy itself gets the name.
+            return uploads.cached_file(self, folder, source, alias or file.name)
 
         bundle = self.stage_driver(folder, submission.conf)[BUNDLE]
         conf = {**submission.conf, BUNDLE: bundle}
@@ -111,8 +112,8 @@ class KubernetesLink(RemoteLink):
             conf=conf,
             app_jar=uploads.cached_file(self, folder, submission.app_jar),
             jars=[uploads.cached_file(self, folder, jar) for jar in submission.jars],
-            files=[*map(shipped, submission.files)],
-            archives=[*map(shipped, submission.archives)],
+            files=[shipped(entry, is_archive=False) for entry in submission.files],
+            archives=[shipped(entry, is_archive=True) for entry in submission.archives],
         )
 
     def _call(self, method: str, path: str, **query: object) -> str | None:

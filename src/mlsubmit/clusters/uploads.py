@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
 
 from mlsubmit import home
 from mlsubmit.clusters.link import UPLOAD_SECONDS, RemoteLink
@@ -12,12 +13,12 @@ from mlsubmit.clusters.names import plain_name
 from mlsubmit.values import is_uri
 
 
-def cached_file(link: RemoteLink, folder: str, entry: str) -> str:
+def cached_file(link: RemoteLink, folder: str, entry: str, name: str = "") -> str:
     """The URI of a local file's copy under `folder`. An entry that is remote already is kept."""
     path = local_path(entry)
     if path is None or not path.is_file():
         return entry
-    target = f"{folder}/cache/{digest([path])}/{plain_name(path.name)}"
+    target = f"{folder}/cache/{digest([path])}/{quote(name) or plain_name(path.name)}"
     link.ask("store", UPLOAD_SECONDS, source=str(path), target=target)
     return target
 
@@ -48,7 +49,5 @@ def digest(files: Sequence[Path]) -> str:
 def local_path(entry: str) -> Path | None:
     """Where a --jars or --files entry, less its alias, is on this machine."""
     if entry.startswith("file:"):
-        from urllib.parse import unquote, urlsplit
-
         return Path(unquote(urlsplit(entry).path))
     return None if is_uri(entry) or entry.startswith("local:") else Path(entry)

@@ -93,7 +93,7 @@ def _through_spark_submit(
         argv += ["--properties-file", str(folder / "spark.properties")]
     lists = {
         "--jars": submission.jars,
-        "--files": submission.files,
+        "--files": [_unaliased(job, entry, folder, files) for entry in submission.files],
         "--archives": submission.archives,
     }
     for flag, entries in lists.items():
@@ -145,6 +145,16 @@ def _put_runtime_first(job: Prepared, conf: dict[str, str]) -> None:
     key, runtime = "spark.driver.extraClassPath", job.installation.runtime
     jars = map(str, (runtime.bare_jar(), *runtime.executor_jars(), *runtime.gpu_jars()))
     conf[key] = os.pathsep.join(filter(None, (*jars, conf.get(key, job.site.get(key)))))
+
+
+def _unaliased(job: Prepared, entry: str, folder: Path, files: dict[Path, bytes | Path]) -> str:
+    """Except on YARN, a SparkContext fails on a local FILE#NAME: link the file under its name."""
+    path, alias = split_alias(entry)
+    if not alias or is_uri(entry) or job.cluster.manager == "yarn":
+        return entry
+    link = folder / "links" / home.cache_key(path) / plain_name(alias)
+    files[link] = Path(path)
+    return link.as_uri()
 
 
 def _listable(entry: str, folder: Path, files: dict[Path, bytes | Path]) -> str:
