@@ -181,7 +181,7 @@ def test_a_setting_settles_what_is_refused(tmp_path, content, place, setting, ex
         ("1.5x\n2\n3\n", "line 1, column 1"),
         ("a,b\n1,2\n1d,1_0\n", "line 3, column 1: '1d' is not"),
         ("a;b\n1,5;2\n3;4.5\n", "line 3, column 2: '4.5' does not use the decimal mark"),
-        ('a,b\n1,2\n3,"4\n5,6\n', "line 4, column 2"),
+        ('a,b\n1,2\n3,"4\n5,6\n', "line 3, column 2: a quote is never closed"),
         ("a,b\n", "no rows"),
         ("", "no rows"),
         (b"PK\x03\x04rest", "zip archive"),

@@ -102,8 +102,8 @@ class _Matrix:
         self._request = request
         self._progress = Progress(request, "converting")
         self._check_integers = array.dtype.kind in "iu" and array.dtype.itemsize == 8
-        self.rows: int = self._array.shape[0]
-        self.cols: int = self._array.shape[1]
+        self.rows: int = len(self._array)
+        self.cols: int = array.size // self.rows
 
     def piece(self, top: int, rows: int, left: int, cols: int) -> NDArray[np.float64]:
         given = self._array[top : top + rows, left : left + cols]

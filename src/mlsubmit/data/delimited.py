@@ -4,7 +4,7 @@ import csv
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import compress, count, islice
+from itertools import chain, compress, count, islice
 
 from mlsubmit.data import layout, numbers
 from mlsubmit.data.layout import Row
@@ -24,6 +24,11 @@ class Table:
         self.encoding = file.encoding()
         self.layout = layout.find(self._sample(), self.request)
         self.numeric = [True] * len(self.layout.columns)  # the columns that show the decimal mark
+
+    @cached_property
+    def _needed(self) -> int:
+        """Cells that a row must have: it may lack the empty ones at its end."""
+        return max(set(range(self.layout.width)) - set(self.layout.unused)) + 1
 
     def _sample(self) -> list[str]:
         settings = self.request.settings
@@ -52,12 +57,15 @@ class Table:
         shape, footer = self.layout, self.request.settings.footer
         whole = shape.columns == list(range(shape.width)) and not shape.unused
         rows = self._filled_rows("converting" if final else "checking", warn=final)
+        line = 0
         for line, cells in _all_but_last(rows, footer) if footer else rows:
             if whole and len(cells) == shape.width:
                 yield line, cells
             else:
                 self._check_width(line, cells)
                 yield line, [cells[i] for i in shape.columns]
+        if not line:
+            raise self.request.error("no rows of data are left", "check the --csv settings")
 
     def _cells(self, verb: str) -> Iterator[Row]:
         shape = self.layout
@@ -65,13 +73,21 @@ class Table:
             lines: Iterable[str] = islice(stream, shape.above, None)
             if shape.width == 1:  # tells a line of spaces from "", which is a missing value
                 lines = (line if line.strip() else "\n" for line in lines)
-            reader = layout.split(lines, shape.delimiter)
+            # One more line end, which comes out as a row of its own unless a quote is open.
+            reader = layout.split(chain(lines, ["\n"]), shape.delimiter)
+            ended, held = shape.above, None
             try:
                 for cells in reader:
-                    yield shape.above + reader.line_num, cells
+                    if held:
+                        yield held
+                        ended = held[0]
+                    held = (shape.above + reader.line_num, cells)
+                if held and held[1]:
+                    raise csv.Error("a quote is never closed")
             except csv.Error as error:
-                hint = "look for a quote that is not closed, on or above that line"
-                raise self.request.error(str(error), hint, shape.above + reader.line_num) from None
+                hint = "close the quote, or double it if it is part of the text"
+                column = len(held[1]) if held else 1
+                raise self.request.error(str(error), hint, ended + 1, column) from None
 
     def _filled_rows(self, verb: str, warn: bool) -> Iterator[Row]:
         """Drops blank lines. Those that may stand for a row of missing values are counted."""
@@ -97,7 +113,7 @@ class Table:
 
     def _check_width(self, line: int, cells: list[str]) -> None:
         shape, request = self.layout, self.request
-        needed = max(i for i in range(shape.width) if i not in shape.unused) + 1
+        needed = self._needed
         stray = [i for i in shape.unused if i < len(cells) and cells[i].strip()]
         if stray:
             hint = f"mend the row, or choose the columns with {request.option('columns=1-')}"

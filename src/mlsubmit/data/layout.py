@@ -18,6 +18,7 @@ Row = tuple[int, list[str]]  # the line on which it ends, and its cells
 
 _DELIMITERS = "\t;|, "  # on a tie the first wins: commas and spaces also occur inside numbers
 _MOST_TITLES = 50
+_MOST_COLUMNS = 200  # that are looked at to find the header
 # In a file of one column, nothing else tells a name from a first value that went wrong.
 _BAD_VALUE = re.compile(r"[$€£]?[+-]?\d|#[A-Z/0]+[!?]|.*\s\d+[.,]\d")
 
@@ -54,7 +55,7 @@ def find(lines: list[str], request: Request) -> Layout:
     width = len((header or data[0])[1])
     names = [name.strip() for name in header[1]] if header else None
     unused = _unused(names, data, request)
-    columns = [i for i in range(width) if i not in unused]
+    columns = sorted(set(range(width)) - set(unused))
     if request.settings.columns:
         columns, unused = _chosen(names, width, request), []
     elif names and not names[columns[0]] and len(columns) > 1 and all(names[1:2]):
@@ -104,6 +105,8 @@ def _is_one_column(rows: list[list[str]]) -> bool:
 def _has_decimal_commas(rows: list[Row], request: Request) -> bool:
     """Whether this is one column with decimal commas, which has no semicolon to show it."""
     if not rows or request.settings.decimal == "." or any(len(cells) > 1 for _, cells in rows):
+        return False
+    if rows[-1][1][0].count(",") > 1:
         return False
     cells = [(line, row[0].strip()) for line, row in rows]
     first = next((i for i, (_, cell) in enumerate(cells) if "," in numbers.marks(cell)), None)
@@ -155,7 +158,7 @@ class _Sample:
     def _titles(self) -> int:
         """How many rows stand above the table."""
         head = [cells for _, cells in self.rows[:_MOST_TITLES]]
-        counts = [self._count(cells) for cells in head]
+        counts = [self._count(cells[:_MOST_COLUMNS]) for cells in head]
         typical = max(_filled(cells) for _, cells in self.rows[len(self.rows) // 2 :][:50])
         text_in_data = min(text for _, text in counts[len(counts) // 2 :])
         data = next((i for i, (n, text) in enumerate(counts) if n and text <= text_in_data), 0)
@@ -194,12 +197,9 @@ class _Sample:
         if len(cells) > 1 and not cells[0].strip() and _is_counting(cells[1:]) and _labelled(rest):
             return True  # pandas' names for the columns of an array, after its index
         # Text above a column of numbers is what tells a header from a row.
-        columns = [self._count([r[i] for r in below if i < len(r)]) for i in range(len(cells))]
-        odd = [
-            i
-            for i, (n, t) in enumerate(columns)
-            if self._count([cells[i]])[1] and (n > t or (not frame and not t))
-        ]
+        texts = [i for i, cell in enumerate(cells) if self._count([cell])[1]][:_MOST_COLUMNS]
+        columns = {i: self._count([row[i] for row in below if i < len(row)]) for i in texts}
+        odd = [i for i, (n, t) in columns.items() if n > t or (not frame and not t)]
         if text and not numeric and (odd or not frame):
             if len(cells) > 1 or not _BAD_VALUE.match(cells[0].strip()):
                 return True
@@ -243,7 +243,7 @@ def _unused(names: list[str] | None, data: list[Row], request: Request) -> list[
     """Columns at the edges with no name and no value, as a trailing delimiter makes them."""
     rows = [cells for _, cells in data] + ([names] if names else [])
     used = {i for cells in rows for i, cell in enumerate(cells) if cell.strip()}
-    unused = [i for i in range(max(map(len, rows))) if not min(used) <= i <= max(used)]
+    unused = [*range(min(used)), *range(max(used) + 1, max(map(len, rows)))]
     if unused and not names and not request.settings.columns:
         option = request.option("columns=1-")
         request.warn(f"column {unused[0] + 1} is empty and was left out; {option} keeps it")
