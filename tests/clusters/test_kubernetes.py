@@ -23,8 +23,19 @@ def start(site, script: str, *more: str):
 
 def test_an_evicted_pod_is_retried_and_its_output_comes_back(site, kubelet):
     site.write("x.csv", "1,2\n")
-    script = 'print($text)\nprint(sum(read("table.csv", format="csv")))\nfor (i in 1:200000) print("line " + i)'
-    more = ["-nvargs", "text=`é` $(HOME)", "--env", "A=$(HOME)", "--files", "x.csv#table.csv"]
+    script = 'print($text)\nprint(sum(read("table.csv", format="csv")))\n'
+    script += "print(sum(seq(1, 4) * 2))\n"
+    script += 'for (i in 1:200000) print("line " + i)'
+    more = [
+        "-nvargs",
+        "text=`é` $(HOME)",
+        "--env",
+        "A=$(HOME)",
+        "--files",
+        "x.csv#table.csv",
+        "-exec",
+        "spark",
+    ]
     job = start(
         site, script, *more, "--retries", "1", "--retry-delay", "0.1", "--driver-cores", "2"
     )
@@ -40,7 +51,12 @@ def test_an_evicted_pod_is_retried_and_its_output_comes_back(site, kubelet):
     kubelet.run(pod)
     out, err = job.communicate()
     assert job.returncode == 0, err
-    assert out.splitlines() == ["`é` $(HOME)", "3.0", *(f"line {i}" for i in range(1, 200001))]
+    assert out.splitlines() == [
+        "`é` $(HOME)",
+        "3.0",
+        "20.0",
+        *(f"line {i}" for i in range(1, 200001)),
+    ]
     status = site.status()
     assert status["app_id"] == pod["metadata"]["labels"]["spark-app-selector"]
     assert "evicted" in status["attempts"][0]["reason"]
@@ -69,6 +85,7 @@ def test_a_kill_that_is_never_confirmed_ends_with_a_warning(site, kubelet):
     job.terminate()
     assert job.wait() == 143
     assert "may still be running" in job.stderr.read()
+    assert [pod for pod in kubelet.pods() if pod["metadata"].get("deletionTimestamp")]
 
 
 def test_an_unknown_namespace_is_refused(site):

@@ -158,9 +158,7 @@ class KubernetesLink(RemoteLink):
     def _kill(self) -> None:
         # Executor pods belong to a driver pod and go with it; a local driver's have no owner.
         for pod in self._pods():
-            self._call(
-                "DELETE", f"{self._namespace}/pods/{pod['metadata']['name']}", gracePeriodSeconds=10
-            )
+            self._call("DELETE", f"{self._namespace}/pods/{pod['metadata']['name']}")
 
     def _read(self, offset: int) -> bytes:
         data = b""
