@@ -2,13 +2,12 @@
 
 import hashlib
 import os
-import sys
-import urllib.request
+import shutil
+import subprocess
+import tempfile
 from pathlib import Path
 
 from tests.cluster.daemons import ClusterError
-
-MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
 
 
 def cache_folder() -> Path:
@@ -19,20 +18,18 @@ def cache_folder() -> Path:
 
 
 def maven_jar(coordinates: str, sha256: str) -> Path:
-    group, artifact, version = coordinates.split(":")
+    _, artifact, version = coordinates.split(":")
     jar = cache_folder() / f"{artifact}-{version}.jar"
     if jar.exists():
         return jar
-    repository = os.environ.get("MLSUBMIT_TEST_MAVEN") or MAVEN_CENTRAL
-    url = f"{repository}/{group.replace('.', '/')}/{artifact}/{version}/{jar.name}"
-    print(f"fetching {url}", file=sys.stderr)
-    try:
-        with urllib.request.urlopen(url, timeout=120) as reply:
-            content = reply.read()
-    except OSError as error:
-        raise ClusterError(f"{url}: {error} (MLSUBMIT_TEST_MAVEN names a mirror)") from error
-    if hashlib.sha256(content).hexdigest() != sha256:
-        raise ClusterError(f"{url} does not have the expected SHA-256")
-    partial = jar.with_suffix(f".{os.getpid()}")
-    partial.write_bytes(content)
-    return partial.replace(jar)
+    maven = shutil.which("mvn")
+    if maven is None:
+        raise ClusterError(f"install Maven, so that {coordinates} can be fetched")
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
+        copy = [maven, "-B", "-q", "dependency:copy", f"-Dartifact={coordinates}"]
+        if subprocess.run([*copy, f"-DoutputDirectory={folder}"], cwd=folder, stdout=2).returncode:
+            raise ClusterError(f"Maven could not fetch {coordinates}")
+        fetched = Path(folder, jar.name)
+        if hashlib.sha256(fetched.read_bytes()).hexdigest() != sha256:
+            raise ClusterError(f"{coordinates} does not have the expected SHA-256")
+        return fetched.replace(jar)

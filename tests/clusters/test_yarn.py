@@ -47,7 +47,8 @@ def test_first_uses_race_safely_and_a_repeat_uploads_nothing(site):
 def test_script_input_and_output_on_hdfs(site, mode):
     folder = f"/user/{getpass.getuser()}/{mode}"
     uri = site.env["MLSUBMIT_TEST_HDFS"] + folder
-    script = 'source("lib.dml") as lib\nY = lib::twice(read($X, format="csv"))\nwrite(Y, $Y, format="csv")'
+    script = 'source("lib.dml") as lib\nY = lib::twice(read($X, format="csv"))\n'
+    script += 'write(Y, $Y, format="csv")'
     site.hdfs("CREATE", f"{folder}/main.dml", script.encode())
     site.hdfs(
         "CREATE",
