@@ -34,7 +34,7 @@ X = scale(D[, 1:(ncol(D) - 1)], TRUE, TRUE)
 y = D[, ncol(D)]
 [variances, axes] = eigen(t(X) %*% X)
 Z = X %*% axes[, (ncol(X) - $k + 1):ncol(X)]
-squares = max(rowSums(Z ^ 2) + t(rowSums(Z ^ 2)) - 2 * Z %*% t(Z), 0)
+squares = max(-2 * Z %*% t(Z) + rowSums(Z ^ 2) + t(rowSums(Z ^ 2)), 0)
 if ($kernel == "gauss") K = exp(-$gamma * squares)
 else if ($kernel == "laplace") K = exp(-$gamma * sqrt(squares))
 else K = 1 / (1 + $gamma * squares)
@@ -250,13 +250,16 @@ def study(options: argparse.Namespace, folder: Path) -> bool:
     tune = [sys.executable, "-m", "mlsubmit", "tune", str(path), "--iter", str(TRIALS), "--json"]
     own, printed = timed(output, *tune, "--seed", "1")
     loop = 0.0
-    for trial in json.loads(printed)["trials"]:
+    sample = json.loads(printed)["trials"][: options.loop]
+    for trial in sample:
         reg = f"reg={trial['params']['reg']}"
         seconds, printed = timed(output, *plain, "-f", str(script), "-nvargs", reg)
-        loop += seconds
+        loop += seconds * TRIALS / len(sample)
         if not math.isclose(Target("rmse").read(printed.splitlines()), trial["value"]):
             raise SystemExit(f"spark-submit and the study disagree at {reg}")
     print(f"Study of {TRIALS} trials: {own:.1f} s; loop over spark-submit: {loop:.1f} s")
+    if len(sample) < TRIALS:
+        print(f"  the loop's time is scaled up from {len(sample)} runs")
     return verdict("ratio", own / loop, 0.2)
 
 
@@ -276,6 +279,7 @@ def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks tuning", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--seeds", type=int, default=20, help="studies a problem; at least 2")
+    parser.add_argument("--loop", type=int, default=TRIALS, help="spark-submit runs to time")
     options = parser.parse_args(argv)
     with tempfile.TemporaryDirectory() as folder:
         # Thousands of trials should not fill the user's own list of jobs.

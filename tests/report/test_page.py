@@ -31,6 +31,7 @@ def everything(text):
 
 
 @pytest.mark.slow
+@pytest.mark.needs("chromium")
 def test_text_stays_text_in_a_browser(tmp_path):
     page.save(tmp_path / "page.html", everything(AWKWARD))
     document = browser.load(tmp_path / "page.html")

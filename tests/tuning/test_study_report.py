@@ -9,6 +9,7 @@ AWKWARD = "<script>document.title='ran'</script>"
 
 
 @pytest.mark.slow
+@pytest.mark.needs("chromium")
 def test_the_report_in_a_browser(write_study):
     body = "print('loss=', [5, 3, 4, 'nan', 1e30, 2][p['k']])"
     parameters = {"k": {"bounds": [0, 6], "type": "int"}, AWKWARD: {"choice": [AWKWARD]}}

@@ -64,6 +64,8 @@ def command(
             terminal.warn(str(message))
 
     warnings.showwarning = warn_once
+    if count and sys.stderr.isatty():
+        terminal.say(f"running up to {count} trials; Ctrl-C keeps those that have finished")
     try:
         result = tune(
             study,
