@@ -154,3 +154,22 @@ def test_the_sample_trains_a_model(jvm, tmp_path):
     jvm.submit("houses", outputs=files)
     B = jvm.submit("linreg", inputs=files, outputs=["B"]).outputs["B"]
     assert_allclose(B[:, 0], [1.5, 10, -0.8, 50], rtol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("script", "inputs", "output", "nvargs"),
+    [
+        ("kmeans", {}, "C", {"k": 2, "runs": 1, "max_iter": 1}),
+        ("pca", {}, "Z", {}),
+        ("predict", {"B": [[1, -1], [-2, 2], [0.5, 0], [3, 7]]}, "P", {}),
+        ("summary", {}, "S", {}),
+    ],
+)
+def test_spark_instructions_give_the_same_result(jvm, diabetes, script, inputs, output, nvargs):
+    given = {"inputs": {"X": diabetes[0][:40, 2:4] / 50} | inputs, "nvargs": nvargs}
+    outputs = [output, "Y"] if script == "predict" else [output]
+    local, spark = (
+        jvm.submit(script, **given, outputs=outputs, exec=engine, blas="java").outputs[output]
+        for engine in ("singlenode", "spark")
+    )
+    assert_allclose(spark, local, atol=1e-10)
