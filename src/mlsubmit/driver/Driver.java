@@ -2,9 +2,6 @@ import java.io.File;
 import java.io.FileOutputStream;
 import java.io.OutputStream;
 import java.io.PrintStream;
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.List;
 import java.util.Locale;
 import org.apache.hadoop.fs.Path;
 
@@ -94,9 +91,7 @@ public final class Driver {
 
     private static void guard(Request request, Engine engine) throws Throwable {
         if (runs == 1) WriteGuard.install(engine.hadoop);
-        List own = new ArrayList(Arrays.asList(request.all("own-folder")));
-        own.add(engine.scratch());
-        WriteGuard.begin(request.has("overwrite"), (String[]) own.toArray(new String[0]));
+        WriteGuard.begin(request.has("overwrite"), request.all("own-folder"));
     }
 
     private static void execute(Request request, Engine engine, Frames frames) throws Throwable {

@@ -176,10 +176,6 @@ final class Engine {
         applyFlags(new String[] {"-exec", "singlenode"});
     }
 
-    String scratch() throws Throwable {
-        return (String) Reflect.call(config, "getTextValue", systemml ? "sysml.scratch" : "sysds.scratch");
-    }
-
     static String blas() throws Throwable {
         Class helper = Reflect.type("utils.NativeHelper");
         boolean used = Reflect.get(helper, "CURRENT_NATIVE_BLAS_STATE").toString().endsWith("_AND_IN_USE");

@@ -8,14 +8,15 @@ import java.lang.reflect.Method;
 import java.nio.ByteBuffer;
 
 /**
- * Makes the runtime's native BLAS give right answers. In SystemDS 3.2 to 3.4 a native t(X) %*% X
- * fills only the upper triangle, which silently ruins lm, pca and their like. So the one class
- * that makes that call is loaded with the call pointed here, where the other half is filled in.
+ * Makes the runtime's native BLAS safe to use. In SystemDS 3.2 to 3.4 a native t(X) %*% X fills
+ * only the upper triangle, which silently ruins lm, pca and their like, and a product inside a
+ * Spark task asks a null for its length. Both calls are in one class, which is loaded with them
+ * pointed here.
  */
 public final class NativeBlas {
     private static final String CALLER = "org.apache.sysds.runtime.matrix.data.LibMatrixNative";
-    private static final String SIGNATURE = "([D[DIIZI)J";
-    private static final int UTF8 = 1, LONG = 5, DOUBLE = 6, CLASS = 7, METHOD = 10;
+    private static final int UTF8 = 1, LONG = 5, DOUBLE = 6, CLASS = 7, METHOD = 10, MEMBER = 12;
+    private static final int INVOKE_VIRTUAL = 0xb6, INVOKE_STATIC = 0xb8;
     /** The size of each kind of constant in a class file, by its tag. */
     private static final int[] SIZES = {0, 2, 0, 4, 4, 8, 8, 2, 2, 4, 4, 4, 4, 0, 0, 3, 2, 4, 4, 2, 2};
     private static final int POOL_START = 10;
@@ -35,6 +36,12 @@ public final class NativeBlas {
             }
         }
         return nonZeros;
+    }
+
+    /** With no block for the result, the answer sends the product down the Java path. */
+    public static long getLength(Object block) throws Exception {
+        if (block == null) return (long) Integer.MAX_VALUE;
+        return ((Long) block.getClass().getMethod("getLength", new Class[0]).invoke(block, new Object[0])).longValue();
     }
 
     /** Must come before the first product. If it throws, native BLAS must not be used. */
@@ -57,15 +64,21 @@ public final class NativeBlas {
             end += 1 + SIZES[tag] + (tag == UTF8 ? (int) file.getChar(end + 1) : 0);
             if (tag == LONG || tag == DOUBLE) i++;
         }
+        // Five constants are added: this class's name and itself, getLength's name, type and pair.
         for (int i = 1; i < count; i++) {
             if (starts[i] == 0 || original[starts[i] - 1] != METHOD) continue;
             int member = starts[file.getChar(starts[i] + 2)];
-            String name = text(original, starts[file.getChar(member)]);
-            if (name.equals("tsmm") && text(original, starts[file.getChar(member + 2)]).equals(SIGNATURE)) {
+            String method = text(original, starts[file.getChar(member)]) + text(original, starts[file.getChar(member + 2)]);
+            if (method.equals("tsmm([D[DIIZI)J")) file.putChar(starts[i], (char) (count + 1));
+            if (method.equals("getLength()J")) {
                 file.putChar(starts[i], (char) (count + 1));
+                file.putChar(starts[i] + 2, (char) (count + 4));
+                for (int at = end; at < original.length - 2; at++) {
+                    if (original[at] == (byte) INVOKE_VIRTUAL && (int) file.getChar(at + 1) == i) original[at] = (byte) INVOKE_STATIC;
+                }
             }
         }
-        file.putChar(POOL_START - 2, (char) (count + 2));
+        file.putChar(POOL_START - 2, (char) (count + 5));
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         DataOutputStream out = new DataOutputStream(bytes);
         out.write(original, 0, end);
@@ -73,6 +86,13 @@ public final class NativeBlas {
         out.writeUTF("NativeBlas");
         out.writeByte(CLASS);
         out.writeShort(count);
+        out.writeByte(UTF8);
+        out.writeUTF("getLength");
+        out.writeByte(UTF8);
+        out.writeUTF("(Ljava/lang/Object;)J");
+        out.writeByte(MEMBER);
+        out.writeShort(count + 2);
+        out.writeShort(count + 3);
         out.write(original, end, original.length - end);
         return bytes.toByteArray();
     }
