@@ -125,6 +125,8 @@ _BOMB = "a0: &a0 [x, x]\n" + "".join(
         ("name: ${env:NOT_SET_ANYWHERE}", "job.yaml:1: name: .*NOT_SET_ANYWHERE is not set"),
         ("name: ${job.idd}", "unknown variable"),
         ("name: !!python/object/apply:os.getpid []", "unknown tag"),
+        ("name: a\nretries:\u00a02\nwarm: true", "job.yaml:2: a no-break space"),
+        ("```yaml\nname: a\n```", "job.yaml:1: .*Markdown fence"),
         ("- a", "expected a mapping"),
         ("version: 2", "upgrade"),
         ("a: &a [*a]", "once aliases expand"),

@@ -4,6 +4,7 @@ YAML 1.1 would turn `no` into False, `010` into 8 and `1:30` into 90. Here the r
 decides what its text means, exactly as it would for a command-line flag.
 """
 
+import re
 from pathlib import Path
 from typing import TypeAlias
 
@@ -76,6 +77,12 @@ def _compose(path: Path, content: bytes) -> yaml.Node | None:
         where = f"{path}:{mark.line + 1}" if mark else str(path)
         if "'\\t'" in (error.problem or ""):
             raise UsageError(f"{where}: YAML does not allow a tab here", "use spaces") from None
+        if pasted := re.search(rb"(?m)^```|^ *\xc2\xa0|^[ \w.-]*:\xc2\xa0", content):
+            line = content.count(b"\n", 0, pasted.start()) + 1
+            raise UsageError(
+                f"{path}:{line}: a no-break space or a Markdown fence, as pasted text often has",
+                "remove the fence, and use plain spaces",
+            ) from None
         problem = ", ".join(filter(None, (error.context, error.problem)))
         hint = "check the indentation, and put values that hold : # { [ or \\ in single quotes"
         raise UsageError(f"{where}: {problem}", hint) from None

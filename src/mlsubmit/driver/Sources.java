@@ -18,7 +18,9 @@ final class Sources extends HashMap {
     }
 
     /** The launcher cannot see the neighbours of a script on HDFS, so they are found here. */
-    public Object get(Object name) {
+    public Object get(Object asked) {
+        // SystemML puts "./" in front even where it is there already.
+        Object name = ((String) asked).startsWith("././") ? ((String) asked).substring(2) : asked;
         if (remoteScript == null || containsKey(name) || ((String) name).contains("scripts/builtin/")) {
             return super.get(name);
         }

@@ -121,6 +121,7 @@ def _stop_place(message: str, script: Script | None) -> str | None:
 
 
 def _file(key: str, script: Script | None) -> File | None:
+    key = key.replace("././", "./")
     return next((file for file in (script.files if script else []) if file.key == key), None)
 
 
