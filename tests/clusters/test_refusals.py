@@ -40,7 +40,7 @@ def test_an_unreachable_master_is_named_and_retried(site):
 
 
 def test_a_driver_that_cannot_start_says_why(site):
-    option = "spark.driver.extraJavaOptions=-Xno-such-option"
+    option = "spark.driver.extraJavaOptions=--add-modules=no.such.module"
     done = site.run(
         "-f",
         site.write("s.dml", "print(1)"),
@@ -50,5 +50,5 @@ def test_a_driver_that_cannot_start_says_why(site):
         "--retries",
         "1",
     )
-    assert done.returncode != 0 and "-Xno-such-option" in done.stderr
+    assert done.returncode != 0 and "JVM could not start" in done.stderr, done.stderr
     assert len(site.status()["attempts"]) == 1

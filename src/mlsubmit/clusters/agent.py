@@ -24,6 +24,9 @@ from mlsubmit.install.installation import Installation
 from mlsubmit.install.janino import compiled_jar
 from mlsubmit.install.site import format_properties
 
+# "ask" names a public method of the Java class; the rest are its arguments.
+Question = Mapping[str, Any]
+
 START_SECONDS = 90
 ANSWER_SECONDS = 20
 _MARK = b"mlsubmit-agent "
@@ -64,18 +67,12 @@ class Agent:
         self._asked = 0
         self._lock = threading.RLock()
 
-    def ask(
-        self,
-        method: str,
-        question: Mapping[str, Any],
-        seconds: float,
-        checkpoint: Callable[[], None],
-    ) -> Any:
+    def ask(self, question: Question, seconds: float, checkpoint: Callable[[], None]) -> Any:
         """Raises `AgentError`, or whatever `checkpoint` raises."""
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 self._start(checkpoint)
-            return self._exchange(method, question, seconds, checkpoint)
+            return self._exchange(question, seconds, checkpoint)
 
     def close(self) -> None:
         process, self._process = self._process, None
@@ -100,7 +97,7 @@ class Agent:
         folder = Path(tempfile.mkdtemp(prefix="mlsubmit-agent-", dir=home.temp_folder()))
         try:
             self._spawn(jar.path, folder)
-            self._exchange("ready", {}, START_SECONDS, checkpoint)
+            self._exchange({"ask": "ready"}, START_SECONDS, checkpoint)
         except BaseException:
             self.close()
             raise
@@ -149,16 +146,10 @@ class Agent:
                 if not line.startswith((b"\t", b"Picked up ")) and b" INFO " not in line:
                     self._log.append(line.decode(errors="replace").rstrip())
 
-    def _exchange(
-        self,
-        method: str,
-        question: Mapping[str, Any],
-        seconds: float,
-        checkpoint: Callable[[], None],
-    ) -> Any:
+    def _exchange(self, question: Question, seconds: float, checkpoint: Callable[[], None]) -> Any:
         assert self._process and self._process.stdin
         self._asked += 1
-        line = json.dumps({**question, "ask": method, "number": self._asked}) + "\n"
+        line = json.dumps({**question, "number": self._asked}) + "\n"
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(line.encode())
             self._process.stdin.flush()

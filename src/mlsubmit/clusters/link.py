@@ -143,7 +143,7 @@ class RemoteLink(Link):
             if seconds <= 0:
                 raise AgentError("timed out")
         self._agent = self._agent or self._new_agent()
-        return self._agent.ask(method, question, seconds, checkpoint)
+        return self._agent.ask({**question, "ask": method}, seconds, checkpoint)
 
     def open_user_folder(self) -> str:
         """Its full URI."""

@@ -28,7 +28,8 @@ from mlsubmit.clusters.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
 
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+):([0-9]{1,5})"
-_FATAL = r'^(?:Error: |Exception in thread "main" |(?=Unrecognized|Error occurred))(.+)'
+_FATAL = r'^(?:Error: |Exception in thread "main" )(.+)'
+_NO_JVM = r"^(?:Error occurred during initialization.*\n|(?=Unrecognized))(.+)"
 _EXECUTOR_OPTIONS = "spark.executor.extraJavaOptions"
 
 
@@ -191,9 +192,12 @@ class StandaloneLink(RemoteLink):
     def _failure(self, status: Status) -> Status:
         """The master keeps no exit code, so a driver that left no error is taken for killed."""
         try:
-            tail = _get(self._log_url("log", "stderr", byteLength=16384)).decode(errors="replace")
+            urls = (self._log_url("log", kind, byteLength=16384) for kind in ("stdout", "stderr"))
+            tail = b"\n".join(map(_get, urls)).decode(errors="replace")
         except AgentError:
             return status._replace(reason="the driver failed")
+        if error := re.search(_NO_JVM, tail, re.MULTILINE):
+            return status._replace(reason=f"the driver's JVM could not start: {error[1][:400]}")
         if error := re.search(_FATAL, tail, re.MULTILINE):
             return status._replace(reason=error[1][:400])
         return status._replace(reason="the driver was killed, or crashed", transient=True)

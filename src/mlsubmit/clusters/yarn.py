@@ -158,10 +158,13 @@ def _diagnose(diagnostics: str) -> tuple[str, bool]:
     if "Shutdown hook called before final status" in diagnostics:
         return _PASSING["143"], True
     lines = [line.strip() for line in diagnostics.splitlines() if line.strip()]
-    telling = [line for line in lines if re.match(r"Caused by|Error|Unrecognized|User class", line)]
-    first = next(
-        (line for line in telling if not line.startswith("Error files")), lines[0] if lines else ""
-    )
+    pattern = r"Caused by|Error(?! files)|Unrecognized|User class"
+    telling = [line for line in lines if re.match(pattern, line)]
+    first = (telling or lines or [""])[0]
+    if code and code[1] == "1":
+        # Java says why on stdout, which YARN leaves out of its diagnostics.
+        said = first if first in telling else "check its options, and the nodes' Java version"
+        return f"the driver's JVM could not start: {said[:400]}", False
     return first[:400] or "YARN gave no reason", False
 
 
