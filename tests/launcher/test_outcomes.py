@@ -97,6 +97,6 @@ def test_spark_instructions_run(run, route, workdir, tempdir):
 
 def test_a_jvm_that_cannot_start_is_an_environment_error(run):
     write("s.dml", "print(1)")
-    done = run("-f", "s.dml", "--conf", "spark.driver.extraJavaOptions=-XX:+NoSuchFlag")
+    done = run("-f", "s.dml", "--conf", "spark.driver.extraJavaOptions=-Xss1k")
     assert (done.returncode, done.stdout) == (3, "")
-    assert "NoSuchFlag" in done.stderr
+    assert "too small" in done.stderr

@@ -71,7 +71,7 @@ def test_job_and_profile_files_of_version_1_open(workdir):
         "-stats",
         "10",
         "-nvargs",
-        "rows=50",
         "seed=3",
+        "rows=50",
     ]
     assert {"-Xmx1536m", "-Dspark.locality.wait=0"} <= set(planned.argv)

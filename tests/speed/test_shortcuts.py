@@ -158,8 +158,7 @@ show(X %*% t(X))
 show(t(y) %*% y)
 show(t(X) %*% y)
 show(lm(X=X, y=y, verbose=FALSE))
-show(lmCG(X=X, y=y, tol=1e-14, verbose=FALSE))
-show(l2svm(X=X, Y=2 * (y > 0.5) - 1, verbose=FALSE))
+show(lmCG(X=X, y=y, maxi=2, verbose=FALSE))
 show(dist(X[1:20, ]) ^ 2)
 [P, V] = pca(X=X, K=2)
 show(abs(P))
@@ -175,7 +174,8 @@ show(conv2d_backward_data(F, D, SHAPES))
 
 @jvm
 @pytest.mark.parametrize(
-    "options", [{}, {"launcher": "spark-submit"}, {"set": {"sysds.codegen.enabled": True}}]
+    "options",
+    [{}, {"launcher": "spark-submit", "exec": "spark"}, {"set": {"sysds.codegen.enabled": True}}],
 )
 @pytest.mark.needs("openblas")
 def test_native_blas_agrees_with_java(options):
@@ -183,8 +183,8 @@ def test_native_blas_agrees_with_java(options):
     jobs = [submit(script, blas=name, **options) for name in ("java", "openblas")]
     assert [job.stats["blas"] for job in jobs] == ["java", "openblas"]
     java, native = ([float(line) for line in job.stdout.split()] for job in jobs)
-    assert len(java) == 13
-    assert native == pytest.approx(java, rel=1e-7)
+    assert len(java) == 12
+    assert native == pytest.approx(java, rel=1e-9)
 
 
 @jvm

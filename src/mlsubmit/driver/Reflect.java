@@ -35,6 +35,7 @@ final class Reflect {
     private static Object invoke(Method[] methods, Object target, String name, Object[] args) throws Throwable {
         for (int i = 0; i < methods.length; i++) {
             if (methods[i].getName().equals(name) && accepts(methods[i].getParameterTypes(), args)) {
+                if (!Modifier.isPublic(methods[i].getDeclaringClass().getModifiers())) methods[i].setAccessible(true);
                 try {
                     return methods[i].invoke(Modifier.isStatic(methods[i].getModifiers()) ? null : target, args);
                 } catch (InvocationTargetException e) {

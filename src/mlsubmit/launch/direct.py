@@ -68,6 +68,8 @@ def java_command(job: Prepared, submission: Submission, driver: Path) -> list[st
 def own_options(log_level: str) -> list[str]:
     settings = (home.PACKAGE / "driver" / "log4j.properties").as_uri()
     return [
+        # The first two are what spark-submit would add.
+        "-XX:+IgnoreUnrecognizedVMOptions",
         "-Djdk.reflect.useDirectMethodHandle=false",
         f"-Dlog4j.configuration={settings}",
         f"-Dmlsubmit.log.level={log_level}",
