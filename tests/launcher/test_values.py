@@ -31,13 +31,18 @@ def test_text_arrives_intact_even_in_the_c_locale(run):
 
 
 def test_plain_numbers_and_booleans_are_typed_on_the_command_line(run):
-    write("s.dml", "print($1 + 1)\nprint($2 * 2)\nprint($3 * 1000)\nprint(as.integer($4))\nprint($5 + 1)")
+    write(
+        "s.dml",
+        "print($1 + 1)\nprint($2 * 2)\nprint($3 * 1000)\nprint(as.integer($4))\nprint($5 + 1)",
+    )
     done = run("-args", "-3", "-1.25", "1e-3", "TRUE", "-f", "s.dml", "-args", "x")
     assert done.stdout.split() == ["-2", "-2.5", "1.0", "1", "x1"]
 
 
 def test_a_python_string_stays_a_string(route):
-    script = write("s.dml", "print($a + 1)\nprint($b + 1)\nprint($c + 1)\nprint($d)\nprint(as.integer($e))")
+    script = write(
+        "s.dml", "print($a + 1)\nprint($b + 1)\nprint($c + 1)\nprint($d)\nprint(as.integer($e))"
+    )
     job = submit(script, nvargs={"a": "3", "b": 3, "c": "TRUE", "d": 0.1 + 0.2, "e": True}, **route)
     assert job.stdout.split() == ["31", "4", "TRUE1", "0.30000000000000004", "1"]
 
@@ -51,7 +56,7 @@ def test_awkward_paths_and_neighbours_work_from_another_folder(run, workdir):
         write(
             project / side / "util.dml",
             f'source("name.dml") as n{side}\n'
-            f'get = function() return (string s) {{ s = n{side}::name() }}',
+            f"get = function() return (string s) {{ s = n{side}::name() }}",
         )
     write("a/util.dml", 'get = function() return (string s) { s = "the working directory" }')
     script = write(

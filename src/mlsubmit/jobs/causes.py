@@ -13,7 +13,8 @@ _PARSE_ISSUE = (
 )
 # The parser logs these even where it then trips over them, or drops the text and carries on.
 _LOGGED_SYNTAX_ERROR = (
-    r"(?m)(?:DMLScript: (?P<file>.*?), |^(?=.*token recognition))line (?P<line>\d+):\d+ (?P<text>.*)"
+    r"(?m)(?:DMLScript: (?P<file>.*?), |^(?=.*token recognition))"
+    r"line (?P<line>\d+):\d+ (?P<text>.*)"
 )
 _EXACT_PLACES = (
     r"ERROR: (?P<file>[^\n\[]*?) ?\[line (?P<line>\d+):\d+\]",
@@ -33,8 +34,8 @@ _HINTS = {
     r"function .* (is undefined|not defined)|undefined in namespace": "check its spelling, and "
     "that its file is source()d",
     r"Cannot find file/resource": "source() looks beside the script, then in the working directory",
-    r"[Ii]ncompatible dimensions|[Mm]ismatch in .*dimensions|Dimensions do not|invalid dimensions": "print "
-    "nrow() and ncol() of both operands",
+    r"[Ii]ncompatible dimensions|[Mm]ismatch in .*dimensions"
+    r"|Dimensions do not|invalid dimensions": "print nrow() and ncol() of both operands",
     r"either needs to be passed": "add it with -nvargs NAME=VALUE",
     r"Unrecognized option|Invalid argument specified": "check --runtime-arg",
     r"could not load": "run `mlsubmit doctor`, or use --blas java",
@@ -105,7 +106,9 @@ def _block_place(text: str, script: Script | None) -> str | None:
     if block is None or block["first"] == "0":
         return None
     first, last = block["first"], block["last"]
-    return _place(script.key if script else "", first if first == last else f"{first}-{last}", script)
+    return _place(
+        script.key if script else "", first if first == last else f"{first}-{last}", script
+    )
 
 
 def _stop_place(message: str, script: Script | None) -> str | None:

@@ -12,9 +12,10 @@ from mlsubmit.jobs.record import SUCCESS, Ending, State
 
 _SPARK_OUT_OF_MEMORY = 52
 _STAGE_CODES = {"setup": 3, "options": 2}
-_OUT_OF_MEMORY = r"OutOfMemoryError|Java heap space|GC overhead limit|memory limits|OOMKilled"
+_OUT_OF_MEMORY = r"\bOutOfMemoryError|Java heap space|GC overhead limit|memory limits|OOMKilled"
 _PASSING_FAULT = (
-    r"ExecutorLostFailure|FetchFailedException|[Pp]reempted|lost\*? node|Master removed our application"
+    r"ExecutorLostFailure|FetchFailedException|[Pp]reempted|lost\*? node"
+    r"|Master removed our application"
     r"|All masters are unresponsive|SparkContext (was|has been) shut ?down|stopped SparkContext"
 )
 _LOGGED_ERROR = r"^(?:Caused by: |Exception in thread \S+ |Error:? |\S+ \S+ ERROR )(.+)"
@@ -46,7 +47,11 @@ def classify(
 
 
 def _reported_failure(
-    outcome: Mapping[str, Any], log: str, status: Status, script: Script | None, options: Mapping[str, Any]
+    outcome: Mapping[str, Any],
+    log: str,
+    status: Status,
+    script: Script | None,
+    options: Mapping[str, Any],
 ) -> Ending:
     chain: list[tuple[str, str]] = [(kind, message) for kind, message in outcome["causes"]]
     failure = causes.explain(chain, script, log)
