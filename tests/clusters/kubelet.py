@@ -3,10 +3,13 @@
 import datetime
 import http.server
 import re
+import shutil
 import ssl
 import subprocess
 import threading
 import urllib.parse
+
+import javaproperties
 
 from tests.cluster import kubernetes
 from tests.cluster.daemons import LOOPBACK, spark_home
@@ -77,6 +80,10 @@ class Kubelet(http.server.ThreadingHTTPServer):
         folder.mkdir()
         for name, text in eventually(mounted)[0]["data"].items():
             (folder / name).write_text(text)
+        # spark-submit fetches --files into a driver pod, but not for the local master used here.
+        properties = javaproperties.loads((folder / "spark.properties").read_text())
+        for uri in filter(None, properties.get("spark.files", "").split(",")):
+            shutil.copy(urllib.parse.urlsplit(uri).path, folder)
         env = {
             each["name"]: re.sub(r"\$\$", "$", each["value"])
             for each in container["env"]
@@ -96,6 +103,9 @@ class Kubelet(http.server.ThreadingHTTPServer):
             "--deploy-mode",
             "client",
         ]
+        # No service leads to this pod, and its fixed ports are not its own.
+        for setting in (f"host={LOOPBACK}", "port=0", "blockManager.port=0"):
+            submit += ["--conf", f"spark.driver.{setting}"]
         with subprocess.Popen(
             [*submit, *words],
             cwd=folder,

@@ -123,9 +123,13 @@ def test_everything_arrives_and_a_lost_executor_is_survived(site, mode, local_nu
 @both_modes
 def test_stop_fails_with_its_message(site, mode):
     script = site.write("stop.dml", 'print("before")\nwhile (FALSE) {}\nstop("no more data")\n')
-    done = site.run("-f", script, *site.on(mode), "--retries", "2")
+    # On standalone, a staging folder takes the place of HTTP in both directions.
+    staging = f"spark.mlsubmit.stagingDir={(site.folder / 'staging').as_uri()}"
+    shared = ["--conf", staging] if site.kind == "standalone" else []
+    done = site.run("-f", script, *site.on(mode), "--retries", "2", *shared)
     assert (done.returncode, done.stdout) == (1, "before\n"), done.stderr
     assert "no more data" in done.stderr
+    assert not list(site.folder.glob("staging/*/.mlsubmit/runs/*"))
     assert len(done.stderr.splitlines()) < 8
     status = site.status()
     assert (status["state"], len(status["attempts"])) == ("FAILED", 1)
