@@ -14,14 +14,23 @@ _OWN_FLAGS = ("--help", "-h", "--version")
 
 
 def main() -> NoReturn:
+    _fill_closed_streams()
     signals.stop_on_signals()
     code = run_command(sys.argv[1:])
     try:
-        sys.stdout.flush()
-    except (OSError, ValueError, AttributeError):
+        if sys.stdout:
+            sys.stdout.flush()
+    except (OSError, ValueError):
         # Python would try again at exit, and complain.
         os._exit(code or 141)
     sys.exit(code)
+
+
+def _fill_closed_streams() -> None:
+    """After `>&-`, the next file that we open would become stdout."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
 
 
 def run_command(words: Sequence[str]) -> int:
