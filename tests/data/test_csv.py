@@ -186,7 +186,7 @@ def test_a_setting_settles_what_is_refused(tmp_path, content, place, setting, ex
         ("", "no rows"),
         (b"PK\x03\x04rest", "zip archive"),
         (bytes(range(256)) * 4, "not text"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
     ],
 )
 def test_bad_files_are_refused_with_their_place(tmp_path, content, message):

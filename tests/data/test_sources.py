@@ -125,7 +125,7 @@ def test_a_stale_sidecar_of_blocks_or_part_files(tmp_path):
         ([[1, 2.5], [3, 4]], [[1, 2.5], [3, 4]]),
         (7, [[7]]),
         (npy(np.eye(2)), [[1, 0], [0, 1]]),
-        (gzip.compress(npy(np.eye(2))), [[1, 0], [0, 1]]),
+        (gzip.compress(npy(np.eye(2)), mtime=0), [[1, 0], [0, 1]]),
     ],
 )
 @pytest.mark.parametrize("read", [{}, {"format": "csv", "header": "TRUE"}])

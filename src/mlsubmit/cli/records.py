@@ -1,5 +1,6 @@
 """The verbs about recorded jobs: list, status, logs, wait, kill and clean."""
 
+import gc
 import json
 
 import click
@@ -27,10 +28,16 @@ def list_command(name: str | None, state: str | None, limit: int | None, as_json
     \b
     mlsubmit list --name train --state failed
     """
-    jobs = store.select(store.summaries(terminal.warn), name, state)[:limit]
+    # Thousands of small objects, all of them needed: collecting would only cost time.
+    gc.disable()
+    try:
+        jobs = store.select(store.summaries(terminal.warn), name, state)[:limit]
+    finally:
+        gc.freeze()
+        gc.enable()
     if as_json:
         # No indent: that would take Python's slow encoder over 10,000 jobs.
-        click.echo(json.dumps(jobs))
+        terminal.write_all(1, f"{json.dumps(jobs, check_circular=False)}\n".encode())
         return
     rows = [
         (
