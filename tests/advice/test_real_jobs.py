@@ -136,6 +136,7 @@ def yarn(monkeypatch):
 
 
 @pytest.mark.cluster
+@pytest.mark.extended
 def test_on_yarn_unused_executors_and_the_sites_log_on_hdfs(workdir, yarn):
     advice = submit(write("a.dml", "print(1)"), **yarn).advise(rules=FLOORS)
     assert "unused-executors" in rules_of(advice)

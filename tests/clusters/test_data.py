@@ -20,6 +20,7 @@ def test_a_ready_algorithm_with_local_files(site):
     assert "rows=1500" in done.stderr
 
 
+@pytest.mark.extended
 def test_a_folder_on_hdfs_is_kept_unless_it_is_an_output(site):
     folder = f"/tmp/{site.folder.name}-{np.random.default_rng().integers(1 << 40)}"
     site.hdfs("CREATE", f"{folder}/mine/thesis.tex", b"mine")

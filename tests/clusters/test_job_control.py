@@ -35,6 +35,7 @@ def supervisor_of(job_id: str) -> int:
     return pid
 
 
+@pytest.mark.extended
 def test_ctrl_c_ends_the_application_of_a_local_driver(site):
     gate = Gate(site.folder / "gate")
     script = site.write("s.dml", f"print(sum(seq(1, 4) * 2))\n{gate.dml}")
@@ -82,6 +83,7 @@ def test_a_detached_job_outlives_its_supervisor(site):
     assert len(site.status(job)["attempts"]) == 1
 
 
+@pytest.mark.extended
 def test_kill_reaches_a_job_whose_launcher_died_and_is_idempotent(site):
     launcher = site.start(*gated_script(site)[1], *site.on("cluster"))
     assert launcher.stdout.readline() == "first\n"
@@ -95,6 +97,7 @@ def test_kill_reaches_a_job_whose_launcher_died_and_is_idempotent(site):
     assert site.status()["state"] == "KILLED"
 
 
+@pytest.mark.extended
 def test_a_killed_driver_is_retried_and_the_timeout_spans_attempts(site):
     seconds = os.environ.get("MLSUBMIT_TEST_TIMEOUT", "45")
     limits = ["--retries", "3", "--retry-delay", "0.1", "--timeout", seconds]
@@ -114,6 +117,7 @@ def test_a_killed_driver_is_retried_and_the_timeout_spans_attempts(site):
     assert "killed" in killed["reason"], json.dumps(status)
 
 
+@pytest.mark.extended
 def test_a_lost_node_is_retried(site):
     gate, words = gated_script(site)
     job = site.start(*words, *site.on("cluster"), "--retries", "3", "--retry-delay", "3")

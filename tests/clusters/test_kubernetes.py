@@ -69,6 +69,7 @@ def test_stop_fails_with_its_message(site, kubelet):
     assert (job.returncode, out) == (1, "") and "no more data" in err
 
 
+@pytest.mark.extended
 def test_ctrl_c_deletes_the_pod(site, kubelet):
     job = start(site, "print(1)")
     name = kubelet.next_pod()["metadata"]["name"]
@@ -78,6 +79,7 @@ def test_ctrl_c_deletes_the_pod(site, kubelet):
     assert "may still" not in job.stderr.read()
 
 
+@pytest.mark.extended
 def test_a_kill_that_is_never_confirmed_ends_with_a_warning(site, kubelet):
     job = start(site, "print(1)")
     # Once it is on a node, a pod goes only when its kubelet says so, and this one never does.

@@ -39,6 +39,7 @@ def test_an_unreachable_master_is_named_and_retried(site):
     assert len(site.status()["attempts"]) == 2
 
 
+@pytest.mark.extended
 def test_a_driver_that_cannot_start_says_why(site):
     option = "spark.driver.extraJavaOptions=--add-modules=no.such.module"
     done = site.run(

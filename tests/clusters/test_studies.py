@@ -7,6 +7,7 @@ pytestmark = pytest.mark.cluster
 
 # In parallel, the first application may take every executor; the second must still get its turn.
 @pytest.mark.parametrize(("mode", "parallel"), [("client", 1), ("client", 2), ("cluster", 1)])
+@pytest.mark.extended
 def test_a_study_on_a_cluster(site, mode, parallel):
     site.write("sum.dml", 'print("total=" + sum(rand(rows=100, cols=1, min=$k, max=$k)))\n')
     study = {

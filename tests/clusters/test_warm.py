@@ -10,6 +10,7 @@ pytestmark = pytest.mark.cluster
 SCRIPT = "print(sum(seq(1, $n) * 2))"
 
 
+@pytest.mark.extended
 def test_a_session_keeps_its_executors(site, monkeypatch):
     for name, value in site.env.items():
         monkeypatch.setenv(name, value)
@@ -24,6 +25,7 @@ def test_a_session_keeps_its_executors(site, monkeypatch):
     eventually(lambda: not site.active(), 20)
 
 
+@pytest.mark.extended
 def test_warm_commands_share_an_application_until_it_is_stopped(site):
     words = ["-f", site.write("s.dml", SCRIPT), *site.on("client"), "-exec", "spark", "--warm"]
     assert site.run(*words, "-nvargs", "n=4").stdout == "20.0\n"

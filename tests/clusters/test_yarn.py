@@ -15,6 +15,7 @@ def on_yarn(*options: str):
 
 
 @on_yarn()
+@pytest.mark.extended
 def test_first_uses_race_safely_and_a_repeat_uploads_nothing(site):
     """A proxy user has a cache of their own, so this is a first use whatever ran before."""
     script = site.write("s.dml", "print(sum(seq(1, 4) * 2))")
@@ -76,6 +77,7 @@ def test_an_unknown_queue_is_refused(site):
 
 
 @on_yarn("--secure")
+@pytest.mark.extended
 def test_kerberos(site):
     words = [
         "-f",
