@@ -52,7 +52,7 @@ def reference() -> str:
         flag = f"{', '.join(spellings(option))} {option.metavar}".strip()
         key = f"`{option.name}`" if option.name in OPTIONS else ""
         rows.append(f"| `{flag}` | {key} | {option.help.replace('$', '&#36;')} |\n")
-    root = click.Context(group, info_name="mlsubmit", terminal_width=96)
+    root = click.Context(group, info_name="mlsubmit", terminal_width=96, **group.context_settings)
     sections = []
     for verb in VERBS:
         command = group.get_command(root, verb)

@@ -13,7 +13,8 @@ from mlsubmit.advice.advise import advise
 from mlsubmit.install.spark import find_spark
 from tests.advice.events import FLOORS, WORKLOADS, rules_of
 
-pytestmark = pytest.mark.jvm
+# They judge real task times, so they need the machine to themselves.
+pytestmark = [pytest.mark.jvm, pytest.mark.extended]
 
 CASES = ("data-skew", "slow-host", "straggler", "slow-shuffle", "few-tasks", "spill", "tiny-tasks")
 

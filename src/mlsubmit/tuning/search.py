@@ -44,13 +44,19 @@ class Search:
                     return
                 if count == before:
                     self.runner.wind_down()
-                for future in wait(self.running, return_when=FIRST_COMPLETED).done:
+                for future in self._next_finished():
                     del self.running[future]
                     trial = future.result()
                     failures = failures + 1 if trial.value is None else 0
                     if failures >= max_failures:
                         self.gave_up, count = True, 0
                     self._record(trial)
+
+    def _next_finished(self) -> set[Future[Trial]]:
+        # Not one long wait: a signal that reaches another thread would not wake this one.
+        while not (done := wait(self.running, 0.2, FIRST_COMPLETED).done):
+            pass
+        return done
 
     def publish(self) -> StudyResult:
         """Writes the CSV and the report."""
