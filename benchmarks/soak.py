@@ -21,7 +21,7 @@ from tests.support import eventually, jvms_under, processes_naming
 # Each prints $n, unless it is meant to fail.
 _SCRIPTS = {
     "print": "print($n)",
-    "product": "X = rand(rows=200, cols=20)\nprint(as.integer($n * (sum(t(X) %*% X) > 0)))",
+    "product": "X = rand(rows=200, cols=20)\nprint(as.integer($n * sign(sum(t(X) %*% X))))",
     "parfor": "R = matrix(0, 4, 1)\nparfor (i in 1:4) R[i, 1] = $n\nprint(as.integer(mean(R)))",
     "write": 'X = matrix($n, 2, 2)\nwrite(X, "out" + $n, format="csv")\nprint($n)',
     "stop": 'if (sum(rand(rows=1, cols=1)) < 2) stop("no " + $n)',
