@@ -1,6 +1,7 @@
 """Rewrites the files that follow from the declaration of options: python -m tools.generate"""
 
 import json
+import sys
 from pathlib import Path
 
 import click
@@ -74,5 +75,8 @@ def generated() -> dict[Path, str]:
 
 
 if __name__ == "__main__":
-    for path, text in generated().items():
+    stale = {path: text for path, text in generated().items() if path.read_text() != text}
+    if "--check" in sys.argv and stale:
+        sys.exit(f"run python -m tools.generate for {', '.join(path.name for path in stale)}")
+    for path, text in stale.items():
         path.write_text(text)

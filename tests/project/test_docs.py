@@ -17,7 +17,6 @@ from mlsubmit.cli.group import VERBS, group
 from mlsubmit.config.layers import keyword_layer, resolve
 from mlsubmit.config.sources import gather
 from tests.support import ROOT, write
-from tools.generate import generated
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 jvm = pytest.mark.jvm
@@ -44,8 +43,10 @@ def shell(workdir, monkeypatch):
 
 
 def test_generated_files_are_current():
-    stale = [path.name for path, text in generated().items() if path.read_text() != text]
-    assert stale == [], "run python -m tools.generate"
+    # In a process of its own, since click remembers how other tests have called a command.
+    check = [sys.executable, "-m", "tools.generate", "--check"]
+    done = subprocess.run(check, cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("verb", VERBS)
