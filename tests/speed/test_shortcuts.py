@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from mlsubmit import SetupError, home, plan, submit
+from mlsubmit import Session, SetupError, home, plan, submit
 from mlsubmit.install import artifacts, blas
 from mlsubmit.install.installation import find_installation
 from mlsubmit.launch import archive, direct
@@ -198,3 +198,17 @@ def test_a_named_blas_that_does_not_load_is_an_error(workdir, monkeypatch):
     assert (job.returncode, "could not load mkl" in job.cause) == (3, True)
     write("libopenblas.so.0", "junk")
     assert blas.automatic_blas() == (None, f"{workdir}/libopenblas.so.0 does not load")
+
+
+@jvm
+@pytest.mark.needs("openblas")
+def test_auto_leaves_a_parfor_to_java_in_the_same_warm_jvm(tempdir):
+    product = "A = rand(rows=50, cols=50)\nprint(sum((A %*% A) ^ 2))"
+    plain, loop = write("a.dml", product), write("b.dml", f"parfor (i in 1:2) {{\n{product}\n}}")
+    with Session() as session:
+        used, jvms = [], set()
+        for script in (loop, plain, loop, plain):
+            used.append(session.submit(script).stats["blas"])
+            jvms.update(jvms_under(tempdir))
+    native = "openblas" if blas.automatic_blas()[0] else "java"
+    assert (used, len(jvms)) == (["java", native, "java", native], 1)

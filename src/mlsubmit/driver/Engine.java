@@ -74,8 +74,8 @@ final class Engine {
         }
         putSettings(request.all("setting"));
         putSettings(gpus);
-        // In a warm JVM, a library that an earlier job loaded late must not be switched off now.
-        if (!blas().equals("java")) putSettings(request.all("late-setting"));
+        // In a warm JVM, a library that an earlier job has loaded is switched on or off by the flags.
+        if (request.has("late-setting") && !"".equals(Reflect.call(Reflect.type("utils.NativeHelper"), "getCurrentBLAS"))) putSettings(request.all("late-setting"));
         Reflect.call(settings, "setGlobalConfig", config);
         Object compiler = Reflect.call(Reflect.type("hops.OptimizerUtils"), "constructCompilerConfig", config);
         Reflect.call(settings, "setGlobalConfig", compiler);

@@ -156,7 +156,9 @@ def _add_settings(request: Request, job: Prepared, context: Context, staging: st
         blas[f"{prefix}.native.blas.directory"] = str(settings.blas.link.parent)
     required = "require-blas" in request
     request["setting"] = _flat({**defaults, **settings.values, **(blas if required else {})})
-    request["late-setting"] = [] if required else _flat(blas)
+    # Beside a native BLAS the runtime gives a parfor fewer workers, which is slower.
+    loops = any(token.text == "parfor" for file in job.script.files for token in file.scan.tokens)
+    request["late-setting"] = [] if required or loops else _flat(blas)
 
 
 def _local(path: Path) -> str:
