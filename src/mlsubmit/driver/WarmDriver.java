@@ -15,14 +15,12 @@ import java.util.Map;
 public final class WarmDriver extends Thread {
     private final File temp;
     private final long idleMillis;
-    private final boolean quickExit;
     private long idleSince = System.currentTimeMillis();
     private boolean busy;
 
-    private WarmDriver(File temp, long idleMillis, boolean quickExit) {
+    private WarmDriver(File temp, long idleMillis) {
         this.temp = temp;
         this.idleMillis = idleMillis;
-        this.quickExit = quickExit;
         setDaemon(true);
     }
 
@@ -34,7 +32,7 @@ public final class WarmDriver extends Thread {
                 WarmDriver.delete(temp);
             }
         });
-        WarmDriver jvm = new WarmDriver(temp, (long) (Double.parseDouble(args[1]) * 1000), args.length > 2);
+        WarmDriver jvm = new WarmDriver(temp, (long) (Double.parseDouble(args[1]) * 1000));
         // Open for writing too, so that the pipe never reports its end between two launchers.
         RandomAccessFile pipe = new RandomAccessFile(new File(temp, "inbox"), "rw");
         BufferedReader inbox = new BufferedReader(new FileReader(pipe.getFD()));
@@ -90,7 +88,7 @@ public final class WarmDriver extends Thread {
 
     private void retire() {
         delete(temp);
-        Driver.exit(0, quickExit);
+        Driver.exit(0, false);
     }
 
     static void delete(File file) {

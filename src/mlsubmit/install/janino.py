@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +20,6 @@ class CompiledJar(NamedTuple):
 
     path: Path
     sources: Sequence[Path]
-    resources: Mapping[str, str]
     installation: Installation
 
     def ensure(self) -> None:
@@ -63,22 +62,13 @@ class CompiledJar(NamedTuple):
             # Fixed dates: equal sources give equal bytes, which clusters cache by content.
             for path in sorted(folder.rglob("*.class")):
                 jar.writestr(zipfile.ZipInfo(str(path.relative_to(folder))), path.read_bytes())
-            for name, text in self.resources.items():
-                jar.writestr(zipfile.ZipInfo(name), text)
         return folder / "out.jar"
 
 
-def compiled_jar(
-    name: str,
-    sources: Sequence[Path],
-    installation: Installation,
-    resources: Mapping[str, str] | None = None,
-) -> CompiledJar:
+def compiled_jar(name: str, sources: Sequence[Path], installation: Installation) -> CompiledJar:
     spark = installation.spark
-    key = home.cache_key([*map(home.identity, sources)], resources, str(spark.home), spark.version)
-    return CompiledJar(
-        home.cache_folder() / f"{name}-{key}.jar", sources, resources or {}, installation
-    )
+    key = home.cache_key([*map(home.identity, sources)], str(spark.home), spark.version)
+    return CompiledJar(home.cache_folder() / f"{name}-{key}.jar", sources, installation)
 
 
 def _hadoop_jars() -> list[str]:

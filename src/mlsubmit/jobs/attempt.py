@@ -21,7 +21,7 @@ from mlsubmit.launch.evidence import event_log_dir
 from mlsubmit.launch.pool import Pool, Slot
 from mlsubmit.launch.prepared import Prepared
 from mlsubmit.launch.processes import Channel, Workspace
-from mlsubmit.launch.submission import build_submission
+from mlsubmit.launch.submission import build_submission, driver_jar
 
 _KILLED = -9
 
@@ -177,7 +177,7 @@ class Attempt:
             write_bundle(job.work / BUNDLE_NAME, request.encode(entries), job.work / "inputs")
         if not job.is_local:
             # The cluster may want to upload it, so it has to exist by now.
-            render(job, submission, context.folder).jar.ensure()
+            driver_jar(job.installation).ensure()
         self._command = render(job, self._application.link.prepare(submission), context.folder)
         self._command.materialise()
         return self._command
