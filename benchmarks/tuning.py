@@ -17,8 +17,8 @@ import numpy as np
 
 import mlsubmit
 from mlsubmit import home
+from mlsubmit.install import javaopts
 from mlsubmit.install.installation import find_installation
-from mlsubmit.launch import javaopts
 from mlsubmit.tuning.samplers import History, Tuner, suggest
 from mlsubmit.tuning.search import Search
 from mlsubmit.tuning.space import Choice, Params, Range, Space

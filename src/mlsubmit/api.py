@@ -3,20 +3,19 @@
 import os
 import threading
 import weakref
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from mlsubmit import home
 from mlsubmit.capture import Capture
 from mlsubmit.config.layers import keyword_layer
 from mlsubmit.config.sources import JobSource, gather, working_folder
 from mlsubmit.errors import UsageError
-from mlsubmit.job import Job
+from mlsubmit.job import Job, run_prepared
 from mlsubmit.jobs import store
 from mlsubmit.jobs.folder import JobFolder
-from mlsubmit.jobs.record import Record
 from mlsubmit.jobs.recorder import Recorder
-from mlsubmit.jobs.start import prepare_job, prepare_rerun, run_job
+from mlsubmit.jobs.start import prepare_job
 from mlsubmit.keywords import Options, StrPath
 from mlsubmit.launch.pool import Pool
 from mlsubmit.launch.prepared import Prepared
@@ -45,7 +44,7 @@ def submit(
     this process.
     """
     keywords = {"script": script, **options, **({} if wait else {"detach": True})}
-    return _run(_prepare(keywords, job, profile), check)
+    return run_prepared(_prepare(keywords, job, profile), check)
 
 
 def plan(
@@ -71,13 +70,6 @@ def list_jobs(*, name: str | None = None, state: str | None = None) -> list[Job]
     """Newest first."""
     found = store.select(store.summaries(Capture().warn), name, state)
     return [Job(JobFolder(home.jobs_folder() / summary["id"])) for summary in found]
-
-
-def rerun(
-    folder: JobFolder, record: Record, overrides: Mapping[str, Any], *, check: bool, wait: bool
-) -> Job:
-    layer = keyword_layer({**overrides, **({} if wait else {"detach": True})}, working_folder())
-    return _run(prepare_rerun(folder, record, layer), check)
 
 
 class Session:
@@ -121,7 +113,7 @@ class Session:
             if self._is_closed:
                 raise UsageError("this Session is closed", "open a new one")
             try:
-                return _run(prepared, check, self._pool, self._watch)
+                return run_prepared(prepared, check, self._pool, self._watch)
             finally:
                 self._running = None
 
@@ -148,16 +140,3 @@ def _release(pool: Pool, workspace: Workspace, owner: int) -> None:
 def _prepare(keywords: Mapping[str, object], job: JobFiles, profile: str | None) -> Prepared:
     top = keyword_layer(keywords, working_folder())
     return prepare_job(gather(top, job, profile), top.base)
-
-
-def _run(
-    prepared: Prepared,
-    check: bool,
-    pool: Pool | None = None,
-    on_recorded: Callable[[Recorder], None] | None = None,
-) -> Job:
-    capture = Capture()
-    folder, record, outputs = run_job(prepared, capture, pool, on_recorded)
-    if prepared.spec.detach:
-        return Job(folder, record)
-    return Job(folder, record, capture.stdout, outputs).wait(check=check)

@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING, Any, cast
 
 from mlsubmit.errors import JobFailed, MlsubmitError, UsageError
 from mlsubmit.jobs import store
-from mlsubmit.jobs.folder import JobFolder
+from mlsubmit.jobs.folder import JobFolder, Recorded
+from mlsubmit.jobs.logs import read_logs
 from mlsubmit.jobs.record import Record, State, timestamp
 from mlsubmit.jobs.recover import current_record
 
 if TYPE_CHECKING:
     from mlsubmit.advice.advise import Advice
+    from mlsubmit.jobs.recorder import Recorder
+    from mlsubmit.launch.pool import Pool
+    from mlsubmit.launch.prepared import Prepared
 
 _POLL_SECONDS = 0.05
 _KILL_SECONDS = 90
-_CHUNK_BYTES = 1 << 16
 
 
 class Job:
@@ -165,9 +168,12 @@ class Job:
 
     def rerun(self, *, check: bool = True, wait: bool = True, **overrides: Any) -> "Job":
         """A new job with the recorded options, under any that are given here."""
-        from mlsubmit.api import rerun
+        from mlsubmit.config.layers import keyword_layer
+        from mlsubmit.config.sources import working_folder
+        from mlsubmit.jobs.start import prepare_rerun
 
-        return rerun(self._folder, self._record, overrides, check=check, wait=wait)
+        layer = keyword_layer({**overrides, **({} if wait else {"detach": True})}, working_folder())
+        return run_prepared(prepare_rerun(self._folder, self._record, layer), check)
 
     def clean(self) -> None:
         """Removes the job's record, logs, outputs and `dir`."""
@@ -179,24 +185,24 @@ class Job:
         """Why the job was slow, and which option to change."""
         from mlsubmit.advice.advise import advise
 
-        return advise(self, rules=Path(rules) if rules else None, stage=stage)
+        return advise(Recorded(self._folder, self._record), rules=rules, stage=stage)
 
     def _chunks(self, follow: bool) -> Iterator[tuple[str, bytes]]:
         return read_logs(self._folder, lambda: not follow or self.state.is_final)
 
 
-def read_logs(folder: JobFolder, is_over: Callable[[], bool]) -> Iterator[tuple[str, bytes]]:
-    """Pieces of "stdout" and "jvm", until `is_over` and all that was written by then is read."""
-    offsets = {"stdout": 0, "jvm": 0}
-    while True:
-        was_over = is_over()
-        for name, path in (("stdout", folder.stdout), ("jvm", folder.log)):
-            if path.exists():
-                with path.open("rb") as file:
-                    file.seek(offsets[name])
-                    while data := file.read(_CHUNK_BYTES):
-                        offsets[name] += len(data)
-                        yield name, data
-        if was_over:
-            return
-        time.sleep(_POLL_SECONDS)
+def run_prepared(
+    prepared: "Prepared",
+    check: bool,
+    pool: "Pool | None" = None,
+    on_recorded: "Callable[[Recorder], None] | None" = None,
+) -> Job:
+    """Runs a job for a Python caller. Imports late, so that reading records stays quick."""
+    from mlsubmit.capture import Capture
+    from mlsubmit.jobs.start import run_job
+
+    capture = Capture()
+    folder, record, outputs = run_job(prepared, capture, pool, on_recorded)
+    if prepared.spec.detach:
+        return Job(folder, record)
+    return Job(folder, record, capture.stdout, outputs).wait(check=check)

@@ -107,9 +107,7 @@ class Location(Kind):
     def parse(self, value: object, base: Path) -> str:
         text: str = super().parse(value, base)
         if text.startswith("file:/"):
-            from urllib.parse import unquote, urlsplit
-
-            return unquote(urlsplit(text).path)
+            return _text(values.local_path(text))
         if text == "-" or values.is_uri(text):
             return text
         return str(base / os.path.expanduser(text))  # noqa: PTH111 (Path's raises on ~nobody)

@@ -31,6 +31,6 @@ def plan_of(job: Prepared) -> Plan:
         from mlsubmit.jobs.devices import with_gpu_request
 
         submission = with_gpu_request(job, submission)
-    command = render(job, submission, job.work)
+    command = render(job, submission, job.work.path)
     env = {name: job.secrets.shown(name, value) for name, value in command.env.items()}
     return Plan(command.argv, env, shown_arguments(job))

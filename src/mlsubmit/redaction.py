@@ -30,12 +30,17 @@ class Secrets(NamedTuple):
 
     def of(self, spec: JobSpec) -> list[str]:
         found = [value for value in (spec.principal, spec.keytab) if value]
-        arguments = {name: argument.text for name, argument in spec.nvargs.items()}
-        for pairs in (spec.conf, spec.env, spec.set, arguments):
-            for key, value in pairs.items():
-                if self.hides(key, value):
-                    found += [value, *_embedded(value)]
+        for _, key, value in entries_to_guard(spec):
+            if self.hides(key, value):
+                found += [value, *_embedded(value)]
         return found
+
+
+def entries_to_guard(spec: JobSpec) -> Iterator[tuple[str, str, str]]:
+    """The option, key and text of each entry that could be a secret."""
+    for name in ("conf", "env", "set"):
+        yield from ((name, key, text) for key, text in getattr(spec, name).items())
+    yield from (("nvargs", key, argument.text) for key, argument in spec.nvargs.items())
 
 
 def _embedded(value: str) -> Iterator[str]:

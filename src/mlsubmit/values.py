@@ -4,6 +4,7 @@ import math
 import numbers
 import os
 import re
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mlsubmit.errors import UsageError
@@ -13,7 +14,7 @@ _SIZE_UNITS = {"k": 1024, "m": MIB, "": MIB, "g": 1024**3, "t": 1024**4}
 _TIME_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DECIMAL = r"(?:[0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)"
 # No leading zeros: 007 is a label, not a number.
-_PLAIN_NUMBER = r"[+-]?(?:(?:0|[1-9][0-9]*)(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]+)?"
+PLAIN_NUMBER = r"[+-]?(?:(?:0|[1-9][0-9]*)(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]+)?"
 
 
 class Bare(str):
@@ -50,18 +51,22 @@ def parse_argument(value: object) -> Argument:
             raise UsageError(f"{value} does not fit DML's 64-bit integer", "pass a float or a str")
         return Argument("int", str(int(value)))
     if isinstance(value, numbers.Real):
-        text = repr(float(value))
-        return Argument("double", text.replace("inf", "Infinity").replace("nan", "NaN"))
+        return Argument("double", java_spelling(repr(float(value))))
     raise UsageError(
         f"expected text, a number or a bool, not {type(value).__name__}",
         "pass arrays and frames as inputs",
     )
 
 
+def java_spelling(doubles: str) -> str:
+    """Python's text for one double or many, as Java reads it."""
+    return doubles.replace("nan", "NaN").replace("inf", "Infinity")
+
+
 def _typed(text: str) -> Argument:
     if text in ("TRUE", "FALSE"):
         return Argument("boolean", text)
-    number = re.fullmatch(_PLAIN_NUMBER, text)
+    number = re.fullmatch(PLAIN_NUMBER, text)
     if number and any(number.groups()) and math.isfinite(float(text)):
         return Argument("double", text)
     # A longer run of digits is an identifier, which a double would round.
@@ -103,3 +108,12 @@ def seconds(text: str) -> float:
 def is_uri(text: str) -> bool:
     """True for hdfs:///x, s3a://bucket/x and the like; a local name may still hold a colon."""
     return re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/", text) is not None
+
+
+def local_path(location: str) -> Path | None:
+    """What a path or a file: URI names on this machine; None for any other URI."""
+    if location.startswith("file:/"):
+        from urllib.parse import unquote
+
+        return Path(unquote(re.sub(r"^file:(//[^/]*)?|[?#].*", "", location, flags=re.DOTALL)))
+    return None if is_uri(location) else Path(location)

@@ -69,7 +69,7 @@ def test_a_csv_needs_no_heavy_import(tmp_path):
     code = (
         "import sys, pathlib; from mlsubmit.data import inputs, outputs;"
         "p = inputs.stage('X', 'x.csv', pathlib.Path.cwd(), kind='matrix', csv={}, warn=print,"
-        " progress=None); outputs.deliver(pathlib.Path(p), pathlib.Path('y.npy'));"
+        " progress=None); outputs.deliver({pathlib.Path(p): pathlib.Path('y.npy')});"
         "print({'numpy', 'pandas', 'charset_normalizer'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path) == b"set()\n"

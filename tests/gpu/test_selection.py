@@ -63,8 +63,6 @@ def test_memory_floor(machine):
 
 def test_counts(machine):
     machine.add(2)
-    with pytest.raises(UsageError, match="at least 1, not 0"):
-        chosen(count=0)
     with pytest.raises(SetupError, match="asks for 3 GPUs, but this machine has 2"):
         chosen(count=3, wait_seconds=600)
 

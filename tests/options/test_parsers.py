@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlsubmit.errors import UsageError
-from mlsubmit.launch import javaopts
+from mlsubmit.install import javaopts
 from mlsubmit.launch.frames import Decoder
 from mlsubmit.redaction import REDACTED, Scrubber, Secrets
 from mlsubmit.values import Bare, format_size, parse_argument, seconds, size_bytes

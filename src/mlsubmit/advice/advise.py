@@ -10,7 +10,7 @@ from mlsubmit.advice.evidence import Evidence
 from mlsubmit.advice.findings import Finding, find, flags
 from mlsubmit.advice.gather import gather
 from mlsubmit.advice.text import render_text
-from mlsubmit.job import Job
+from mlsubmit.jobs.folder import Recorded
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,7 +66,7 @@ class Advice:
 
 
 def advise(
-    target: Job | str | Path, *, rules: Path | str | None = None, stage: int | None = None
+    target: Recorded | str | Path, *, rules: Path | str | None = None, stage: int | None = None
 ) -> Advice:
     """Judges a job (or its id, name or `last`), or the Spark event log at a path or Hadoop URI.
 

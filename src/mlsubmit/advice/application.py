@@ -116,7 +116,6 @@ class Application:
     executors: int = 0  # likewise
     core_seconds: float = 0.0  # held, whether used or not
     stage_seconds: float = 0.0  # during which any stage ran
-    stage_count: int = 0
     widest_stage: int = 0  # in tasks
     file_collects: int = 0  # stages that wrote a result to disk for the driver to read back
     file_collect_seconds: float = 0.0

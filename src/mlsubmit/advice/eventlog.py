@@ -192,7 +192,6 @@ class _Reader:
         if not (tally := self._open.pop(key, None)):
             return
         if tally.totals.tasks:
-            self.app.stage_count += 1
             self.app.widest_stage = max(self.app.widest_stage, tally.totals.tasks)
             self._stages.add(tally.end - tally.start, tally.summary())
         # Stages overlap, so their time is added once none is left open.

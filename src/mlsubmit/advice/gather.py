@@ -12,55 +12,57 @@ from mlsubmit.advice.application import Application
 from mlsubmit.advice.evidence import Evidence
 from mlsubmit.advice.rulebook import Rulebook
 from mlsubmit.advice.units import GIGABYTE, MEGABYTE
-from mlsubmit.api import get_job
 from mlsubmit.errors import MlsubmitError, UsageError
 from mlsubmit.install.blas import automatic_blas
 from mlsubmit.install.machine import memory_bytes
-from mlsubmit.job import Job
-from mlsubmit.jobs.record import timestamp
+from mlsubmit.jobs import store
+from mlsubmit.jobs.folder import JobFolder, Recorded
+from mlsubmit.jobs.record import Record, State, timestamp
+from mlsubmit.jobs.recover import current_record
 from mlsubmit.values import is_uri, size_bytes
 
 _OVERHEAD = 384 * MEGABYTE  # the least that Spark adds to an executor's heap
 
 
-def gather(target: Job | str | Path, book: Rulebook, stage: int | None) -> Evidence:
+def gather(target: Recorded | str | Path, book: Rulebook, stage: int | None) -> Evidence:
     if isinstance(target, str):
         target = _job_named(target) or target
-    evidence = _of_job(target, book, stage) if isinstance(target, Job) else None
+    evidence = _of_job(*target, book, stage) if isinstance(target, Recorded) else None
     evidence = evidence or _of_log(str(target), book, stage)
     return evidence if stage is None else _narrow(evidence, stage, book)
 
 
-def _job_named(reference: str) -> Job | None:
+def _job_named(reference: str) -> Recorded | None:
     """None for an event log. A job wins over a file of its name, which ./NAME selects."""
     if is_uri(reference) or ("/" in reference and os.access(reference, os.F_OK)):
         return None
     try:
-        return get_job(reference)
+        folder = store.find(reference)
     except UsageError:
         if "/" in reference or os.access(reference, os.F_OK):
             return None
         raise
+    return Recorded(folder, current_record(folder))
 
 
-def _of_job(job: Job, book: Rulebook, stage: int | None) -> Evidence:
-    stats, options = job.stats, job.options
+def _of_job(folder: JobFolder, job: Record, book: Rulebook, stage: int | None) -> Evidence:
+    stats, options, state = job["stats"], job["options"], State(job["state"])
     start, end = _last_attempt(job)
     here = options.get("deploy_mode") != "cluster"
     blas = automatic_blas()[0] if here and "heavy_hitters" in stats else None
     gaps = []
-    if not job.state.is_final:
+    if not state.is_final:
         gaps.append(book.say("unfinished_job"))
-    elif job.returncode != 0:
-        gaps.append(book.say("failed_job", state=job.state, cause=job.cause))
-    if job.state.is_final and "heavy_hitters" not in stats:
+    elif job["returncode"] != 0:
+        gaps.append(book.say("failed_job", state=state, cause=job["cause"]))
+    if state.is_final and "heavy_hitters" not in stats:
         asked = options.get("advise") or options.get("stats")
         gaps.append(book.say("lost_statistics" if asked else "no_statistics"))
     evidence = Evidence(
-        title=f"{job.name} ({job.id})",
+        title=f"{job['name']} ({folder.id})",
         seconds=max(end - start, 0),
-        job_id=job.id,
-        succeeded=job.returncode == 0,
+        job_id=folder.id,
+        succeeded=job["returncode"] == 0,
         stats=stats,
         options=options,
         master=options.get("master", "local"),
@@ -74,7 +76,7 @@ def _of_job(job: Job, book: Rulebook, stage: int | None) -> Evidence:
     try:
         # A warm JVM's log holds its other jobs too.
         window = (start, end) if options.get("warm") else eventlog.ALL_TIME
-        app = eventlog.read(_log_of(job), stage=stage, window=window)
+        app = eventlog.read(_log_of(folder, job), stage=stage, window=window)
     except MlsubmitError as error:
         gap = book.say("unreadable_event_log", reason=error.message)
         return replace(evidence, missing=[*gaps, gap])
@@ -83,26 +85,26 @@ def _of_job(job: Job, book: Rulebook, stage: int | None) -> Evidence:
     return replace(evidence, missing=[*gaps, book.say(_why_no_log(job))])
 
 
-def _last_attempt(job: Job) -> tuple[float, float]:
+def _last_attempt(job: Record) -> tuple[float, float]:
     """Earlier attempts, and the pauses between them, left no evidence."""
-    attempt = (job.attempts or [job.status()])[-1]
+    attempt = (job["attempts"] or [job])[-1]
     end = timestamp(attempt["ended"]) if attempt["ended"] else time.time()
     return timestamp(attempt["started"]), end
 
 
-def _log_of(job: Job) -> Iterable[bytes]:
-    if job.event_log_dir and job.app_id:
-        return logfiles.lines(job.event_log_dir, job.app_id, job.options)
+def _log_of(folder: JobFolder, job: Record) -> Iterable[bytes]:
+    if job["event_log_dir"] and job["app_id"]:
+        return logfiles.lines(job["event_log_dir"], job["app_id"], job["options"])
     # A local job that is running, or whose JVM died, has not told us its application's id.
-    own = [path for path in (job.log_path.parent / "events").glob("*") if path.name[0] != "."]
+    own = [path for path in folder.events.glob("*") if path.name[0] != "."]
     if not own:
         return ()
-    return logfiles.lines(str(max(own, key=os.path.getmtime)), None, job.options)
+    return logfiles.lines(str(max(own, key=os.path.getmtime)), None, job["options"])
 
 
-def _why_no_log(job: Job) -> str:
-    options = job.options
-    if job.event_log_dir:
+def _why_no_log(job: Record) -> str:
+    options = job["options"]
+    if job["event_log_dir"]:
         return "empty_event_log"
     if options.get("warm"):
         return "warm_event_log"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from mlsubmit.errors import SetupError, UsageError
+from mlsubmit.install import javaopts
 from mlsubmit.install.installation import find_installation
 from mlsubmit.install.janino import compiled_jar
 from mlsubmit.install.machine import utf8_locale
@@ -65,13 +66,7 @@ def _java(options: Mapping[str, Any]) -> list[str]:
         str(installation.spark.conf_folder),
         *filter(None, map(os.environ.get, sites)),
     ]
-    small = [
-        "-Xmx128m",
-        "-Xmn16m",
-        "-XX:+UseSerialGC",
-        "-XX:TieredStopAtLevel=1",
-        "-XX:-UsePerfData",
-    ]
+    small = ["-Xmx128m", "-Xmn16m", "-XX:+UseSerialGC", *javaopts.SHORT_LIVED]
     return [str(installation.java.executable), *small, "-cp", os.pathsep.join(class_path)]
 
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from mlsubmit.cli.output import json_option, print_json
+
 _FILE = click.Path(path_type=Path, readable=False)
 
 
@@ -12,7 +14,7 @@ _FILE = click.Path(path_type=Path, readable=False)
 @click.option("--stage", type=click.IntRange(0), metavar="N", help="Judge only this Spark stage.")
 @click.option("--rules", type=_FILE, metavar="FILE", help="YAML with other thresholds or wording.")
 @click.option("--html", type=_FILE, metavar="FILE", help="Also write the report as one web page.")
-@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+@json_option
 def command(
     target: str, stage: int | None, rules: Path | None, html: Path | None, as_json: bool
 ) -> None:
@@ -26,12 +28,13 @@ def command(
       mlsubmit advise last --html report.html
       mlsubmit advise hdfs:///spark-logs/application_1700000000000_0007 --stage 12
     """
-    import json
-
     from mlsubmit.advice.advise import advise
     from mlsubmit.report.page import save
 
     advice = advise(target, rules=rules, stage=stage)
     if html:
         save(html, advice.to_html())
-    click.echo(json.dumps(advice.to_json(), indent=2) if as_json else advice.to_text())
+    if as_json:
+        print_json(advice.to_json())
+    else:
+        click.echo(advice.to_text())

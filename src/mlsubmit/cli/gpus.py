@@ -1,21 +1,41 @@
-"""mlsubmit gpus"""
+"""`mlsubmit gpus`."""
 
-import json
 import os
 
 import click
 
+from mlsubmit.cli.output import json_option, print_json, print_table
+from mlsubmit.gpu.inventory import Entry, survey
+from mlsubmit.gpu.selection import gibibytes
+
 
 @click.command("gpus")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(as_json: bool) -> None:
     """List this machine's GPUs and who holds them.
 
     \b
-    Example:
-      mlsubmit gpus --json
+    mlsubmit gpus --json
     """
-    from mlsubmit.gpu.inventory import survey
-
     inventory = survey(os.environ)
-    click.echo(json.dumps(inventory.as_json(), indent=2) if as_json else inventory.as_text())
+    if as_json:
+        print_json(inventory.as_json())
+    elif inventory.entries:
+        heading = ("ID", "NAME", "FREE", "TOTAL", "LOAD", "HEALTH", "STATE")
+        print_table([heading, *map(_row, inventory.entries)])
+    else:
+        click.echo(inventory.problem or f"NVIDIA driver {inventory.driver} finds no GPU")
+
+
+def _row(entry: Entry) -> tuple[object, ...]:
+    device = entry.device
+    state = entry.busy or ("unusable" if device.problem else "idle")
+    return (
+        device.number,
+        device.name or "-",
+        "-" if device.free_bytes is None else gibibytes(device.free_bytes),
+        "-" if device.total_bytes is None else gibibytes(device.total_bytes),
+        "-" if device.load_percent is None else f"{device.load_percent}%",
+        device.problem or "ok",
+        state if entry.visible else f"{state}, outside CUDA_VISIBLE_DEVICES",
+    )

@@ -8,8 +8,9 @@ import click
 from mlsubmit.cli import terminal
 from mlsubmit.cli.output import json_option, print_json, print_table
 from mlsubmit.errors import failure_text
-from mlsubmit.job import Job, read_logs
+from mlsubmit.job import Job
 from mlsubmit.jobs import store
+from mlsubmit.jobs.logs import read_logs
 from mlsubmit.jobs.record import EXIT_TIMEOUT
 from mlsubmit.values import seconds
 

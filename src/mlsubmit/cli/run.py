@@ -8,12 +8,13 @@ from mlsubmit.cli import terminal
 from mlsubmit.cli.flags import Flags, parse_flags
 from mlsubmit.config.sources import gather, working_folder
 from mlsubmit.errors import failure_text
-from mlsubmit.jobs.folder import JobFolder
+from mlsubmit.jobs.folder import JobFolder, Recorded
 from mlsubmit.jobs.record import Record
 from mlsubmit.jobs.start import prepare_job, run_job
 from mlsubmit.launch.prepared import Prepared
 
 _TRACE_BYTES = 200_000
+_JUDGED = ("SUCCEEDED", "FAILED")
 
 
 def run(words: Sequence[str]) -> int:
@@ -43,21 +44,17 @@ def carry_out(job: Prepared, flags: Flags) -> int:
 
         _print(json.dumps(Job(folder, record).status(), indent=2) if as_json else job.id)
         return 0
-    if (
-        record["returncode"] != 0
-        and job.spec.debug
-        and not job.spec.verbose
-        and folder.log.exists()
-    ):
+    wants_log = job.spec.debug and not job.spec.verbose
+    if wants_log and record["returncode"] != 0 and folder.log.exists():
         terminal.Terminal().err(folder.log.read_bytes()[-_TRACE_BYTES:])
-    if job.spec.advise and record["attempts"][-1]["state"] in ("SUCCEEDED", "FAILED"):
-        from mlsubmit.job import Job
+    if job.spec.advise and any(each["state"] in _JUDGED for each in record["attempts"][-1:]):
+        from mlsubmit.advice.advise import advise
 
-        terminal.Terminal().err(f"{Job(folder, record).advise().to_text()}\n".encode())
-    return report(folder, record)
+        terminal.Terminal().err(f"{advise(Recorded(folder, record)).to_text()}\n".encode())
+    return _report(folder, record)
 
 
-def report(folder: JobFolder, record: Record) -> int:
+def _report(folder: JobFolder, record: Record) -> int:
     """Says why a job did not succeed, and returns its exit code. A closed pipe needs no words."""
     if record["returncode"] not in (0, 128 + signal.SIGPIPE):
         log = str(folder.log) if folder.log.exists() else None

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from mlsubmit import home
+from mlsubmit.install import javaopts
 from mlsubmit.install.installation import Installation
 from mlsubmit.install.janino import compiled_jar
 from mlsubmit.install.site import format_properties
@@ -30,7 +31,7 @@ Question = Mapping[str, Any]
 START_SECONDS = 90
 ANSWER_SECONDS = 20
 _MARK = b"mlsubmit-agent "
-_QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:-UsePerfData"
+_QUICK_JVM = javaopts.join(javaopts.SHORT_LIVED)
 
 
 class AgentError(Exception):

@@ -14,6 +14,7 @@ from mlsubmit.clusters.names import split_alias
 from mlsubmit.clusters.remote import RemoteCluster, refuse_options, settings
 from mlsubmit.clusters.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
+from mlsubmit.values import local_path
 
 _IMAGE = "spark.kubernetes.container.image"
 _UPLOAD_PATH = "spark.kubernetes.file.upload.path"
@@ -97,7 +98,7 @@ class KubernetesLink(RemoteLink):
 
         def shipped(entry: str, *, is_archive: bool) -> str:
             source, alias = split_alias(entry)
-            file = uploads.local_path(source)
+            file = local_path(source)
             if file is None:
                 return entry
             if is_archive:

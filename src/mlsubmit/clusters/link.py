@@ -3,15 +3,15 @@
 import base64
 import contextlib
 import os
-import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from mlsubmit.clusters.agent import ANSWER_SECONDS, Agent, AgentError
-from mlsubmit.clusters.base import Handle, Link, Status, Submission
+from mlsubmit.clusters.base import BUNDLE_NAME, Handle, Link, Status, Submission
 from mlsubmit.errors import SetupError
+from mlsubmit.install import javaopts
 from mlsubmit.install.installation import find_installation
 from mlsubmit.install.machine import utf8_locale
 from mlsubmit.install.site import read_properties
@@ -19,7 +19,6 @@ from mlsubmit.install.site import read_properties
 STAGING_DIR = "spark.mlsubmit.stagingDir"
 BUNDLE = "spark.mlsubmit.bundle"
 STREAM = "spark.mlsubmit.stream"
-DRIVER_OPTIONS = "spark.driver.extraJavaOptions"
 KILL_SECONDS = 20
 UPLOAD_SECONDS = 3600
 READ_BYTES = 1 << 20
@@ -154,8 +153,8 @@ class RemoteLink(Link):
     def stage_driver(self, folder: str, conf: Mapping[str, str]) -> dict[str, str]:
         """Uploads the bundle. Returns the properties that lead the driver to it and its stream."""
         run = f"{folder}/runs/{self.tag}-driver"
-        self.ask("store", UPLOAD_SECONDS, source=conf[BUNDLE], target=f"{run}/bundle.zip")
-        return {BUNDLE: f"{run}/bundle.zip", STREAM: f"{run}/stream"}
+        self.ask("store", UPLOAD_SECONDS, source=conf[BUNDLE], target=f"{run}/{BUNDLE_NAME}")
+        return {BUNDLE: f"{run}/{BUNDLE_NAME}", STREAM: f"{run}/stream"}
 
     def _prepare(self, submission: Submission) -> Submission:
         raise NotImplementedError
@@ -205,11 +204,9 @@ class RemoteLink(Link):
             key: value for key, value in self.conf.items() if not key.startswith(_NOT_FOR_THE_AGENT)
         }
         # Properties find the KDC and trust stores; a debugger's port would clash.
-        for key in (DRIVER_OPTIONS, "spark.driver.defaultJavaOptions"):
-            options = re.findall(r"""(?:[^\s"']|"[^"]*"|'[^']*')+""", conf.get(key, ""))
-            conf[key] = " ".join(
-                option for option in options if option.lstrip("\"'").startswith("-D")
-            )
+        for key in (javaopts.DRIVER_OPTIONS, javaopts.SITE_DRIVER_OPTIONS):
+            options = javaopts.split(conf.get(key, ""))
+            conf[key] = javaopts.join(option for option in options if option.startswith("-D"))
         proxy = ["--proxy-user", self.handle["proxy_user"]] if self.handle["proxy_user"] else []
         env = {**dict.fromkeys(REMEMBERED_ENV), **self.handle["env"], "LC_ALL": utf8_locale()}
         return Agent(self.java_class, self.installation, conf, proxy, env)

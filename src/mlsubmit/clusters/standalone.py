@@ -12,25 +12,19 @@ from urllib.parse import quote, urlencode
 
 from mlsubmit.clusters import sizes, uploads
 from mlsubmit.clusters.agent import AgentError
-from mlsubmit.clusters.base import Context, Handle, Link, Status, Submission
+from mlsubmit.clusters.base import BUNDLE_NAME, Context, Handle, Link, Status, Submission
 from mlsubmit.clusters.courier import Courier
-from mlsubmit.clusters.link import (
-    BUNDLE,
-    DRIVER_OPTIONS,
-    READ_BYTES,
-    STAGING_DIR,
-    RemoteLink,
-    Unreachable,
-)
+from mlsubmit.clusters.link import BUNDLE, READ_BYTES, STAGING_DIR, RemoteLink, Unreachable
 from mlsubmit.clusters.names import plain_name, split_alias
 from mlsubmit.clusters.remote import RemoteCluster, refuse_options, settings
 from mlsubmit.clusters.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
+from mlsubmit.install.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS, SITE_DRIVER_OPTIONS
+from mlsubmit.values import local_path
 
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+):([0-9]{1,5})"
 _FATAL = r'^(?:Error: |Exception in thread "main" )(.+)'
 _NO_JVM = r"^(?:Error occurred during initialization.*\n|(?=Unrecognized))(.+)"
-_EXECUTOR_OPTIONS = "spark.executor.extraJavaOptions"
 
 
 class Standalone(RemoteCluster):
@@ -45,9 +39,7 @@ class Standalone(RemoteCluster):
         submission, said = super().adapt(submission, context), settings(context)
         conf, env = dict(submission.conf), dict(submission.env)
         # Applications have no tags here, but the master shows their executors' options.
-        conf[_EXECUTOR_OPTIONS] = (
-            f"{conf.get(_EXECUTOR_OPTIONS, '')} {_marker(context.tag)}".strip()
-        )
+        conf[EXECUTOR_OPTIONS] = f"{conf.get(EXECUTOR_OPTIONS, '')} {_marker(context.tag)}".strip()
         if context.spec.num_executors and "spark.cores.max" not in context.spec.conf:
             cores = sizes.requested({**said, **conf}, "executor", overhead=False).cores
             conf["spark.executor.cores"] = str(cores)
@@ -56,7 +48,7 @@ class Standalone(RemoteCluster):
             conf["spark.standalone.submit.waitAppCompletion"] = "false"
             conf["spark.master.rest.enabled"] = "false"
             # Of all the managers, only this one forgets the site's default options.
-            options = said.get("spark.driver.defaultJavaOptions"), conf.get(DRIVER_OPTIONS)
+            options = said.get(SITE_DRIVER_OPTIONS), conf.get(DRIVER_OPTIONS)
             conf[DRIVER_OPTIONS] = " ".join(filter(None, options))
             # The worker would run the driver with the JAVA_HOME that we found on this machine.
             if "JAVA_HOME" not in {**os.environ, **env}:
@@ -106,7 +98,7 @@ class StandaloneLink(RemoteLink):
                 submission, staged, lambda file: uploads.cached_file(self, folder, str(file))
             )
         courier = self._courier = self._start_courier()
-        offered = {BUNDLE: courier.offer(Path(submission.conf[BUNDLE]), "bundle.zip")}
+        offered = {BUNDLE: courier.offer(Path(submission.conf[BUNDLE]), BUNDLE_NAME)}
         return _shipped(
             submission, offered, lambda file: courier.offer(file, plain_name(file.name))
         )
@@ -269,7 +261,7 @@ def _shipped(
 
     def shipped(entry: str, *, named: bool = False) -> str:
         source, alias = split_alias(entry)
-        file = uploads.local_path(source)
+        file = local_path(source)
         if file is None:
             return entry
         return ship(file) + (f"#{quote(alias or file.name)}" if named else "")

@@ -5,12 +5,12 @@ import hashlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote
 
 from mlsubmit import home
 from mlsubmit.clusters.link import UPLOAD_SECONDS, RemoteLink
 from mlsubmit.clusters.names import plain_name
-from mlsubmit.values import is_uri
+from mlsubmit.values import local_path
 
 
 def cached_file(link: RemoteLink, folder: str, entry: str, name: str = "") -> str:
@@ -44,10 +44,3 @@ def digest(files: Sequence[Path]) -> str:
     with contextlib.suppress(OSError):
         home.write_atomically(memo, hashed.hexdigest()[:32].encode())
     return hashed.hexdigest()[:32]
-
-
-def local_path(entry: str) -> Path | None:
-    """Where a --jars or --files entry, less its alias, is on this machine."""
-    if entry.startswith("file:"):
-        return Path(unquote(urlsplit(entry).path))
-    return None if is_uri(entry) or entry.startswith("local:") else Path(entry)

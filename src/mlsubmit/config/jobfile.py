@@ -11,7 +11,7 @@ from mlsubmit.values import Bare
 
 FORMAT_VERSION = 1
 _FILE_KEYS = ("version", "profile")
-_STUDY_KEYS = ("summary_base_dir", "tuner", "target", "parameters", "job")
+STUDY_KEYS = ("summary_base_dir", "tuner", "target", "parameters")
 SYNONYMS = {"in": "inputs", "out": "outputs"}
 
 
@@ -25,7 +25,7 @@ def read_job(path: Path, *, nested: bool = False) -> tuple[list[Layer], str | No
     # A study file is a job file too, which is how its best trial is run again.
     below = _name(table, "job")
     layers, inherited = read_job(path.parent / below, nested=True) if below else ([], None)
-    own = table_layer(table, path.parent, besides=(*_FILE_KEYS, *_STUDY_KEYS))
+    own = table_layer(table, path.parent, besides=(*_FILE_KEYS, *STUDY_KEYS, "job"))
     return [*layers, own], profile or inherited
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mlsubmit.data import blocks, frames, sidecar
 from mlsubmit.data.request import Request
 from mlsubmit.data.textfile import File, Progress
+from mlsubmit.values import java_spelling
 
 _BAND_CELLS = 1 << 18
 _EXACT_INTEGERS = 2**53
@@ -74,21 +75,16 @@ def stage_sparse(source: Any, request: Request) -> sidecar.Sidecar:
                 a[start : start + _BAND_CELLS].tolist() for a in (cells.row, cells.col, cells.data)
             )
             out.writelines(f"{i + 1} {j + 1} {spell(v)}\n" for i, j, v in zip(*part, strict=True))
-    return _fields(request.format or "text", rows, cols) | {"nnz": int(cells.nnz)}
+    return sidecar.of_matrix(request.format or "text", rows, cols) | {"nnz": int(cells.nnz)}
 
 
 def spell(value: float) -> str:
-    return repr(value).replace("nan", "NaN").replace("inf", "Infinity")
+    return java_spelling(repr(value))
 
 
 def _check_size(shape: tuple[int, ...], request: Request) -> None:
     if 0 in shape:
         raise request.error(f"it is empty: its shape is {shape}", "give at least one value")
-
-
-def _fields(format_name: str, rows: int, cols: int) -> sidecar.Sidecar:
-    kind = {"data_type": "matrix", "value_type": "double"}
-    return kind | {"format": format_name, "rows": rows, "cols": cols}
 
 
 class _Matrix:
@@ -131,14 +127,14 @@ def _write_blocks(matrix: _Matrix, request: Request) -> sidecar.Sidecar:
                 nonzeros += int(np.count_nonzero(piece))
                 writer.add(top, left, len(piece), piece.shape[1], piece.astype(">f8").tobytes())
     blocking = {"rows_in_block": size, "cols_in_block": size, "nnz": nonzeros}
-    return _fields("binary", matrix.rows, matrix.cols) | blocking
+    return sidecar.of_matrix("binary", matrix.rows, matrix.cols) | blocking
 
 
 def _write_csv(matrix: _Matrix, request: Request) -> sidecar.Sidecar:
     separator, header = request.separator, bool(request.wants_header)
     with request.target.open("w", encoding="utf-8", newline="") as out:
         if header:
-            out.write(separator.join(f"C{i + 1}" for i in range(matrix.cols)) + "\n")
+            out.write(separator.join(sidecar.default_names(matrix.cols)) + "\n")
         for band in matrix.bands():
             out.writelines(separator.join(map(spell, row)) + "\n" for row in band.tolist())
-    return _fields("csv", matrix.rows, matrix.cols) | {"header": header, "sep": separator}
+    return sidecar.of_matrix("csv", matrix.rows, matrix.cols) | {"header": header, "sep": separator}

@@ -13,8 +13,8 @@ from mlsubmit.data.delimited import Table
 from mlsubmit.data.request import Request
 from mlsubmit.data.textfile import File, Progress
 from mlsubmit.errors import SetupError, UsageError
+from mlsubmit.values import is_uri, java_spelling
 
-_REMOTE = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:/")
 _MARKET = re.compile(rb"[^%]{0,4}%%MatrixMarket", re.IGNORECASE)
 _FOREIGN = {
     b"PK\x03\x04": "a zip archive, such as .xlsx or .npz",
@@ -45,9 +45,7 @@ def stage(
     """
     if isinstance(source, os.PathLike):
         source = os.fspath(source)
-    if isinstance(source, str) and source.startswith("file:/"):
-        source = re.sub("^file:(//)?", "", source)
-    if isinstance(source, str) and _REMOTE.match(source):
+    if isinstance(source, str) and is_uri(source):
         return source
     origin = type(source).__name__
     if isinstance(source, str):
@@ -189,9 +187,7 @@ def _stage_scalar(source: Any, request: Request) -> sidecar.Sidecar:
     names = {bool: "boolean", int: "int", float: "double", str: "string"}
     if type(value) not in names:
         raise request.error("the script reads a scalar", "give one number, or a file with one")
-    text = str(value)
-    if isinstance(value, float):
-        text = text.replace("nan", "NaN").replace("inf", "Infinity")
+    text = java_spelling(repr(value)) if isinstance(value, float) else str(value)
     request.target.write_text(text + "\n", encoding="utf-8")
     return {"data_type": "scalar", "value_type": names[type(value)], "format": "text"}
 

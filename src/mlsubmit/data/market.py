@@ -21,8 +21,7 @@ def stage(file: File) -> sidecar.Sidecar:
             clean = matrices.scan(stream, b" ", 3)
         if clean and clean.rows == entries:
             request.target.symlink_to(file.path)
-            kind = {"data_type": "matrix", "value_type": "double", "format": "mm"}
-            return kind | {"rows": rows, "cols": cols}
+            return sidecar.of_matrix("mm", rows, cols)
 
     from scipy.io import mmread
     from scipy.sparse import issparse

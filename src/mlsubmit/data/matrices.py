@@ -26,8 +26,7 @@ def stage(table: Table) -> sidecar.Sidecar:
     else:
         rows = _rewrite(table)
         header, separator = bool(request.wants_header), request.separator
-    fields = {"data_type": "matrix", "value_type": "double", "format": "csv"}
-    return fields | {"rows": rows, "cols": len(shape.columns), "header": header, "sep": separator}
+    return sidecar.of_matrix("csv", rows, len(shape.columns)) | {"header": header, "sep": separator}
 
 
 def scan(stream: BinaryIO, delimiter: bytes, width: int) -> Clean | None:
@@ -81,7 +80,7 @@ def _rewrite(table: Table) -> int:
     rows = 0
     with request.target.open("w", encoding="utf-8", newline="") as out:
         if request.wants_header:
-            out.write(request.separator.join(f"C{i + 1}" for i in range(width)) + "\n")
+            out.write(request.separator.join(sidecar.default_names(width)) + "\n")
         for batch in batches(table.rows(final=True), width):
             cells = iter(cleaner.clean(batch))
             lines = map(request.separator.join, zip(*[cells] * width, strict=True))

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from mlsubmit.data import sidecar
-from mlsubmit.data.written import Cell, Written, default_names, npy_header
+from mlsubmit.data.written import Cell, Written, npy_header
 from mlsubmit.errors import MlsubmitError, UsageError
+from mlsubmit.values import java_spelling
 
 _KEPT_VERSION = 1
 _BAND_CELLS = 1 << 16
@@ -49,11 +50,7 @@ def check_target(name: str, target: str) -> None:
             raise UsageError(f"{problem}: {item} is not writable", "choose another path")
 
 
-def deliver(written: Path, target: Path | BinaryIO) -> None:
-    deliver_all({written: target})
-
-
-def deliver_all(targets: Mapping[Path, Path | BinaryIO]) -> None:
+def deliver(targets: Mapping[Path, Path | BinaryIO]) -> None:
     """Converts every output, and only then replaces each target in one step."""
     files: list[tuple[Path, Path]] = []
     streams: list[tuple[Path, Path | BinaryIO]] = []
@@ -116,7 +113,7 @@ def _items(data: Written) -> Iterator[Any]:
     if data.kind == "scalar":
         yield head | {"value": data.scalar()}
     else:
-        yield head | {"names": data.frame_names() or default_names(data.cols)}
+        yield head | {"names": data.frame_names() or sidecar.default_names(data.cols)}
         yield from data.frame_rows()
 
 
@@ -214,7 +211,7 @@ def _write_matrix(data: Written, out: BinaryIO, separator: str) -> None:
             cells = map(repr, array("d", band))
             text = "\n".join(map(separator.join, zip(*[cells] * cols, strict=True))) + "\n"
             text = text.replace(".0" + separator, separator).replace(".0\n", "\n")
-            out.write(text.replace("nan", "NaN").replace("inf", "Infinity").encode())
+            out.write(java_spelling(text).encode())
     dense.unlink()
 
 
@@ -222,5 +219,5 @@ def _text(cell: Cell) -> str:
     if isinstance(cell, bool):
         return "TRUE" if cell else "FALSE"
     if isinstance(cell, float):
-        return repr(cell).replace("nan", "NaN").replace("inf", "Infinity")
+        return java_spelling(repr(cell))
     return "" if cell is None else str(cell)

@@ -30,6 +30,16 @@ def write(data: Path, fields: Sidecar) -> None:
     path_of(data).write_text(json.dumps(fields), encoding="ascii")
 
 
+def of_matrix(format_name: str, rows: int, cols: int) -> Sidecar:
+    kind = {"data_type": "matrix", "value_type": "double"}
+    return kind | {"format": format_name, "rows": rows, "cols": cols}
+
+
+def default_names(count: int) -> list[str]:
+    """What the runtime calls columns that have no names."""
+    return [f"C{i + 1}" for i in range(count)]
+
+
 def has_header(fields: Sidecar) -> bool:
     return str(fields.get("header")).lower() == "true"
 

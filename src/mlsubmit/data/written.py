@@ -101,7 +101,8 @@ class Written:
         if self._format != "csv" or not sidecar.has_header(self._fields):
             return None
         names = next(self._csv_rows(), [])
-        return None if names == default_names(self.cols) or len(names) != self.cols else names
+        is_named = len(names) == self.cols and names != sidecar.default_names(self.cols)
+        return names if is_named else None
 
     def _csv_rows(self) -> Iterator[list[str]]:
         separator = str(self._fields.get("sep", ","))
@@ -131,10 +132,6 @@ class Written:
                 quoted = len(text) > 1 and text[0] == text[-1] == '"'
                 rows[int(i) - 1][int(j) - 1] = text[1:-1].replace('""', '"') if quoted else text
         return rows
-
-
-def default_names(count: int) -> list[str]:
-    return [f"C{i + 1}" for i in range(count)]
 
 
 def npy_header(rows: int, cols: int) -> bytes:

@@ -26,19 +26,6 @@ class Entry(NamedTuple):
             "visible": self.visible,
         }
 
-    def as_row(self) -> tuple[str, ...]:
-        device = self.device
-        state = self.busy or ("unusable" if device.problem else "idle")
-        return (
-            str(device.number),
-            device.name or "-",
-            "-" if device.free_bytes is None else selection.gibibytes(device.free_bytes),
-            "-" if device.total_bytes is None else selection.gibibytes(device.total_bytes),
-            "-" if device.load_percent is None else f"{device.load_percent}%",
-            device.problem or "ok",
-            state if self.visible else f"{state}, outside CUDA_VISIBLE_DEVICES",
-        )
-
 
 class Inventory(NamedTuple):
     driver: str | None
@@ -48,14 +35,6 @@ class Inventory(NamedTuple):
     def as_json(self) -> dict[str, Any]:
         devices = [entry.as_json() for entry in self.entries]
         return {"driver": self.driver, "problem": self.problem, "devices": devices}
-
-    def as_text(self) -> str:
-        if not self.entries:
-            return self.problem or f"NVIDIA driver {self.driver} finds no GPU"
-        heading = ("ID", "NAME", "FREE", "TOTAL", "LOAD", "HEALTH", "STATE")
-        rows = [heading, *(entry.as_row() for entry in self.entries)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def survey(env: Mapping[str, str]) -> Inventory:

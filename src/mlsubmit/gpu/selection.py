@@ -57,8 +57,6 @@ def candidates(
 
     Raises if there are fewer than `count`, as no wait would help.
     """
-    if count < 1:
-        raise UsageError(f"--gpus must be at least 1, not {count}", "leave it out to use no GPU")
     if count > len(devices):
         raise SetupError(
             f"the job asks for {_gpus(count)}, but this machine has {len(devices)}", _SEE_DEVICES

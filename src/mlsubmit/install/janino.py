@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mlsubmit import home
 from mlsubmit.errors import SetupError
-from mlsubmit.install import artifacts
+from mlsubmit.install import artifacts, javaopts
 from mlsubmit.install.installation import Installation
 from mlsubmit.install.machine import utf8_locale
 
@@ -43,7 +43,7 @@ class CompiledJar(NamedTuple):
         boot = ["-bootclasspath", str(core[0])] if core else []
         compiled = subprocess.run(
             [
-                *(str(java.executable), "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"),
+                *(str(java.executable), *javaopts.SHORT_LIVED),
                 *("-cp", f"{spark.jars_folder}/*", _COMPILER, "-classpath", class_path),
                 *(*boot, "-d", ".", *map(str, self.sources)),
             ],

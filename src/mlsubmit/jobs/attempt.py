@@ -22,6 +22,7 @@ from mlsubmit.launch.pool import Pool, Slot
 from mlsubmit.launch.prepared import Prepared
 from mlsubmit.launch.processes import Channel, Workspace
 from mlsubmit.launch.submission import build_submission, driver_jar
+from mlsubmit.launch.workfolder import jvm_temp
 
 _KILLED = -9
 
@@ -41,7 +42,7 @@ class Attempt:
         self._workspace = workspace
         self._devices = devices
         self._context = job.context(recorder.begin_attempt())
-        self._receiver = Receiver(recorder, job.work / "outputs")
+        self._receiver = Receiver(recorder, job.work.outputs)
         self._cleanup = contextlib.ExitStack()
         self._application: Application | None = None
         self._command: Command | None = None
@@ -49,9 +50,9 @@ class Attempt:
     def run(self, pool: Pool | None) -> Ending:
         """When this returns or raises, nothing of the attempt is running, or a warning says so."""
         job = self._job
-        for name in ("outputs", "scratch"):
-            shutil.rmtree(job.work / name, ignore_errors=True)
-        home.make_private(job.work / "outputs")
+        for folder in (job.work.outputs, job.work.scratch):
+            shutil.rmtree(folder, ignore_errors=True)
+        home.make_private(job.work.outputs)
         if job.settings.blas:
             job.settings.blas.ensure_link()
         with self._cleanup:
@@ -142,7 +143,7 @@ class Attempt:
         self._workspace.guard(info["pid"])
         channel = self._channel(self._context._replace(folder=Path(info["temp"])), self._command)
         receiver.on_start = channel.release
-        warm.run_warm(slot, self._job.work, channel, receiver.log, self._checkpoint)
+        warm.run_warm(slot, self._job.work.path, channel, receiver.log, self._checkpoint)
 
     def _discard(self, pool: Pool, slot: Slot) -> None:
         slot.stop()
@@ -170,11 +171,11 @@ class Attempt:
     def _prepare_command(self, context: Context) -> Command:
         job = self._job
         assert self._application
-        home.make_private(context.folder / "tmp")
+        home.make_private(jvm_temp(context.folder))
         submission = self._devices.request(build_submission(job, context))
         if job.is_remote_driver:
             entries = request.build_request(job, context, self._staged)
-            write_bundle(job.work / BUNDLE_NAME, request.encode(entries), job.work / "inputs")
+            write_bundle(context.folder / BUNDLE_NAME, request.encode(entries), job.work.inputs)
         if not job.is_local:
             # The cluster may want to upload it, so it has to exist by now.
             driver_jar(job.installation).ensure()
@@ -191,7 +192,7 @@ class Attempt:
             entries["property"] = [text for pair in command.properties.items() for text in pair]
             if command.is_direct and not event_log_dir(job):
                 entries["quick-exit"] = [""]
-        channel = Channel(job.work, request.encode(entries), self._receiver.frames)
+        channel = Channel(job.work.path, request.encode(entries), self._receiver.frames)
         self._cleanup.callback(channel.release)
         return channel
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from mlsubmit.clusters.base import Status
 from mlsubmit.dml.script import Script
+from mlsubmit.errors import MlsubmitError
 from mlsubmit.jobs import causes
-from mlsubmit.jobs.record import SUCCESS, Ending, State
+from mlsubmit.jobs.record import SUCCESS, Ending, State, Stopped
 
 _SPARK_OUT_OF_MEMORY = 52
 _STAGE_CODES = {"setup": 3, "options": 2}
@@ -44,6 +45,23 @@ def classify(
         state = State.KILLED if status.state == "KILLED" and not status.transient else State.FAILED
         return Ending(state, 1, status.reason, transient=status.transient)
     return _unreported_failure(returncode or 0, log)
+
+
+def ending_for(error: BaseException) -> Ending:
+    if isinstance(error, Stopped):
+        return error.ending
+    if isinstance(error, KeyboardInterrupt):
+        return Ending(State.KILLED, 128 + signal.SIGINT, "interrupted")
+    if isinstance(error, BrokenPipeError):
+        return Ending(State.KILLED, 128 + signal.SIGPIPE, "stdout was closed")
+    if isinstance(error, MlsubmitError):
+        return Ending(State.FAILED, error.exit_code, error.message, error.hint)
+    if isinstance(error, OSError):
+        cause = ": ".join(str(part) for part in (error.filename, error.strerror) if part)
+        return Ending(
+            State.FAILED, 1, cause or str(error), "check free space and permissions there"
+        )
+    return Ending(State.FAILED, 1, f"the launcher failed: {error!r}")
 
 
 def _reported_failure(

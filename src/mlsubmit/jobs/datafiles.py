@@ -40,7 +40,7 @@ def stage_inputs(job: Prepared, streams: Streams) -> dict[str, str]:
             staged[name] = stage(
                 name,
                 source,
-                home.make_private(job.work / "inputs" / name),
+                home.make_private(job.work.inputs / name),
                 kind=_KINDS.get(read.get("data_type", "").lower(), "matrix"),
                 csv={**shared, **own},
                 warn=job.warnings.append,
@@ -74,7 +74,7 @@ def deliver_outputs(recorder: Recorder, written: Path) -> None:
         for name, target in local.items()
         if target
     }
-    outputs.deliver_all(targets)
+    outputs.deliver(targets)
 
 
 def load_outputs(folder: JobFolder, record: Record) -> dict[str, object]:

@@ -38,7 +38,7 @@ def hand_over(
 def _main() -> None:
     job, staged, record, lock = pickle.load(sys.stdin.buffer)
     signals.stop_on_signals()
-    workspace = Workspace(job.work, adopt=True)
+    workspace = Workspace(job.work.path, adopt=True)
     recorder = Recorder(JobFolder(job.folder), record, lock, job.secrets.of(job.spec), Streams())
     try:
         supervise(job, staged, recorder, workspace, None)

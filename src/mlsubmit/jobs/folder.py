@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from mlsubmit import home, locks
 from mlsubmit.errors import MlsubmitError
@@ -32,6 +33,7 @@ class JobFolder:
         self.log = path / "jvm.log"
         self.data = path / "data"
         self.outputs = path / "outputs"
+        self.events = path / "events"
         # Its presence asks the supervisor to kill the job: no pid is ever signalled for that.
         self.kill_request = path / "kill"
         # Disk space that is given up just before the last write, in case the disk has filled.
@@ -69,3 +71,10 @@ class JobFolder:
 
     def wants_kill(self) -> bool:
         return os.access(self.kill_request, os.F_OK)
+
+
+class Recorded(NamedTuple):
+    """A job as its supervisor or a reader knows it, which a full disk may not have kept."""
+
+    folder: JobFolder
+    record: Record

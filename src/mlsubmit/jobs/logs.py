@@ -2,14 +2,19 @@
 
 import contextlib
 import threading
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from mlsubmit import home
+from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.redaction import Scrubber
 
 STDOUT_CAP = 64_000_000
 LOG_CAP = 16_000_000
 _TAIL_BYTES = 1_000_000
+_CHUNK_BYTES = 1 << 16
+_POLL_SECONDS = 0.05
 
 
 class CappedLog:
@@ -59,3 +64,20 @@ class CappedLog:
         if self._file and data:
             with contextlib.suppress(OSError):
                 self._file.write(data)
+
+
+def read_logs(folder: JobFolder, is_over: Callable[[], bool]) -> Iterator[tuple[str, bytes]]:
+    """Pieces of "stdout" and "jvm", until `is_over` and all that was written by then is read."""
+    offsets = {"stdout": 0, "jvm": 0}
+    while True:
+        was_over = is_over()
+        for name, path in (("stdout", folder.stdout), ("jvm", folder.log)):
+            if path.exists():
+                with path.open("rb") as file:
+                    file.seek(offsets[name])
+                    while data := file.read(_CHUNK_BYTES):
+                        offsets[name] += len(data)
+                        yield name, data
+        if was_over:
+            return
+        time.sleep(_POLL_SECONDS)

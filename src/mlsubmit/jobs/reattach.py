@@ -12,6 +12,7 @@ from pathlib import Path
 from mlsubmit import home
 from mlsubmit.clusters.choose import cluster_for
 from mlsubmit.jobs import datafiles, signals
+from mlsubmit.jobs.classify import ending_for
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.receiver import Receiver
 from mlsubmit.jobs.record import Ending
@@ -19,8 +20,8 @@ from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.jobs.recover import LOST
 from mlsubmit.jobs.remote import Application
 from mlsubmit.jobs.streams import Streams
-from mlsubmit.jobs.supervisor import ending_for
 from mlsubmit.launch.processes import Workspace
+from mlsubmit.launch.workfolder import WorkFolder
 
 
 class _Replay(Receiver):
@@ -45,7 +46,7 @@ class _Replay(Receiver):
             super()._on_out(payload)
 
 
-def _see_through(recorder: Recorder, work: Path, on_asked: Callable[[], None]) -> Ending:
+def _see_through(recorder: Recorder, work: WorkFolder, on_asked: Callable[[], None]) -> Ending:
     handle = recorder.record["cluster"]
     cluster = cluster_for(handle["master"], handle["deploy_mode"])
     # No checkpoint for the link: a kill or a timeout that is due needs its answers too.
@@ -61,11 +62,11 @@ def _see_through(recorder: Recorder, work: Path, on_asked: Callable[[], None]) -
                 application.status.state == "UNKNOWN" and application.status.reason
             ):
                 on_asked()
-            receiver = _Replay(recorder, home.make_private(work / "outputs"))
+            receiver = _Replay(recorder, home.make_private(work.outputs))
             application.follow(receiver)
             ending = application.conclude(receiver, None, None)
     if ending.returncode == 0:
-        datafiles.deliver_outputs(recorder, work / "outputs")
+        datafiles.deliver_outputs(recorder, work.outputs)
     return ending
 
 
@@ -77,8 +78,8 @@ def _main(folder: JobFolder, lock: int, asked: int) -> None:
     recorder = Recorder(folder, folder.read(), lock, [], Streams())
     ending = LOST
     try:
-        work = home.temp_folder() / f"mlsubmit-{folder.id}-{os.getpid()}"
-        with contextlib.closing(Workspace(work)):
+        work = WorkFolder.of(f"{folder.id}-{os.getpid()}")
+        with contextlib.closing(Workspace(work.path)):
             ending = _see_through(recorder, work, lambda: os.close(asked))
     except BaseException as error:
         ending = ending_for(error)

@@ -68,7 +68,7 @@ class Receiver:
         self.log(payload.rstrip() + b"\n", shown=self._shows_statistics)
 
     def _on_script(self, payload: bytes) -> None:
-        keep_script(self._recorder, payload)
+        self._recorder.keep_script(payload)
 
     def _on_file(self, payload: bytes) -> None:
         parts = [part for part in payload.decode().split("/") if part not in ("", ".", "..")]
@@ -83,10 +83,3 @@ class Receiver:
 
     def _on_outcome(self, payload: bytes) -> None:
         self.outcome = json.loads(payload)
-
-
-def keep_script(recorder: Recorder, content: bytes) -> None:
-    from hashlib import sha256
-
-    recorder.record["script"]["sha256"] = sha256(content).hexdigest()
-    recorder.keep(str(recorder.folder.script), content)

@@ -4,8 +4,10 @@ import contextlib
 import os
 import signal
 import time
+from pathlib import Path
 from typing import Any
 
+from mlsubmit import home
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.logs import LOG_CAP, STDOUT_CAP, CappedLog
 from mlsubmit.jobs.record import EXIT_TIMEOUT, Ending, Record, State, Stopped, now, timestamp
@@ -61,14 +63,14 @@ class Recorder:
         self.record["warnings"].append(message)
         self.streams.warn(message)
 
-    def keep(self, path_name: str, content: bytes) -> None:
-        with contextlib.suppress(OSError):
-            descriptor = os.open(path_name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(content)
+    def keep_script(self, content: bytes) -> None:
+        from hashlib import sha256
+
+        self.record["script"]["sha256"] = sha256(content).hexdigest()
+        _write_if_possible(self.folder.script, content)
 
     def begin_attempt(self) -> int:
-        self.keep(str(self.folder.reserve), bytes(_RESERVE_BYTES))
+        _write_if_possible(self.folder.reserve, bytes(_RESERVE_BYTES))
         number = len(self.record["attempts"]) + 1
         blank = dict.fromkeys(("ended", "returncode", "reason", "app_id"))
         self.record["attempts"].append(
@@ -122,3 +124,8 @@ class Recorder:
         lock, self.lock = self.lock, None
         if lock is not None:
             os.close(lock)
+
+
+def _write_if_possible(path: Path, content: bytes) -> None:
+    with contextlib.suppress(OSError), open(path, "wb", opener=home.open_private) as file:
+        file.write(content)

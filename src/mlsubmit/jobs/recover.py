@@ -8,6 +8,7 @@ from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.record import Ending, Record, State
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.jobs.streams import Streams
+from mlsubmit.launch.workfolder import WorkFolder
 
 _ASKING_SECONDS = 60
 LOST = Ending(
@@ -47,7 +48,7 @@ def current_record(folder: JobFolder) -> Record:
 def _take_over(recorder: Recorder) -> None:
     record = recorder.record
     work = Path(record["work"])
-    if work.name == f"mlsubmit-{recorder.folder.id}":
+    if work.name == WorkFolder.of(recorder.folder.id).path.name:
         shutil.rmtree(work, ignore_errors=True)
     # A warm JVM's application is not this job's to end, and between attempts there is none.
     if record["cluster"] and not record["options"].get("warm") and not recorder.attempt["ended"]:

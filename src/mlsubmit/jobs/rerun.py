@@ -9,7 +9,7 @@ from mlsubmit.dml.script import STDIN_NAME
 from mlsubmit.errors import UsageError
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.record import Record
-from mlsubmit.redaction import REDACTED
+from mlsubmit.redaction import REDACTED, entries_to_guard
 from mlsubmit.spec import OPTIONS, JobSpec
 
 # How the first run was watched is no part of the job.
@@ -46,21 +46,13 @@ def recorded_layer(folder: JobFolder, record: Record, new_id: str, warnings: lis
 
 def check_complete(spec: JobSpec) -> None:
     """What a record does not keep has to be given again."""
-    arguments = {name: argument.text for name, argument in spec.nvargs.items()}
-    maps = {
-        "nvargs": arguments,
-        "conf": spec.conf,
-        "env": spec.env,
-        "set": spec.set,
-        "inputs": spec.inputs,
-    }
-    for name, pairs in maps.items():
-        for key, value in pairs.items():
-            if isinstance(value, str) and (REDACTED in value or value.endswith(IN_MEMORY)):
-                why = "is secret" if REDACTED in value else "was given in memory"
-                raise UsageError(
-                    f"{key} {why} and was not recorded", f"add {OPTIONS[name].flag} {key}=..."
-                )
+    inputs = (("inputs", name, source) for name, source in spec.inputs.items())
+    for name, key, value in (*entries_to_guard(spec), *inputs):
+        if isinstance(value, str) and (REDACTED in value or value.endswith(IN_MEMORY)):
+            why = "is secret" if REDACTED in value else "was given in memory"
+            raise UsageError(
+                f"{key} {why} and was not recorded", f"add {OPTIONS[name].flag} {key}=..."
+            )
     if any(REDACTED in (value or "") for value in (spec.principal, spec.keytab)):
         raise UsageError(
             "the principal and keytab were not recorded", "add --principal and --keytab"

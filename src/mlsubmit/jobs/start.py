@@ -12,6 +12,7 @@ from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.record import Record
 from mlsubmit.jobs.streams import Streams
 from mlsubmit.launch.prepared import Prepared, prepare
+from mlsubmit.launch.workfolder import WorkFolder
 
 if TYPE_CHECKING:
     from mlsubmit.jobs.recorder import Recorder
@@ -33,10 +34,10 @@ def prepare_job(layers: Sequence[Layer], cwd: Path, job_id: str | None = None) -
     root, warnings = home.jobs_folder(), []
     if not home.could_write(root):
         warnings.append(f"{root} cannot be written, so this job leaves no record")
-        root = home.temp_folder() / f"mlsubmit-{job_id}"
+        root = WorkFolder.of(job_id).path
     folder = JobFolder(root / job_id)
     resolved = resolve(layers, {"job.id": job_id, "job.dir": str(folder.data)})
-    job = prepare(resolved, job_id, cwd, folder.path)
+    job = prepare(resolved, job_id, cwd, folder.path, folder.events)
     job.warnings.extend(warnings)
     return job
 
@@ -61,15 +62,16 @@ def run_job(
 ) -> Finished:
     """Raises for what keeps the job from starting. What befalls it later is in its record."""
     from mlsubmit.jobs import supervisor
+    from mlsubmit.jobs.opening import open_record
     from mlsubmit.launch.processes import Workspace
 
-    workspace = Workspace(job.work)
+    workspace = Workspace(job.work.path)
     recorder, is_handed_over = None, False
     try:
         datafiles.check_targets(job)
         staged = datafiles.stage_inputs(job, streams)
-        recorder = supervisor.open_record(job, streams)
-        is_lasting = not job.folder.is_relative_to(job.work)
+        recorder = open_record(job, streams)
+        is_lasting = not job.folder.is_relative_to(job.work.path)
         if on_recorded:
             on_recorded(recorder)
         if job.spec.detach:

@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 from mlsubmit import home, locks
-from mlsubmit.install import artifacts
+from mlsubmit.install import artifacts, javaopts
 from mlsubmit.install.installation import Installation
-from mlsubmit.launch import direct, javaopts
+from mlsubmit.launch import direct
 from mlsubmit.launch.processes import spawn_python
 
 _SECONDS_BETWEEN_TRIES = 3600

@@ -9,26 +9,23 @@ from typing import NamedTuple
 from mlsubmit import home
 from mlsubmit.clusters.base import Submission
 from mlsubmit.clusters.names import plain_name, split_alias
+from mlsubmit.install import javaopts
 from mlsubmit.install.janino import CompiledJar
+from mlsubmit.install.javaopts import DRIVER_OPTIONS
 from mlsubmit.install.site import format_properties
-from mlsubmit.launch import direct, javaopts
+from mlsubmit.launch import direct
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.launch.submission import DRIVER_OPTIONS, driver_jar
+from mlsubmit.launch.submission import driver_jar
+from mlsubmit.launch.workfolder import jvm_temp
+from mlsubmit.spec import OPTIONS
 from mlsubmit.values import is_uri
 
+# spark-submit spells these as we do. It has no flag for the namespace.
 _FLAGS = {
-    "spark.master": "--master",
-    "spark.submit.deployMode": "--deploy-mode",
-    "spark.app.name": "--name",
-    "spark.driver.memory": "--driver-memory",
-    "spark.driver.cores": "--driver-cores",
-    "spark.executor.instances": "--num-executors",
-    "spark.executor.memory": "--executor-memory",
-    "spark.executor.cores": "--executor-cores",
-    "spark.yarn.queue": "--queue",
+    **{o.spark_key: o.long for o in OPTIONS.values() if o.spark_key and o.name != "namespace"},
     "spark.jars.packages": "--packages",
 }
-_QUICK_JVM = "-XX:-UsePerfData -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+_QUICK_JVM = javaopts.join([*javaopts.SHORT_LIVED, "-XX:+UseSerialGC"])
 
 
 class Command(NamedTuple):
@@ -100,7 +97,7 @@ def _through_spark_submit(
         if entries:
             argv += [flag, ",".join(_listable(entry, folder, files) for entry in entries)]
     argv += [*submission.args, _listable(submission.app_jar, folder, files), *submission.app_args]
-    temp = javaopts.join([f"-Djava.io.tmpdir={folder / 'tmp'}"])
+    temp = javaopts.join([f"-Djava.io.tmpdir={jvm_temp(folder)}"])
     env = {
         "SPARK_HOME": str(spark.home),
         "JAVA_HOME": str(job.installation.java.home),

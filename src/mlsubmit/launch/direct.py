@@ -6,12 +6,11 @@ from pathlib import Path
 
 from mlsubmit import home
 from mlsubmit.clusters.base import Submission
-from mlsubmit.install import artifacts
+from mlsubmit.install import artifacts, javaopts
 from mlsubmit.install.installation import Installation
+from mlsubmit.install.javaopts import DRIVER_OPTIONS, SITE_DRIVER_OPTIONS
 from mlsubmit.install.spark import EMBEDDED
-from mlsubmit.launch import javaopts
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.launch.submission import DRIVER_OPTIONS
 
 # Properties, variables and files that only spark-submit acts on.
 _SUBMIT_PROPERTIES = (
@@ -42,13 +41,13 @@ def applies(job: Prepared, submission: Submission) -> bool:
         or any(key.startswith(_SUBMIT_PROPERTIES) for key in conf)
         or any(name in os.environ or name in spec.env for name in _SUBMIT_VARIABLES)
         or any(name != "spark-defaults.conf" for name in site_files)
-        or "log4j" in conf[DRIVER_OPTIONS] + conf.get("spark.driver.defaultJavaOptions", "")
+        or "log4j" in conf[DRIVER_OPTIONS] + conf.get(SITE_DRIVER_OPTIONS, "")
     )
 
 
 def java_command(job: Prepared, submission: Submission, driver: Path) -> list[str]:
     conf = dict(submission.conf)
-    options = f"{conf.pop('spark.driver.defaultJavaOptions', '')} {conf.pop(DRIVER_OPTIONS)}"
+    options = f"{conf.pop(SITE_DRIVER_OPTIONS, '')} {conf.pop(DRIVER_OPTIONS)}"
     archive = class_archive(job.installation, driver)
     hadoop = [os.environ.get(name) for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR")]
     return [

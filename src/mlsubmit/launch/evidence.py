@@ -1,11 +1,10 @@
 """What -stats and --advise switch on, so that there is something to give advice from."""
 
 import os
-from pathlib import Path
 
 from mlsubmit.launch.prepared import Prepared
 from mlsubmit.spec import JobSpec
-from mlsubmit.values import is_uri
+from mlsubmit.values import is_uri, local_path
 
 _HEAVY_HITTERS_FOR_ADVICE = 25
 
@@ -27,11 +26,7 @@ def event_log_conf(job: Prepared) -> dict[str, str]:
         path = local_path(folder)
         is_missing = path and not os.access(job.cwd / path, os.W_OK)
         return {} if is_missing else {"spark.eventLog.enabled": "true"}
-    return {"spark.eventLog.enabled": "true", "spark.eventLog.dir": own_event_folder(job)}
-
-
-def own_event_folder(job: Prepared) -> str:
-    return (job.folder / "events").as_uri()
+    return {"spark.eventLog.enabled": "true", "spark.eventLog.dir": job.events.as_uri()}
 
 
 def event_log_dir(job: Prepared) -> str | None:
@@ -41,12 +36,3 @@ def event_log_dir(job: Prepared) -> str | None:
         return None
     folder = conf.get("spark.eventLog.dir", "/tmp/spark-events")
     return folder if is_uri(folder) else (job.cwd / folder).as_uri()
-
-
-def local_path(location: str) -> Path | None:
-    """None for a location on a Hadoop file system."""
-    if location.startswith("file:"):
-        from urllib.parse import unquote, urlsplit
-
-        return Path(unquote(urlsplit(location).path))
-    return None if is_uri(location) else Path(location)

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsubmit import home
 from mlsubmit.clusters.base import Cluster, Context
 from mlsubmit.clusters.choose import cluster_for
 from mlsubmit.config.layers import Resolved
@@ -17,6 +16,7 @@ from mlsubmit.install.site import site_properties, site_script
 from mlsubmit.install.spark import Spark
 from mlsubmit.launch import checks
 from mlsubmit.launch.settings import Settings, runtime_settings
+from mlsubmit.launch.workfolder import WorkFolder
 from mlsubmit.redaction import Secrets
 from mlsubmit.spec import JobSpec
 from mlsubmit.values import Argument
@@ -29,9 +29,10 @@ class Prepared(NamedTuple):
     secrets: Secrets
     cwd: Path
     # Temporary files of this job; removed when it ends.
-    work: Path
-    # The job's own folder, which lasts.
+    work: WorkFolder
+    # The job's own folder, which lasts, and the place in it for Spark's event log.
     folder: Path
+    events: Path
     installation: Installation
     site: dict[str, str]
     cluster: Cluster
@@ -49,14 +50,14 @@ class Prepared(NamedTuple):
 
     def context(self, attempt: int, folder: Path | None = None) -> Context:
         tag = f"mlsubmit-{self.id}-{attempt}"
-        return Context(self.spec, self.installation, self.site, tag, folder or self.work)
+        return Context(self.spec, self.installation, self.site, tag, folder or self.work.path)
 
 
 def arguments(spec: JobSpec) -> dict[str, Argument]:
     return {**{str(place): value for place, value in enumerate(spec.args, 1)}, **spec.nvargs}
 
 
-def prepare(resolved: Resolved, job_id: str, cwd: Path, folder: Path) -> Prepared:
+def prepare(resolved: Resolved, job_id: str, cwd: Path, folder: Path, events: Path) -> Prepared:
     """Starts no JVM. Raises `UsageError` or `SetupError`."""
     spec = resolved.spec
     if spec.script is None:
@@ -74,22 +75,21 @@ def prepare(resolved: Resolved, job_id: str, cwd: Path, folder: Path) -> Prepare
             f"on Spark {installation.spark.version} the runtime works with a local master only",
             "set SPARK_HOME to a Spark 3.5, or unset it to use the embedded one",
         )
-    settings = runtime_settings(spec, installation.runtime, script, cwd, warnings)
-    work = home.temp_folder() / f"mlsubmit-{job_id}"
-    secrets = Secrets(resolved.templates)
+    settings = runtime_settings(spec, installation.runtime, cwd, warnings)
     job = Prepared(
-        job_id,
-        spec,
-        secrets,
-        cwd,
-        work,
-        folder,
-        installation,
-        site,
-        cluster,
-        script,
-        settings,
-        warnings,
+        id=job_id,
+        spec=spec,
+        secrets=Secrets(resolved.templates),
+        cwd=cwd,
+        work=WorkFolder.of(job_id),
+        folder=folder,
+        events=events,
+        installation=installation,
+        site=site,
+        cluster=cluster,
+        script=script,
+        settings=settings,
+        warnings=warnings,
     )
     cluster.check(job.context(1))
     return job

@@ -10,6 +10,7 @@ from mlsubmit.clusters.base import Context
 from mlsubmit.clusters.names import plain_name, split_alias
 from mlsubmit.launch import evidence
 from mlsubmit.launch.prepared import Prepared, arguments
+from mlsubmit.launch.workfolder import INPUTS, OUTPUTS, SCRATCH, SHIPPED, jvm_temp
 from mlsubmit.values import Argument, is_uri
 
 Request = dict[str, list[str]]
@@ -80,7 +81,7 @@ def build_request(job: Prepared, context: Context, staged: Mapping[str, str]) ->
     )
     request["shipped"] = _shipped(job, staging)
     _add_settings(request, job, context, staging)
-    request["own-folder"] = [str(job.work), *([staging] if staging else [])]
+    request["own-folder"] = [str(job.work.path), *([staging] if staging else [])]
     return request
 
 
@@ -108,19 +109,21 @@ def _add_transfers(
     request: Request, job: Prepared, staging: str | None, staged: Mapping[str, str]
 ) -> dict[str, str]:
     """Returns the path that each input and output has for the script."""
-    root = staging or _local(job.work)
+    root = staging or _local(job.work.path)
     paths = {}
     for name, path in staged.items():
-        inside = not is_uri(path) and Path(path).is_relative_to(job.work)
-        paths[name] = f"{root}/{Path(path).relative_to(job.work)}" if inside else path
+        inside = not is_uri(path) and Path(path).is_relative_to(job.work.path)
+        paths[name] = f"{root}/{Path(path).relative_to(job.work.path)}" if inside else path
     remote = {name: uri for name, uri in job.spec.outputs.items() if uri and is_uri(uri)}
-    collected = {name: f"{root}/outputs/{name}" for name in job.spec.outputs if name not in remote}
+    collected = {
+        name: f"{root}/{OUTPUTS}/{name}" for name in job.spec.outputs if name not in remote
+    }
     request["output"] = list(collected.values())
     if staging:
         # A remote driver finds the inputs in its bundle, which it unpacks where it runs.
-        inputs = "inputs" if job.is_remote_driver else str(job.work / "inputs")
-        request["upload"] = [inputs, f"{staging}/inputs"] if (job.work / "inputs").exists() else []
-        request["download"] = [f"{staging}/outputs"] if collected else []
+        inputs = INPUTS if job.is_remote_driver else str(job.work.inputs)
+        request["upload"] = [inputs, f"{staging}/{INPUTS}"] if job.work.inputs.exists() else []
+        request["download"] = [f"{staging}/{OUTPUTS}"] if collected else []
         request["remove"] = [staging]
     return {**paths, **remote, **collected}
 
@@ -135,16 +138,16 @@ def _shipped(job: Prepared, staging: str | None) -> list[str]:
             triples += [name, source, ""]
         else:
             # Hadoop cuts a path at commas and globs it, so the script reads a plain-named copy.
-            copy = f"{staging or _local(job.work)}/files/{plain_name(name)}"
+            copy = f"{staging or _local(job.work.path)}/{SHIPPED}/{plain_name(name)}"
             triples += [name, name if job.is_remote_driver else source, copy]
     return triples
 
 
 def _add_settings(request: Request, job: Prepared, context: Context, staging: str | None) -> None:
     prefix, settings = job.installation.runtime.prefix, job.settings
-    defaults = {f"{prefix}.scratch": f"{staging or _local(job.work)}/scratch"}
+    defaults = {f"{prefix}.scratch": f"{staging or _local(job.work.path)}/{SCRATCH}"}
     if job.is_local:
-        defaults[f"{prefix}.localtmpdir"] = str(context.folder / "tmp" / "runtime")
+        defaults[f"{prefix}.localtmpdir"] = str(jvm_temp(context.folder) / "runtime")
     if settings.file and is_uri(settings.file):
         request["config"] = [settings.file]
     blas = {}

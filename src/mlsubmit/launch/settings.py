@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsubmit.dml.script import Script
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.install.blas import Blas, automatic_blas, require_blas
 from mlsubmit.install.runtime import Runtime
@@ -21,9 +20,7 @@ class Settings(NamedTuple):
     blas: Blas | None
 
 
-def runtime_settings(
-    spec: JobSpec, runtime: Runtime, script: Script, cwd: Path, warnings: list[str]
-) -> Settings:
+def runtime_settings(spec: JobSpec, runtime: Runtime, cwd: Path, warnings: list[str]) -> Settings:
     name = f"{runtime.product}-config.xml"
     implicit = (str(path) for path in (cwd / name, runtime.home / "conf" / name))
     file = spec.config or next(filter(os.path.isfile, implicit), None)
@@ -42,10 +39,10 @@ def runtime_settings(
     if spec.blas == "java":
         values[f"{runtime.prefix}.native.blas"] = "none"
     configured = f"{runtime.prefix}.native.blas" in values or bool(file and is_uri(file))
-    return Settings(file, values, _choose_blas(spec, runtime, script, configured))
+    return Settings(file, values, _choose_blas(spec, runtime, configured))
 
 
-def _choose_blas(spec: JobSpec, runtime: Runtime, script: Script, configured: bool) -> Blas | None:
+def _choose_blas(spec: JobSpec, runtime: Runtime, configured: bool) -> Blas | None:
     if spec.blas in ("openblas", "mkl"):
         # A remote driver has its own libraries, and says so if this one is not among them.
         return require_blas(spec.blas) if spec.deploy_mode == "client" else None

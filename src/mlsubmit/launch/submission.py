@@ -4,15 +4,15 @@ from pathlib import Path
 
 from mlsubmit import home
 from mlsubmit.clusters.base import Context, Submission
+from mlsubmit.install import javaopts
 from mlsubmit.install.installation import Installation
 from mlsubmit.install.janino import CompiledJar, compiled_jar
+from mlsubmit.install.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS
 from mlsubmit.install.machine import utf8_locale
-from mlsubmit.launch import evidence, javaopts
+from mlsubmit.launch import evidence
 from mlsubmit.launch.prepared import Prepared
+from mlsubmit.launch.workfolder import jvm_temp
 from mlsubmit.spec import OPTIONS
-
-DRIVER_OPTIONS = "spark.driver.extraJavaOptions"
-EXECUTOR_OPTIONS = "spark.executor.extraJavaOptions"
 
 
 def driver_jar(installation: Installation) -> CompiledJar:
@@ -66,8 +66,8 @@ def _driver_options(job: Prepared, folder: Path) -> list[str]:
     return [
         *options,
         "-XX:-UsePerfData",
-        f"-Djava.io.tmpdir={folder / 'tmp'}",
-        f"-XX:ErrorFile={folder / 'tmp' / 'crash.log'}",
+        f"-Djava.io.tmpdir={jvm_temp(folder)}",
+        f"-XX:ErrorFile={jvm_temp(folder) / 'crash.log'}",
     ]
 
 

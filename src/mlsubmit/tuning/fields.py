@@ -6,9 +6,9 @@ from collections.abc import Collection
 
 from mlsubmit.config.yamlfile import Items, Table, Text
 from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.values import PLAIN_NUMBER
 
-# No leading zeros: 007 and 010 are labels.
-NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+NUMBER = re.compile(PLAIN_NUMBER)
 
 
 def check_keys(table: Table, known: Collection[str]) -> None:

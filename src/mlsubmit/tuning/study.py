@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlsubmit.config import yamlfile
+from mlsubmit.config.jobfile import STUDY_KEYS
 from mlsubmit.config.yamlfile import Table
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.tuning import fields
@@ -11,8 +12,6 @@ from mlsubmit.tuning.parameters import read_space
 from mlsubmit.tuning.samplers import METHODS, TUNERS, Tuner
 from mlsubmit.tuning.space import Space
 from mlsubmit.tuning.target import Target, read_target
-
-OWN_KEYS = ("summary_base_dir", "tuner", "target", "parameters")
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,9 @@ class Study:
 def load_study(path: Path) -> Study:
     """Raises `UsageError` with the file and line of the first mistake."""
     table = yamlfile.load(path)
-    work = Table((key, node) for key, node in table.items() if key not in OWN_KEYS)
+    work = Table((key, node) for key, node in table.items() if key not in STUDY_KEYS)
     work.where = table.where
-    absent = [key for key in (*OWN_KEYS, "command") if key not in table]
+    absent = [key for key in (*STUDY_KEYS, "command") if key not in table]
     for key in work:
         if key not in absent and key != "command" and (hint := did_you_mean(key, absent)):
             raise UsageError(f"{work.place(key)}: unknown key {key}", hint)

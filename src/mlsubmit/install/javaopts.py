@@ -7,6 +7,11 @@ from collections.abc import Iterable
 from mlsubmit.errors import UsageError
 from mlsubmit.install.installation import Installation
 
+DRIVER_OPTIONS = "spark.driver.extraJavaOptions"
+EXECUTOR_OPTIONS = "spark.executor.extraJavaOptions"
+SITE_DRIVER_OPTIONS = "spark.driver.defaultJavaOptions"
+# For a helper JVM, which is over before an optimising compiler would pay.
+SHORT_LIVED = ("-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
 # What Spark 3.5's launcher opens, and java.lang.ref, which SystemDS adds.
 _OPENED = (
     *("java.lang", "java.lang.invoke", "java.lang.ref", "java.lang.reflect", "java.io"),

@@ -1,0 +1,34 @@
+"""One job's temporary folder. What the launcher puts in it is named here and nowhere else."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from mlsubmit import home
+
+# A cluster's staging folder and a remote driver's bundle use the same names.
+INPUTS, OUTPUTS, SCRATCH, SHIPPED = "inputs", "outputs", "scratch", "files"
+
+
+class WorkFolder(NamedTuple):
+    path: Path
+
+    @classmethod
+    def of(cls, job_id: str) -> "WorkFolder":
+        return cls(home.temp_folder() / f"mlsubmit-{job_id}")
+
+    @property
+    def inputs(self) -> Path:
+        return self.path / INPUTS
+
+    @property
+    def outputs(self) -> Path:
+        return self.path / OUTPUTS
+
+    @property
+    def scratch(self) -> Path:
+        return self.path / SCRATCH
+
+
+def jvm_temp(folder: Path) -> Path:
+    """java.io.tmpdir of the JVM that owns `folder`: a job's, or a warm JVM's own."""
+    return folder / "tmp"
