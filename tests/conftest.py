@@ -3,6 +3,7 @@
 import ctypes.util
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,11 @@ from mlsubmit.launch.pool import Pool
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+# Under nohup, the launchers that tests start would inherit an ignored SIGHUP. A handler is not
+# inherited.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 # Shared, so that the driver and the class archive are built once.
 CACHE = Path(__file__).parents[1] / ".cache" / "tests"

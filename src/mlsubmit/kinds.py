@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from mlsubmit import values
+from mlsubmit import limits, values
 from mlsubmit.errors import UsageError, did_you_mean
 
 Schema = dict[str, Any]
@@ -24,7 +24,7 @@ class Kind:
     python_type = "str"
 
     def parse(self, value: object, base: Path) -> Any:
-        text = _text(value)
+        text = _option_text(value)
         if not text:
             raise UsageError("the value is empty", "give a value, or leave the option out")
         return text
@@ -37,7 +37,7 @@ class AnyText(Kind):
     python_type = "Scalar"
 
     def parse(self, value: object, base: Path) -> str:
-        return str(value).lower() if isinstance(value, bool) else _text(value)
+        return str(value).lower() if isinstance(value, bool) else _option_text(value)
 
 
 class Switch(Kind):
@@ -130,6 +130,7 @@ class Parameter(Kind):
     def parse(self, value: object, base: Path) -> values.Argument:
         argument = values.parse_argument(value)
         _check_encodable(argument.text)
+        limits.ARGUMENT.check(len(argument.text.encode()), "the value")
         return argument
 
 
@@ -279,6 +280,12 @@ def _text(value: object) -> str:
     return str(value)
 
 
+def _option_text(value: object) -> str:
+    text = _text(value)
+    limits.OPTION_TEXT.check(len(text.encode()), "the value")
+    return text
+
+
 def _check_encodable(text: str) -> None:
     if not text.isascii() and re.search("[\ud800-\udfff]", text) or "\0" in text:  # noqa: RUF021
         raise UsageError(
@@ -290,7 +297,9 @@ def _check_encodable(text: str) -> None:
 def _items(value: object) -> list[object]:
     if isinstance(value, Mapping):
         raise UsageError("expected a list, not a mapping", "write it as [a, b]")
-    return list(value) if isinstance(value, list | tuple | range) else [value]
+    items = value if isinstance(value, list | tuple | range) else [value]
+    limits.OPTION_ENTRIES.check(len(items), "the list")
+    return list(items)
 
 
 def _yes_or_no(value: object) -> bool | None:

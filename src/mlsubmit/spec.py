@@ -41,6 +41,9 @@ def is_java_options(key: str) -> bool:
     return key.endswith(".extraJavaOptions")
 
 
+# Each of these asks for a GPU.
+GPU_OPTIONS = ("gpu", "gpus", "gpu_ids", "gpu_memory")
+
 _EMPTY: Mapping[str, Any] = {}
 _NAMES = "a name is a letter followed by letters, digits or _"
 _TEXT, _SWITCH, _COUNT = kinds.Kind(), kinds.Switch(), kinds.Count()
@@ -195,7 +198,7 @@ class JobSpec(NamedTuple):
 
     @property
     def uses_gpu(self) -> bool:
-        return bool(self.gpu or self.gpus or self.gpu_ids or self.gpu_memory)
+        return any(getattr(self, name) for name in GPU_OPTIONS)
 
 
 def _declared_options() -> dict[str, Option]:

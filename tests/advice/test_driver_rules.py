@@ -59,7 +59,7 @@ def judge(stats, seconds=21.0, **more):
         ("java-blas", products(), {"installed_blas": None}, None),
         ("recompilation", {"recompiles": {"blocks": 900}, "recompile_seconds": 6.0}, {}, None),
         ("unused-gpu", {}, {"options": {"gpu": "auto"}}, "--no-gpu"),
-        ("unused-gpu", {}, {"options": {"gpus": 1}}, None),
+        ("unused-gpu", {}, {"options": {"gpus": 1}}, "--no-gpu"),
     ],
 )
 def test_a_fault_gives_its_finding_and_its_flag(rule, stats, more, rerun):

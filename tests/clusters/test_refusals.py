@@ -51,5 +51,5 @@ def test_a_driver_that_cannot_start_says_why(site):
         "--retries",
         "1",
     )
-    assert done.returncode != 0 and "JVM could not start" in done.stderr, done.stderr
+    assert done.returncode == 3 and "JVM could not start" in done.stderr, done.stderr
     assert len(site.status()["attempts"]) == 1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mlsubmit.clusters.kubernetes import pod_status
+from mlsubmit.clusters.pods import pod_status
 from mlsubmit.clusters.sizes import Size, requested, require_fit
 from mlsubmit.clusters.yarn import status_of
 from mlsubmit.errors import SetupError

@@ -76,9 +76,13 @@ def test_a_csv_needs_no_heavy_import(tmp_path):
 
 
 def test_a_sidecar_is_believed_when_it_fits(tmp_path):
-    path = described(tmp_path, "1|2\n3|\n\n", rows=1, cols=2, header=True, sep="|", nnz=0)
-    staged = stage(tmp_path, path)
-    assert staged.lines == ["3,NaN"]
+    path = described(tmp_path, "1|2\n3|\n\n", rows=1, cols=2, header=True, sep="|")
+    assert stage(tmp_path, path).lines == ["3,NaN"]
+
+
+def test_the_runtimes_own_sidecar_makes_an_empty_cell_zero(tmp_path):
+    staged = stage(tmp_path, described(tmp_path, ",\n,3\n,\n", rows=3, cols=2, nnz=1))
+    assert (staged.matrix, staged.warnings) == ([[0, 0], [0, 3], [0, 0]], [])
     assert "nnz" not in staged.fields
 
 

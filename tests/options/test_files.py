@@ -129,8 +129,8 @@ _BOMB = "a0: &a0 [x, x]\n" + "".join(
         ("```yaml\nname: a\n```", "job.yaml:1: .*Markdown fence"),
         ("- a", "expected a mapping"),
         ("version: 2", "upgrade"),
-        ("a: &a [*a]", "once aliases expand"),
-        pytest.param(_BOMB, "once aliases expand", id="bomb"),
+        ("a: &a [*a]", "more than 30 levels"),
+        pytest.param(_BOMB, "more than 100,000 values", id="bomb"),
         pytest.param("#" * 1_000_001, "larger than 1 MB", id="huge"),
     ],
 )

@@ -11,7 +11,6 @@ import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.hadoop.fs.Path;
-import org.apache.spark.deploy.history.EventLogFileReader;
 
 /**
  * Streams event logs that Python cannot reach or decode. Arguments: a location, text that a log's
@@ -54,11 +53,25 @@ public final class LogReader {
         }
     }
 
-    private static void copy(FileSystem files, Path path, OutputStream out) throws IOException {
-        InputStream in = EventLogFileReader.openEventLog(path, files);
+    private static void copy(FileSystem files, Path path, OutputStream out) throws Throwable {
+        InputStream in = open(files, path);
         byte[] buffer = new byte[1 << 16];
         for (int count = read(in, buffer); count >= 0; count = read(in, buffer)) out.write(buffer, 0, count);
         out.write('\n');
+    }
+
+    private static InputStream open(FileSystem files, Path path) throws Throwable {
+        Class reader;
+        try {
+            reader = Class.forName("org.apache.spark.deploy.history.EventLogFileReader");
+        } catch (ClassNotFoundException spark2) {
+            reader = Class.forName("org.apache.spark.scheduler.EventLoggingListener");
+        }
+        try {
+            return (InputStream) reader.getMethod("openEventLog", new Class[] {Path.class, FileSystem.class}).invoke(null, new Object[] {path, files});
+        } catch (java.lang.reflect.InvocationTargetException e) {
+            throw e.getCause();
+        }
     }
 
     /** A compressed block that was cut off is the end of the log, which then lacks its last event. */

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from mlsubmit.advice.evidence import Evidence, Flags, Hit
 from mlsubmit.advice.rulebook import Rulebook
 from mlsubmit.advice.units import duration, size
+from mlsubmit.spec import GPU_OPTIONS
 
 _PRODUCTS = ("ba+*", "tsmm")
-_GPU_OPTIONS = ("gpu", "gpus", "gpu_ids", "gpu_memory")
 _TRANSFERS = "spark_transfer_seconds"
 
 
@@ -115,10 +115,8 @@ def recompile_seconds(job: Evidence) -> float:
 
 
 def unused_gpu(job: Evidence, book: Rulebook) -> Iterator[Hit]:
-    asked = [name for name in _GPU_OPTIONS if job.options.get(name)]
-    if asked and job.stats.get("gpu_instructions") == 0:
-        off = ("--no-gpu",) if asked == ["gpu"] else ()  # the others imply it again
-        yield Hit("unused-gpu", job.script_seconds, {}, {"drop": off}, unused=True)
+    if any(map(job.options.get, GPU_OPTIONS)) and job.stats.get("gpu_instructions") == 0:
+        yield Hit("unused-gpu", job.script_seconds, {}, {"drop": ("--no-gpu",)}, unused=True)
 
 
 def gpu_transfers(job: Evidence, book: Rulebook) -> Iterator[Hit]:

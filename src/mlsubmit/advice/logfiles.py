@@ -102,6 +102,8 @@ def _unpack(file: io.BufferedReader, location: str) -> Iterator[bytes]:
         if file.peek(2).startswith(b"PK"):  # as the history server hands logs out
             with zipfile.ZipFile(file) as archive:
                 for name in choose(archive.namelist(), location):
+                    if _JVM_CODECS.search(name):
+                        raise UsageError(f"{location} holds {name}", "unzip it first")
                     with archive.open(name) as member:
                         yield from split(_decompress(cast(io.BufferedReader, member)))
         else:

@@ -98,7 +98,8 @@ class Agent:
         folder = Path(tempfile.mkdtemp(prefix="mlsubmit-agent-", dir=home.temp_folder()))
         try:
             self._spawn(jar.path, folder)
-            self._exchange({"ask": "ready"}, START_SECONDS, checkpoint)
+            downloads = "spark.jars.packages" in self._conf
+            self._exchange({"ask": "ready"}, START_SECONDS * (10 if downloads else 1), checkpoint)
         except BaseException:
             self.close()
             raise

@@ -49,6 +49,8 @@ class Status(NamedTuple):
     reason: str | None = None
     # Whether another attempt could fare better: a lost node, preemption, a killed driver.
     transient: bool = False
+    # Whether the driver never got as far as the script: its JVM or its image is at fault.
+    is_setup_fault: bool = False
 
     @property
     def is_final(self) -> bool:
@@ -58,7 +60,7 @@ class Status(NamedTuple):
 class Link:
     """A connection to the manager about one attempt. Any process can make one from the handle."""
 
-    def prepare(self, submission: Submission) -> Submission:
+    def prepare(self, submission: Submission, warn: Callable[[str], None]) -> Submission:
         """Checks that need the cluster, and uploads. Raises `SetupError`."""
         return submission
 
@@ -68,6 +70,10 @@ class Link:
     def read(self, offset: int) -> tuple[bytes, int]:
         """In cluster mode: more of the driver's stream, and the offset to go on from."""
         return b"", offset
+
+    def fetch_outputs(self, folder: Path) -> bool:
+        """Copies them to `folder`, or says False: they came in the stream. Raises `SetupError`."""
+        return False
 
     def where_output_is(self) -> str:
         """For the user, when `read` could not get it all."""
@@ -101,6 +107,11 @@ class Cluster:
     def staging(self, context: Context) -> str | None:
         """A folder that executors can reach, for scratch, inputs and outputs. None: our own."""
         return None
+
+    @property
+    def streams_outputs(self) -> bool:
+        """Whether the driver sends staged outputs itself, or leaves them for `fetch_outputs`."""
+        return True
 
     def handle(self, context: Context) -> Handle:
         """JSON from which `connect` works in any process. It is stored: pass no secret `conf`."""

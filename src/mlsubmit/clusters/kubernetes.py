@@ -3,36 +3,48 @@
 import json
 import re
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from mlsubmit.clusters import uploads
 from mlsubmit.clusters.agent import AgentError
 from mlsubmit.clusters.base import Context, Handle, Link, Status, Submission
-from mlsubmit.clusters.link import BUNDLE, READ_BYTES, STAGING_DIR, RemoteLink
-from mlsubmit.clusters.names import split_alias
+from mlsubmit.clusters.link import (
+    BUNDLE,
+    READ_BYTES,
+    STAGING_DIR,
+    UPLOAD_SECONDS,
+    RemoteLink,
+    run_folder,
+)
+from mlsubmit.clusters.names import OUTPUTS, split_alias
+from mlsubmit.clusters.pods import Pod, driver_container, is_disrupted, pod_status
 from mlsubmit.clusters.remote import RemoteCluster, refuse_options, settings
 from mlsubmit.clusters.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.values import local_path
 
-_IMAGE = "spark.kubernetes.container.image"
+_IMAGES = [f"spark.kubernetes.{role}container.image" for role in ("", "driver.", "executor.")]
 _UPLOAD_PATH = "spark.kubernetes.file.upload.path"
 _NAMESPACE = "spark.kubernetes.namespace"
 _LABEL = "mlsubmit-tag"
-_DISRUPTIONS = ("Evicted", "NodeLost", "Shutdown", "NodeShutdown", "Terminated", "Preempting")
 
 
 class Kubernetes(RemoteCluster):
     manager = "kubernetes"
     staging_keys = (STAGING_DIR, _UPLOAD_PATH)
 
+    @property
+    def streams_outputs(self) -> bool:
+        # The kubelet keeps only the last 10 MiB or so of a log.
+        return not self.is_remote_driver
+
     def check(self, context: Context) -> None:
         refuse_options(context, "Kubernetes", "queue")
         said = settings(context)
         if not re.fullmatch(r"k8s://(https?://)?[^\s/]+(/\S*)?", self.master):
             raise UsageError(f"{self.master} names no API server", "write k8s://https://HOST:PORT")
-        names_image = any(key.endswith((".container.image", ".podTemplateFile")) for key in said)
+        names_image = any(key.endswith(".container.image") for key in said)
         if not context.spec.image and not names_image:
             raise UsageError(
                 "Kubernetes needs a container image", "add --image with this Spark in it"
@@ -50,7 +62,8 @@ class Kubernetes(RemoteCluster):
         submission = super().adapt(submission, context)
         conf = dict(submission.conf)
         if context.spec.image:
-            conf[_IMAGE] = context.spec.image
+            # A role's own image, such as a site may set, would outrank the common one.
+            conf.update(dict.fromkeys(_IMAGES, context.spec.image))
         for role in ("driver", "executor"):
             conf[f"spark.kubernetes.{role}.label.{_LABEL}"] = context.tag
         for name, value in context.spec.env.items():
@@ -75,12 +88,22 @@ class KubernetesLink(RemoteLink):
         self._url = url if "://" in url else f"https://{url}"
         self.server = f"the Kubernetes API server {self._url}"
         self._namespace = f"/api/v1/namespaces/{self.conf.get(_NAMESPACE, 'default')}"
-        self._pod: dict[str, Any] | None = None
+        self._pod: Pod | None = None
         self._stream = TextStream()
         self._log_time: str | None = None
         self._log_limit = READ_BYTES
 
-    def _prepare(self, submission: Submission) -> Submission:
+    def fetch_outputs(self, folder: Path) -> bool:
+        if not self.is_remote_driver:
+            return False
+        source = f"{run_folder(self.handle['user_folder'], self.tag)}/{OUTPUTS}"
+        try:
+            self.ask("fetch", UPLOAD_SECONDS, source=source, target=str(folder))
+        except AgentError as error:
+            raise SetupError(str(error), f"they are in {source}") from None
+        return True
+
+    def _prepare(self, submission: Submission, warn: Callable[[str], None]) -> Submission:
         self._pods()
         try:
             exists = self._call("GET", self._namespace) is not None
@@ -128,7 +151,7 @@ class KubernetesLink(RemoteLink):
         )
         return body
 
-    def _pods(self) -> list[dict[str, Any]]:
+    def _pods(self) -> list[Pod]:
         role = "driver" if self.is_remote_driver else "executor"
         selector = f"{_LABEL}={self.tag},spark-role={role}"
         listed = self._call("GET", f"{self._namespace}/pods", labelSelector=selector)
@@ -137,7 +160,7 @@ class KubernetesLink(RemoteLink):
     def _status(self) -> Status:
         pods = self._pods()
         if not pods and self._pod and self.is_remote_driver:
-            disrupted = _is_disrupted(self._pod)
+            disrupted = is_disrupted(self._pod)
             gone = pod_status(self._pod)._replace(state="FAILED" if disrupted else "KILLED")
             return gone._replace(reason="the driver's pod was deleted", transient=disrupted)
         if not pods:
@@ -146,9 +169,11 @@ class KubernetesLink(RemoteLink):
         status = pod_status(self._pod)
         if not self.is_remote_driver:
             return Status("RUNNING", status.app_id)
-        return status._replace(
-            url=f"{self._url}{self._namespace}/pods/{pods[0]['metadata']['name']}"
-        )
+        path = f"{self._namespace}/pods/{self._pod['metadata']['name']}"
+        if status.is_setup_fault:
+            # The kubelet would go on trying, and might start a job that was reported as failed.
+            self._call("DELETE", path)
+        return status._replace(url=f"{self._url}{path}")
 
     def _output_place(self) -> str:
         namespace = self._namespace.rpartition("/")[2]
@@ -169,12 +194,11 @@ class KubernetesLink(RemoteLink):
             self.read_fault = "part of the pod's log was rotated away"
         return data
 
-    def _fetch_lines(self, pod: dict[str, Any]) -> bool:
+    def _fetch_lines(self, pod: Pod) -> bool:
         """Says whether to go on. The log is asked by whole seconds, so lines do come twice."""
         if pod["status"].get("phase") == "Pending":
             return False
-        # Spark puts its own container after those of a pod template.
-        query = {"container": pod["spec"]["containers"][-1]["name"], "timestamps": "true"}
+        query: dict[str, object] = {"container": driver_container(pod), "timestamps": "true"}
         query |= {"limitBytes": self._log_limit} | (
             {"sinceTime": self._log_time} if self._log_time else {}
         )
@@ -188,43 +212,3 @@ class KubernetesLink(RemoteLink):
         is_cut = len(text.encode()) >= self._log_limit
         self._log_limit = self._log_limit * 2 if is_cut and self._log_time == since else READ_BYTES
         return is_cut or self._stream.length > before
-
-
-def pod_status(pod: dict[str, Any]) -> Status:
-    """The driver's container decides, since a sidecar can keep its pod running."""
-    status = Status("PENDING", pod["metadata"]["labels"].get("spark-app-selector"))
-    phase, name = pod["status"].get("phase"), pod["spec"]["containers"][-1]["name"]
-    states = {each["name"]: each["state"] for each in pod["status"].get("containerStatuses", [])}
-    ended, waiting = (states.get(name, {}).get(key) or {} for key in ("terminated", "waiting"))
-    if phase == "Succeeded" or ended.get("exitCode") == 0:
-        return status._replace(state="SUCCEEDED")
-    failed = status._replace(state="FAILED")
-    if ended.get("reason") == "OOMKilled":
-        return failed._replace(
-            reason="the driver's pod ran out of memory: raise spark.driver.memoryOverhead"
-        )
-    if (ended or phase == "Failed") and _is_disrupted(pod):
-        return failed._replace(
-            reason="the driver's pod was evicted, or its node was lost", transient=True
-        )
-    if ended and pod["metadata"].get("deletionTimestamp"):
-        return status._replace(state="KILLED", reason="the driver's pod was deleted")
-    if ended:
-        code = ended["exitCode"]
-        return failed._replace(
-            reason=f"the driver's pod exited with {code}", transient=code in (137, 143)
-        )
-    if phase == "Failed":
-        return failed._replace(reason=pod["status"].get("message") or "the driver's pod failed")
-    if waiting:
-        return status._replace(
-            reason=": ".join(filter(None, map(waiting.get, ("reason", "message"))))
-        )
-    return status._replace(state="RUNNING") if phase == "Running" else status
-
-
-def _is_disrupted(pod: dict[str, Any]) -> bool:
-    conditions = {each["type"]: each["status"] for each in pod["status"].get("conditions", [])}
-    return (
-        pod["status"].get("reason") in _DISRUPTIONS or conditions.get("DisruptionTarget") == "True"
-    )

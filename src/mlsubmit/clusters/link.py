@@ -15,6 +15,7 @@ from mlsubmit.install import javaopts
 from mlsubmit.install.installation import find_installation
 from mlsubmit.install.machine import utf8_locale
 from mlsubmit.install.site import read_properties
+from mlsubmit.values import is_uri
 
 STAGING_DIR = "spark.mlsubmit.stagingDir"
 BUNDLE = "spark.mlsubmit.bundle"
@@ -52,6 +53,11 @@ class Unreachable(SetupError):
     transient = True
 
 
+def run_folder(user_folder: str, tag: str) -> str:
+    """One attempt's staging folder. What the driver needs to start is beside it, in ...-driver."""
+    return f"{user_folder}/runs/{tag}"
+
+
 def carry_on() -> None:
     """The checkpoint of work that no signal may cut short."""
 
@@ -78,12 +84,12 @@ class RemoteLink(Link):
         self._has_staged = True
         self._deadline: float | None = None
 
-    def prepare(self, submission: Submission) -> Submission:
+    def prepare(self, submission: Submission, warn: Callable[[str], None]) -> Submission:
         # Unlike the handle, the submission has the secrets.
         self.conf.update(submission.conf)
         self._has_staged = False
         try:
-            return self._prepare(submission)
+            return self._prepare(submission, warn)
         except AgentError as error:
             raise self._explain(error) from None
 
@@ -152,11 +158,11 @@ class RemoteLink(Link):
 
     def stage_driver(self, folder: str, conf: Mapping[str, str]) -> dict[str, str]:
         """Uploads the bundle. Returns the properties that lead the driver to it and its stream."""
-        run = f"{folder}/runs/{self.tag}-driver"
+        run = f"{run_folder(folder, self.tag)}-driver"
         self.ask("store", UPLOAD_SECONDS, source=conf[BUNDLE], target=f"{run}/{BUNDLE_NAME}")
         return {BUNDLE: f"{run}/{BUNDLE_NAME}", STREAM: f"{run}/stream"}
 
-    def _prepare(self, submission: Submission) -> Submission:
+    def _prepare(self, submission: Submission, warn: Callable[[str], None]) -> Submission:
         raise NotImplementedError
 
     def _status(self) -> Status:
@@ -170,14 +176,14 @@ class RemoteLink(Link):
         return base64.b64decode(data)
 
     def _leftovers(self, status: Status) -> list[str]:
-        run = f"{self.handle['user_folder']}/runs/{self.tag}"
+        run = run_folder(self.handle["user_folder"], self.tag)
         return [run, f"{run}-driver"]
 
     def _output_place(self) -> str:
         return f"it is in {self._stream_file()}"
 
     def _stream_file(self) -> str:
-        return f"{self.handle['user_folder']}/runs/{self.tag}-driver/stream"
+        return f"{run_folder(self.handle['user_folder'], self.tag)}-driver/stream"
 
     @contextlib.contextmanager
     def _bounded(self, seconds: float) -> Iterator[None]:
@@ -203,6 +209,7 @@ class RemoteLink(Link):
         conf = {
             key: value for key, value in self.conf.items() if not key.startswith(_NOT_FOR_THE_AGENT)
         }
+        conf.update(self._connectors())
         # Properties find the KDC and trust stores; a debugger's port would clash.
         for key in (javaopts.DRIVER_OPTIONS, javaopts.SITE_DRIVER_OPTIONS):
             options = javaopts.split(conf.get(key, ""))
@@ -210,6 +217,17 @@ class RemoteLink(Link):
         proxy = ["--proxy-user", self.handle["proxy_user"]] if self.handle["proxy_user"] else []
         env = {**dict.fromkeys(REMEMBERED_ENV), **self.handle["env"], "LC_ALL": utf8_locale()}
         return Agent(self.java_class, self.installation, conf, proxy, env)
+
+    def _connectors(self) -> dict[str, str]:
+        """A staging folder such as s3a://... is reached through the job's JARs and packages."""
+        folder = self.handle["user_folder"] or ""
+        if not is_uri(folder) or folder.startswith(("hdfs:", "viewfs:", "file:")):
+            return {}
+        conf = {key: value for key, value in self.conf.items() if key.startswith("spark.jars")}
+        for key, name in (("spark.jars", "jars"), ("spark.jars.packages", "packages")):
+            entries = [*conf.get(key, "").split(","), *self.handle.get(name, ())]
+            conf[key] = ",".join(dict.fromkeys(filter(None, entries)))
+        return {key: value for key, value in conf.items() if value}
 
     def _explain(self, error: AgentError) -> SetupError:
         if error.mentions(*_LOGIN_FAULTS):

@@ -3,6 +3,9 @@
 import os
 import re
 
+# In a job's temporary folder, in its staging folder and in a remote driver's bundle alike.
+INPUTS, OUTPUTS, SCRATCH, SHIPPED = "inputs", "outputs", "scratch", "files"
+
 
 def split_alias(entry: str) -> tuple[str, str]:
     """PATH#NAME, unless the # is part of a file's own name."""

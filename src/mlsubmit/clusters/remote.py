@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from mlsubmit.clusters.base import BUNDLE_NAME, Cluster, Context, Handle, Submission
-from mlsubmit.clusters.link import BUNDLE, REMEMBERED_ENV, STAGING_DIR
+from mlsubmit.clusters.link import BUNDLE, REMEMBERED_ENV, STAGING_DIR, run_folder
 from mlsubmit.errors import UsageError
 
 
@@ -26,7 +26,7 @@ class RemoteCluster(Cluster):
 
     def staging(self, context: Context) -> str | None:
         if folder := self.user_folder(context):
-            return f"{folder}/runs/{context.tag}"
+            return run_folder(folder, context.tag)
         # Beside a remote driver: enough for all that its executors do not read or write.
         return context.tag if self.is_remote_driver else None
 
@@ -54,6 +54,8 @@ class RemoteCluster(Cluster):
                 if os.environ.get(name)
             },
             "conf": conf,
+            "jars": list(spec.jars),
+            "packages": list(spec.packages),
             "properties_file": spec.properties_file,
             "proxy_user": spec.proxy_user,
             "user_folder": self.user_folder(context),

@@ -1,5 +1,6 @@
 """What a job asks of one node, and the error for a request that no node could ever meet."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -45,5 +46,18 @@ def require_fit(role: str, size: Size, nodes: Sequence[Size]) -> None:
         )
 
 
+def fit_together(driver: Size, executor: Size, nodes: Sequence[Size]) -> bool:
+    """Given that each fits some node on its own."""
+
+    def homes(size: Size) -> list[int]:
+        return [i for i, n in enumerate(nodes) if n.memory >= size.memory and n.cores >= size.cores]
+
+    both = Size(driver.memory + executor.memory, driver.cores + executor.cores)
+    return bool(homes(both)) or len({*homes(driver), *homes(executor)}) > 1
+
+
 def _mib(size: str) -> int:
+    """Beside our own forms, Spark takes a count of bytes, and an overhead of nothing."""
+    if plain := re.fullmatch(r"([0-9]{1,18})b|0+[kmgt]?b?", size.strip().lower()):
+        return int(plain[1] or 0) // MIB
     return size_bytes(size) // MIB

@@ -23,6 +23,7 @@ from mlsubmit.install.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS, SITE_DRI
 from mlsubmit.values import local_path
 
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+):([0-9]{1,5})"
+_ROLES = ("driver", "executor")
 _FATAL = r'^(?:Error: |Exception in thread "main" )(.+)'
 _NO_JVM = r"^(?:Error occurred during initialization.*\n|(?=Unrecognized))(.+)"
 
@@ -80,18 +81,25 @@ class StandaloneLink(RemoteLink):
         self._stop_courier()
         super().close()
 
-    def _prepare(self, submission: Submission) -> Submission:
+    def _prepare(self, submission: Submission, warn: Callable[[str], None]) -> Submission:
         self._look()
         workers = self._live_workers()
         nodes = [sizes.Size(each["memory"], each["cores"]) for each in workers]
         if not nodes:
             raise Unreachable(f"{self.server} has no live worker", "start one, or wait for it")
-        for role in ("driver", "executor") if self.is_remote_driver else ("executor",):
+        for role in _ROLES if self.is_remote_driver else ("executor",):
             sizes.require_fit(role, sizes.requested(self.conf, role, overhead=False), nodes)
         folder = self.open_user_folder() if self.handle["user_folder"] else None
         if not self.is_remote_driver:
             return submission
         _require_gpus(int(self.conf.get("spark.driver.resource.gpu.amount", 0)), workers)
+        driver, executor = (sizes.requested(self.conf, role, overhead=False) for role in _ROLES)
+        if not sizes.fit_together(driver, executor, nodes):
+            warn(
+                "the driver leaves no worker room for an executor, so a Spark instruction would "
+                "wait for ever; lower the memory or cores of either"
+            )
+        submission = self._without_dead_masters(submission)
         if folder:
             staged = self.stage_driver(folder, submission.conf)
             return _shipped(
@@ -102,6 +110,14 @@ class StandaloneLink(RemoteLink):
         return _shipped(
             submission, offered, lambda file: courier.offer(file, plain_name(file.name))
         )
+
+    def _without_dead_masters(self, submission: Submission) -> Submission:
+        """In cluster mode spark-submit needs them all, and after a failover one is down."""
+        if len(self._masters) == 1:
+            return submission
+        alive = self.ask("reachable", masters=self._masters)
+        master = "spark://" + ",".join(url.removeprefix("spark://") for url in alive)
+        return submission._replace(conf={**submission.conf, "spark.master": master})
 
     def _start_courier(self) -> Courier:
         try:
@@ -140,7 +156,7 @@ class StandaloneLink(RemoteLink):
             self._look()
         if self.is_remote_driver:
             return self._driver_status() if self._survey["driver"] else Status()
-        # How it ended is the local driver's to say: the master calls every end FINISHED.
+        # How it ended is the local driver's to say: the master cannot tell a failed script.
         if app := self._survey["running"]:
             return Status("RUNNING", app, f"{self._ui}/app/?appId={app}")
         app = self._survey["ended"]
@@ -157,6 +173,9 @@ class StandaloneLink(RemoteLink):
             "PENDING", driver, self._log_url("logPage/", "stderr") if self._worker_ui else self._ui
         )
         match told["state"]:
+            case None if told["error"]:
+                # A master that is recovering knows no driver yet, not even one that runs.
+                raise AgentError(f"it is on standby: {told['error']}")
             case None:
                 return Status()
             case "RUNNING" | "UNKNOWN":
@@ -189,7 +208,8 @@ class StandaloneLink(RemoteLink):
         except AgentError:
             return status._replace(reason="the driver failed")
         if error := re.search(_NO_JVM, tail, re.MULTILINE):
-            return status._replace(reason=f"the driver's JVM could not start: {error[1][:400]}")
+            reason = f"the driver's JVM could not start: {error[1][:400]}"
+            return status._replace(reason=reason, is_setup_fault=True)
         if error := re.search(_FATAL, tail, re.MULTILINE):
             return status._replace(reason=error[1][:400])
         return status._replace(reason="the driver was killed, or crashed", transient=True)

@@ -15,6 +15,7 @@ from mlsubmit.errors import SetupError, UsageError, did_you_mean
 from mlsubmit.install.site import site_script
 
 _CONF_HINT = "set HADOOP_CONF_DIR to the folder with the cluster's yarn-site.xml and core-site.xml"
+_NO_JVM = "the driver's JVM could not start"
 # Container exit codes of faults that can pass.
 _PASSING = {
     "-100": "the driver's node was lost",
@@ -51,8 +52,6 @@ class Yarn(RemoteCluster):
         submission, said = super().adapt(submission, context), settings(context)
         conf = dict(submission.conf)
         conf["spark.yarn.tags"] = ",".join(filter(None, (said.get("spark.yarn.tags"), context.tag)))
-        # YARN would run a failed script again; --retries does so only where it can help.
-        conf["spark.yarn.maxAppAttempts"] = "1"
         env = {name: quote_for_container(value) for name, value in context.spec.env.items()}
         if image := context.spec.image:
             docker = {
@@ -63,6 +62,11 @@ class Yarn(RemoteCluster):
         for name, value in env.items():
             conf[f"spark.yarn.appMasterEnv.{name}"] = conf[f"spark.executorEnv.{name}"] = value
         if self.is_remote_driver:
+            # YARN would run a failed script again; --retries does so only where it can help.
+            conf["spark.yarn.maxAppAttempts"] = "1"
+            # Spark allows 100 s until the context exists, and large inputs are unpacked first.
+            if "spark.yarn.am.waitTime" not in said:
+                conf["spark.yarn.am.waitTime"] = "1h"
             conf["spark.yarn.submit.waitAppCompletion"] = "false"
             # Without a UTF-8 locale, Java cannot name a file that is not ASCII.
             if "spark.yarn.appMasterEnv.LC_ALL" not in said:
@@ -78,7 +82,7 @@ class YarnLink(RemoteLink):
     server = "YARN"
     unreachable_hint = "check that the cluster is up, and that HADOOP_CONF_DIR describes it"
 
-    def _prepare(self, submission: Submission) -> Submission:
+    def _prepare(self, submission: Submission, warn: Callable[[str], None]) -> Submission:
         self._check_request()
         folder = self.open_user_folder()
         conf = dict(submission.conf)
@@ -120,7 +124,10 @@ class YarnLink(RemoteLink):
         """A killed driver leaves Spark's own staging folder, with its copy of the keytab."""
         if not status.app_id or self.conf.get("spark.yarn.preserve.staging.files") == "true":
             return super()._leftovers(status)
-        sparks = self.handle["user_folder"].removesuffix(".mlsubmit") + ".sparkStaging"
+        sparks = ".sparkStaging"
+        if base := self.conf.get("spark.yarn.stagingDir"):
+            user = self.handle["user_folder"].split("/")[-2]
+            sparks = f"{base.rstrip('/')}/{user}/{sparks}"
         return [*super()._leftovers(status), f"{sparks}/{status.app_id}"]
 
     def _kill(self) -> None:
@@ -138,7 +145,10 @@ def status_of(report: dict[str, Any]) -> Status:
         return status._replace(state="SUCCEEDED")
     if state in ("FINISHED", "FAILED"):
         reason, transient = _diagnose(diagnostics)
-        return status._replace(state="FAILED", reason=reason, transient=transient)
+        is_setup = reason.startswith(_NO_JVM)
+        return status._replace(
+            state="FAILED", reason=reason, transient=transient, is_setup_fault=is_setup
+        )
     return status
 
 
@@ -151,9 +161,9 @@ def _diagnose(diagnostics: str) -> tuple[str, bool]:
         )
     if code and code[1] in _PASSING:
         return _PASSING[code[1]], True
-    if "the first driver was lost" in diagnostics or "timed out" in diagnostics.partition("\n")[0]:
+    if re.search(r"the first driver was lost|Master for attempt .*timed out", diagnostics):
         return "the driver was preempted, or its node was lost", True
-    if "Max number of executor failures" in diagnostics:
+    if re.search("Max number of executor failures|all available nodes are", diagnostics):
         return "too many executors were lost", True
     if "Shutdown hook called before final status" in diagnostics:
         return _PASSING["143"], True
@@ -164,7 +174,7 @@ def _diagnose(diagnostics: str) -> tuple[str, bool]:
     if code and code[1] == "1":
         # Java says why on stdout, which YARN leaves out of its diagnostics.
         said = first if first in telling else "check its options, and the nodes' Java version"
-        return f"the driver's JVM could not start: {said[:400]}", False
+        return f"{_NO_JVM}: {said[:400]}", False
     return first[:400] or "YARN gave no reason", False
 
 

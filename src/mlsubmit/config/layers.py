@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mlsubmit import limits
 from mlsubmit.errors import UsageError, did_you_mean
-from mlsubmit.spec import OPTIONS, JobSpec
+from mlsubmit.spec import GPU_OPTIONS, OPTIONS, JobSpec
 from mlsubmit.values import Bare
 
 _BY_SPARK_KEY = {option.spark_key: option for option in OPTIONS.values() if option.spark_key}
@@ -48,6 +49,9 @@ def resolve(layers: Sequence[Layer], variables: Mapping[str, str]) -> Resolved:
     templates: dict[str, str] = {}
     for layer in layers:
         parsed = _parse(layer, variables, templates)
+        if "gpu" in parsed and parsed["gpu"] is None:
+            # --no-gpu would do nothing beside a lower layer's options that imply -gpu.
+            merged = {name: value for name, value in merged.items() if name not in GPU_OPTIONS}
         for name, value in parsed.items():
             merged[name] = (
                 OPTIONS[name].kind.merge(merged[name], value) if name in merged else value
@@ -72,6 +76,7 @@ def _parse(layer: Layer, variables: Mapping[str, str], templates: dict[str, str]
     parsed = {}
     for name, value in layer.values.items():
         if isinstance(value, Mapping):
+            limits.OPTION_ENTRIES.check(len(value), layer.place(name, None))
             # Each entry alone first, so that an error has that entry's own line.
             for key, item in value.items():
                 parse(name, {key: item}, name, key)

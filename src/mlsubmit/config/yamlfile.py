@@ -5,16 +5,14 @@ decides what its text means, exactly as it would for a command-line flag.
 """
 
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
 import yaml
 
+from mlsubmit import limits
 from mlsubmit.errors import UsageError
-
-MAX_BYTES = 1_000_000
-MAX_NODES = 100_000
-MAX_DEPTH = 30
 
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 _NULL_TAG = "tag:yaml.org,2002:null"
@@ -41,7 +39,11 @@ class Table(dict[str, "Node"]):
     where: str
 
     def place(self, key: str) -> str:
-        return next((k.where for k in self if k == key and isinstance(k, Text)), self.where)
+        return self._places.get(key, self.where)
+
+    @cached_property
+    def _places(self) -> dict[str, str]:
+        return {key: key.where for key in self if isinstance(key, Text)}
 
 
 Node: TypeAlias = Text | Items | Table | None
@@ -49,24 +51,13 @@ Node: TypeAlias = Text | Items | Table | None
 
 def load(path: Path) -> Table:
     """The mapping that a file holds; an empty file is an empty mapping. Raises `UsageError`."""
-    root = _Builder(path).build(_compose(path, _read(path)), depth=0)
+    root = _Builder(path).build(_compose(path, limits.YAML.read(path)), depth=0)
     if root is None:
         root = Table()
         root.where = f"{path}:1"
     if not isinstance(root, Table):
         raise UsageError(f"{root.where}: expected a mapping", "write one `key: value` per line")
     return root
-
-
-def _read(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}", "check the path") from None
-    if len(content) > MAX_BYTES:
-        raise UsageError(f"{path} is larger than 1 MB", "keep data out of configuration files")
-    return content
 
 
 def _compose(path: Path, content: bytes) -> yaml.Node | None:
@@ -105,11 +96,9 @@ class _Builder:
             return None
         where = f"{self.path}:{node.start_mark.line + 1}"
         self.nodes += 1
-        if self.nodes > MAX_NODES or depth > MAX_DEPTH:
-            raise UsageError(
-                f"{where}: over {MAX_NODES:,} values or {MAX_DEPTH} levels once aliases expand",
-                "remove aliases that repeat each other",
-            )
+        subject = f"{where}: with its aliases expanded, the file"
+        limits.YAML_VALUES.check(self.nodes, subject)
+        limits.YAML_DEPTH.check(depth, subject)
         if node.tag not in _STANDARD_TAGS:
             raise UsageError(f"{where}: unknown tag {node.tag}", "quote a value that starts with !")
         built: Node

@@ -8,12 +8,11 @@ from itertools import chain, compress, count, islice
 
 from mlsubmit.data import layout, numbers
 from mlsubmit.data.layout import Row
-from mlsubmit.data.textfile import File
+from mlsubmit.data.textfile import File, lines_of
 
 _SAMPLE_CHARACTERS = 1 << 18
 _SAMPLE_LINES = 1000
 _FEWEST_LINES = 8
-_LONGEST_LINE = 1 << 26
 _DECIMAL_EVIDENCE = 10_000
 
 
@@ -35,14 +34,10 @@ class Table:
         lines: list[str] = []
         size = 0
         with self.file.text(self.encoding) as stream:
-            for _ in range(settings.skip or 0):
-                if not stream.readline():
-                    return []
-                lines.append("\n")
+            source = lines_of(stream, self.request)
+            lines += ("\n" for _ in islice(source, settings.skip or 0))
             skipped = len(lines)
-            while line := stream.readline(_LONGEST_LINE):
-                if len(line) == _LONGEST_LINE:
-                    raise self.request.error("the line is too long", "is it a CSV?", len(lines) + 1)
+            for line in source:
                 lines.append(line)
                 size += len(line)
                 taken = len(lines) - skipped
@@ -70,7 +65,7 @@ class Table:
     def _cells(self, verb: str) -> Iterator[Row]:
         shape = self.layout
         with self.file.text(self.encoding, verb) as stream:
-            lines: Iterable[str] = islice(stream, shape.above, None)
+            lines: Iterable[str] = islice(lines_of(stream, self.request), shape.above, None)
             if shape.width == 1:  # tells a line of spaces from "", which is a missing value
                 lines = (line if line.strip() else "\n" for line in lines)
             # One more line end, which comes out as a row of its own unless a quote is open.
@@ -85,6 +80,7 @@ class Table:
                 if held and held[1]:
                     raise csv.Error("a quote is never closed")
             except csv.Error as error:
+                layout.refuse_long_cell(error, self.request, ended + 1)
                 hint = "close the quote, or double it if it is part of the text"
                 column = len(held[1]) if held else 1
                 raise self.request.error(str(error), hint, ended + 1, column) from None

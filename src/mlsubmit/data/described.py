@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mlsubmit.data import blocks, sidecar
 from mlsubmit.data.request import Request
+from mlsubmit.data.textfile import lines_of
 from mlsubmit.errors import UsageError
 
 _ABOUT = ("author", "created", "description")
@@ -40,7 +41,7 @@ def stage(path: Path, fields: sidecar.Sidecar, request: Request) -> sidecar.Side
     format_name = str(fields.get("format", "text")).lower()
     kind = str(fields.get("data_type", "matrix")).lower()
     if kind in ("matrix", "frame") and format_name == "csv":
-        compare(path, fields, _measure_parts(path, fields), request)
+        compare(path, fields, _measure_parts(path, fields, request), request)
     elif kind == "matrix" and format_name == "text":
         _check_triples(path, fields, request)
     elif kind == "matrix" and format_name == "binary":
@@ -52,15 +53,16 @@ def stage(path: Path, fields: sidecar.Sidecar, request: Request) -> sidecar.Side
     return fields if format_name != "csv" else {k: v for k, v in fields.items() if k != "nnz"}
 
 
-def _measure_parts(path: Path, fields: sidecar.Sidecar) -> sidecar.Sidecar:
+def _measure_parts(path: Path, fields: sidecar.Sidecar, request: Request) -> sidecar.Sidecar:
+    markers = tuple(marker.encode() for marker in sidecar.FRAME_MARKERS)
     rows, cols = -sidecar.has_header(fields), fields.get("cols")
     separator = str(fields.get("sep", ",")).encode()
     for part in sidecar.parts(path):
         with part.open("rb") as stream:
-            for line in stream:
-                if rows == 0 and b'"' not in line and not line.startswith(b"#Meta"):
+            for line in lines_of(stream, request):
+                if rows == 0 and b'"' not in line and not line.startswith(markers):
                     cols = line.count(separator) + 1
-                rows += not line.startswith(b"#Meta")
+                rows += not line.startswith(markers)
     return {"rows": rows, "cols": cols}
 
 
@@ -68,7 +70,7 @@ def _check_triples(path: Path, fields: sidecar.Sidecar, request: Request) -> Non
     rows, cols, nonzeros = fields.get("rows", -1), fields.get("cols", -1), 0
     for part in sidecar.parts(path):
         with part.open("rb") as stream:
-            for number, line in enumerate(stream, 1):
+            for number, line in enumerate(lines_of(stream, request), 1):
                 try:
                     i, j, value = line.split()
                     outside = (0 <= rows < int(i), 0 <= cols < int(j))

@@ -43,6 +43,9 @@ def write(
                 if "\n" in cells[i] or "\r" in cells[i]:
                     cells[i], breaks = cells[i].translate(_HIDE_BREAKS), breaks + 1
                 cells[i] = '"' + cells[i].replace('"', '""') + '"'
+            if separator.isspace() and len(cells) > 1 and not cells[0]:
+                message = f"row {total + 1} begins with an empty cell, which the runtime would drop"
+                raise request.error(message, "drop sep= from the script's read()")
             line = separator.join(cells)
             # The runtime trims the space; without it, it trips over an empty line or a #.
             out.write(f" {line}\n" if line[:1] in "#" else f"{line}\n")

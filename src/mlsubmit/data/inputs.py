@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
+from mlsubmit import limits
 from mlsubmit.data import described, matrices, settings, sidecar
 from mlsubmit.data.delimited import Table
 from mlsubmit.data.request import Request
@@ -60,6 +61,9 @@ def stage(
             sidecar.write(target, _agreeing_with_script(fields, request))
     except BrokenPipeError:
         raise  # of the terminal, not of the input
+    except MemoryError:
+        hint = "drop format= from the script's read(), so that a sparse matrix stays sparse"
+        raise request.error("it does not fit in memory in the form that is asked", hint) from None
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             hint = "free some space, or point TMPDIR at a larger disk"
@@ -73,6 +77,8 @@ def _stage(source: object, request: Request) -> sidecar.Sidecar | None:
         return _stage_path(_regular_file(source, request), request)
     if request.kind == "scalar":
         return _stage_scalar(source, request)
+    if "" in (request.read.get("header"), request.read.get("sep")):
+        request.warn("the script computes header= or sep=, and gets commas and no header")
     from mlsubmit.data import objects
 
     return objects.stage(source, request)
@@ -132,11 +138,16 @@ def _stage_file(file: File) -> sidecar.Sidecar | None:
     if words := request.read.get("naStrings"):
         na = (*request.settings.na, *words.split("\N{MIDDLE DOT}"))
         file.request = request = request._replace(settings=request.settings._replace(na=na))
+    table = Table(file)
+    # What the script computes for header= or sep= can only be meant for the file as it is.
+    as_found = {"header": str(table.layout.names is not None), "sep": table.layout.delimiter}
+    computed = {key: found for key, found in as_found.items() if request.read.get(key) == ""}
+    table.request = request._replace(read={**request.read, **computed})
     if request.kind == "frame":
         from mlsubmit.data import frames
 
-        return frames.stage(Table(file))
-    return matrices.stage(Table(file))
+        return frames.stage(table)
+    return matrices.stage(table)
 
 
 def _stage_described(path: Path, said: sidecar.Sidecar, request: Request) -> sidecar.Sidecar:
@@ -158,6 +169,10 @@ def _stage_described(path: Path, said: sidecar.Sidecar, request: Request) -> sid
         na=(*user.na, *(map(str, na) if isinstance(na, list) else [str(na)])),
     )
     fill = {"default": str(said["default"])} if "default" in said else {}
+    if "nnz" in said and is_matrix:
+        # The runtime wrote this one, and with sparse=TRUE it leaves each zero out.
+        fill = {"default": "0"} | fill
+        told = told._replace(empty_rows=user.empty_rows or "keep", columns=user.columns or ("1-",))
     file = File(path, request._replace(settings=told, read=fill | dict(request.read)))
     try:
         found = _stage_file(file) or said
@@ -171,7 +186,8 @@ def _stage_described(path: Path, said: sidecar.Sidecar, request: Request) -> sid
 
 def _scalar_in(file: File) -> object:
     with file.text(file.encoding()) as stream:
-        text = stream.read().removesuffix("\n").removesuffix("\r")
+        text = stream.read(limits.SCALAR.most + 1).removesuffix("\n").removesuffix("\r")
+    limits.SCALAR.check(len(text), f"input {file.request.name} ({file.request.origin})")
     if file.request.read.get("value_type") == "string":
         return text
     from mlsubmit.data.numbers import PLAIN

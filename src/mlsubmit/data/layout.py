@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from mlsubmit import limits
 from mlsubmit.data import numbers
 from mlsubmit.data.request import Request
 from mlsubmit.errors import did_you_mean
@@ -38,6 +39,11 @@ def split(lines: Iterable[str], delimiter: str) -> "Reader":
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
+def refuse_long_cell(error: csv.Error, request: Request, line: int) -> None:
+    if "field limit" in str(error):
+        raise request.error(f"a cell has more than {limits.CELL.amount}", limits.CELL.hint, line)
+
+
 def is_blank(cells: list[str]) -> bool:
     return not "".join(cells).strip()
 
@@ -51,6 +57,10 @@ def find(lines: list[str], request: Request) -> Layout:
     rows = list(_rows(lines, skip, delimiter))
     header, data = _Sample(rows, request).divide() if rows else (None, [])
     if not data:
+        try:
+            list(split(lines[skip:], delimiter))
+        except csv.Error as error:
+            refuse_long_cell(error, request, 0)
         raise request.error("there are no rows of data", "check the step that made the file")
     width = len((header or data[0])[1])
     names = [name.strip() for name in header[1]] if header else None

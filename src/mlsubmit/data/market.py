@@ -3,7 +3,7 @@
 import re
 
 from mlsubmit.data import matrices, sidecar
-from mlsubmit.data.textfile import File
+from mlsubmit.data.textfile import File, lines_of
 
 _PLAIN_HEAD = re.compile(
     rb"%%MatrixMarket matrix coordinate (?:real|integer) general\r?\n"
@@ -31,7 +31,7 @@ def stage(file: File) -> sidecar.Sidecar:
     # scipy takes neither a byte-order mark nor UTF-16, and does not survive a failing stream.
     plain = request.target.with_name("plain.mtx")
     with file.text(file.encoding()) as text, plain.open("w", encoding="utf-8") as out:
-        lines = (line.strip() + "\n" for line in text if line.strip())
+        lines = (line.strip() + "\n" for line in lines_of(text, request) if line.strip())
         for line in lines:
             if not line.startswith("%") and line.endswith(" -1\n"):  # Spark did not count
                 line = f"{line[:-3]}{_entries(file)}\n"
@@ -51,4 +51,4 @@ def stage(file: File) -> sidecar.Sidecar:
 
 def _entries(file: File) -> int:
     with file.text(file.encoding()) as text:
-        return sum(line.strip()[:1].isdigit() for line in text) - 1
+        return sum(line.strip()[:1].isdigit() for line in lines_of(text, file.request)) - 1

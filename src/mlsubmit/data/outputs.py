@@ -129,7 +129,7 @@ def _explained(written: Path, target: Path) -> Iterator[None]:
     except OSError as error:
         message = f"cannot write {target}: {error.strerror}"
         raise MlsubmitError(message, "choose another place, or make room") from None
-    except (ValueError, NotImplementedError, csv.Error) as error:
+    except (ValueError, NotImplementedError) as error:
         hint = "write a matrix, a frame or a scalar with no format=; .npy takes only numbers"
         raise MlsubmitError(f"cannot convert the output for {target}: {error}", hint) from None
 

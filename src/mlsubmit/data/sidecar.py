@@ -5,10 +5,14 @@ import re
 from pathlib import Path
 from typing import Any
 
+from mlsubmit import limits
+
 Sidecar = dict[str, Any]
 
 # The runtime's frames are one row a line, so line breaks in a text travel as their symbols.
 STAND_INS = ("\n\r", "\N{SYMBOL FOR LINE FEED}\N{SYMBOL FOR CARRIAGE RETURN}")
+# The two lines of a frame's CSV that are no rows.
+FRAME_MARKERS = ("#Meta\N{MIDDLE DOT}MV", "#Meta\N{MIDDLE DOT}ND")
 
 
 def path_of(data: Path) -> Path:
@@ -19,7 +23,8 @@ def read(data: Path) -> Sidecar:
     """Raises ValueError if the sidecar is not a JSON object."""
     merged: Sidecar = {}
     for part in parts(path_of(data)):
-        found = json.loads(part.read_bytes())
+        # The runtime's parser lets a comma stand before the last brace, and its own docs do that.
+        found = json.loads(re.sub(rb",\s*\}\s*\Z", b"}", limits.SIDECAR.read(part)))
         if not isinstance(found, dict):
             raise ValueError("it is not a JSON object")
         merged.update(found)

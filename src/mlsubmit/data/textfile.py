@@ -6,8 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import IO, AnyStr, BinaryIO, TextIO, cast
 
+from mlsubmit import limits
 from mlsubmit.data.request import Request
 
 _HEAD_BYTES = 1 << 16
@@ -96,6 +97,16 @@ class File:
             option = self.request.option("encoding=NAME")
             self.request.warn(f"not UTF-8, so read as Windows-1252; {option} names another")
         return best.encoding
+
+
+def lines_of(stream: IO[AnyStr], request: Request) -> Iterator[AnyStr]:
+    """As iterating over `stream` would, but a file without line ends cannot fill the memory."""
+    limit, number = limits.DATA_LINE, 0
+    while line := stream.readline(limit.most + 1):
+        number += 1
+        if len(line) > limit.most:
+            raise request.error(f"the line has more than {limit.amount}", limit.hint, number)
+        yield line
 
 
 def _is_utf8(head: bytes) -> bool:

@@ -3,8 +3,8 @@
 Uses no numpy, whose import would be a tenth of a small job's time.
 """
 
-import csv
 import errno
+import re
 import shutil
 import struct
 import sys
@@ -106,10 +106,9 @@ class Written:
 
     def _csv_rows(self) -> Iterator[list[str]]:
         separator = str(self._fields.get("sep", ","))
-        lines = (line for line in self._lines() if not line.startswith("#Meta"))
-        if len(separator) > 1:
-            return (line.removesuffix("\n").split(separator) for line in lines)
-        return (cells or [""] for cells in csv.reader(lines, delimiter=separator))
+        for line in self._lines():
+            if not line.startswith(sidecar.FRAME_MARKERS):
+                yield _cells(line.removesuffix("\n"), separator)
 
     def frame_rows(self) -> Iterator[list[Cell]]:
         if self._format == "csv":
@@ -118,10 +117,13 @@ class Written:
             rows = islice(self._frame_from_triples(), None)
         else:
             raise NotImplementedError(f"it is a frame in the format {self._format}")
+        number = 0
         for number, cells in enumerate(rows, 1):
             if len(cells) != self.cols:
                 raise ValueError(f"text in row {number} holds the separator or a line break")
             yield [_typed(cell, kind) for cell, kind in zip(cells, self.schema, strict=True)]
+        if number != self.rows:
+            raise ValueError(f"its {self.rows} rows take {number} lines: a text holds a line break")
 
     def _frame_from_triples(self) -> list[list[str]]:
         absent = ["" if kind == "string" else "0" for kind in self.schema]
@@ -138,6 +140,15 @@ def npy_header(rows: int, cols: int) -> bytes:
     order = "<" if sys.byteorder == "little" else ">"
     text = f"{{'descr': '{order}f8', 'fortran_order': False, 'shape': ({rows}, {cols}), }}"
     return b"\x93NUMPY\x01\x00" + struct.pack("<H", 118) + text.ljust(117).encode() + b"\n"
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """The runtime quotes nothing, so a quote counts only where it encloses a whole cell."""
+    if '"' not in line:
+        return line.split(separator)
+    mark = re.escape(separator)
+    found = re.findall(rf'(?s)(?:"([^"]*(?:""[^"]*)*)"|(.*?)){mark}', line + separator)
+    return [quoted.replace('""', '"') or plain for quoted, plain in found]
 
 
 def _simple(value_type: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from mlsubmit.dml.scan import Token
+from mlsubmit.dml.scan import Scan, Token
 from mlsubmit.dml.script import Script
 from mlsubmit.errors import UsageError, did_you_mean
 
@@ -78,10 +78,10 @@ def read_arguments(script: Script, name: str, given: Mapping[str, str]) -> dict[
     for file in script.files:
         # What each variable holds: `X = $X` and `X = ifdef($X, default)` are the common forms.
         stands_for: dict[str, list[Token]] = {}
-        tokens = file.scan.tokens
-        for target, sign, value in zip(tokens, tokens[1:], tokens[2:], strict=False):
-            if sign.text in ("=", "<-") and value.kind == "parameter":
-                stands_for.setdefault(target.text, [value])
+        for variable, values in _assignments(file.scan).items():
+            parameters = [value for value in values if value and value[0].kind == "parameter"]
+            if parameters or len(values) == 1:
+                stands_for[variable] = (parameters or values)[0]
         for call in file.scan.calls("ifdef"):
             if call.assigned_to and len(call.arguments) > 1 and call.arguments[0]:
                 is_given = call.arguments[0][0].text[1:] in given
@@ -97,6 +97,20 @@ def read_arguments(script: Script, name: str, given: Mapping[str, str]) -> dict[
     return {}
 
 
+def _assignments(scan: Scan) -> dict[str, list[list[Token]]]:
+    """For each variable, the one token that each assignment gives it; [] for an expression."""
+    found: dict[str, list[list[Token]]] = {}
+    tokens, depth = scan.tokens, 0
+    for index, token in enumerate(tokens[:-2]):
+        depth += (token.text == "(") - (token.text == ")")
+        if depth == 0 and token.kind == "word" and tokens[index + 1].text in ("=", "<-"):
+            value, *after = tokens[index + 2 : index + 4]
+            ends = not after or after[0].kind != "mark" or after[0].text in ";}"
+            is_alone = value.kind == "parameter" or (ends and value.kind != "mark")
+            found.setdefault(token.text, []).append([value] if is_alone else [])
+    return found
+
+
 def _through(expression: list[Token], stands_for: Mapping[str, list[Token]]) -> list[Token]:
     return stands_for.get(expression[0].text, expression) if len(expression) == 1 else expression
 
@@ -104,6 +118,9 @@ def _through(expression: list[Token], stands_for: Mapping[str, list[Token]]) -> 
 def _constant(expression: list[Token], given: Mapping[str, str]) -> str:
     if expression and expression[0].text == "[":  # naStrings, joined as the runtime joins them
         return "\N{MIDDLE DOT}".join(each.value for each in expression if each.kind == "string")
+    if len(expression) == 2 and expression[0].text == "-":
+        number = _constant(expression[1:], given)
+        return f"-{number}" if number[:1].isdigit() else ""
     if len(expression) != 1:
         return ""
     token = expression[0]
@@ -111,4 +128,8 @@ def _constant(expression: list[Token], given: Mapping[str, str]) -> str:
         return given.get(token.text[1:], "")
     if token.kind == "string":
         return token.value.replace("\\t", "\t")
-    return token.text if token.text[0].isdigit() or token.text in ("TRUE", "FALSE") else ""
+    return (
+        token.text
+        if token.text.lstrip(".")[:1].isdigit() or token.text in ("TRUE", "FALSE")
+        else ""
+    )

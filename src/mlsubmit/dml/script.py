@@ -6,14 +6,13 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from mlsubmit import limits
 from mlsubmit.dml import catalog
 from mlsubmit.dml.scan import Scan, Token
 from mlsubmit.errors import UsageError
 from mlsubmit.install.runtime import Runtime
 from mlsubmit.values import is_uri
 
-MAX_BYTES = 16_000_000
-MAX_FILES = 1000
 STDIN_NAME = "stdin.dml"
 
 
@@ -50,7 +49,7 @@ def load_script(location: str, runtime: Runtime, cwd: Path) -> Script:
     if location == "-":
         location, content = STDIN_NAME, _read_stdin()
     elif Path(location).is_absolute():
-        content, folder = _read(Path(location)), Path(location).resolve().parent
+        content, folder = limits.SCRIPT.read(Path(location)), Path(location).resolve().parent
     else:
         entry = catalog.look_up(location, runtime, cwd)
         location, content = entry.address, entry.read()
@@ -74,12 +73,15 @@ class _Loader:
 
     def load(self, location: str, content: bytes, folder: Path) -> list[File]:
         files = [self._file(_safe_name(Path(location).name), location, content, folder)]
+        size = len(content)
         while self.pending:
             key = self.pending.pop()
             path = self.paths[key]
-            files.append(self._file(key, str(path), _read(path), path.parent))
-            if len(files) > MAX_FILES:
-                raise UsageError(f"{location} sources over {MAX_FILES} files", "merge some of them")
+            content = limits.SCRIPT.read(path)
+            size += len(content)
+            limits.SOURCED_FILES.check(1 + len(self.paths), f"{location} with its sources")
+            limits.SOURCED_BYTES.check(size, f"{location} with its sources")
+            files.append(self._file(key, str(path), content, path.parent))
         return files
 
     def _file(self, key: str, shown: str, content: bytes, folder: Path) -> File:
@@ -91,11 +93,16 @@ class _Loader:
             if literal is None:
                 continue
             if scan.text.startswith("setwd", call.start):
-                # Left in, it would send the runtime looking for nn/ in that folder too.
                 prefix = literal.value
-                edits.append((literal, '"."'))
+                # Left in, a local one would send the runtime looking for nn/ in that folder too.
+                edits += [] if is_uri(prefix) else [(literal, '"."')]
+            elif is_uri(prefix):
+                continue
             elif target := self._register(literal.value, prefix, folder):
                 edits.append((literal, f'"{target}"'))
+            elif prefix and not literal.value.startswith(("/", "nn/", "scripts/")):
+                # Not on this machine, so it is in the runtime's JAR if anywhere.
+                edits.append((literal, f'"{_safe_name(prefix)}/{_safe_name(literal.value)}"'))
         return File(key, shown, scan, _edited(scan.text, edits))
 
     def _register(self, written: str, prefix: str, folder: Path) -> str | None:
@@ -121,29 +128,22 @@ def _safe_name(name: str) -> str:
 
 
 def _edited(text: str, edits: list[tuple[Token, str]]) -> str:
-    for token, replacement in reversed(edits):
-        text = text[: token.start] + replacement + text[token.end :]
-    return text
-
-
-def _read(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}", "check the path") from None
+    pieces, done = [], 0
+    for token, replacement in edits:
+        pieces += [text[done : token.start], replacement]
+        done = token.end
+    return "".join([*pieces, text[done:]])
 
 
 def _read_stdin() -> bytes:
-    content = sys.stdin.buffer.read(MAX_BYTES + 1) if hasattr(sys.stdin, "buffer") else b""
+    content = sys.stdin.buffer.read(limits.SCRIPT.most + 1) if hasattr(sys.stdin, "buffer") else b""
     if not content.strip():
         raise UsageError("-f - found no script on stdin", "pipe one in, or give -f a path")
     return content
 
 
 def _decode(content: bytes, shown: str) -> str:
-    if len(content) > MAX_BYTES:
-        raise UsageError(f"{shown} is larger than 16 MB", "pass data with --in, not in the script")
+    limits.SCRIPT.check(len(content), shown)
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
     text = text.replace("\r\n", "\n").replace("\r", "\n")

@@ -99,7 +99,12 @@ public final class Driver {
         String text = request.get("script");
         String remote = text == null ? name : null;
         if (remote != null) {
-            text = Sources.read(new Path(remote), engine.hadoop);
+            Path path = new Path(remote);
+            String[] limit = request.all("script-limit");
+            if (path.getFileSystem(engine.hadoop).getFileStatus(path).getLen() > Long.parseLong(limit[0])) {
+                throw new java.io.IOException(remote + " is larger than " + limit[1] + "; pass data with --in, not in the script");
+            }
+            text = Sources.read(path, engine.hadoop);
             frames.send("script", text);
         }
         Sources sources = new Sources(request.all("source"), remote, engine.hadoop);

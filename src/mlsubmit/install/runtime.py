@@ -35,6 +35,12 @@ class Runtime(NamedTuple):
         return self.package.endswith("sysml")
 
     @property
+    def release(self) -> tuple[int, ...]:
+        """Major and minor. A build that does not say is taken for a recent one."""
+        found = re.match(r"(\d+)\.(\d+)", self.version)
+        return (int(found[1]), int(found[2])) if found else (1, 2) if self.is_systemml else (99, 0)
+
+    @property
     def product(self) -> str:
         return "SystemML" if self.is_systemml else "SystemDS"
 

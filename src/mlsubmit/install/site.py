@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mlsubmit import limits
 from mlsubmit.errors import MlsubmitError, SetupError, UsageError
 from mlsubmit.install.spark import Spark
 from mlsubmit.spec import is_java_options
@@ -35,10 +36,9 @@ def format_properties(properties: dict[str, str]) -> bytes:
 def read_properties(path: Path, error_class: type[MlsubmitError]) -> dict[str, str]:
     import javaproperties
 
+    content = limits.PROPERTIES.read(path, error_class)
     try:
-        loaded = javaproperties.loads(path.read_bytes().decode("utf-8-sig", errors="replace"))
-    except OSError as error:
-        raise error_class(f"cannot read {path}: {error.strerror}", "check the path") from None
+        loaded = javaproperties.loads(content.decode("utf-8-sig", errors="replace"))
     except ValueError as error:
         raise error_class(f"cannot read {path}: {error}", "double each backslash") from None
     return {key: value.strip() for key, value in loaded.items()}

@@ -56,10 +56,11 @@ class Attempt:
         if job.settings.blas:
             job.settings.blas.ensure_link()
         with self._cleanup:
-            slot = pool.claim(warm.jvm_key(job)) if pool else None
+            key = warm.jvm_key(job) if pool else ""
+            slot = pool.claim(key) if pool else None
             if pool and slot:
                 self._cleanup.callback(slot.release)
-                return self._run_warm(pool, slot)
+                return self._run_warm(pool, slot, key)
             # With every warm JVM busy, a cold one is quicker than waiting.
             self._job = job._replace(spec=job.spec._replace(warm=False))
             self._context = self._context._replace(spec=self._job.spec)
@@ -91,10 +92,10 @@ class Attempt:
         # Two copies of a job must never run at once.
         return ending._replace(transient=False) if application.may_still_run else ending
 
-    def _run_warm(self, pool: Pool, slot: Slot) -> Ending:
+    def _run_warm(self, pool: Pool, slot: Slot, key: str) -> Ending:
         receiver, process = self._receiver, None
         try:
-            if slot.is_alive():
+            if slot.serves(key):
                 # Asking the manager would start a JVM, which is what a warm run is there to save.
                 self._connect(slot.info()["cluster"]).is_watched = False
                 self._recorder.record["tracking_url"] = slot.info().get("tracking_url")
@@ -103,7 +104,7 @@ class Attempt:
             # It may have left, idle or broken, just as the request came.
             if not receiver.started:
                 slot.stop()
-                process = self._start_warm(pool, slot)
+                process = self._start_warm(pool, slot, key)
                 self._send_to(slot)
             returncode = 0 if receiver.outcome else _exit_status(process, receiver.log_tail())
             ending, is_spoilt = self._conclude(returncode)
@@ -119,7 +120,7 @@ class Attempt:
             slot.note(last_used=time.time(), jobs=slot.info().get("jobs", 0) + 1, tracking_url=url)
         return ending
 
-    def _start_warm(self, pool: Pool, slot: Slot) -> "subprocess.Popen[bytes]":
+    def _start_warm(self, pool: Pool, slot: Slot, key: str) -> "subprocess.Popen[bytes]":
         job, temp = self._job, pool.new_temp()
         context = self._context._replace(folder=temp)
         handle = self._handle(context)
@@ -131,7 +132,7 @@ class Attempt:
             command = self._prepare_command(context)
             process = warm.start_jvm(slot, command, temp, job.cwd, grant.env, grant.fds)
             # The key comes last: a slot without one is cleared, never used.
-            slot.note(key=warm.jvm_key(job), gpus=grant.uuids, driver_memory=job.spec.driver_memory)
+            slot.note(key=key, gpus=grant.uuids, driver_memory=job.spec.driver_memory)
         if pool.owner:
             pool.owner.guard(process.pid)
         return process
@@ -179,7 +180,8 @@ class Attempt:
         if not job.is_local:
             # The cluster may want to upload it, so it has to exist by now.
             driver_jar(job.installation).ensure()
-        self._command = render(job, self._application.link.prepare(submission), context.folder)
+        submission = self._application.link.prepare(submission, self._recorder.warn)
+        self._command = render(job, submission, context.folder)
         self._command.materialise()
         return self._command
 

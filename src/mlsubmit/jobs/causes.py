@@ -69,6 +69,20 @@ def explain(chain: Sequence[tuple[str, str]], script: Script | None, log: str) -
     return Failure(shorten(cause), _hint(f"{kind} {message}"), place, False)
 
 
+def with_parfor_cause(chain: list[tuple[str, str]], log: str) -> list[tuple[str, str]]:
+    """A parfor's worker only logs its exception; the runtime then misses the worker's tasks."""
+    if not any("Number of executed tasks does not match" in message for _, message in chain):
+        return chain
+    trace = log.rpartition("Error executing task")[2].partition("Stopping LocalParWorker")[0]
+    return chain + re.findall(r"(?m)^(?:Caused by: )?([\w.$]+(?:Exception|Error)): (.*)", trace)
+
+
+def dropped_text(log: str) -> str | None:
+    """A warning for characters that the lexer could not read, and left out of the script."""
+    found = re.search(r"(?m)^line (\d+):\d+ token recognition error at: (.{1,80})", log)
+    return found and f"the runtime left out {found[2]} in line {found[1]}, which is not DML"
+
+
 def _parse_failure(messages: str, script: Script | None, log: str) -> Failure | None:
     # An issue inside a source()d file is wrapped in one that has no text of its own.
     issues = (issue for issue in re.finditer(_PARSE_ISSUE, messages) if issue["text"].strip("- "))

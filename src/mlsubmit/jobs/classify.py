@@ -7,7 +7,7 @@ from typing import Any
 
 from mlsubmit.clusters.base import Status
 from mlsubmit.dml.script import Script
-from mlsubmit.errors import MlsubmitError
+from mlsubmit.errors import MlsubmitError, SetupError
 from mlsubmit.jobs import causes
 from mlsubmit.jobs.record import SUCCESS, Ending, State, Stopped
 
@@ -19,6 +19,8 @@ _PASSING_FAULT = (
     r"|Master removed our application"
     r"|All masters are unresponsive|SparkContext (was|has been) shut ?down|stopped SparkContext"
 )
+_OF_AN_EXECUTOR = rf"(?:Lost task|[Ll]ost executor|remove executor|Container).*({_OUT_OF_MEMORY})"
+_KILLED_ON_THE_MASTER = "Master removed our application: KILLED"
 _LOGGED_ERROR = r"^(?:Caused by: |Exception in thread \S+ |Error:? |\S+ \S+ ERROR )(.+)"
 
 
@@ -36,15 +38,24 @@ def classify(
     """
     if outcome and outcome["ok"]:
         return SUCCESS
-    if outcome:
+    if outcome and not (was_interrupted(outcome) and status.state == "FAILED" and status.reason):
         return _reported_failure(outcome, log, status, script, options)
+    if returncode != _SPARK_OUT_OF_MEMORY:
+        # The driver may have outlived an executor that ran out of memory long ago.
+        log = "\n".join(line for line in log.split("\n") if not re.search(_OF_AN_EXECUTOR, line))
     if returncode == _SPARK_OUT_OF_MEMORY or re.search(_OUT_OF_MEMORY, f"{status.reason} {log}"):
         code = 1 if returncode is None else _exit_code(returncode)
         return _out_of_memory(code, f"{status.reason} {log}", options)
     if status.is_final and status.reason and not (returncode and returncode < 0):
         state = State.KILLED if status.state == "KILLED" and not status.transient else State.FAILED
-        return Ending(state, 1, status.reason, transient=status.transient)
+        code = SetupError.exit_code if status.is_setup_fault else 1
+        return Ending(state, code, status.reason, transient=status.transient)
     return _unreported_failure(returncode or 0, log)
+
+
+def was_interrupted(outcome: Mapping[str, Any]) -> bool:
+    """YARN interrupts the script when it gives up on the application, and only it knows why."""
+    return any("Interrupted" in kind for kind, _ in outcome["causes"])
 
 
 def ending_for(error: BaseException) -> Ending:
@@ -71,7 +82,7 @@ def _reported_failure(
     script: Script | None,
     options: Mapping[str, Any],
 ) -> Ending:
-    chain: list[tuple[str, str]] = [(kind, message) for kind, message in outcome["causes"]]
+    chain = causes.with_parfor_cause([(kind, text) for kind, text in outcome["causes"]], log)
     failure = causes.explain(chain, script, log)
     text = "\n".join(f"{kind}: {message}" for kind, message in chain)
     if failure.is_scripts_own:
@@ -81,6 +92,7 @@ def _reported_failure(
     code = 3 if "could not load" in failure.cause else _STAGE_CODES.get(outcome["stage"], 1)
     # Someone who killed the application on the cluster does not want it back.
     cancelled = status.state == "KILLED" and not status.transient
+    cancelled |= _KILLED_ON_THE_MASTER in text + log
     transient = status.transient or (not cancelled and bool(re.search(_PASSING_FAULT, text)))
     return Ending(State.FAILED, code, failure.cause, failure.hint, failure.location, transient)
 
@@ -109,7 +121,7 @@ def _unreported_failure(returncode: int, log: str) -> Ending:
         3 if cannot_start else code,
         f"the driver ended without a result: {causes.shorten(said)}",
         "check the Java options and --driver-memory" if cannot_start else None,
-        transient=bool(re.search(_PASSING_FAULT, log)),
+        transient=bool(re.search(_PASSING_FAULT, log)) and _KILLED_ON_THE_MASTER not in log,
     )
 
 

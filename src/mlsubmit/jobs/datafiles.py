@@ -53,10 +53,15 @@ def stage_inputs(job: Prepared, streams: Streams) -> dict[str, str]:
     return staged
 
 
+def local_outputs(record: Record) -> dict[str, str | None]:
+    """Those that end on this machine: at a path, on stdout, or with None in the job's folder."""
+    wanted = record["options"].get("outputs", {})
+    return {name: target for name, target in wanted.items() if not (target and is_uri(target))}
+
+
 def deliver_outputs(recorder: Recorder, written: Path) -> None:
     """`written` holds what the script wrote, by name. Needs only the record."""
-    wanted = recorder.record["options"].get("outputs", {})
-    local = {name: target for name, target in wanted.items() if not (target and is_uri(target))}
+    local = local_outputs(recorder.record)
     if not local:
         return
     from mlsubmit.data import outputs

@@ -20,7 +20,7 @@ class Receiver:
         # Called, from the reading thread, once the driver has the request.
         self.on_start: Callable[[], None] = lambda: None
         self._recorder = recorder
-        self._downloads = downloads
+        self.downloads = downloads
         self._download: Path | None = None
         self._decoder = Decoder()
         self._statistics = ""
@@ -72,7 +72,7 @@ class Receiver:
 
     def _on_file(self, payload: bytes) -> None:
         parts = [part for part in payload.decode().split("/") if part not in ("", ".", "..")]
-        self._download = self._downloads.joinpath(*parts)
+        self._download = self.downloads.joinpath(*parts)
         home.make_private(self._download.parent)
         self._download.write_bytes(b"")
 

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from mlsubmit.clusters.base import Link, Status
 from mlsubmit.dml.script import Script
-from mlsubmit.jobs.classify import classify
+from mlsubmit.errors import SetupError
+from mlsubmit.jobs.causes import dropped_text
+from mlsubmit.jobs.classify import classify, was_interrupted
+from mlsubmit.jobs.datafiles import local_outputs
 from mlsubmit.jobs.receiver import Receiver
 from mlsubmit.jobs.record import SUCCESS, Ending, State
 from mlsubmit.jobs.recorder import Recorder
@@ -43,7 +46,7 @@ class Application:
             return
         before, self.status = self.status, self.link.status()
         self._asked = time.monotonic()
-        state, app_id, url, reason, _ = self.status
+        state, app_id, url, reason, *_ = self.status
         if app_id and (app_id, url) != (before.app_id, before.url):
             self._recorder.attempt["app_id"] = app_id
             self._recorder.update(app_id=app_id, tracking_url=url)
@@ -80,13 +83,17 @@ class Application:
                 # Our driver exits well only when its script has.
                 self._keeps_files = True
                 recorder.warn(self.link.where_output_is())
-                return SUCCESS
-        if returncode is None and outcome:
+                return self._with_outputs(receiver)
+        if returncode is None and outcome and not was_interrupted(outcome):
             # A driver that lived to tell was not killed, whatever the manager makes of its exit.
             status = status._replace(transient=False)
         options = recorder.record["options"]
         ending = classify(outcome, returncode, receiver.log_tail(), status, script, options)
-        if returncode is None and ending.returncode and not ending.hint and not outcome:
+        if ending.returncode == 0:
+            if dropped := dropped_text(receiver.log_tail()):
+                recorder.warn(dropped)
+            return self._with_outputs(receiver)
+        if returncode is None and not ending.hint and not outcome:
             return ending._replace(hint=status.url and f"the driver's log is at {status.url}")
         return ending
 
@@ -109,6 +116,20 @@ class Application:
         elif self._recorder.record["cluster"]:
             # It may have been killed before its id was known.
             self.poll(now=True)
+
+    def _with_outputs(self, receiver: Receiver) -> Ending:
+        """The script has succeeded. The job has only if each of its outputs is here, whole."""
+        if not local_outputs(self._recorder.record):
+            return SUCCESS
+        try:
+            # The outcome is the stream's last frame.
+            if self.link.fetch_outputs(receiver.downloads) or receiver.outcome:
+                return SUCCESS
+            cause, hint = "the driver's stream was cut short", "write them to a Hadoop URI"
+        except SetupError as error:
+            cause, hint = error.message, str(error.hint)
+        self._keeps_files = True
+        return Ending(State.FAILED, 1, f"the script's outputs did not come back: {cause}", hint)
 
     def _interval(self) -> float:
         """A young job is asked about often and an old one seldom, to spare a shared server."""

@@ -15,7 +15,6 @@ from mlsubmit.launch.processes import spawn_python
 
 _SECONDS_BETWEEN_TRIES = 3600
 _SECONDS_TO_BUILD = 900
-_ARCHIVES_KEPT = 3
 
 
 def look_after(installation: Installation, driver: Path, *, has_run: bool) -> None:
@@ -40,9 +39,6 @@ def build(installation: Installation, driver: Path, *, wait: bool = False) -> No
     except (OSError, subprocess.SubprocessError):
         _failure_mark(archive).touch()
         raise
-    by_age = sorted(archive.parent.glob("classes-*.jsa"), key=lambda path: path.stat().st_mtime)
-    for old in by_age[:-_ARCHIVES_KEPT]:
-        old.unlink(missing_ok=True)
 
 
 def _is_worth_trying(archive: Path) -> bool:

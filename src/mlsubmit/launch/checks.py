@@ -1,7 +1,8 @@
 """Mistakes that span several options, or that depend on the runtime, found before launch."""
 
 import os
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 from mlsubmit.clusters.names import split_alias
 from mlsubmit.errors import UsageError, did_you_mean
@@ -65,7 +66,7 @@ def check_against_runtime(
             )
     if runtime.is_systemml and spec.lineage:
         raise UsageError(f"{product} has no -lineage", "drop it, or use SystemDS")
-    if runtime.is_systemml and (spec.explain or "").startswith("codegen"):
+    if (spec.explain or "").startswith("codegen") and runtime.release < (3, 3):
         raise UsageError(f"{product} has no -explain {spec.explain}", "use hops or runtime")
 
 
@@ -75,11 +76,13 @@ def normal_driver_memory(memory: str) -> str:
     return format_size(size_bytes(memory))
 
 
+def _repeated(names: Iterable[str | None]) -> list[str | None]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
 def _check_bindings(spec: JobSpec) -> None:
-    names = [*spec.nvargs, *spec.inputs, *spec.outputs]
-    for name in names:
-        if names.count(name) > 1:
-            raise UsageError(f"${name} is bound twice", "use one of -nvargs, --in and --out")
+    for name in _repeated([*spec.nvargs, *spec.inputs, *spec.outputs]):
+        raise UsageError(f"${name} is bound twice", "use one of -nvargs, --in and --out")
     for key, value in spec.csv.items():
         from mlsubmit.data.settings import check
 
@@ -96,9 +99,8 @@ def _check_streams(spec: JobSpec) -> None:
     if readers.count("-") > 1:
         raise UsageError("stdin can feed only one script or input", "put the others in files")
     targets = [target for target in spec.outputs.values() if target not in (None, os.devnull)]
-    for target in targets:
-        if targets.count(target) > 1:
-            raise UsageError(f"two outputs go to {target}", "give each its own file")
+    for target in _repeated(targets):
+        raise UsageError(f"two outputs go to {target}", "give each its own file")
     if spec.detach and "-" in targets:
         raise UsageError("a detached job has no stdout for --out NAME=-", "name a file")
 

@@ -1,5 +1,6 @@
 """One process for one job: the driver itself, or in cluster mode the spark-submit that sends it."""
 
+import errno
 import os
 import subprocess
 import threading
@@ -7,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from mlsubmit.errors import SetupError
+from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.launch.command import Command
 from mlsubmit.launch.processes import TICK_SECONDS, Channel, Pump, Workspace, end_group
 
@@ -31,6 +32,11 @@ def start_process(
             start_new_session=True,
         )
     except OSError as error:
+        if error.errno == errno.E2BIG:
+            raise UsageError(
+                "the command and its environment are longer than this system allows",
+                "move Spark properties to --properties-file, and ship data with --files",
+            ) from None
         raise SetupError(
             f"cannot start {command.argv[0]}: {error.strerror} ({error.filename})",
             "run `mlsubmit doctor`; spark-submit also needs bash",

@@ -87,7 +87,7 @@ def class_path(installation: Installation, driver: Path) -> list[str]:
     if len(logging) == len(_RELOAD4J):
         spark = [*logging, *(jar for jar in spark if not any(part in jar for part in _LOG4J2))]
     # What else these releases need from their lib/ folder is known; of a later one it is not.
-    is_known = runtime.version.startswith(("3.2.", "3.3.", "3.4."))
+    is_known = (3, 2) <= runtime.release <= (3, 4)
     own = [runtime.bare_jar(), *runtime.executor_jars()] if is_known else [runtime.jar]
     return [str(driver), *spark, *map(str, (*own, *runtime.gpu_jars()))]
 

@@ -30,6 +30,10 @@ class Slot:
     def is_alive(self) -> bool:
         return locks.is_held(self._alive)
 
+    def serves(self, key: str) -> bool:
+        """A JVM whose launcher died before it had noted the key is alive, but serves nobody."""
+        return self.info().get("key") == key and self.is_alive()
+
     def is_busy(self) -> bool:
         return locks.is_held(self._busy)
 
@@ -94,7 +98,7 @@ class Pool:
 
         for slot in sorted(self.slots, key=preference):
             if slot.claim():
-                if slot.info().get("key") != key or not slot.is_alive():
+                if not slot.serves(key):
                     slot.stop()
                 return slot
         return None

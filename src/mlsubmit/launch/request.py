@@ -6,11 +6,12 @@ import struct
 from collections.abc import Mapping
 from pathlib import Path
 
+from mlsubmit import limits
 from mlsubmit.clusters.base import Context
-from mlsubmit.clusters.names import plain_name, split_alias
+from mlsubmit.clusters.names import INPUTS, OUTPUTS, SCRATCH, SHIPPED, plain_name, split_alias
 from mlsubmit.launch import evidence
 from mlsubmit.launch.prepared import Prepared, arguments
-from mlsubmit.launch.workfolder import INPUTS, OUTPUTS, SCRATCH, SHIPPED, jvm_temp
+from mlsubmit.launch.workfolder import jvm_temp
 from mlsubmit.values import Argument, is_uri
 
 Request = dict[str, list[str]]
@@ -71,6 +72,8 @@ def build_request(job: Prepared, context: Context, staged: Mapping[str, str]) ->
     if script.files:
         request["script"] = [script.files[0].text]
         request["source"] = _flat({file.key: file.text for file in script.files[1:]})
+    else:
+        request["script-limit"] = [str(limits.SCRIPT.most), limits.SCRIPT.amount]
     if job.spec.overwrite:
         request["overwrite"] = [""]
     paths = _add_transfers(request, job, staging, staged)
@@ -123,6 +126,7 @@ def _add_transfers(
         # A remote driver finds the inputs in its bundle, which it unpacks where it runs.
         inputs = INPUTS if job.is_remote_driver else str(job.work.inputs)
         request["upload"] = [inputs, f"{staging}/{INPUTS}"] if job.work.inputs.exists() else []
+    if staging and job.cluster.streams_outputs:
         request["download"] = [f"{staging}/{OUTPUTS}"] if collected else []
         request["remove"] = [staging]
     return {**paths, **remote, **collected}

@@ -4,13 +4,12 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from mlsubmit import limits
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.install.blas import Blas, automatic_blas, require_blas
 from mlsubmit.install.runtime import Runtime
 from mlsubmit.spec import JobSpec
 from mlsubmit.values import is_uri
-
-MAX_BYTES = 1_000_000
 
 
 class Settings(NamedTuple):
@@ -54,16 +53,9 @@ def _choose_blas(spec: JobSpec, runtime: Runtime, configured: bool) -> Blas | No
 def _read_xml(file: str) -> dict[str, str]:
     from xml.etree import ElementTree
 
+    content = limits.RUNTIME_XML.read(Path(file))
     try:
-        with Path(file).open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise UsageError(f"{file} is larger than 1 MB", "check that it is the runtime's XML")
         root = ElementTree.fromstring(content.lstrip())
-    except OSError as error:
-        raise UsageError(
-            f"-config: cannot read {file}: {error.strerror}", "check the path"
-        ) from None
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise UsageError(
             f"{file} is not well-formed XML: {error}", "compare it with conf/SystemDS-config.xml"

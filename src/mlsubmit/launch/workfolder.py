@@ -4,9 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlsubmit import home
-
-# A cluster's staging folder and a remote driver's bundle use the same names.
-INPUTS, OUTPUTS, SCRATCH, SHIPPED = "inputs", "outputs", "scratch", "files"
+from mlsubmit.clusters.names import INPUTS, OUTPUTS, SCRATCH
 
 
 class WorkFolder(NamedTuple):

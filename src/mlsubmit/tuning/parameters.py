@@ -2,6 +2,7 @@
 
 import math
 
+from mlsubmit import limits
 from mlsubmit.config.yamlfile import Table, Text
 from mlsubmit.errors import UsageError
 from mlsubmit.tuning import fields
@@ -13,6 +14,7 @@ _LARGEST_FLOAT = 1e150
 
 
 def read_space(parameters: Table) -> Space:
+    limits.STUDY_PARAMETERS.check(len(parameters), f"{parameters.where}: the study")
     return Space(
         tuple(
             _parameter(str(name), fields.mapping(parameters, name, _EXAMPLE)) for name in parameters

@@ -5,6 +5,7 @@ import warnings
 from contextlib import closing, suppress
 from pathlib import Path
 
+from mlsubmit import limits
 from mlsubmit.errors import MlsubmitError, MlsubmitWarning, UsageError
 from mlsubmit.tuning.result import StudyFailed, StudyResult
 from mlsubmit.tuning.runner import Runner
@@ -30,6 +31,7 @@ def tune(
     """
     _check_count("iter", iter, 0)
     _check_count("parallel", parallel, 1)
+    limits.PARALLEL_TRIALS.check(parallel, "parallel")
     _check_count("max_failures", max_failures, 1)
     _check_count("seed", 0 if seed is None else seed, 0)
     loaded = load_study(Path(study))

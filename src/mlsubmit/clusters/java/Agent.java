@@ -20,6 +20,7 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.spark.SparkConf;
@@ -170,6 +171,18 @@ public class Agent {
             in.close();
         }
         return Base64.getEncoder().encodeToString(Arrays.copyOf(bytes, count));
+    }
+
+    /** Copies all that is in the folder "source" into the local folder "target". */
+    public Object fetch(Map question) throws IOException {
+        Path source = path(question, "source");
+        FileSystem files = source.getFileSystem(hadoop());
+        FileStatus[] found = files.exists(source) ? files.listStatus(source) : new FileStatus[0];
+        for (int i = 0; i < found.length; i++) {
+            File copy = new File((String) question.get("target"), found[i].getPath().getName());
+            if (!FileUtil.copy(files, found[i].getPath(), copy, false, hadoop())) throw new IOException("could not write " + copy);
+        }
+        return null;
     }
 
     public Object remove(Map question) throws IOException {

@@ -1,6 +1,7 @@
 import io.fabric8.kubernetes.client.Config;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientBuilder;
+import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.io.File;
 import java.nio.file.Files;
 import java.util.Map;
@@ -15,7 +16,12 @@ public class KubernetesAgent extends Agent {
         String method = (String) question.get("method");
         // Without a body, this client sends GET whatever the method.
         Object body = method.equals("GET") ? null : record("gracePeriodSeconds", Integer.valueOf(10));
-        return client.raw((String) question.get("server") + question.get("path"), method, body);
+        try {
+            return client.raw((String) question.get("server") + question.get("path"), method, body);
+        } catch (KubernetesClientException refused) {
+            if (refused.getCode() == 404) return null;
+            throw refused;
+        }
     }
 
     private KubernetesClient connect(String server, String prefix) throws Exception {

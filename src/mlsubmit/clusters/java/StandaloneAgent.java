@@ -40,6 +40,22 @@ public class StandaloneAgent extends Agent {
             "driver", driver != null ? driver : tagged(state, "completedDrivers", "arguments", tag));
     }
 
+    /** Those of the "masters" that answer, whether they lead or stand by. */
+    public Object reachable(Map question) throws Exception {
+        leader(question);
+        List urls = (List) question.get("masters");
+        List up = new ArrayList();
+        for (int i = 0; i < urls.size(); i++) {
+            try {
+                rpc.setupEndpointRef(RpcAddress.fromSparkURL((String) urls.get(i)), "Master");
+                up.add(urls.get(i));
+            } catch (Exception down) {
+                continue;
+            }
+        }
+        return up;
+    }
+
     public Object driver(Map question) throws Exception {
         Object status = ask(leader(question), message("RequestDriverStatus", (String) question.get("id")));
         return record("state", text(status, "state"), "worker", text(status, "workerId"), "error", text(status, "exception"));
