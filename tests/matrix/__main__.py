@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 
-from tests.matrix.rows import ROWS
+from tests.matrix.rows import BEHAVIOUR, ROWS
 from tests.support import ROOT
 
 
@@ -19,13 +19,10 @@ def main(words):
     passed = {}
     for name in names:
         print(f"== {name}", flush=True)
-        env = {**os.environ, **ROWS[name]()}
-        tests = [
-            "tests/launcher",
-            *(["tests/matrix/systemml.py"] if "SYSTEMML_HOME" in env else []),
-        ]
-        command = [sys.executable, "-m", "pytest", "-q", "-n", "2", *tests, *options]
-        passed[name] = subprocess.run(command, env=env, cwd=ROOT).returncode == 0
+        row = ROWS[name]()
+        command = [row.python, "-m", "pytest", "-q", "-n", "2", *BEHAVIOUR, *row.tests, *options]
+        done = subprocess.run(command, env={**os.environ, **row.env}, cwd=ROOT)
+        passed[name] = done.returncode == 0
     for name, ok in passed.items():
         print(f"{name}: {'ok' if ok else 'FAILED'}")
     return 0 if all(passed.values()) else 1

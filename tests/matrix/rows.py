@@ -1,6 +1,7 @@
 """Each supported combination, fetched at run time into the user's cache folder."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,9 @@ import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
+from typing import NamedTuple
+
+from tests.support import ROOT
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mlsubmit-test-matrix")
 PIP = [sys.executable, "-m", "pip", "--quiet", "download", "--no-deps"]
@@ -68,34 +72,61 @@ def spark(version):
     return str(once(f"spark-{version}", make))
 
 
-def java(major):
-    prefix = CACHE / f"openjdk-{major}"
-    if not (prefix / "bin" / "java").exists():
+def conda(package, version, program):
+    """The path of a program from conda-forge."""
+    prefix = CACHE / f"{package}-{version}"
+    if not (prefix / "bin" / program).exists():
         if not shutil.which("micromamba"):
-            sys.exit(f"this row needs micromamba, to install Java {major}")
-        create = [
-            "micromamba",
-            "create",
-            "-qy",
-            "-p",
-            prefix,
-            "-c",
-            "conda-forge",
-            f"openjdk={major}",
-        ]
-        subprocess.run(create, check=True)
-    return str((prefix / "bin" / "java").resolve().parents[1])
+            sys.exit(f"this row needs micromamba, to install {package} {version}")
+        create = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge"]
+        subprocess.run([*create, f"{package}={version}"], check=True)
+    return prefix / "bin" / program
 
+
+def java(major):
+    return str(conda("openjdk", major, "java").resolve().parents[1])
+
+
+def python(*, oldest):
+    """A Python that we declare, with this clone installed as a wheel. The oldest also gets the
+    oldest release of each dependency that we allow."""
+    project = (ROOT / "pyproject.toml").read_text()
+    version = re.findall(r'"Programming Language :: Python :: (3\.\d+)"', project)[
+        0 if oldest else -1
+    ]
+    venv = CACHE / f"venv-{version}"
+    if not venv.exists():
+        subprocess.run([conda("python", version, "python"), "-m", "venv", venv], check=True)
+    floors = re.findall(r'"((?!nvidia-cu)[\w.-]+)>=([\d.]+)', project) if oldest else []
+    (venv / "floors.txt").write_text("".join(f"{name}=={floor}\n" for name, floor in floors))
+    install = [venv / "bin/pip", "install", "--quiet", "-c", venv / "floors.txt"]
+    subprocess.run([*install, f"{ROOT}[dev]"], check=True)
+    return str(venv / "bin/python")
+
+
+class Row(NamedTuple):
+    env: dict
+    tests: tuple = ()
+    python: str = sys.executable
+
+
+BEHAVIOUR = ("tests/launcher", "tests/data")
+BLAS = ("tests/speed/test_shortcuts.py::test_native_blas_agrees_with_java",)
+# All else whose outcome could depend on Python or on a library of ours.
+PYTHON = (
+    *("tests/options", "tests/faults", "tests/tuning", "tests/report", "tests/clusters"),
+    *("tests/gpu/test_selection.py", "tests/gpu/test_leases.py", "tests/jobs/test_lifecycle.py"),
+    "tests/advice/test_event_logs.py",
+)
 
 ROWS = {
-    "systemds-3.4": dict,
-    "systemds-3.3": lambda: {"SYSTEMDS_ROOT": systemds("3.3.0")},
-    "systemds-3.2": lambda: {"SYSTEMDS_ROOT": systemds("3.2.0")},
-    "systemml": lambda: {
-        "SYSTEMML_HOME": systemml(),
-        "SPARK_HOME": spark("2.4.8"),
-        "JAVA_HOME": java(8),
-    },
-    "spark-4": lambda: {"SPARK_HOME": spark("4.3.0")},
-    "java-21": lambda: {"JAVA_HOME": java(21)},
+    "systemds-3.4": lambda: Row({}, BLAS),
+    "systemds-3.3": lambda: Row({"SYSTEMDS_ROOT": systemds("3.3.0")}, BLAS),
+    "oldest": lambda: Row({}, BLAS + PYTHON, python(oldest=True)),
+    "newest": lambda: Row({"JAVA_HOME": java(21)}, BLAS + PYTHON, python(oldest=False)),
+    "spark-4": lambda: Row({"SPARK_HOME": spark("4.3.0")}, BLAS),
+    "systemml": lambda: Row(
+        {"SYSTEMML_HOME": systemml(), "SPARK_HOME": spark("2.4.8"), "JAVA_HOME": java(8)},
+        ("tests/matrix/systemml.py",),
+    ),
 }

@@ -24,7 +24,7 @@ def requested(conf: Mapping[str, str], role: str, *, overhead: bool) -> Size:
             stated = conf.get(f"spark.{role}.memoryOverhead")
             memory += _mib(stated) if stated else max(int(memory * factor), _LEAST_OVERHEAD_MIB)
         return Size(memory, int(conf.get(f"spark.{role}.cores", 1)))
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise UsageError(
             f"the {role}'s memory or cores cannot be read: {error}", f"check spark.{role}.*"
         ) from None

@@ -25,7 +25,9 @@ def stage_npy(file: File) -> sidecar.Sidecar:
             shutil.copyfileobj(packed, out)
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False)
-    except (ValueError, EOFError, SyntaxError) as error:
+    except OSError:
+        raise
+    except Exception as error:  # numpy lets through whatever Python's parser makes of the header
         hint = "save a numeric array with numpy.save; pickled objects are never loaded"
         raise request.error(f"cannot be read as .npy: {error}", hint) from None
     return stage_dense(array, request)

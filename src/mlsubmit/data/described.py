@@ -15,7 +15,7 @@ def load(path: Path, request: Request) -> sidecar.Sidecar:
         fields = sidecar.read(path)
         for key in {"rows", "cols", "nnz", "rows_in_block"} & fields.keys():
             fields[key] = int(fields[key])
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise stale(path, request, f"cannot be read: {error}") from None
     return {key: value for key, value in fields.items() if key not in _ABOUT}
 

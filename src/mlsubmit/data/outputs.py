@@ -1,24 +1,23 @@
-"""Delivering what a script wrote: as one plain file for `--out`, or as a Python object."""
+"""Delivering what a script wrote, as one plain file for `--out`."""
 
 import csv
 import io
-import json
 import os
 import re
 import shutil
 import stat
+import struct
 from array import array
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from mlsubmit.data import sidecar
 from mlsubmit.data.written import Cell, Written, npy_header
 from mlsubmit.errors import MlsubmitError, UsageError
 from mlsubmit.values import java_spelling
 
-_KEPT_VERSION = 1
 _BAND_CELLS = 1 << 16
 _OTHER_FORMATS = re.compile(
     r"\.(arrow|bz2|feather|h5|hdf5|json|mat|mm|mtx|npz|ods|orc|parquet|pickle|pkl|xlsx?|xz|zip|zst)"
@@ -65,10 +64,10 @@ def deliver(targets: Mapping[Path, Path | BinaryIO]) -> None:
                 final = draft = written.with_name(written.name + ".out")
                 streams.append((draft, target))
             cleanup.callback(draft.unlink, missing_ok=True)
-            with _explained(written, named):
+            with explained(written, named):
                 _convert(written, draft, named, like=final)
         for draft, final in files:
-            with _explained(draft, final):
+            with explained(draft, final):
                 draft.replace(final)
             # Left by an earlier write(), these would now make the new file unreadable.
             for stale in (sidecar.path_of(final), final.with_name(f".{final.name}.crc")):
@@ -78,47 +77,8 @@ def deliver(targets: Mapping[Path, Path | BinaryIO]) -> None:
             _pour(draft, target)
 
 
-def keep(written: Path, stem: Path) -> Path:
-    """Saves an output for `load`: a matrix as .npy, a frame or a scalar as JSON lines."""
-    with _explained(written, stem):
-        data = Written(written)
-        kept = stem.with_name(stem.name + (".npy" if data.kind == "matrix" else ".jsonl"))
-        with kept.open("wb") as out:
-            if data.kind == "matrix":
-                _write_npy(data, out)
-            else:
-                out.writelines(json.dumps(item).encode() + b"\n" for item in _items(data))
-    return kept
-
-
-def load(kept: Path) -> object:
-    """A matrix as a 2-D array, a frame as a DataFrame, a scalar as a number, bool or string."""
-    if kept.suffix == ".npy":
-        import numpy as np
-
-        return np.load(kept, allow_pickle=False)
-    with kept.open("rb") as stream:
-        head, *rows = map(json.loads, stream)
-    if head["version"] != _KEPT_VERSION:
-        raise MlsubmitError(f"{kept} was saved by a newer mlsubmit", "upgrade mlsubmit")
-    if head["kind"] == "scalar":
-        return head["value"]
-    import pandas as pd
-
-    return pd.DataFrame(rows, columns=head["names"])
-
-
-def _items(data: Written) -> Iterator[Any]:
-    head = {"version": _KEPT_VERSION, "kind": data.kind}
-    if data.kind == "scalar":
-        yield head | {"value": data.scalar()}
-    else:
-        yield head | {"names": data.frame_names() or sidecar.default_names(data.cols)}
-        yield from data.frame_rows()
-
-
 @contextmanager
-def _explained(written: Path, target: Path) -> Iterator[None]:
+def explained(written: Path, target: Path) -> Iterator[None]:
     if not written.exists():
         hint = "check that the script reaches its write() of this output"
         raise MlsubmitError(f"the script wrote nothing for {target}", hint)
@@ -129,7 +89,7 @@ def _explained(written: Path, target: Path) -> Iterator[None]:
     except OSError as error:
         message = f"cannot write {target}: {error.strerror}"
         raise MlsubmitError(message, "choose another place, or make room") from None
-    except (ValueError, NotImplementedError) as error:
+    except (ValueError, NotImplementedError, struct.error) as error:
         hint = "write a matrix, a frame or a scalar with no format=; .npy takes only numbers"
         raise MlsubmitError(f"cannot convert the output for {target}: {error}", hint) from None
 
@@ -147,7 +107,7 @@ def _is_stream(path: Path) -> bool:
 def _pour(draft: Path, target: Path | BinaryIO) -> None:
     with draft.open("rb") as source:
         if isinstance(target, Path):
-            with _explained(draft, target), target.open("ab") as device:
+            with explained(draft, target), target.open("ab") as device:
                 shutil.copyfileobj(source, device)
         else:
             shutil.copyfileobj(source, target)
@@ -178,7 +138,7 @@ def _convert(written: Path, draft: Path, named: Path, like: Path) -> None:
 def _write(data: Written, out: BinaryIO, suffix: str) -> None:
     separator = "\t" if suffix in (".tsv", ".tab") else ","
     if suffix == ".npy":
-        _write_npy(data, out)
+        write_npy(data, out)
     elif data.kind == "matrix":
         _write_matrix(data, out, separator)
     elif data.kind == "scalar":
@@ -192,7 +152,7 @@ def _write(data: Written, out: BinaryIO, suffix: str) -> None:
         text.detach()
 
 
-def _write_npy(data: Written, out: BinaryIO) -> None:
+def write_npy(data: Written, out: BinaryIO) -> None:
     if data.kind == "scalar":
         out.write(npy_header(1, 1) + array("d", [float(cast(float, data.scalar()))]).tobytes())
     else:

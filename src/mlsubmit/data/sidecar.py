@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mlsubmit import limits
+from mlsubmit import limits, shapes
 
 Sidecar = dict[str, Any]
 
@@ -24,9 +24,8 @@ def read(data: Path) -> Sidecar:
     merged: Sidecar = {}
     for part in parts(path_of(data)):
         # The runtime's parser lets a comma stand before the last brace, and its own docs do that.
-        found = json.loads(re.sub(rb",\s*\}\s*\Z", b"}", limits.SIDECAR.read(part)))
-        if not isinstance(found, dict):
-            raise ValueError("it is not a JSON object")
+        found = shapes.loads(re.sub(rb",\s*\}\s*\Z", b"}", limits.SIDECAR.read(part)))
+        shapes.require(found, {})
         merged.update(found)
     return merged
 

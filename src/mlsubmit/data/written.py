@@ -83,7 +83,8 @@ class Written:
             for line in islice(self._triples(), self._format == "mm", None):
                 i, j, value = line.split()
                 if i != "0":  # "0 0 0" stands for an empty matrix
-                    yield (int(i) - 1) * self.cols + int(j) - 1, array("d", [float(value)])
+                    row, col = self._inside(int(i) - 1, int(j) - 1)
+                    yield row * self.cols + col, array("d", [float(value)])
         else:
             raise NotImplementedError(f"it is in the format {self._format}")
 
@@ -95,7 +96,13 @@ class Written:
                     values = array("d", raw)
                     if sys.byteorder == "little":
                         values.byteswap()
-                    yield (block.top + row) * self.cols + block.left + col, values
+                    top, left = self._inside(block.top + row, block.left + col)
+                    yield top * self.cols + left, values
+
+    def _inside(self, row: int, col: int) -> tuple[int, int]:
+        if not (0 <= row < self.rows and 0 <= col < self.cols):
+            raise ValueError(f"cell {row + 1}, {col + 1} is outside its {self.rows} x {self.cols}")
+        return row, col
 
     def frame_names(self) -> list[str] | None:
         if self._format != "csv" or not sidecar.has_header(self._fields):
@@ -132,7 +139,8 @@ class Written:
             i, j, text = line.removesuffix("\n").split(" ", 2)
             if int(i) > 0:  # the others hold metadata
                 quoted = len(text) > 1 and text[0] == text[-1] == '"'
-                rows[int(i) - 1][int(j) - 1] = text[1:-1].replace('""', '"') if quoted else text
+                row, col = self._inside(int(i) - 1, int(j) - 1)
+                rows[row][col] = text[1:-1].replace('""', '"') if quoted else text
         return rows
 
 

@@ -1,5 +1,6 @@
 """The site's Spark properties. We read them to rank below the user's and above our defaults."""
 
+import re
 from pathlib import Path
 
 from mlsubmit import limits
@@ -41,4 +42,7 @@ def read_properties(path: Path, error_class: type[MlsubmitError]) -> dict[str, s
         loaded = javaproperties.loads(content.decode("utf-8-sig", errors="replace"))
     except ValueError as error:
         raise error_class(f"cannot read {path}: {error}", "double each backslash") from None
+    for key, value in loaded.items():
+        if re.search("[\0\ud800-\udfff]", key + value):
+            raise error_class(f"{path}: {key!a} holds a NUL or half a character", "remove it")
     return {key: value.strip() for key, value in loaded.items()}

@@ -64,7 +64,7 @@ def deliver_outputs(recorder: Recorder, written: Path) -> None:
     local = local_outputs(recorder.record)
     if not local:
         return
-    from mlsubmit.data import outputs
+    from mlsubmit.data import kept, outputs
 
     for name in local:
         if not os.path.lexists(written / name):
@@ -73,7 +73,7 @@ def deliver_outputs(recorder: Recorder, written: Path) -> None:
             )
     for name in (name for name, target in local.items() if target is None):
         stem = home.make_private(recorder.folder.outputs) / name
-        recorder.record["outputs"][name] = outputs.keep(written / name, stem).name
+        recorder.record["outputs"][name] = kept.keep(written / name, stem).name
     targets: dict[Path, Path | BinaryIO] = {
         written / name: recorder.streams.data_stream() if target == "-" else Path(target)
         for name, target in local.items()
@@ -85,6 +85,6 @@ def deliver_outputs(recorder: Recorder, written: Path) -> None:
 def load_outputs(folder: JobFolder, record: Record) -> dict[str, object]:
     if not record["outputs"]:
         return {}
-    from mlsubmit.data.outputs import load
+    from mlsubmit.data.kept import load
 
     return {name: load(folder.outputs / file) for name, file in record["outputs"].items()}

@@ -5,18 +5,9 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsubmit import home, locks
+from mlsubmit import home, locks, shapes
 from mlsubmit.errors import MlsubmitError
-from mlsubmit.jobs.record import FORMAT_VERSION, Record, State
-
-_REQUIRED = {
-    "id": str,
-    "name": str,
-    "state": str,
-    "created": str,
-    "attempts": list,
-    "options": dict,
-}
+from mlsubmit.jobs.record import FIELDS, FORMAT_VERSION, Record
 
 
 class DamagedRecord(MlsubmitError):
@@ -42,18 +33,16 @@ class JobFolder:
 
     def read(self) -> Record:
         try:
-            record = json.loads(self.record.read_bytes())
-            version = record["format"]
-            if version <= FORMAT_VERSION:
-                State(record["state"])
-                if not all(isinstance(record[key], kind) for key, kind in _REQUIRED.items()):
-                    raise TypeError("a field has the wrong type")
-        except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
+            record = shapes.loads(self.record.read_bytes())
+            shapes.require(record, {"format": int})
+            if record["format"] <= FORMAT_VERSION:
+                shapes.require(record, FIELDS)
+        except (OSError, ValueError) as error:
             raise DamagedRecord(
                 f"the record of job {self.id} cannot be read ({error})",
                 f"its logs are in {self.path}; `mlsubmit clean` removes it",
             ) from None
-        if version > FORMAT_VERSION:
+        if record["format"] > FORMAT_VERSION:
             raise DamagedRecord(
                 f"job {self.id} was recorded by a newer mlsubmit", "upgrade this one"
             )

@@ -4,6 +4,9 @@ import time
 from enum import Enum
 from typing import Any, NamedTuple
 
+from mlsubmit import shapes
+from mlsubmit.jobs import statistics
+
 FORMAT_VERSION = 1
 EXIT_TIMEOUT = 124
 
@@ -60,3 +63,30 @@ def timestamp(moment: str) -> float:
     from datetime import datetime
 
     return datetime.fromisoformat(moment.replace("Z", "+00:00")).timestamp()
+
+
+def _is_moment(value: object) -> bool:
+    try:
+        return isinstance(value, str) and timestamp(value) > 0
+    except (ValueError, OverflowError):
+        return False
+
+
+_TEXT = (str, None)
+_ENDS = {"started": _is_moment, "ended": (None, _is_moment), "returncode": (int, None)}
+FIELDS = {
+    **dict.fromkeys(("id", "name", "created", "cwd", "work"), str),
+    **dict.fromkeys(("cause", "hint", "location", "app_id", "tracking_url"), _TEXT),
+    **dict.fromkeys(("links", "outputs", "secret_sources"), shapes.Entries(str)),
+    **_ENDS,
+    "state": lambda state: isinstance(state, str) and state in State.__members__,
+    "attempts": [{"number": int, "state": str, "reason": _TEXT, **_ENDS}],
+    "script": {"location": str},
+    "options": shapes.Entries(
+        object, {"master": str, "driver_memory": str, "timeout": shapes.number, "outputs": dict}
+    ),
+    "cluster": (None, dict),
+    "event_log_dir": _TEXT,
+    "stats": statistics.SHAPE,
+    "warnings": [str],
+}

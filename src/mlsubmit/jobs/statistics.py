@@ -6,6 +6,8 @@ Every job runs this, so it stays cheap to import, and a line that it does not kn
 import re
 from typing import Any
 
+from mlsubmit import shapes
+
 _TITLES = ("SystemDS Statistics:", "SystemML Statistics:")
 # Bounded, so that no text can overflow a float or exceed the digit limit of int().
 _NUMBER = r"\d{1,19}(?:\.\d{1,19})?"
@@ -46,6 +48,16 @@ _SEVERAL = {
     f"GPU mem tx time {_GPU_COLUMNS}": ("gpu_transfer_seconds", _GPU_TRANSFERS),
     f"GPU mem tx count {_GPU_COLUMNS}": ("gpu_transfers", _GPU_TRANSFERS),
 }
+
+SHAPE = shapes.Entries(
+    shapes.number,
+    {
+        **{key: shapes.Entries(shapes.number) for key, _ in _SEVERAL.values()},
+        "heavy_hitters": [{"instruction": str, "seconds": shapes.number, "count": shapes.number}],
+        "blas": str,
+        "other": dict,
+    },
+)
 
 
 def parse(text: str) -> dict[str, Any]:

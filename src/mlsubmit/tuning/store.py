@@ -1,7 +1,6 @@
 """A study's trials on disk: one small JSON file each, which appears whole or not at all."""
 
 import json
-import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -9,10 +8,19 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
+from mlsubmit import shapes
 from mlsubmit.errors import MlsubmitWarning, SetupError, UsageError
 from mlsubmit.tuning.space import Params
 
 FORMAT = 1
+_FIELDS = {
+    "number": lambda number: isinstance(number, int) and 0 <= number < 10**9,
+    "params": dict,
+    "value": (None, shapes.number),
+    "elapsed": shapes.number,
+    **dict.fromkeys(("cause", "job_id"), (str, None)),
+    **dict.fromkeys(("target", "setup"), str),
+}
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,7 @@ class Store:
         for path in self._trials.glob("[0-9]*.json"):
             try:
                 entries.append(_parse(path))
-            except (OSError, ValueError, KeyError, TypeError) as error:
+            except (OSError, ValueError) as error:
                 warnings.warn(f"skipped the damaged trial {path}: {error}", MlsubmitWarning, 1)
         return sorted(entries, key=lambda entry: entry.trial.number)
 
@@ -114,13 +122,10 @@ class Store:
 
 
 def _parse(path: Path) -> Entry:
-    record = json.loads(path.read_bytes())
+    record = shapes.loads(path.read_bytes())
+    shapes.require(record, {"format": int})
     if record["format"] > FORMAT:
         raise SetupError(f"{path} was written by a newer mlsubmit", "upgrade mlsubmit")
+    shapes.require(record, _FIELDS)
     trial = Trial(**{field.name: record[field.name] for field in fields(Trial)})
-    numbers = (trial.elapsed, 0 if trial.value is None else trial.value)
-    if not (isinstance(trial.params, dict) and isinstance(trial.number, int)):
-        raise TypeError("a field has the wrong type")
-    if not all(map(math.isfinite, numbers)):
-        raise ValueError("a number is not finite")
     return Entry(trial, record["target"], record["setup"])

@@ -1,0 +1,260 @@
+"""Whatever is in a file or on the command line, it is read or refused: never a traceback."""
+
+import gzip
+import io
+import json
+import os
+import traceback
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mlsubmit import MlsubmitError, home, tune
+from mlsubmit.advice.advise import advise
+from mlsubmit.cli.main import run_command
+from mlsubmit.clusters import yarn
+from mlsubmit.clusters.textstream import TextStream
+from mlsubmit.data import blocks, kept, outputs
+from mlsubmit.dml.parameters import read_arguments
+from mlsubmit.dml.script import load_script
+from mlsubmit.install.runtime import find_runtime
+from mlsubmit.jobs import statistics
+from mlsubmit.jobs.classify import classify
+from mlsubmit.launch.frames import Decoder
+from tests.data.helpers import stage
+from tests.faults.mutation import mutants
+from tests.support import ROOT, write
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("workdir")]
+FORMATS, SAMPLES = ROOT / "tests/formats", ROOT / "tests/advice/samples"
+
+
+def fuzz(sample, read):
+    """`read` must take the sample itself, or every mutant would be refused at once."""
+    sample = sample.encode() if isinstance(sample, str) else sample
+    faults = {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        assert not read(sample)
+        for mutant in mutants(sample):
+            try:
+                read(mutant)
+            except MlsubmitError as error:
+                assert error.message
+            except Exception as error:
+                frames = traceback.extract_tb(error.__traceback__)
+                ours = [frame for frame in frames if str(home.PACKAGE) in frame.filename]
+                place = f"{ours[-1].filename}:{ours[-1].lineno}" if ours else "the test"
+                faults.setdefault(place, f"{error!r:.150} for {mutant!r:.200}")
+    assert not faults, "\n".join(f"{place}: {fault}" for place, fault in faults.items())
+
+
+def command(*words, file):
+    """Runs the command line on a file that holds the mutant, and gives the exit code."""
+
+    def read(content):
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
+        Path(file).write_bytes(content)
+        return run_command(words)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "-f demo -nvargs rows=50 seed=1e3 -stats 5 --driver-memory=1.5g --timeout 1h30m --no-warm",
+        "-f demo --master local[2] --conf spark.driver.extraJavaOptions=-Da='b' --env A=b --name n",
+        "-f demo --in X=file:///x.csv --csv X.columns=1-3 encoding=utf-8 --out Y=y.csv -lineage",
+        "-f demo --master spark://h:7077 --num-executors 2 --conf spark.executor.memory=1g",
+        "-f demo --master k8s://https://h:1 --image i --namespace n --files file:///dev/null#x",
+    ],
+)
+def test_command_lines(line):
+    def read(content):
+        words = os.fsdecode(content.replace(b"\0", b"")).split(" ")
+        return run_command(["run", "--dry-run", *words])
+
+    fuzz(line, read)
+
+
+def test_job_files():
+    write(home.config_file(), (FORMATS / "config-1.yaml").read_text())
+    sample = (FORMATS / "job-1.yaml").read_text() + 'args: [1, "x"]\n'
+    fuzz(sample, command("--job", "job.yaml", "--dry-run", file="job.yaml"))
+
+
+def test_profiles():
+    sample = (ROOT / "conf/config.yaml").read_text()
+    lines = "".join(line for line in sample.splitlines(True) if not line.startswith("#"))
+    fuzz(lines, command("config", "--profile", "cluster", file=home.config_file()))
+
+
+@pytest.mark.parametrize(
+    ("flag", "sample"),
+    [
+        ("-config", "<?xml version='1.0'?><root><sysds.optlevel>2</sysds.optlevel></root>"),
+        ("--properties-file", "spark.driver.memory 1g\nspark.driver.extraJavaOptions=-Da=\\u00e9"),
+    ],
+)
+def test_settings_files(flag, sample):
+    fuzz(sample, command("-f", "demo", flag, "settings", "--dry-run", file="settings"))
+
+
+def test_scripts():
+    write("lib/f.dml", "f = function() { print(ifdef($v, 1)) }")
+    write("x.csv", "1,2\n")
+    sample = 'setwd("lib")\nsource("f.dml") as f /* $a */\nh = TRUE # $b\nk = ifdef($k, -1)\n'
+    sample += 'X = read($X, header=h, default=-1, naStrings=["a"])\nwrite(X, "y")\nstop("no" + k)'
+
+    def read(content):
+
+        code = command("-f", "s.dml", "--in", "X=x.csv", "--dry-run", file="s.dml")(content)
+        script = load_script(str(Path("s.dml").absolute()), find_runtime(None), Path.cwd())
+        read_arguments(script, "X", {"X": ""})
+        return code
+
+    fuzz(sample, read)
+
+
+def npy():
+    np.save(file := io.BytesIO(), np.arange(6.0).reshape(3, 2))
+    return file.getvalue()
+
+
+def binary_blocks():
+    blocks.Writer(file := io.BytesIO(), "org.apache.sysds").add(0, 0, 3, 2, bytes(48))
+    size = 4 + 29 + 48
+    # Without the random marker, which would make each run's mutants others.
+    return file.getvalue()[: -size - 16] + bytes(16) + file.getvalue()[-size:]
+
+
+INPUTS = {
+    "csv": 'Title\n\na;b;"c d"\n1,5;NA;(3)\n1.234,5;2;TRUE\n;;\n',
+    "gzip": gzip.compress(b"a,b\n1,2\n3,4\n", mtime=0),
+    "npy": npy(),
+    "mtx": "%%MatrixMarket matrix coordinate real symmetric\n3 3 2\n1 1 1.5\n3 2 -2\n",
+    "dense mtx": "%%MatrixMarket matrix array real general\n2 1\n1.5\n-2\n",
+}
+
+
+@pytest.mark.parametrize("kind", ["matrix", "frame"])
+@pytest.mark.parametrize("form", INPUTS)
+def test_inputs(workdir, form, kind):
+    fuzz(INPUTS[form], lambda content: not stage(workdir, content, kind).path)
+
+
+MATRIX = {"data_type": "matrix", "rows": 3, "cols": 2, "nnz": 2}
+FRAME = {"data_type": "frame", "rows": 2, "cols": 2, "schema": "STRING,INT64"}
+WRITTEN = {
+    "csv": (b"a|b\n1|\n|\n|2\n", MATRIX | {"format": "csv", "sep": "|", "header": True}),
+    "triples": (b"1 1 1.5\n3 2 -2\n", MATRIX | {"format": "text"}),
+    "binary": (binary_blocks(), MATRIX | {"format": "binary", "rows_in_block": 1000}),
+    "frame": (b'"a,b",1\nc,2\n', FRAME | {"format": "csv", "sep": ",", "header": False}),
+    "frame of triples": (b'1 1 "a b"\n2 2 5\n', FRAME | {"format": "text"}),
+    "scalar": (b"5", {"data_type": "scalar", "value_type": "int", "format": "text"}),
+}
+
+
+@pytest.mark.parametrize("damaged", ["data", "data.mtd"])
+@pytest.mark.parametrize("form", WRITTEN)
+def test_inputs_with_a_sidecar(workdir, form, damaged):
+    files = {"data": WRITTEN[form][0], "data.mtd": json.dumps(WRITTEN[form][1]).encode()}
+
+    def read(content):
+        for name, sound in files.items():
+            Path(name).write_bytes(content if name == damaged else sound)
+        stage(workdir, workdir / "data", WRITTEN[form][1]["data_type"])
+
+    fuzz(files[damaged], read)
+
+
+@pytest.mark.parametrize("form", WRITTEN)
+def test_what_a_script_wrote(workdir, form):
+    write("data.mtd", json.dumps(WRITTEN[form][1]))
+
+    def read(content):
+        Path("data").write_bytes(content)
+        outputs.deliver({workdir / "data": workdir / "out.csv"})
+        kept.load(kept.keep(workdir / "data", workdir / "kept"))
+
+    fuzz(WRITTEN[form][0], read)
+
+
+@pytest.mark.parametrize("name", ["frame-1.jsonl", "scalar-1.jsonl", "matrix"])
+def test_kept_outputs(name):
+    file = Path("kept.npy" if name == "matrix" else name)
+
+    def read(content):
+        file.write_bytes(content)
+        kept.load(file)
+
+    fuzz(npy() if name == "matrix" else (FORMATS / name).read_bytes(), read)
+
+
+def test_job_records():
+    record = json.loads((FORMATS / "record-1.json").read_text())
+    record |= {"cwd": str(Path.cwd()), "options": {"script": "demo", "nvargs": {"rows": 30}}}
+    file = home.jobs_folder() / record["id"] / "record.json"
+    verbs = [["list"], ["status", "last"], ["logs", "last"], ["wait", "last"], ["advise", "last"]]
+    verbs += [["rerun", "last", "--dry-run"], ["clean", "--dry-run"]]
+    fuzz(json.dumps(record), lambda text: sum(command(*verb, file=file)(text) for verb in verbs))
+
+
+def test_study_files():
+    sample = (FORMATS / "study-1/study.yaml").read_text()
+
+    def read(content):
+        # Elsewhere than in this folder, a mutant's summary_base_dir is not ours to write to.
+        if b"summary_base_dir" not in content:
+            Path("study.yaml").write_bytes(content)
+            tune("study.yaml", iter=0)
+
+    fuzz(sample, read)
+
+
+def test_stored_trials():
+    write("study.yaml", (FORMATS / "study-1/study.yaml").read_text())
+    trial = "studies/study/trials/0003.json"
+    words = ("tune", "study.yaml", "--iter", "0")
+    fuzz((FORMATS / "study-1" / trial).read_bytes(), command(*words, file=trial))
+
+
+def test_rules_files():
+    sample = (FORMATS / "rules-1.yaml").read_bytes()
+    log = str(SAMPLES / "spark-4.3-skew.jsonl")
+    fuzz(sample, command("advise", log, "--rules", "rules.yaml", file="rules.yaml"))
+
+
+def test_event_logs():
+    lines = (SAMPLES / "spark-4.3-skew.jsonl").read_bytes().splitlines()
+    task = next(line for line in lines if b"TaskEnd" in line)
+
+    def read(content):
+        Path("log").write_bytes(b"\n".join(content if line is task else line for line in lines))
+        advice = advise("./log")
+        return not (advice.to_text() and advice.to_html() and json.dumps(advice.to_json()))
+
+    fuzz(task, read)
+
+
+def test_what_drivers_and_managers_say():
+    sample = (SAMPLES / "systemds-3.4.txt").read_text()
+    sample += "\x1emlsubmit out 3\nabcmlsubmit-stream 0 YWJj\nAM Container exitCode: 1\n"
+    sample += "ERROR: s.dml [line 3:1] [Syntax error]\n x\nblock generated from lines 1 and 2\n"
+
+    def read(content):
+        text = content.decode(errors="replace")
+        json.dumps(statistics.parse(text), allow_nan=False)
+        list(Decoder().feed(content))
+        for line in content.splitlines():
+            TextStream().feed(line)
+        report = {"id": "a", "url": None, "state": "FAILED", "verdict": "", "diagnostics": text}
+        status = yarn.status_of(report)
+        failed = {"ok": False, "stage": "script", "causes": [["a.Exception", text]]}
+        for outcome in (None, failed):
+            assert classify(outcome, 1, text, status, None, {}).returncode != 0
+
+    fuzz(sample, read)
