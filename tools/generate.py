@@ -1,4 +1,4 @@
-"""Rewrites the files that follow from the declaration of options: python -m tools.generate"""
+"""Rewrites the files that follow from options and limits: python -m tools.generate"""
 
 import json
 import sys
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from mlsubmit import limits
 from mlsubmit.cli.flags import CONTROLS, spellings
 from mlsubmit.cli.group import VERBS, group
 from mlsubmit.config.schema import job_schema
@@ -35,6 +36,18 @@ Written by `python -m tools.generate`. [options.md](options.md) explains how opt
 
 | Flag | Key | Meaning |
 |---|---|---|
+"""
+_LIMITS_HEAD = """# Limits
+
+Written by `python -m tools.generate`. An input past its limit is refused with exit code 2, before
+it is read to its end and before a JVM starts. A script on HDFS is measured by the driver, and a
+site's own `spark-defaults.conf` gives exit code 3.
+
+Data files, pipes and event logs are streamed, so their limit is the free space in `TMPDIR`. Of an
+event log, a line is read up to 4 MiB. [jobs.md](jobs.md#the-record) gives the caps on stored logs.
+
+| Input | Limit |
+|---|---|
 """
 
 
@@ -66,11 +79,17 @@ def reference() -> str:
     return _REFERENCE_HEAD + "".join(rows + sections)
 
 
+def limits_page() -> str:
+    declared = (each for each in vars(limits).values() if isinstance(each, limits.Limit))
+    return _LIMITS_HEAD + "".join(f"| {each.of} | {each.amount} |\n" for each in declared)
+
+
 def generated() -> dict[Path, str]:
     return {
         ROOT / "src/mlsubmit/keywords.py": keywords(),
         ROOT / "conf/job.schema.json": json.dumps(job_schema(), indent=2) + "\n",
         ROOT / "docs/cli.md": reference(),
+        ROOT / "docs/limits.md": limits_page(),
     }
 
 

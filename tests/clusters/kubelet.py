@@ -27,6 +27,7 @@ class Kubelet(http.server.ThreadingHTTPServer):
         self.namespace = f"/api/v1/namespaces/{namespace}"
         self.node = f"node-{self.server_port}"
         self.log: list[str] = []
+        self.keeps_logs = True
         self._seen = {pod["metadata"]["name"] for pod in self.pods()}
         status = {
             "addresses": [{"type": "InternalIP", "address": LOOPBACK}],
@@ -126,7 +127,7 @@ class _Logs(http.server.BaseHTTPRequestHandler):
         query = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(self.path).query))
         since = query.get("sinceTime", "")[:19]
         body = "".join(line for line in self.server.log if line >= since).encode()
-        body = body[: int(query["limitBytes"])]
+        body = body[: int(query["limitBytes"]) if self.server.keeps_logs else 0]
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

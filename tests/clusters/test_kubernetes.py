@@ -25,6 +25,7 @@ def test_an_evicted_pod_is_retried_and_its_output_comes_back(site, kubelet):
     site.write("x.csv", "1,2\n")
     script = 'print($text)\nprint(sum(read("table.csv", format="csv")))\n'
     script += "print(sum(seq(1, 4) * 2))\n"
+    script += "Y = seq(1, 3)\nwrite(Y, $Y)\n"
     script += 'for (i in 1:200000) print("line " + i)'
     more = [
         "-nvargs",
@@ -33,6 +34,8 @@ def test_an_evicted_pod_is_retried_and_its_output_comes_back(site, kubelet):
         "A=$(HOME)",
         "--files",
         "x.csv#table.csv",
+        "--out",
+        "Y=y.csv",
         "-exec",
         "spark",
     ]
@@ -57,6 +60,7 @@ def test_an_evicted_pod_is_retried_and_its_output_comes_back(site, kubelet):
         "20.0",
         *(f"line {i}" for i in range(1, 200001)),
     ]
+    assert (site.folder / "y.csv").read_text() == "1\n2\n3\n"
     status = site.status()
     assert status["app_id"] == pod["metadata"]["labels"]["spark-app-selector"]
     assert "evicted" in status["attempts"][0]["reason"]
@@ -88,6 +92,24 @@ def test_a_kill_that_is_never_confirmed_ends_with_a_warning(site, kubelet):
     assert job.wait() == 143
     assert "may still be running" in job.stderr.read()
     assert [pod for pod in kubelet.pods() if pod["metadata"].get("deletionTimestamp")]
+
+
+def test_a_pod_that_can_never_start_is_deleted(site, kubelet):
+    job = start(site, "print(1)")
+    pod = kubelet.next_pod()
+    kubelet.report(pod, "Pending", {"waiting": {"reason": "InvalidImageName"}})
+    assert "InvalidImageName" in job.communicate()[1] and job.returncode == 3
+    assert pod["metadata"]["name"] not in [each["metadata"]["name"] for each in kubelet.pods()]
+
+
+@pytest.mark.extended
+def test_a_success_whose_log_is_gone_still_delivers_its_outputs(site, kubelet):
+    job = start(site, 'print("lost")\nY = seq(1, 3)\nwrite(Y, $Y)', "--out", "Y=y.csv")
+    kubelet.keeps_logs = False
+    kubelet.run(kubelet.next_pod())
+    out, err = job.communicate()
+    assert (job.returncode, out, "could not be read in full" in err) == (0, "", True), err
+    assert (site.folder / "y.csv").read_text() == "1\n2\n3\n"
 
 
 def test_an_unknown_namespace_is_refused(site):

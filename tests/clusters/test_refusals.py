@@ -53,3 +53,13 @@ def test_a_driver_that_cannot_start_says_why(site):
     )
     assert done.returncode == 3 and "JVM could not start" in done.stderr, done.stderr
     assert len(site.status()["attempts"]) == 1
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("kind", ["standalone"], indirect=True)
+def test_a_dead_master_among_several_is_left_out(site):
+    masters = f"spark://127.0.0.1:{free_ports(1)[0]},{site.master.removeprefix('spark://')}"
+    where = ["--master", masters, "--deploy-mode", "cluster", "--executor-cores", "4"]
+    done = site.run("-f", site.write("s.dml", "print(1)"), *where)
+    assert (done.returncode, done.stdout) == (0, "1\n"), done.stderr
+    assert "leaves no worker room for an executor" in done.stderr

@@ -2,11 +2,16 @@
 
 import pytest
 
+from mlsubmit.clusters.base import Status
 from mlsubmit.clusters.pods import pod_status
-from mlsubmit.clusters.sizes import Size, requested, require_fit
+from mlsubmit.clusters.sizes import Size, fit_together, requested, require_fit
 from mlsubmit.clusters.yarn import status_of
 from mlsubmit.errors import SetupError
+from mlsubmit.jobs.classify import classify
 
+LONG_AGO = "2020-01-01T00:00:00Z"
+PULLING = {"waiting": {"reason": "ImagePullBackOff"}}
+UNSCHEDULED = {"type": "PodScheduled", "status": "False", "message": "1 Insufficient cpu."}
 EXITED = "Application application_1_0001 failed 1 times due to AM Container exited with  exitCode: "
 
 
@@ -32,6 +37,8 @@ EXITED = "Application application_1_0001 failed 1 times due to AM Container exit
             "-Xnope",
             False,
         ),
+        ("User class threw exception: Read timed out", "Read timed out", False),
+        ("Due to executor failures all available nodes are excluded", "executors were lost", True),
         ("", "no reason", False),
     ],
 )
@@ -48,14 +55,16 @@ def test_yarn_diagnostics(diagnostics, said, transient):
     assert said in status.reason
 
 
-def pod(phase: str, driver_state: dict, **more) -> dict:
+def pod(phase: str, driver_state: dict, deleted=None, **more) -> dict:
     states = [
         {"name": "sidecar", "state": {"running": {}}},
         {"name": "spark", "state": driver_state},
+        {"name": "injected", "state": {"terminated": {"exitCode": 0}}},
     ]
+    spark = {"name": "spark", "ports": [{"name": "driver-rpc-port"}]}
     return {
-        "metadata": {"labels": {"spark-app-selector": "spark-1"}},
-        "spec": {"containers": [{"name": "sidecar"}, {"name": "spark"}]},
+        "metadata": {"labels": {"spark-app-selector": "spark-1"}, "deletionTimestamp": deleted},
+        "spec": {"containers": [{"name": "sidecar"}, spark, {"name": "injected"}]},
         "status": {"phase": phase, "containerStatuses": states, **more},
     }
 
@@ -72,9 +81,12 @@ def pod(phase: str, driver_state: dict, **more) -> dict:
             "memoryOverhead",
             False,
         ),
+        (pod("Running", {"running": {}}, LONG_AGO), "FAILED", "node does not answer", False),
+        (pod("Pending", PULLING, startTime=LONG_AGO), "FAILED", "cannot start: ImagePull", False),
+        (pod("Pending", {}, conditions=[UNSCHEDULED]), "PENDING", "Insufficient cpu", False),
         (pod("Failed", {}, reason="Evicted"), "FAILED", "evicted", True),
         (
-            pod("Pending", {"waiting": {"reason": "ImagePullBackOff"}}),
+            pod("Pending", PULLING),
             "PENDING",
             "ImagePull",
             False,
@@ -92,6 +104,8 @@ def test_a_container_holds_the_overhead_too():
     assert requested(conf, "executor", overhead=True) == Size(11264, 1)
     assert requested(conf, "executor", overhead=False) == Size(10240, 1)
     assert requested(conf, "driver", overhead=True) == Size(2048, 1)
+    exact = {"spark.driver.memory": "2147483648b", "spark.driver.memoryOverhead": "0"}
+    assert requested(exact, "driver", overhead=True) == Size(2048, 1)
     assert requested({}, "driver", overhead=True) == Size(1408, 1)
 
 
@@ -100,3 +114,32 @@ def test_memory_and_cores_must_fit_on_the_same_node():
     require_fit("executor", Size(8192, 2), nodes)
     with pytest.raises(SetupError, match=r"needs 4 cores.* offers 2"):
         require_fit("executor", Size(2048, 4), nodes)
+
+
+def test_a_driver_must_leave_room_for_an_executor():
+    driver, executor, node = Size(1024, 1), Size(1024, 4), Size(4096, 4)
+    assert not fit_together(driver, executor, [node])
+    assert fit_together(driver, executor, [node, driver])
+    assert fit_together(driver, Size(1024, 3), [node])
+
+
+def failure(kind, message):
+    return {"ok": False, "stage": "script", "causes": [[kind, message]]}
+
+
+LOST_EXECUTORS = Status("FAILED", reason="too many executors were lost", transient=True)
+OLD_LOSS = "WARN Lost task 0.0: Container killed by YARN for exceeding physical memory limits.\n"
+
+
+@pytest.mark.parametrize(
+    ("outcome", "code", "log", "status", "said", "transient"),
+    [
+        (failure("E", "Master removed our application: FAILED"), 1, "", Status(), "FAILED", True),
+        (failure("E", "Master removed our application: KILLED"), 1, "", Status(), "KILLED", False),
+        (failure("java.lang.InterruptedException", ""), None, "", LOST_EXECUTORS, "too many", True),
+        (None, -9, OLD_LOSS, Status(), "killed by SIGKILL", True),
+    ],
+)
+def test_who_has_the_last_word(outcome, code, log, status, said, transient):
+    ending = classify(outcome, code, log, status, None, {"master": "yarn"})
+    assert (said in ending.cause, ending.transient) == (True, transient)

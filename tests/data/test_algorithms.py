@@ -8,6 +8,7 @@ from mlsubmit import JobFailed
 
 pytestmark = [
     pytest.mark.jvm,
+    pytest.mark.systemds,
     pytest.mark.filterwarnings("ignore::mlsubmit.errors.MlsubmitWarning"),
 ]
 

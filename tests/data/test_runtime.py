@@ -80,6 +80,7 @@ def test_other_formats_are_converted(run, form):
     np.testing.assert_array_equal(run(script, inputs={"X": X}, outputs=["Y"]).outputs["Y"], X * 2)
 
 
+@pytest.mark.systemds
 def test_a_script_with_its_own_read_arguments(run, tmp_path):
     script = """
         A = read($A, format="csv", header=TRUE, sep=";", naStrings=["gone"])
@@ -159,6 +160,7 @@ def test_a_failed_job_leaves_the_old_output(run, tmp_path):
     assert (old.read_text(), list(old.parent.iterdir())) == ("old", [old])
 
 
+@pytest.mark.systemds
 def test_train_and_predict_in_a_pipeline(workdir):
     X = np.random.default_rng(2).integers(0, 50, (20, 2)) / 4
     features = io.StringIO()
@@ -179,6 +181,7 @@ def test_train_and_predict_in_a_pipeline(workdir):
     assert sorted(path.name for path in workdir.iterdir()) == ["model.csv", "x.csv.gz", "y.npy"]
 
 
+@pytest.mark.systemds
 def test_bad_data_is_exit_2_and_a_setting_settles_it(workdir):
     write("x.csv", EUROPEAN + "Total;6\n")
     refused = cli("-f", "summary", "--in", "X=x.csv")
@@ -195,3 +198,25 @@ def test_a_frame_with_a_header_and_long_ids(run, tmp_path, engine):
     inputs = {"F": write(tmp_path / "f.csv", text)}
     run(script, inputs=inputs, outputs={"G": tmp_path / "g.csv"}, exec=engine)
     assert (tmp_path / "g.csv").read_text(encoding="utf-8") == text
+
+
+@pytest.mark.parametrize("setting", ["TRUE", "1 < 2"])
+def test_a_header_and_a_separator_in_variables(run, tmp_path, setting):
+    script = f'h = {setting}\nd = ";"\nX = read($X, format="csv", header=h, sep=d, default=-1)\n'
+    inputs = {"X": write(tmp_path / "x.csv", "a;b\n1,5;2\n3;\n5;6\n")}
+    job = run(script + "write(X, $Y)", inputs=inputs, outputs=["Y"])
+    assert job.outputs["Y"].tolist() == [[1.5, 2], [3, -1], [5, 6]]
+
+
+def test_texts_that_look_like_the_runtimes_own_marks_come_back(run):
+    texts = ["#Metallica", '\\"open', "k", "k"]
+    rows = ", ".join(f'as.frame("{text}")' for text in texts)
+    job = run(f"G = rbind({rows})\nwrite(G, $G)", outputs=["G"])
+    assert job.outputs["G"].iloc[:, 0].tolist() == ["#Metallica", '"open', "k", "k"]
+
+
+def test_a_sparse_csv_of_the_runtime_keeps_its_zeros(run, tmp_path):
+    X, saved = np.array([[0, 0], [0, 3.0], [0, 0]]), str(tmp_path / "saved")
+    script = 'X = read($X)\nY = X * 2\nwrite(Y, $Y, format="csv", sparse=TRUE)'
+    run(script, inputs={"X": X}, nvargs={"Y": saved})
+    np.testing.assert_array_equal(run(COPY, inputs={"X": saved}, outputs=["Y"]).outputs["Y"], X * 2)

@@ -9,13 +9,13 @@ import threading
 import numpy as np
 import pytest
 
-from mlsubmit.data import inputs, outputs, textfile
+from mlsubmit.data import inputs, textfile
 from mlsubmit.errors import UsageError
 from tests.data.helpers import stage
 
 
 def values(staged):
-    return outputs.load(outputs.keep(staged.path, staged.path.with_name("kept")))
+    return kept.load(kept.keep(staged.path, staged.path.with_name("kept")))
 
 
 def npy(array):
@@ -221,3 +221,14 @@ def test_scalars(tmp_path, source, value):
     staged = stage(tmp_path, source, "scalar")
     assert staged.lines == [str(value)]
     assert staged.fields["value_type"] == {int: "int", str: "string", float: "double"}[type(value)]
+
+
+def test_a_sidecar_may_end_in_a_comma(tmp_path):
+    path = described(tmp_path, "1,2\n")
+    path.with_name(f"{path.name}.mtd").write_text('{"format": "csv", "rows": 1, "cols": 2,\n}')
+    assert stage(tmp_path, path).matrix == [[1, 2]]
+
+
+def test_a_frame_that_the_runtime_would_shift_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="row 2 begins with an empty cell"):
+        stage(tmp_path, "a,b\nx,1\n,2\n", "frame", read={"sep": "\t"})

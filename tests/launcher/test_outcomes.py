@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from mlsubmit import home
 from tests.support import cli, cli_json, write
 
 pytestmark = pytest.mark.jvm
@@ -100,3 +101,19 @@ def test_a_jvm_that_cannot_start_is_an_environment_error(run):
     done = run("-f", "s.dml", "--conf", "spark.driver.extraJavaOptions=-Xss1k")
     assert (done.returncode, done.stdout) == (3, "")
     assert "too small" in done.stderr
+
+
+def test_a_plan_level_is_shown_or_refused_by_name(runtime, workdir):
+    done = cli("-f", write("s.dml", "print(1)"), "-explain", "codegen")
+    has_it = runtime.release >= (3, 3)
+    assert done.returncode == (0 if has_it else 2)
+    assert ("EXPLAIN" if has_it else f"{runtime.version} has no -explain codegen") in done.stderr
+
+
+def test_advice_reads_this_sparks_compressed_event_log(workdir):
+    conf = ("spark.eventLog.compress=true", "spark.io.compression.codec=lz4")
+    words = ("-exec", "spark", "--conf", *conf, "spark.eventLog.compression.codec=lz4")
+    assert cli("-f", write("s.dml", "print(sum(seq(1, 9)))"), "-stats", *words).returncode == 0
+    assert cli_json("advise", "last")["missing"] == []
+    assert cli_json("status", "last")["stats"]["heavy_hitters"]
+    assert list(home.jobs_folder().rglob("*.lz4"))

@@ -106,6 +106,7 @@ def python(*, oldest):
 
 class Row(NamedTuple):
     env: dict
+    # Words for pytest, beside BEHAVIOUR.
     tests: tuple = ()
     python: str = sys.executable
 
@@ -127,6 +128,6 @@ ROWS = {
     "spark-4": lambda: Row({"SPARK_HOME": spark("4.3.0")}, BLAS),
     "systemml": lambda: Row(
         {"SYSTEMML_HOME": systemml(), "SPARK_HOME": spark("2.4.8"), "JAVA_HOME": java(8)},
-        ("tests/matrix/systemml.py",),
+        ("tests/matrix/systemml.py", "-m", "not systemds"),
     ),
 }

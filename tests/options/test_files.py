@@ -167,3 +167,9 @@ def test_the_schema_takes_the_sample_and_refuses_mistakes():
     validator.validate(yaml.safe_load((ROOT / "conf/job.yaml").read_text()))
     for wrong in ({"retrys": 1}, {"retries": -1}, {"exec": "hadoop"}, {"warm": "perhaps"}):
         assert not validator.is_valid(wrong)
+
+
+def test_no_gpu_switches_off_all_that_implies_one_below_it():
+    write("job.yaml", "script: demo\ngpus: 2\ngpu_memory: 1g\n")
+    assert "-gpu" in plan(job="job.yaml").runtime_args
+    assert "-gpu" not in plan(job="job.yaml", gpu=False).runtime_args

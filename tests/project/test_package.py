@@ -1,6 +1,7 @@
 """The wheel as a user gets it: elsewhere, not activated, and read-only."""
 
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -8,11 +9,12 @@ import zipfile
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, write
 
 
 @pytest.mark.jvm
-def test_the_wheel_holds_all_that_a_job_needs(workdir):
+@pytest.mark.needs("unshare")
+def test_the_wheel_runs_read_only_for_a_user_without_a_home(workdir, tempdir):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", workdir]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     with zipfile.ZipFile(next(workdir.glob("*.whl"))) as wheel:
@@ -25,11 +27,17 @@ def test_the_wheel_holds_all_that_a_job_needs(workdir):
     assert any(name.endswith("/licenses/LICENSE") for name in names)
     # -S keeps the clone's editable install out of sight; the dependencies stay in.
     path = os.pathsep.join([str(workdir / "site"), sysconfig.get_path("purelib")])
-    command = [sys.executable, "-S", "-m", "mlsubmit", "-f", "demo", "--launcher", "spark-submit"]
-    done = subprocess.run(
-        command, env={**os.environ, "PYTHONPATH": path}, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr, "test_r2=0.99" in done.stdout) == (0, "", True)
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("XDG", "MLS"))}
+    env |= {"PYTHONPATH": path, "HOME": str(workdir / "site"), "TMPDIR": str(tempdir)}
+    # In namespaces of its own: the install is mounted read-only, and then root is given up.
+    inside = 'for each in "$1" "$2"; do mount --bind -o ro "$each" "$each"; done; shift 2; "$@"'
+    command = ["unshare", "-rm", "sh", "-ec", inside, "sh", *path.split(os.pathsep)]
+    command += ["unshare", "--map-user=1000", "--map-group=1000", sys.executable, "-S"]
+    command += ["-m", "mlsubmit", "-f", "demo", "--launcher", "spark-submit"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (done.returncode, "test_r2=0.99" in done.stdout) == (0, True), done.stderr
+    assert re.fullmatch("mlsubmit: warning: .* so this job leaves no record\n", done.stderr)
+    assert [each.name for each in tempdir.iterdir()] == ["mlsubmit-cache-1000"]
 
 
 def test_importing_and_planning_need_no_linux_only_call(workdir):
@@ -44,3 +52,19 @@ def test_importing_and_planning_need_no_linux_only_call(workdir):
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("en_US.UTF-8\n", "")
+
+
+def test_without_posix_a_job_is_planned_and_then_refused(workdir):
+    write("mlsubmit.yaml", "profiles: {default: {retries: 1}}")
+    code = (
+        "import os, select, signal, subprocess, sys, tempfile, yaml, click\n"
+        "for name in ('fork', 'getuid', 'killpg', 'mkfifo', 'sysconf', 'uname'):\n"
+        "    delattr(os, name)\n"
+        "del select.poll, signal.SIGHUP, signal.SIGKILL, signal.SIGPIPE\n"
+        "sys.modules.update(fcntl=None, pwd=None)\n"
+        "sys.platform = 'unknown'\n"
+        "from mlsubmit.cli.main import run_command\n"
+        "print(run_command(['-f', 'demo', '--dry-run']), run_command(['-f', 'demo']))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout[-4:], "use WSL" in done.stderr) == ("0 3\n", True), done.stderr

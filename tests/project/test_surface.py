@@ -2,16 +2,23 @@
 
 import inspect
 import json
+import shutil
 from pathlib import Path
 
+import pytest
+
 import mlsubmit
-from mlsubmit import get_job, home, plan
+from mlsubmit import home
+from mlsubmit.advice.advise import Advice
+from mlsubmit.advice.findings import Finding
 from mlsubmit.cli.flags import CONTROLS, spellings
 from mlsubmit.cli.group import VERBS, group
+from mlsubmit.cli.main import run_command
 from mlsubmit.spec import OPTIONS
 from tests.support import write
 
 FORMATS = Path(__file__).parents[1] / "formats"
+JSON_KEYS = json.loads((FORMATS / "json-keys.json").read_text())
 
 
 def members(thing):
@@ -32,6 +39,11 @@ def surface():
     commands = {verb: group.get_command(None, verb) for verb in VERBS}
     return {
         "python": {name: members(getattr(mlsubmit, name)) for name in mlsubmit.__all__},
+        "returned": {thing.__name__: members(thing) for thing in (Advice, Finding)},
+        "fields": {
+            thing.__name__: [name for name in inspect.get_annotations(thing) if name[0] != "_"]
+            for thing in (Advice, Finding, mlsubmit.StudyResult, mlsubmit.Trial)
+        },
         "options": {o.name: spellings(o) for o in (*OPTIONS.values(), *CONTROLS.values())},
         "commands": {
             verb: [
@@ -47,31 +59,32 @@ def test_the_public_surface_is_the_released_one():
     assert surface() == json.loads((FORMATS / "surface.json").read_text())
 
 
-def test_a_record_of_format_1_opens_whole():
-    text = (FORMATS / "record-1.json").read_text()
-    record = json.loads(text)
-    write(home.jobs_folder() / record["id"] / "record.json", text)
-    job = get_job("train")
-    assert (job.state, job.returncode, job.options["nvargs"]) == (
-        "SUCCEEDED",
-        0,
-        {"k": 3, "label": "007"},
+def keys_of(value):
+    """The keys of a JSON value, and of the objects in its lists."""
+    if isinstance(value, list):
+        return [keys_of(value[0])] if value else []
+    if not isinstance(value, dict):
+        return None
+    return {key: keys_of(item) if isinstance(item, list) else None for key, item in value.items()}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("line", JSON_KEYS)
+def test_the_json_of_each_command_is_the_released_one(line, workdir, capfd):
+    record = (FORMATS / "record-1.json").read_text()
+    write(home.jobs_folder() / json.loads(record)["id"] / "record.json", record)
+    shutil.copytree(FORMATS / "study-1", "study")
+    shutil.copy(FORMATS.parent / "advice/samples/spark-4.3-skew.jsonl", "event-log")
+    assert run_command([*line.split(), "--json"]) == 0
+    assert keys_of(json.loads(capfd.readouterr().out)) == JSON_KEYS[line]
+
+
+def test_exit_codes_and_states_are_the_released_ones():
+    errors = (
+        mlsubmit.MlsubmitError,
+        mlsubmit.UsageError,
+        mlsubmit.SetupError,
+        mlsubmit.StudyFailed,
     )
-    status = job.status()
-    assert set(record) - set(status) == {"work", "cluster", "secret_sources"}
-    assert all(status[key] == record[key] for key in record.keys() & status.keys())
-
-
-def test_job_and_profile_files_of_version_1_open(workdir):
-    write(home.config_file(), (FORMATS / "config-1.yaml").read_text())
-    planned = plan(job=FORMATS / "job-1.yaml")
-    assert planned.runtime_args[2:] == [
-        "-exec",
-        "singlenode",
-        "-stats",
-        "10",
-        "-nvargs",
-        "seed=3",
-        "rows=50",
-    ]
-    assert {"-Xmx1536m", "-Dspark.locality.wait=0"} <= set(planned.argv)
+    assert [error.exit_code for error in errors] == [1, 2, 3, 1]
+    assert " ".join(mlsubmit.State) == "QUEUED RUNNING SUCCEEDED FAILED KILLED TIMED_OUT LOST"

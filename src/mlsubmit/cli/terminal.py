@@ -34,13 +34,12 @@ def warn(message: str) -> None:
 class Terminal(Streams):
     def __init__(self) -> None:
         self.is_interactive = os.isatty(2)
-        self._stdout = select.poll()
-        self._stdout.register(1, select.POLLERR)
 
     def out(self, data: bytes) -> None:
         try:
             write_all(1, data)
         except OSError as error:
+            self.check()  # a terminal that has been closed is as good as a closed pipe
             error.filename = "stdout"
             raise
 
@@ -64,5 +63,7 @@ class Terminal(Streams):
 
     def check(self) -> None:
         """A script that prints nothing more would otherwise run on after `| head` has left."""
-        if any(events & select.POLLERR for _, events in self._stdout.poll(0)):
+        stdout = select.poll()
+        stdout.register(1, select.POLLERR)
+        if any(events & select.POLLERR for _, events in stdout.poll(0)):
             raise BrokenPipeError

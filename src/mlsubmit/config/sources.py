@@ -70,6 +70,6 @@ def _project_file(starts: Sequence[Path]) -> list[Path]:
                 owner = (folder / PROJECT_FILE).stat().st_uid
             except OSError:
                 continue
-            if owner in (os.getuid(), folder.stat().st_uid):
+            if owner == folder.stat().st_uid or owner == os.getuid():
                 return [folder / PROJECT_FILE]
     return []

@@ -108,6 +108,9 @@ class Written:
         if self._format != "csv" or not sidecar.has_header(self._fields):
             return None
         names = next(self._csv_rows(), [])
+        # The driver's own note, where the runtime has lost them on the way to CSV.
+        if (saved := self.path.with_name(f"{self.path.name}.names")).exists():
+            names = _cells(saved.read_text("utf-8", "replace"), str(self._fields.get("sep")))
         is_named = len(names) == self.cols and names != sidecar.default_names(self.cols)
         return names if is_named else None
 

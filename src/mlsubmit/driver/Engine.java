@@ -16,7 +16,7 @@ final class Engine {
     private final Class dml;
     private final Class settings;
     private final Class statistics;
-    private final boolean systemml = Reflect.runtimePackage.endsWith("sysml");
+    private final boolean systemml = Reflect.isSystemML();
     final Configuration hadoop;
     private final String[] gpus;
     private Object config;

@@ -72,7 +72,7 @@ final class Outputs {
                 Path part = data.suffix(suffixes[s]);
                 if (files.exists(part)) files.rename(part, new Path(raw + suffixes[s]));
             }
-            if (BINARY.matcher(fields).find() && !blocks) restoreSchema(raw, fields, files);
+            if (BINARY.matcher(fields).find() && !blocks) describeFrame(data, raw, fields, files);
             engine.silence();
             String[] names = {"from", "\"" + raw + "\"", "to", "\"" + outputs[i] + "\""};
             engine.execute("to_csv.dml", TO_CSV, new Arguments(names), new HashMap());
@@ -80,16 +80,30 @@ final class Outputs {
         }
     }
 
-    /** After a Spark write, a frame's sidecar may lack the schema, which makes every column text. */
-    private static void restoreSchema(String raw, String fields, FileSystem files) throws Throwable {
+    /**
+     * Saves from a frame's first block what reading it back would lose: after a Spark write the
+     * sidecar may lack the schema, and SystemML's reader drops the column names.
+     */
+    private static void describeFrame(Path data, String raw, String fields, FileSystem files) throws Throwable {
         Object reader = Reflect.create(Reflect.type("runtime.io.FrameReaderBinaryBlock"));
-        if (fields.contains("\"schema\"") || !Reflect.has(reader, "readFirstBlock")) return;
-        Object[] types = (Object[]) Reflect.call(Reflect.call(reader, "readFirstBlock", raw), "getSchema");
+        boolean hasSchema = fields.contains("\"schema\"");
+        if (hasSchema && !Reflect.isSystemML() || !Reflect.has(reader, "readFirstBlock")) return;
+        Object block = Reflect.call(reader, "readFirstBlock", raw);
+        Object[] types = (Object[]) Reflect.call(block, "getSchema");
         if (types == null || types.length == 0) return;
+        if (Reflect.isSystemML()) {
+            List names = Arrays.asList((Object[]) Reflect.call(block, "getColumnNames"));
+            write(files, data.suffix(".names"), String.join(SEPARATOR, names));
+        }
+        if (hasSchema) return;
         String schema = "\"schema\": \"" + Arrays.toString(types).replaceAll("[^A-Z0-9,]", "") + "\"";
-        java.io.OutputStream out = files.create(new Path(raw + ".mtd"));
+        write(files, new Path(raw + ".mtd"), fields.replaceFirst("\\{", "{" + schema + ","));
+    }
+
+    private static void write(FileSystem files, Path path, String text) throws Exception {
+        java.io.OutputStream out = files.create(path);
         try {
-            out.write(fields.replaceFirst("\\{", "{" + schema + ",").getBytes("UTF-8"));
+            out.write(text.getBytes("UTF-8"));
         } finally {
             out.close();
         }

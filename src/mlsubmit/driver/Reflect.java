@@ -9,6 +9,10 @@ final class Reflect {
     /** "org.apache.sysds" or "org.apache.sysml". */
     static String runtimePackage;
 
+    static boolean isSystemML() {
+        return runtimePackage.endsWith("sysml");
+    }
+
     static Class type(String name) throws ClassNotFoundException {
         return Class.forName(runtimePackage + "." + name, true, Thread.currentThread().getContextClassLoader());
     }

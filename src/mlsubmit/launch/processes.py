@@ -23,6 +23,8 @@ class Workspace:
 
     def __init__(self, folder: Path, *, adopt: bool = False) -> None:
         """`adopt` takes over a folder that another process has made."""
+        if not hasattr(os, "killpg"):
+            raise SetupError("running a job needs a POSIX system", "on Windows, use WSL")
         self.folder = folder
         script = Path(__file__).with_name("reaper.py")
         self._reaper = subprocess.Popen(

@@ -3,9 +3,9 @@
 import os
 import warnings
 from contextlib import closing, suppress
-from pathlib import Path
 
 from mlsubmit import limits
+from mlsubmit.config.sources import working_folder
 from mlsubmit.errors import MlsubmitError, MlsubmitWarning, UsageError
 from mlsubmit.tuning.result import StudyFailed, StudyResult
 from mlsubmit.tuning.runner import Runner
@@ -34,7 +34,7 @@ def tune(
     limits.PARALLEL_TRIALS.check(parallel, "parallel")
     _check_count("max_failures", max_failures, 1)
     _check_count("seed", 0 if seed is None else seed, 0)
-    loaded = load_study(Path(study))
+    loaded = load_study(working_folder() / study)
     loaded.tuner.check_installed()
     store = Store(loaded.folder)
     with closing(_runner(loaded, parallel)) as runner, store.locked():

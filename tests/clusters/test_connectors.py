@@ -1,0 +1,36 @@
+"""A staging folder whose file system comes with the job, as S3's does."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+
+from mlsubmit.config.layers import keyword_layer
+from mlsubmit.install.installation import find_installation
+from mlsubmit.install.janino import compiled_jar
+from mlsubmit.jobs.start import prepare_job
+from tests.support import write
+
+CONNECTOR = """
+public class Bucket extends org.apache.hadoop.fs.RawLocalFileSystem {
+    public java.net.URI getUri() { return java.net.URI.create("bucket:///"); }
+}
+"""
+
+
+@pytest.mark.jvm
+def test_the_jobs_jars_reach_the_staging_folder(workdir):
+    built = compiled_jar(
+        "bucket", [write(workdir / "Bucket.java", CONNECTOR)], find_installation(None, None)
+    )
+    built.ensure()
+    conf = {
+        "spark.hadoop.fs.bucket.impl": "Bucket",
+        "spark.mlsubmit.stagingDir": f"bucket://{workdir}",
+    }
+    jar = shutil.move(built.path, workdir / "bucket.jar")
+    options = {"script": "demo", "master": "spark://127.0.0.1:7077", "conf": conf, "jars": [jar]}
+    job = prepare_job([keyword_layer(options, workdir)], workdir)
+    with closing(job.cluster.connect(job.cluster.handle(job.context(1)), lambda: None)) as link:
+        assert link.open_user_folder().startswith("bucket:")
+    assert len(list(workdir.glob("*/.mlsubmit"))) == 1

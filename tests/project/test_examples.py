@@ -1,0 +1,139 @@
+"""Every example in the docs is run. Only a `text` block, which shows output, is not."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mlsubmit
+from mlsubmit.advice import rulebook
+from tests.support import ROOT, write
+
+TRAIN = """
+X = ifdef($X, "")
+secret = ifdef($password, "") + ifdef($checkpoints, "")
+print("rmse=" + ((ifdef($reg, 1) - 1) ^ 2 + ifdef($k, 3) + (ifdef($solver, "cg") == "ds")))
+"""
+# What a page's examples print between them. Those that name a cluster or a GPU are dry runs.
+PRINTS = {
+    "README.md": r"(?m)^r2=0\.99",
+    "advice.md": "Advice for train(?s:.*)stage 1",
+    "algorithms.md": "model=linreg",
+    "clusters.md": "--master yarn(?s:.*)--master spark://(?s:.*)--master k8s://",
+    "data.md": r"(?m)^r2=1\.0",
+    "gpus.md": "-gpu force",
+    "jobs.md": r"test_r2=0\.99",
+    "migrating.md": r"test_r2=0\.99",
+    "install.md": "ok +java",
+    "options.md": "--master yarn",
+    "python.md": r"test_r2=0\.99(?s:.*)rows must be at least 20",
+    "scheduling.md": r"(?m)^r2=1\.0(?s:.*)test_r2=0\.99",
+    "tuning.md": "Best rmse",
+}
+DRY_RUNS = ("clusters.md", "gpus.md")
+PAGES = {page.name: page for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
+
+
+def examples(name):
+    blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", PAGES[name].read_text())
+    return [(language, text) for language, text in blocks if language != "text"]
+
+
+class Reader:
+    """Follows a page from top to bottom, with the files and names that it takes for granted."""
+
+    def __init__(self, is_dry):
+        self.is_dry = is_dry
+        shutil.copytree(ROOT / "conf", "conf", ignore=shutil.ignore_patterns("studies"))
+        shutil.copy(ROOT / "tests/advice/samples/spark-4.3-skew.jsonl", "event-log")
+        write("train.dml", TRAIN)
+        x = np.random.default_rng(0).random((30, 2))
+        for name, matrix in {"features": x, "new": x, "target": x @ [2, 3] + 1}.items():
+            np.savetxt(f"{name}.csv", matrix, delimiter=",")
+        model = types.SimpleNamespace(rmse=1, save=lambda path: path.write_text("model"))
+        self.names = {"mlsubmit": mlsubmit, "submit": mlsubmit.submit, "train": lambda k: model}
+        self.names |= {"frame": pd.DataFrame(x), "array": x @ [2, 3], "json": json, "os": os}
+        self.names["Path"] = Path
+
+    def sh(self, text):
+        if text.startswith("bin/"):
+            # The README's two commands would start these tests again, so CI itself runs them.
+            for line in text.splitlines():
+                assert line.partition("#")[0].strip() in (ROOT / ".ci/run").read_text()
+        elif "tests/cluster/start" not in text:
+            dry = 'mlsubmit() { command mlsubmit "$@" $([ $1 = gpus ] || echo --dry-run); }\n'
+            script = write("example.sh", dry * self.is_dry + text.replace("/etc/hadoop/", ""))
+            subprocess.run(["bash", "-eo", "pipefail", script], check=True)
+
+    def python(self, text):
+        exec(text, self.names)
+
+    def yaml(self, text):
+        if "rules:" in text:
+            assert rulebook.load(write("rules.yaml", text)) != rulebook.load()
+        elif "parameters:" in text:
+            assert mlsubmit.tune(write(self._unused("study"), text), iter=1).best
+        else:
+            print(mlsubmit.plan(job=write("job.yaml", text)))
+
+    def crontab(self, text):
+        line = text.replace("/opt/mlsubmit/bin", str(Path(sys.executable).parent))
+        argv = shlex.split(line.replace("/opt/mlsubmit", str(ROOT)))[5:-1]
+        ours = {k: v for k, v in os.environ.items() if k.startswith(("XDG", "MLSUBMIT"))}
+        done = subprocess.run(argv, env={"PATH": "/usr/bin:/bin", **ours}, capture_output=True)
+        assert (done.returncode, done.stderr) == (0, b"")
+
+    def make(self, text):
+        write("Makefile", text)
+        subprocess.run(["make", "predictions.csv"], check=True)
+        assert np.loadtxt("predictions.csv") == pytest.approx(np.loadtxt("target.csv"), abs=1e-4)
+
+    def r(self, text):
+        mlsubmit.submit(write("small.dml", text.replace("6000", "60")))
+
+    def _unused(self, stem):
+        return f"{stem}.yaml" if not Path(f"{stem}.yaml").exists() else f"other-{stem}.yaml"
+
+
+def test_every_page_with_an_example_is_followed():
+    assert {name for name in PAGES if examples(name)} == set(PRINTS)
+
+
+@pytest.mark.jvm
+@pytest.mark.needs("make")
+@pytest.mark.parametrize("page", PRINTS)
+def test_a_pages_examples(page, workdir, monkeypatch, capfd):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("DB_PASSWORD", "example")
+    trial = {"params": {"k": 1}, "summary_dir": str(workdir)}
+    monkeypatch.setenv("MLSUBMIT_HYPER_CONFIG", json.dumps(trial))
+    if page == "options.md":
+        monkeypatch.setenv("HADOOP_CONF_DIR", str(workdir))
+    # Airflow's two decorators are stood in for, so that the task's own code runs.
+    sdk = types.SimpleNamespace(dag=lambda schedule: lambda f: f, task=lambda f: f)
+    monkeypatch.setitem(sys.modules, "airflow.sdk", sdk)
+    reader = Reader(page in DRY_RUNS)
+    # A page may show a file after the command that reads it.
+    for language, text in sorted(examples(page), key=lambda example: example[0] != "yaml"):
+        getattr(reader, language)(text)
+    assert re.search(PRINTS[page], capfd.readouterr().out)
+
+
+@pytest.mark.cluster
+def test_the_example_that_starts_a_cluster(tmp_path):
+    (text,) = (text for _, text in examples("clusters.md") if "tests/cluster/start" in text)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {**os.environ, "PATH": path, "MLSUBMIT_TEST_STATE": str(tmp_path)}
+    script = write(tmp_path / "example.sh", text)
+    # Without -e, so that the last line stops the cluster whatever happens.
+    done = subprocess.run(["bash", script], cwd=ROOT, env=env, capture_output=True, text=True)
+    assert (done.returncode, "test_r2=0.99" in done.stdout) == (0, True), done.stderr
