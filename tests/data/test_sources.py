@@ -9,7 +9,7 @@ import threading
 import numpy as np
 import pytest
 
-from mlsubmit.data import inputs, textfile
+from mlsubmit.data import inputs, kept, textfile
 from mlsubmit.errors import UsageError
 from tests.data.helpers import stage
 

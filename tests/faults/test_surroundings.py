@@ -50,7 +50,7 @@ def test_a_closed_terminal_ends_the_job(tempdir, is_controlling, code):
         (["params", "demo"], 3),
         (["tune", "study.yaml"], 3),
         (["list"], 0),
-        (["doctor"], 0),
+        (["doctor"], 3),
     ],
 )
 def test_a_working_directory_that_is_gone(workdir, words, code):
@@ -79,7 +79,7 @@ def test_a_working_directory_that_goes_during_the_job(workdir, tempdir, tmp_path
 @pytest.mark.parametrize(
     ("words", "code", "said"),
     [
-        (["--in", "X=wide.csv", "--out", "Y=y.csv"], 3, "no space in .*TMPDIR"),
+        (["--in", "X=wide.csv", "--out", "Y=y.csv"], 3, "no space in (?s:.*)TMPDIR"),
         (["--in", "X=one.csv", "--out", "Y=y.csv"], 1, "No space left on device(?s:.*)TMPDIR"),
     ],
 )

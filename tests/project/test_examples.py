@@ -20,8 +20,12 @@ from tests.support import ROOT, write
 
 TRAIN = """
 X = ifdef($X, "")
-secret = ifdef($password, "") + ifdef($checkpoints, "")
-print("rmse=" + ((ifdef($reg, 1) - 1) ^ 2 + ifdef($k, 3) + (ifdef($solver, "cg") == "ds")))
+password = ifdef($password, "")
+checkpoints = ifdef($checkpoints, "")
+solver = ifdef($solver, "cg")
+reg = ifdef($reg, 1)
+k = ifdef($k, 3)
+print("rmse=" + ((reg - 1) ^ 2 + k))
 """
 # What a page's examples print between them. Those that name a cluster or a GPU are dry runs.
 PRINTS = {
@@ -81,7 +85,8 @@ class Reader:
         if "rules:" in text:
             assert rulebook.load(write("rules.yaml", text)) != rulebook.load()
         elif "parameters:" in text:
-            assert mlsubmit.tune(write(self._unused("study"), text), iter=1).best
+            name = "other.yaml" if Path("study.yaml").exists() else "study.yaml"
+            assert mlsubmit.tune(write(name, text), iter=1).best
         else:
             print(mlsubmit.plan(job=write("job.yaml", text)))
 
@@ -99,9 +104,6 @@ class Reader:
 
     def r(self, text):
         mlsubmit.submit(write("small.dml", text.replace("6000", "60")))
-
-    def _unused(self, stem):
-        return f"{stem}.yaml" if not Path(f"{stem}.yaml").exists() else f"other-{stem}.yaml"
 
 
 def test_every_page_with_an_example_is_followed():

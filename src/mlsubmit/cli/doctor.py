@@ -5,6 +5,7 @@ import os
 import click
 
 from mlsubmit.cli.output import json_option, print_json, print_table
+from mlsubmit.config.sources import working_folder
 from mlsubmit.gpu.inventory import survey
 from mlsubmit.install.diagnosis import Check, diagnose
 from mlsubmit.spec import OPTIONS
@@ -20,6 +21,7 @@ def command(spark_home: str | None, runtime_home: str | None, as_json: bool) -> 
     \b
     mlsubmit doctor
     """
+    working_folder()  # without one, a sound Java would seem not to start
     gpus = survey(os.environ)
     found = gpus.problem or f"driver {gpus.driver}, {len(gpus.entries)} device(s)"
     checks = [*diagnose(spark_home, runtime_home), Check("gpu", True, found)]
