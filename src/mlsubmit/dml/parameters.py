@@ -7,6 +7,8 @@ from mlsubmit.dml.scan import Scan, Token
 from mlsubmit.dml.script import Script
 from mlsubmit.errors import UsageError, did_you_mean
 
+_MOST_NAMED = 30
+
 
 class Parameter(NamedTuple):
     name: str
@@ -40,21 +42,22 @@ def check_parameters(script: Script, given: Collection[str]) -> list[str]:
     if not script.files:
         return []
     known = {parameter.name: parameter for parameter in parameters(script)}
+    bound = set(given)
     unused = [name for name in given if name not in known]
-    missing = [each for each in known.values() if each.default is None and each.name not in given]
+    missing = [each for each in known.values() if each.default is None and each.name not in bound]
     if missing:
+        names = ", ".join(f"${each.name}" for each in missing[:_MOST_NAMED])
+        more = " and more" * (len(missing) > _MOST_NAMED)
         raise UsageError(
-            f"the script needs {', '.join(f'${each.name}' for each in missing)} "
-            f"({missing[0].place})",
+            f"the script needs {names}{more} ({missing[0].place})",
             _remedy(script, missing[0].name, unused),
         )
-    open_names = [name for name in known if name not in given]
-    return [
-        "; ".join(
-            filter(None, (f"the script does not use ${name}", did_you_mean(name, open_names)))
-        )
-        for name in unused
-    ]
+    open_names = [name for name in known if name not in bound]
+    warnings = [f"the script does not use ${name}" for name in unused]
+    for index, name in enumerate(unused[:_MOST_NAMED]):
+        if hint := did_you_mean(name, open_names):
+            warnings[index] += f"; {hint}"
+    return warnings
 
 
 def _remedy(script: Script, name: str, unused: list[str]) -> str:

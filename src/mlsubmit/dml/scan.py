@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*|/\*.*?(?:\*/|\Z))
-      |(?P<string>"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?)
+      |(?P<string>"[^"\\]*(?:\\.[^"\\]*)*"?|'[^'\\]*(?:\\.[^'\\]*)*'?)
       |(?P<parameter>\$(?:[a-zA-Z][a-zA-Z0-9_]*|[0-9]+))
       |(?P<word>[\w.]+)
       |(?P<mark>==|<-|\S)""",
     re.DOTALL | re.VERBOSE,
 )
 _LONGEST_CALL = 2000
+# A script with more is no DML, and looking for the end of each would take minutes.
+_MOST_OPEN_CALLS = 100
 
 
 class Token(NamedTuple):
@@ -64,11 +66,14 @@ class Scan:
         return self.text[tokens[0].start : tokens[-1].end] if tokens else ""
 
     def calls(self, *functions: str) -> Iterator[Call]:
-        tokens = self.tokens
+        tokens, left_open = self.tokens, 0
         for index, token in enumerate(tokens[:-1]):
             if token.text in functions and tokens[index + 1].text == "(":
                 assigned = index > 1 and tokens[index - 1].text in ("=", "<-")
                 arguments, end = self._arguments(index + 2)
+                left_open += end == tokens[index + 1].end
+                if left_open > _MOST_OPEN_CALLS:
+                    return
                 yield Call(
                     token.start, end, arguments, tokens[index - 2].text if assigned else None
                 )
