@@ -78,7 +78,7 @@ def test_a_java_that_suits_is_taken_over_the_first_on_path(workdir, monkeypatch)
     monkeypatch.setattr(java, "USUAL_FOLDERS", [f"{workdir}/jvm/*"])
     fake_java(workdir / "jvm/old", "1.8.0_402")
     with pytest.raises(
-        SetupError, match=r"(?s)only Java 1.8.0_402, 25.0.1 .*needs Java 17.*install"
+        SetupError, match=r"(?s)only Java 1.8.0_402, 25.0.1 .*needs Java 1[17].*install"
     ):
         plan("demo")
     fitting = fake_java(workdir / "jvm/right", "17.0.2")

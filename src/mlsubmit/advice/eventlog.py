@@ -1,4 +1,4 @@
-"""Folds the events of a Spark 3.x or 4.x application into an `Application`, in one pass."""
+"""Folds the events of a Spark application into an `Application`, in one pass."""
 
 import json
 import math

@@ -41,7 +41,9 @@ def stage(file: File) -> sidecar.Sidecar:
         out.writelines(lines)
     try:
         matrix = mmread(plain)
-    except (ValueError, OverflowError, IndexError, MemoryError) as error:
+    except OSError:
+        raise
+    except Exception as error:  # each release of scipy has its own ways to refuse a file
         message = f"cannot be read as Matrix Market: {error}"
         raise request.error(message, "mend the file or export it again") from None
     finally:

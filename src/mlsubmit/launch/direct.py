@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 from mlsubmit import home
 from mlsubmit.clusters.base import Submission
@@ -65,7 +66,8 @@ def java_command(job: Prepared, submission: Submission, driver: Path) -> list[st
 
 
 def own_options(log_level: str) -> list[str]:
-    settings = (home.PACKAGE / "driver" / "log4j.properties").as_uri()
+    # Not as_uri(), which since Python 3.14 imports all of urllib.request.
+    settings = "file://" + quote(bytes(home.PACKAGE / "driver" / "log4j.properties"))
     return [
         # The first two are what spark-submit would add.
         "-XX:+IgnoreUnrecognizedVMOptions",
