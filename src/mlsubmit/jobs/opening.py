@@ -21,7 +21,7 @@ def open_record(job: Prepared, streams: Streams) -> Recorder:
         home.make_private(folder.path)
         lock = folder.supervise()
         home.make_private(folder.data)
-        if evidence.event_log_dir(job) == folder.events.as_uri():
+        if (events := evidence.event_log_dir(job)) and events == folder.events.as_uri():
             home.make_private(folder.events)
     recorder = Recorder(folder, _first_record(job), lock, job.secrets.of(job.spec), streams)
     if job.script.content is not None:
