@@ -77,10 +77,16 @@ def with_parfor_cause(chain: list[tuple[str, str]], log: str) -> list[tuple[str,
     return chain + re.findall(r"(?m)^(?:Caused by: )?([\w.$]+(?:Exception|Error)): (.*)", trace)
 
 
-def dropped_text(log: str) -> str | None:
+def dropped_text(log: str, script: Script | None) -> str | None:
     """A warning for characters that the lexer could not read, and left out of the script."""
-    found = re.search(r"(?m)^line (\d+):\d+ token recognition error at: (.{1,80})", log)
-    return found and f"the runtime left out {found[2]} in line {found[1]}, which is not DML"
+    files = script.files if script else []
+    dropped = r"(?m)^line (\d{1,9}):\d+ token recognition error at: ('(.).{0,80})"
+    for line, text, first in re.findall(dropped, log):
+        # The lexer names no file, and one of the runtime's own builtins has such a slip.
+        lines = ["".join(file.text.split("\n")[int(line) - 1 : int(line)]) for file in files]
+        if not files or any(first in each for each in lines):
+            return f"the runtime left out {text} in line {line}, which is not DML"
+    return None
 
 
 def _parse_failure(messages: str, script: Script | None, log: str) -> Failure | None:

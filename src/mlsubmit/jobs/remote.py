@@ -90,7 +90,7 @@ class Application:
         options = recorder.record["options"]
         ending = classify(outcome, returncode, receiver.log_tail(), status, script, options)
         if ending.returncode == 0:
-            if dropped := dropped_text(receiver.log_tail()):
+            if dropped := dropped_text(receiver.log_tail(), script):
                 recorder.warn(dropped)
             return self._with_outputs(receiver)
         if returncode is None and not ending.hint and not outcome:
