@@ -8,7 +8,7 @@ rules:
   spill: {thresholds: {min_seconds: 0, min_share: 0, min_megabytes: 1}}
   tiny-tasks: {thresholds: {min_seconds: 0.2, min_share: 0, min_tasks: 200, max_seconds_each: 0.2}}
   failed-tasks: {thresholds: {min_seconds: 1, min_share: 0}}
-  idle-cores: {thresholds: {min_seconds: 7, min_share: 0}}
+  idle-cores: {thresholds: {min_seconds: 20, min_share: 0}}
   startup: {thresholds: {min_seconds: 0.5, min_share: 0.1}}
   unused-executors: {thresholds: {min_seconds: 0.5}}
   evictions: {thresholds: {min_seconds: 0.2, min_share: 0.05}}

@@ -151,7 +151,7 @@ def main():
         tracker = spark.statusTracker()
         stages[rule] = max(tracker.getJobInfo(max(tracker.getJobIdsForGroup(rule))).stageIds)
     if SICK:
-        time.sleep(2 * FAULT_SECONDS)  # the driver works alone
+        time.sleep(21)  # the driver works alone, for longer than a slow machine makes it wait
         os.kill(pids[HOSTS[0]], signal.SIGKILL)
         sleepers(spark, 2, lambda _: 1)
     spark.stop()
