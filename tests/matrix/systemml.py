@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +21,13 @@ pytestmark = [pytest.mark.jvm, pytest.mark.usefixtures("workdir")]
 def algorithms():
     entries = catalog.entries(find_installation(None, None).runtime)
     return [entry for entry in entries if entry.relative.startswith("algorithms/")]
+
+
+def numbers_in(result):
+    """All that an algorithm wrote, whether as one file or as a folder of them."""
+    files = sorted(result.glob("[a-z]*")) if result.is_dir() else [result]
+    text = " ".join(file.read_text() for file in files if file.suffix != ".mtd")
+    return [float(word) for word in text.replace(",", " ").split()]
 
 
 def test_a_pydml_script_runs():
@@ -57,6 +65,9 @@ def test_params_agrees_with_the_runtimes_parser_on_every_algorithm(capfd, monkey
         ("GLM", "X=x.csv Y=labels.csv B={out} dfam=1 vpow=1.0 link=1 lpow=0.0 fmt=csv"),
         ("MultiLogReg", "X=x.csv Y=labels.csv B={out} reg=0.1 fmt=csv"),
         ("l2-svm", "X=x.csv Y=labels.csv model={out} Log={out}.log fmt=csv"),
+        ("naive-bayes", "X=x.csv Y=labels.csv conditionals={out} prior={out}.p accuracy={out}.a"),
+        ("Univar-Stats", "X=x.csv TYPES=types.csv STATS={out}"),
+        ("PCA", "INPUT=x.csv K=2 CENTER=1 PROJDATA=1 OUTPUT={out}"),
     ],
 )
 def test_an_algorithm_gives_the_same_result_as_through_plain_spark_submit(name, values):
@@ -65,6 +76,7 @@ def test_an_algorithm_gives_the_same_result_as_through_plain_spark_submit(name, 
         "x": x,
         "y": x @ [[1], [2], [3], [4]],
         "labels": (x[:, :1] > 0.5) + 1,
+        "types": np.ones((1, 4)),
     }.items():
         np.savetxt(f"{file}.csv", matrix, delimiter=",")
         shape = dict(zip(("rows", "cols"), matrix.shape, strict=True))
@@ -78,6 +90,6 @@ def test_an_algorithm_gives_the_same_result_as_through_plain_spark_submit(name, 
         [*plain, "-nvargs", *values.format(out="plain").split()], check=True, capture_output=True
     )
     assert run_command(["-f", name, "-nvargs", *values.format(out="ours").split()]) == 0
-    ours, theirs = (np.loadtxt(file, delimiter=",") for file in ("ours", "plain"))
-    assert ours.size >= 4
+    ours, theirs = numbers_in(Path("ours")), numbers_in(Path("plain"))
+    assert len(ours) >= 4
     np.testing.assert_allclose(ours, theirs, rtol=1e-9)
