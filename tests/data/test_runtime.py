@@ -209,9 +209,9 @@ def test_a_header_and_a_separator_in_variables(run, tmp_path, setting):
 
 
 def test_texts_that_look_like_the_runtimes_own_marks_come_back(run):
-    texts = ["#Metallica", '\\"open', "k", "k"]
-    rows = ", ".join(f'as.frame("{text}")' for text in texts)
-    job = run(f"G = rbind({rows})\nwrite(G, $G)", outputs=["G"])
+    texts = ['\\"open', "k", "k"]
+    rows = "".join(f'G = rbind(G, as.frame("{text}"))\nwhile (FALSE) {{}}\n' for text in texts)
+    job = run(f'G = as.frame("#Metallica")\n{rows}write(G, $G)', outputs=["G"])
     assert job.outputs["G"].iloc[:, 0].tolist() == ["#Metallica", '"open', "k", "k"]
 
 

@@ -50,6 +50,7 @@ public final class Driver {
         Engine engine = null;
         try {
             System.setOut(new Console(frames));
+            if (Reflect.isSystemML()) startLogging();
             engine = new Engine(request);
             stage = "options";
             engine.configure();
@@ -87,6 +88,14 @@ public final class Driver {
                 Driver.current.flush();
             }
         });
+    }
+
+    /** Spark 2's launcher takes its logging down again, and the runtime logs some errors only. */
+    private static void startLogging() throws Throwable {
+        Object root = Reflect.call(Class.forName("org.apache.log4j.Logger"), "getRootLogger");
+        if (((java.util.Enumeration) Reflect.call(root, "getAllAppenders")).hasMoreElements()) return;
+        Object defaults = ClassLoader.getSystemResource("org/apache/spark/log4j-defaults.properties");
+        if (defaults != null) Reflect.call(Class.forName("org.apache.log4j.PropertyConfigurator"), "configure", defaults);
     }
 
     private static void guard(Request request, Engine engine) throws Throwable {
