@@ -60,6 +60,14 @@ def own_home(tmp_path_factory):
             slot.stop()
 
 
+@pytest.fixture(autouse=True)
+def short_lived_jvms(request, monkeypatch):
+    """Without the optimising compiler a short job takes half the CPU time. Some tests compute."""
+    computes = request.path.parent.name in ("advice", "data", "speed")
+    if request.node.get_closest_marker("jvm") and not computes:
+        monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
+
+
 @pytest.fixture
 def workdir(tmp_path, monkeypatch):
     """An empty working directory."""

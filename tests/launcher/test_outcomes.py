@@ -101,6 +101,7 @@ def test_a_jvm_that_cannot_start_is_an_environment_error(run):
     done = run("-f", "s.dml", "--conf", "spark.driver.extraJavaOptions=-Xss1k")
     assert (done.returncode, done.stdout) == (3, "")
     assert "too small" in done.stderr
+    assert "Picked up" not in done.stderr
 
 
 def test_a_plan_level_is_shown_or_refused_by_name(runtime, workdir):

@@ -21,6 +21,8 @@ _PASSING_FAULT = (
 )
 _OF_AN_EXECUTOR = rf"(?:Lost task|[Ll]ost executor|remove executor|Container).*({_OUT_OF_MEMORY})"
 _KILLED_ON_THE_MASTER = "Master removed our application: KILLED"
+# "Picked up" is how a JVM acknowledges JAVA_TOOL_OPTIONS and its like.
+_NOISE = ("\t", "WARN", "Picked up ", "NOTE: Picked up ")
 _LOGGED_ERROR = r"^(?:Caused by: |Exception in thread \S+ |Error:? |\S+ \S+ ERROR )(.+)"
 
 
@@ -111,9 +113,7 @@ def _unreported_failure(returncode: int, log: str) -> Ending:
         cause = f"the JVM crashed in {frame[1] if frame else 'native code'}"
         return Ending(State.FAILED, code, cause, "if that names a BLAS library, use --blas java")
     errors = re.findall(_LOGGED_ERROR, log, re.MULTILINE)
-    lines = [
-        line for line in log.splitlines() if line.strip() and not line.startswith(("\t", "WARN"))
-    ]
+    lines = [line for line in log.splitlines() if line.strip() and not line.startswith(_NOISE)]
     cannot_start = re.search(r"Could not create the Java Virtual|during initialization of VM", log)
     said = " ".join(lines[:2]) if cannot_start else (errors or lines or ["it left no message"])[-1]
     return Ending(
