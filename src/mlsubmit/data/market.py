@@ -38,6 +38,9 @@ def stage(file: File) -> sidecar.Sidecar:
             out.write(line)
             if not line.startswith("%"):
                 break
+        else:
+            # Before 1.12, scipy would look for that line for ever.
+            raise request.error("the line that gives the size is missing", "export it again")
         out.writelines(lines)
     try:
         matrix = mmread(plain)
