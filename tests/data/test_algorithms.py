@@ -107,6 +107,8 @@ def test_pca(jvm, sk, name, standardize):
     job = jvm.submit("pca", inputs={"X": X}, outputs=["V", "Z"], nvargs=nvargs)
     seen = sk.preprocessing.scale(X) if standardize else X
     model = sk.decomposition.PCA(3, svd_solver="full").fit(seen)
+    # The largest loading is positive, as in scikit-learn since 1.5.
+    model.components_ *= [[np.sign(row[abs(row).argmax()])] for row in model.components_]
     assert_allclose(job.outputs["V"], model.components_, atol=1e-9)
     assert_allclose(job.outputs["Z"], model.transform(seen), atol=1e-8)
     ratios = [float(metrics(job)[f"variance_ratio_{j}"]) for j in (1, 2, 3)]

@@ -24,10 +24,10 @@ from mlsubmit.jobs import statistics
 from mlsubmit.jobs.classify import classify
 from mlsubmit.launch.frames import Decoder
 from tests.data.helpers import stage
-from tests.faults.mutation import mutants
+from tests.faults.mutation import ROUNDS, mutants
 from tests.support import ROOT, write
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("workdir")]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(2 * ROUNDS), pytest.mark.usefixtures("workdir")]
 FORMATS, SAMPLES = ROOT / "tests/formats", ROOT / "tests/advice/samples"
 
 

@@ -89,7 +89,7 @@ def explained(written: Path, target: Path) -> Iterator[None]:
     except OSError as error:
         message = f"cannot write {target}: {error.strerror}"
         raise MlsubmitError(message, "choose another place, or make room") from None
-    except (ValueError, NotImplementedError, struct.error) as error:
+    except (ValueError, NotImplementedError, csv.Error, struct.error) as error:
         hint = "write a matrix, a frame or a scalar with no format=; .npy takes only numbers"
         raise MlsubmitError(f"cannot convert the output for {target}: {error}", hint) from None
 
