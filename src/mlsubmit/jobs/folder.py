@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,12 +32,13 @@ class JobFolder:
         self.reserve = path / "reserve"
         self._lock = path / "supervisor.lock"
 
-    def read(self) -> Record:
+    def read(self, fields: Mapping[str, object] = FIELDS) -> Record:
+        """Only `fields` are checked, so only they may be used."""
         try:
             record = shapes.loads(self.record.read_bytes())
             shapes.require(record, {"format": int})
             if record["format"] <= FORMAT_VERSION:
-                shapes.require(record, FIELDS)
+                shapes.require(record, fields)
         except (OSError, ValueError) as error:
             raise DamagedRecord(
                 f"the record of job {self.id} cannot be read ({error})",

@@ -12,11 +12,13 @@ from typing import Any
 from mlsubmit import home
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.jobs.folder import DamagedRecord, JobFolder
-from mlsubmit.jobs.record import Record, State, timestamp
+from mlsubmit.jobs.record import FIELDS, State, timestamp
 from mlsubmit.jobs.recover import current_record
 
 Summary = dict[str, Any]
 _SUMMARY_FIELDS = ("id", "name", "state", "returncode", "app_id", "created", "ended", "attempts")
+# Checking whole records would double the time of the first listing.
+_LISTED = {**{name: FIELDS[name] for name in _SUMMARY_FIELDS}, "ended": object, "attempts": list}
 _FINAL = {state.value for state in State if state.is_final}
 _INDEX = ".index-1.json"
 
@@ -33,7 +35,7 @@ def summaries(warn: Callable[[str], None] = lambda message: None) -> list[Summar
             stamp = status.st_mtime_ns + status.st_size
             entry = known.get(job_id)
             if not entry or entry[0] != stamp:
-                entry = [stamp, _summary(current_record(JobFolder(root / job_id)))]
+                entry = [stamp, _summary(JobFolder(root / job_id))]
         except DamagedRecord as error:
             warn(error.message)
             continue
@@ -116,7 +118,10 @@ def _ids(root: Path) -> list[str]:
     return [name for name in names if len(name) == 12 and not name.strip("0123456789abcdef")]
 
 
-def _summary(record: Record) -> Summary:
+def _summary(folder: JobFolder) -> Summary:
+    record = folder.read(_LISTED)
+    if record["state"] not in _FINAL:
+        record = current_record(folder)
     return {field: record.get(field) for field in _SUMMARY_FIELDS}
 
 
