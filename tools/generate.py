@@ -43,8 +43,9 @@ Written by `python -m tools.generate`. An input past its limit is refused with e
 it is read to its end and before a JVM starts. A script on HDFS is measured by the driver, and a
 site's own `spark-defaults.conf` gives exit code 3.
 
-Data files, pipes and event logs are streamed, so their limit is the free space in `TMPDIR`. Of an
-event log, a line is read up to 4 MiB. [jobs.md](jobs.md#the-record) gives the caps on stored logs.
+Data files and pipes are streamed, so their limit is the free space in `TMPDIR`. An event log may
+have any size, and each line of it is read up to 4 MiB.
+[jobs.md](jobs.md#the-record) gives the caps on stored logs.
 
 | Input | Limit |
 |---|---|

@@ -9,8 +9,9 @@ from mlsubmit.errors import JobFailed, MlsubmitError, UsageError
 from mlsubmit.jobs import store
 from mlsubmit.jobs.folder import JobFolder, Recorded
 from mlsubmit.jobs.logs import read_logs
-from mlsubmit.jobs.record import Record, State, timestamp
+from mlsubmit.jobs.record import Record, State
 from mlsubmit.jobs.recover import current_record
+from mlsubmit.values import timestamp
 
 if TYPE_CHECKING:
     from mlsubmit.advice.advise import Advice

@@ -1,4 +1,4 @@
-"""Values as people type them: script arguments, memory sizes and durations."""
+"""Values as people type them: script arguments, memory sizes, durations and times."""
 
 import math
 import numbers
@@ -103,6 +103,12 @@ def seconds(text: str) -> float:
     if not re.fullmatch(f"(?:{part})+", plain):
         raise UsageError(f"{text!r} is not a duration", "write it like 90s, 10m, 2h or 1h30m")
     return sum(float(amount) * _TIME_UNITS[unit] for amount, unit in re.findall(part, plain))
+
+
+def timestamp(moment: str) -> float:
+    from datetime import datetime
+
+    return datetime.fromisoformat(moment.replace("Z", "+00:00")).timestamp()
 
 
 def is_uri(text: str) -> bool:

@@ -25,10 +25,10 @@ from mlsubmit.jobs.classify import classify
 from mlsubmit.launch.frames import Decoder
 from tests.data.helpers import stage
 from tests.faults.mutation import ROUNDS, mutants
-from tests.support import ROOT, write
+from tests.support import FORMATS, ROOT, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(2 * ROUNDS), pytest.mark.usefixtures("workdir")]
-FORMATS, SAMPLES = ROOT / "tests/formats", ROOT / "tests/advice/samples"
+SAMPLES = ROOT / "tests/advice/samples"
 
 
 def fuzz(sample, read):

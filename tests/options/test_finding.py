@@ -77,8 +77,9 @@ def test_a_java_that_suits_is_taken_over_the_first_on_path(workdir, monkeypatch)
     monkeypatch.setenv("PATH", str(fake_java(workdir / "new", "25.0.1") / "bin"))
     monkeypatch.setattr(java, "USUAL_FOLDERS", [f"{workdir}/jvm/*"])
     fake_java(workdir / "jvm/old", "1.8.0_402")
+    least = 17 if find_spark(None).version.startswith("4") else find_runtime(None).least_java
     with pytest.raises(
-        SetupError, match=r"(?s)only Java 1.8.0_402, 25.0.1 .*needs Java 1[17].*install"
+        SetupError, match=rf"(?s)only Java 1.8.0_402, 25.0.1 .*needs Java {least}.*install"
     ):
         plan("demo")
     fitting = fake_java(workdir / "jvm/right", "17.0.2")

@@ -9,9 +9,10 @@ import pytest
 
 from mlsubmit import home, plan, submit
 from mlsubmit.cli.group import VERBS, group
-from tests.support import ROOT, write
+from mlsubmit.config.layers import keyword_layer, resolve
+from mlsubmit.config.sources import gather
+from tests.support import PAGES, ROOT, write
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 jvm = pytest.mark.jvm
 
 
@@ -38,9 +39,15 @@ def test_links_lead_somewhere(page):
     assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
 
 
-def test_the_sample_profiles_load(workdir):
+def test_the_sample_profiles_and_the_docs_job_file_load(workdir, monkeypatch):
     write(home.config_file(), (ROOT / "conf/config.yaml").read_text())
     assert "WarmDriver" in plan("demo", profile="interactive").argv
+    monkeypatch.setenv("DB_PASSWORD", "x")
+    example = re.search(r"(?ms)^```yaml\n(.*?)^```", (ROOT / "docs/options.md").read_text())[1]
+    layers = gather(keyword_layer({}, workdir), write("job.yaml", example), "cluster")
+    spec = resolve(layers, {"job.id": "i", "job.dir": "/d"}).spec
+    assert (spec.deploy_mode, spec.timeout) == ("cluster", 7200)
+    assert spec.nvargs["checkpoints"].text == "/d"
 
 
 @jvm

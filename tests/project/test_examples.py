@@ -16,7 +16,7 @@ import pytest
 
 import mlsubmit
 from mlsubmit.advice import rulebook
-from tests.support import ROOT, write
+from tests.support import PAGES, ROOT, write
 
 TRAIN = """
 X = ifdef($X, "")
@@ -44,11 +44,11 @@ PRINTS = {
     "tuning.md": "Best rmse",
 }
 DRY_RUNS = ("clusters.md", "gpus.md")
-PAGES = {page.name: page for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
+BY_NAME = {page.name: page for page in PAGES}
 
 
 def examples(name):
-    blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", PAGES[name].read_text())
+    blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", BY_NAME[name].read_text())
     return [(language, text) for language, text in blocks if language != "text"]
 
 
@@ -107,7 +107,7 @@ class Reader:
 
 
 def test_every_page_with_an_example_is_followed():
-    assert {name for name in PAGES if examples(name)} == set(PRINTS)
+    assert {name for name in BY_NAME if examples(name)} == set(PRINTS)
 
 
 @pytest.mark.jvm
@@ -127,7 +127,13 @@ def test_a_pages_examples(page, workdir, monkeypatch, capfd):
     # A page may show a file after the command that reads it.
     for language, text in sorted(examples(page), key=lambda example: example[0] != "yaml"):
         getattr(reader, language)(text)
-    assert re.search(PRINTS[page], capfd.readouterr().out)
+    printed = capfd.readouterr().out
+    assert re.search(PRINTS[page], printed)
+    if page == "python.md":
+        assert printed.count("test_r2=0.99") == 4
+    if page == "scheduling.md":
+        assert mlsubmit.get_job("nightly-demo").state == "SUCCEEDED"  # cron's
+        assert mlsubmit.get_job("nightly").state == "SUCCEEDED"  # Airflow's
 
 
 @pytest.mark.cluster

@@ -6,9 +6,7 @@ import shutil
 from mlsubmit import get_job, home, plan, tune
 from mlsubmit.advice import rulebook
 from mlsubmit.data import kept
-from tests.support import ROOT, write
-
-FORMATS = ROOT / "tests/formats"
+from tests.support import FORMATS, write
 
 
 def test_a_record_of_format_1_opens_whole():

@@ -3,7 +3,6 @@
 import inspect
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -15,9 +14,8 @@ from mlsubmit.cli.flags import CONTROLS, spellings
 from mlsubmit.cli.group import VERBS, group
 from mlsubmit.cli.main import run_command
 from mlsubmit.spec import OPTIONS
-from tests.support import write
+from tests.support import FORMATS, write
 
-FORMATS = Path(__file__).parents[1] / "formats"
 JSON_KEYS = json.loads((FORMATS / "json-keys.json").read_text())
 
 

@@ -17,9 +17,9 @@ from mlsubmit.install.blas import automatic_blas
 from mlsubmit.install.machine import memory_bytes
 from mlsubmit.jobs import store
 from mlsubmit.jobs.folder import JobFolder, Recorded
-from mlsubmit.jobs.record import Record, State, timestamp
+from mlsubmit.jobs.record import Record, State
 from mlsubmit.jobs.recover import current_record
-from mlsubmit.values import is_uri, size_bytes
+from mlsubmit.values import is_uri, size_bytes, timestamp
 
 _OVERHEAD = 384 * MEGABYTE  # the least that Spark adds to an executor's heap
 

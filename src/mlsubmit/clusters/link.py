@@ -58,6 +58,10 @@ def run_folder(user_folder: str, tag: str) -> str:
     return f"{user_folder}/runs/{tag}"
 
 
+def _driver_folder(user_folder: str, tag: str) -> str:
+    return f"{run_folder(user_folder, tag)}-driver"
+
+
 def carry_on() -> None:
     """The checkpoint of work that no signal may cut short."""
 
@@ -158,7 +162,7 @@ class RemoteLink(Link):
 
     def stage_driver(self, folder: str, conf: Mapping[str, str]) -> dict[str, str]:
         """Uploads the bundle. Returns the properties that lead the driver to it and its stream."""
-        run = f"{run_folder(folder, self.tag)}-driver"
+        run = _driver_folder(folder, self.tag)
         self.ask("store", UPLOAD_SECONDS, source=conf[BUNDLE], target=f"{run}/{BUNDLE_NAME}")
         return {BUNDLE: f"{run}/{BUNDLE_NAME}", STREAM: f"{run}/stream"}
 
@@ -176,14 +180,14 @@ class RemoteLink(Link):
         return base64.b64decode(data)
 
     def _leftovers(self, status: Status) -> list[str]:
-        run = run_folder(self.handle["user_folder"], self.tag)
-        return [run, f"{run}-driver"]
+        folder = self.handle["user_folder"]
+        return [run_folder(folder, self.tag), _driver_folder(folder, self.tag)]
 
     def _output_place(self) -> str:
         return f"it is in {self._stream_file()}"
 
     def _stream_file(self) -> str:
-        return f"{run_folder(self.handle['user_folder'], self.tag)}-driver/stream"
+        return f"{_driver_folder(self.handle['user_folder'], self.tag)}/stream"
 
     @contextlib.contextmanager
     def _bounded(self, seconds: float) -> Iterator[None]:

@@ -1,10 +1,10 @@
 """What a Kubernetes pod's description says about the driver in it."""
 
 import time
-from datetime import datetime
 from typing import Any
 
 from mlsubmit.clusters.base import Status
+from mlsubmit.values import timestamp
 
 Pod = dict[str, Any]
 
@@ -80,4 +80,4 @@ def _condition(pod: Pod, name: str) -> dict[str, str]:
 def _age(moment: str | None) -> float:
     if not moment:
         return 0
-    return max(0, time.time() - datetime.fromisoformat(moment.replace("Z", "+00:00")).timestamp())
+    return max(0, time.time() - timestamp(moment))

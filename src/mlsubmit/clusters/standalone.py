@@ -23,7 +23,6 @@ from mlsubmit.install.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS, SITE_DRI
 from mlsubmit.values import local_path
 
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+):([0-9]{1,5})"
-_ROLES = ("driver", "executor")
 _FATAL = r'^(?:Error: |Exception in thread "main" )(.+)'
 _NO_JVM = r"^(?:Error occurred during initialization.*\n|(?=Unrecognized))(.+)"
 
@@ -87,14 +86,15 @@ class StandaloneLink(RemoteLink):
         nodes = [sizes.Size(each["memory"], each["cores"]) for each in workers]
         if not nodes:
             raise Unreachable(f"{self.server} has no live worker", "start one, or wait for it")
-        for role in _ROLES if self.is_remote_driver else ("executor",):
-            sizes.require_fit(role, sizes.requested(self.conf, role, overhead=False), nodes)
+        wanted = {}
+        for role in ("driver", "executor") if self.is_remote_driver else ("executor",):
+            wanted[role] = sizes.requested(self.conf, role, overhead=False)
+            sizes.require_fit(role, wanted[role], nodes)
         folder = self.open_user_folder() if self.handle["user_folder"] else None
         if not self.is_remote_driver:
             return submission
         _require_gpus(int(self.conf.get("spark.driver.resource.gpu.amount", 0)), workers)
-        driver, executor = (sizes.requested(self.conf, role, overhead=False) for role in _ROLES)
-        if not sizes.fit_together(driver, executor, nodes):
+        if not sizes.fit_together(wanted["driver"], wanted["executor"], nodes):
             warn(
                 "the driver leaves no worker room for an executor, so a Spark instruction would "
                 "wait for ever; lower the memory or cores of either"

@@ -82,9 +82,9 @@ def read_arguments(script: Script, name: str, given: Mapping[str, str]) -> dict[
         # What each variable holds: `X = $X` and `X = ifdef($X, default)` are the common forms.
         stands_for: dict[str, list[Token]] = {}
         for variable, values in _assignments(file.scan).items():
-            parameters = [value for value in values if value and value[0].kind == "parameter"]
-            if parameters or len(values) == 1:
-                stands_for[variable] = (parameters or values)[0]
+            passed_in = [value for value in values if value and value[0].kind == "parameter"]
+            if passed_in or len(values) == 1:
+                stands_for[variable] = (passed_in or values)[0]
         for call in file.scan.calls("ifdef"):
             if call.assigned_to and len(call.arguments) > 1 and call.arguments[0]:
                 is_given = call.arguments[0][0].text[1:] in given

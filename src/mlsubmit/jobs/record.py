@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from mlsubmit import shapes
 from mlsubmit.jobs import statistics
+from mlsubmit.values import timestamp
 
 FORMAT_VERSION = 1
 EXIT_TIMEOUT = 124
@@ -57,12 +58,6 @@ def now() -> str:
     """UTC in ISO 8601, which also sorts as text."""
     seconds, micros = divmod(time.time_ns() // 1000, 1_000_000)
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{micros:06d}Z"
-
-
-def timestamp(moment: str) -> float:
-    from datetime import datetime
-
-    return datetime.fromisoformat(moment.replace("Z", "+00:00")).timestamp()
 
 
 def _is_moment(value: object) -> bool:

@@ -10,9 +10,10 @@ from typing import Any
 from mlsubmit import home
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.logs import LOG_CAP, STDOUT_CAP, CappedLog
-from mlsubmit.jobs.record import EXIT_TIMEOUT, Ending, Record, State, Stopped, now, timestamp
+from mlsubmit.jobs.record import EXIT_TIMEOUT, Ending, Record, State, Stopped, now
 from mlsubmit.jobs.streams import Streams
 from mlsubmit.redaction import Scrubber
+from mlsubmit.values import timestamp
 
 _RESERVE_BYTES = 65536
 

@@ -87,10 +87,10 @@ class Application:
         if returncode is None and outcome and not was_interrupted(outcome):
             # A driver that lived to tell was not killed, whatever the manager makes of its exit.
             status = status._replace(transient=False)
-        options = recorder.record["options"]
-        ending = classify(outcome, returncode, receiver.log_tail(), status, script, options)
+        options, log = recorder.record["options"], receiver.log_tail()
+        ending = classify(outcome, returncode, log, status, script, options)
         if ending.returncode == 0:
-            if dropped := dropped_text(receiver.log_tail(), script):
+            if dropped := dropped_text(log, script):
                 recorder.warn(dropped)
             return self._with_outputs(receiver)
         if returncode is None and not ending.hint and not outcome:

@@ -12,8 +12,9 @@ from typing import Any
 from mlsubmit import home
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.jobs.folder import DamagedRecord, JobFolder
-from mlsubmit.jobs.record import FIELDS, State, timestamp
+from mlsubmit.jobs.record import FIELDS, State
 from mlsubmit.jobs.recover import current_record
+from mlsubmit.values import timestamp
 
 Summary = dict[str, Any]
 _SUMMARY_FIELDS = ("id", "name", "state", "returncode", "app_id", "created", "ended", "attempts")

@@ -1,4 +1,4 @@
-"""One job's temporary folder. What the launcher puts in it is named here and nowhere else."""
+"""One job's temporary folder. Names that a cluster shares come from `clusters.names`."""
 
 from pathlib import Path
 from typing import NamedTuple
