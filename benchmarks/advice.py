@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from mlsubmit.home import cache_folder
+from mlsubmit.host.folders import cache_folder
 from tests.advice.events import SAMPLES, WORKLOADS
 
 LEAST_GAIN = 1.3

@@ -9,9 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from mlsubmit.install import javaopts
-from mlsubmit.install.installation import find_installation
-from mlsubmit.install.site import site_properties
+from mlsubmit.host import javaopts
+from mlsubmit.host.installation import find_installation
+from mlsubmit.host.site import site_properties
 from tests.cluster import control
 
 SCRIPT = "print(sum(seq(1, 1000) * 2))\n"

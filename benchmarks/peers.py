@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from mlsubmit.install.installation import Installation
+from mlsubmit.host.installation import Installation
 
 MLSUBMIT = Path(sys.executable).with_name("mlsubmit")
 _MODULES = "--add-modules=jdk.incubator.vector --add-opens=java.base/java.lang.ref=ALL-UNNAMED"

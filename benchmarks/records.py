@@ -9,7 +9,11 @@ from functools import partial
 
 from benchmarks import measure
 from benchmarks.peers import MLSUBMIT
-from mlsubmit import home, submit
+from mlsubmit import submit
+from mlsubmit.host import folders
+from mlsubmit.host.files import (
+    make_private,
+)
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.start import new_id
 
@@ -21,10 +25,10 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--records", type=int, default=10_000)
     count = parser.parse_args(argv).records
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(MLSUBMIT_CACHE=str(home.cache_folder()), MLSUBMIT_HOME=folder)
-        real = JobFolder(home.jobs_folder() / submit("demo").id).read()
+        os.environ.update(MLSUBMIT_CACHE=str(folders.cache_folder()), MLSUBMIT_HOME=folder)
+        real = JobFolder(folders.jobs_folder() / submit("demo").id).read()
         for job_id in (new_id() for _ in range(count - 1)):
-            JobFolder(home.make_private(home.jobs_folder() / job_id)).write({**real, "id": job_id})
+            JobFolder(make_private(folders.jobs_folder() / job_id)).write({**real, "id": job_id})
         first = measure.run([MLSUBMIT, "list", "--json"])
         commands = {
             "list": [MLSUBMIT, "list"],

@@ -15,7 +15,11 @@ from pathlib import Path
 
 from benchmarks import measure
 from benchmarks.peers import MLSUBMIT
-from mlsubmit import Session, home, list_jobs
+from mlsubmit import Session, list_jobs
+from mlsubmit.host import folders
+from mlsubmit.host.files import (
+    make_private,
+)
 from tests.support import eventually, jvms_under, processes_naming
 
 # Each prints $n, unless it is meant to fail.
@@ -36,9 +40,9 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--jobs", type=int, help="default: 2000 for memory, 200 for faults")
     options = parser.parse_args(argv)
     with tempfile.TemporaryDirectory() as folder:
-        temp = home.make_private(Path(folder, "tmp"))
+        temp = make_private(Path(folder, "tmp"))
         os.environ.update(
-            MLSUBMIT_CACHE=str(home.cache_folder()), MLSUBMIT_HOME=folder, TMPDIR=str(temp)
+            MLSUBMIT_CACHE=str(folders.cache_folder()), MLSUBMIT_HOME=folder, TMPDIR=str(temp)
         )
         os.chdir(folder)
         for name, text in _SCRIPTS.items():

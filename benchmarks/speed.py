@@ -14,9 +14,10 @@ from pathlib import Path
 from benchmarks import measure, peers
 from benchmarks.measure import Sample, interleave, judge, median, ratios
 from benchmarks.peers import MLSUBMIT, WORK
-from mlsubmit import Session, home, submit
-from mlsubmit.install.installation import Installation, find_installation
-from mlsubmit.launch import archive
+from mlsubmit import Session, submit
+from mlsubmit.host import folders
+from mlsubmit.host.installation import Installation, find_installation
+from mlsubmit.jvm import archive
 from mlsubmit.launch.submission import driver_jar
 
 TARGETS = {
@@ -46,7 +47,7 @@ def main(argv: list[str]) -> int:
     scalable = [name for name in WORK if name != "one-line"]
     cases = options.cases or (scalable if options.tenfold else ["start-up", *WORK, "memory"])
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(MLSUBMIT_CACHE=str(home.cache_folder()), MLSUBMIT_HOME=folder)
+        os.environ.update(MLSUBMIT_CACHE=str(folders.cache_folder()), MLSUBMIT_HOME=folder)
         os.chdir(folder)
         installation = _settle()
         print(measure.hardware(), installation.versions())
@@ -64,7 +65,7 @@ def main(argv: list[str]) -> int:
 
 def _settle() -> Installation:
     """As on a machine where mlsubmit has been installed and used before."""
-    compileall.compile_dir(home.PACKAGE, quiet=1)
+    compileall.compile_dir(folders.PACKAGE, quiet=1)
     installation = find_installation(None, None)
     submit("demo")
     archive.build(installation, driver_jar(installation).path, wait=True)

@@ -16,9 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 import mlsubmit
-from mlsubmit import home
-from mlsubmit.install import javaopts
-from mlsubmit.install.installation import find_installation
+from mlsubmit.host import folders, javaopts
+from mlsubmit.host.installation import find_installation
 from mlsubmit.tuning.samplers import History, Tuner, suggest
 from mlsubmit.tuning.search import Search
 from mlsubmit.tuning.space import Choice, Params, Range, Space
@@ -283,7 +282,7 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
     with tempfile.TemporaryDirectory() as folder:
         # Thousands of trials should not fill the user's own list of jobs.
-        os.environ.setdefault("MLSUBMIT_CACHE", str(home.cache_folder()))
+        os.environ.setdefault("MLSUBMIT_CACHE", str(folders.cache_folder()))
         os.environ["MLSUBMIT_HOME"] = folder
         met = [parts[name](options, Path(folder)) for name in options.only]
     return 0 if all(met) else 1

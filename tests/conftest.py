@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from mlsubmit import home
+from mlsubmit.host import folders
 from mlsubmit.launch.pool import Pool
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
@@ -54,7 +54,7 @@ def own_home(tmp_path_factory):
         folder = tmp_path_factory.mktemp("home")
         patch.setenv("XDG_STATE_HOME", str(folder / "state"))
         patch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
-        warm = home.warm_folder()
+        warm = folders.warm_folder()
         yield folder
         for slot in Pool(warm, len(Pool.shared().slots)).running():
             slot.stop()

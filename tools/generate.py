@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from mlsubmit import limits
 from mlsubmit.cli.flags import CONTROLS, spellings
 from mlsubmit.cli.group import VERBS, group
-from mlsubmit.config.schema import job_schema
-from mlsubmit.spec import OPTIONS
+from mlsubmit.options import limits
+from mlsubmit.options.schema import job_schema
+from mlsubmit.options.spec import OPTIONS
 
 ROOT = Path(__file__).parents[1]
 _KEYWORDS_HEAD = '''"""The keywords of `submit`. Written by tools/generate.py."""
@@ -87,7 +87,7 @@ def limits_page() -> str:
 
 def generated() -> dict[Path, str]:
     return {
-        ROOT / "src/mlsubmit/keywords.py": keywords(),
+        ROOT / "src/mlsubmit/options/keywords.py": keywords(),
         ROOT / "conf/job.schema.json": json.dumps(job_schema(), indent=2) + "\n",
         ROOT / "docs/cli.md": reference(),
         ROOT / "docs/limits.md": limits_page(),

@@ -6,20 +6,20 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from mlsubmit import home
 from mlsubmit.capture import Capture
-from mlsubmit.config.layers import keyword_layer
-from mlsubmit.config.sources import JobSource, gather, working_folder
 from mlsubmit.errors import UsageError
+from mlsubmit.host import folders
+from mlsubmit.host.workspace import Workspace
 from mlsubmit.job import Job, run_prepared
 from mlsubmit.jobs import store
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.jobs.start import prepare_job
-from mlsubmit.keywords import Options, StrPath
 from mlsubmit.launch.pool import Pool
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.launch.processes import Workspace
+from mlsubmit.options.keywords import Options, StrPath
+from mlsubmit.options.layers import keyword_layer
+from mlsubmit.options.sources import JobSource, gather, working_folder
 from mlsubmit.plans import Plan, plan_of
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def get_job(job_id: str) -> Job:
 def list_jobs(*, name: str | None = None, state: str | None = None) -> list[Job]:
     """Newest first."""
     found = store.select(store.summaries(Capture().warn), name, state)
-    return [Job(JobFolder(home.jobs_folder() / summary["id"])) for summary in found]
+    return [Job(JobFolder(folders.jobs_folder() / summary["id"])) for summary in found]
 
 
 class Session:
@@ -85,7 +85,7 @@ class Session:
         self._turn = threading.Lock()
         self._running: Recorder | None = None
         self._is_closed = False
-        workspace = Workspace(home.temp_folder() / f"mlsubmit-session-{os.urandom(6).hex()}")
+        workspace = Workspace(folders.temp_folder() / f"mlsubmit-session-{os.urandom(6).hex()}")
         self._pool = Pool(workspace.folder, 1, workspace)
         self._release = weakref.finalize(self, _release, self._pool, workspace, os.getpid())
 

@@ -7,8 +7,8 @@ import warnings
 import weakref
 from typing import BinaryIO, cast
 
-from mlsubmit import home
 from mlsubmit.errors import MlsubmitWarning
+from mlsubmit.host import folders
 from mlsubmit.jobs.streams import Streams
 
 _IN_MEMORY_BYTES = 8_000_000
@@ -43,6 +43,6 @@ class Capture(Streams):
 def _callers_level() -> int:
     """A warning should point at the user's line, however deep it arose."""
     frame, level = sys._getframe(1), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(str(home.PACKAGE)):
+    while frame.f_back and frame.f_code.co_filename.startswith(str(folders.PACKAGE)):
         frame, level = frame.f_back, level + 1
     return level

@@ -11,7 +11,7 @@ from mlsubmit.jobs.folder import JobFolder, Recorded
 from mlsubmit.jobs.logs import read_logs
 from mlsubmit.jobs.record import Record, State
 from mlsubmit.jobs.recover import current_record
-from mlsubmit.values import timestamp
+from mlsubmit.options.values import timestamp
 
 if TYPE_CHECKING:
     from mlsubmit.advice.advise import Advice
@@ -169,9 +169,9 @@ class Job:
 
     def rerun(self, *, check: bool = True, wait: bool = True, **overrides: Any) -> "Job":
         """A new job with the recorded options, under any that are given here."""
-        from mlsubmit.config.layers import keyword_layer
-        from mlsubmit.config.sources import working_folder
         from mlsubmit.jobs.start import prepare_rerun
+        from mlsubmit.options.layers import keyword_layer
+        from mlsubmit.options.sources import working_folder
 
         layer = keyword_layer({**overrides, **({} if wait else {"detach": True})}, working_folder())
         return run_prepared(prepare_rerun(self._folder, self._record, layer), check)

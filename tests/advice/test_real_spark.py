@@ -10,7 +10,7 @@ import pytest
 
 from mlsubmit.advice import eventlog, logfiles
 from mlsubmit.advice.advise import advise
-from mlsubmit.install.spark import find_spark
+from mlsubmit.host.spark import find_spark
 from tests.advice.events import FLOORS, WORKLOADS, rules_of
 
 # They judge real task times, so they need the machine to themselves.

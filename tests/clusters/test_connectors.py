@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
-from mlsubmit.config.layers import keyword_layer
-from mlsubmit.install.installation import find_installation
-from mlsubmit.install.janino import compiled_jar
+from mlsubmit.host.installation import find_installation
 from mlsubmit.jobs.start import prepare_job
+from mlsubmit.jvm.build import compiled_jar
+from mlsubmit.options.layers import keyword_layer
 from tests.support import write
 
 CONNECTOR = """

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mlsubmit import MlsubmitError, home, tune
+from mlsubmit import MlsubmitError, tune
 from mlsubmit.advice.advise import advise
 from mlsubmit.cli.main import run_command
 from mlsubmit.clusters import yarn
@@ -19,10 +19,11 @@ from mlsubmit.clusters.textstream import TextStream
 from mlsubmit.data import blocks, kept, outputs
 from mlsubmit.dml.parameters import read_arguments
 from mlsubmit.dml.script import load_script
-from mlsubmit.install.runtime import find_runtime
+from mlsubmit.host import folders
+from mlsubmit.host.runtime import find_runtime
 from mlsubmit.jobs import statistics
 from mlsubmit.jobs.classify import classify
-from mlsubmit.launch.frames import Decoder
+from mlsubmit.jvm.protocol import Decoder
 from tests.data.helpers import stage
 from tests.faults.mutation import ROUNDS, mutants
 from tests.support import FORMATS, ROOT, write
@@ -45,7 +46,7 @@ def fuzz(sample, read):
                 assert error.message
             except Exception as error:
                 frames = traceback.extract_tb(error.__traceback__)
-                ours = [frame for frame in frames if str(home.PACKAGE) in frame.filename]
+                ours = [frame for frame in frames if str(folders.PACKAGE) in frame.filename]
                 place = f"{ours[-1].filename}:{ours[-1].lineno}" if ours else "the test"
                 faults.setdefault(place, f"{error!r:.150} for {mutant!r:.200}")
     assert not faults, "\n".join(f"{place}: {fault}" for place, fault in faults.items())
@@ -81,7 +82,7 @@ def test_command_lines(line):
 
 
 def test_job_files():
-    write(home.config_file(), (FORMATS / "config-1.yaml").read_text())
+    write(folders.config_file(), (FORMATS / "config-1.yaml").read_text())
     sample = (FORMATS / "job-1.yaml").read_text() + 'args: [1, "x"]\n'
     fuzz(sample, command("--job", "job.yaml", "--dry-run", file="job.yaml"))
 
@@ -89,7 +90,7 @@ def test_job_files():
 def test_profiles():
     sample = (ROOT / "conf/config.yaml").read_text()
     lines = "".join(line for line in sample.splitlines(True) if not line.startswith("#"))
-    fuzz(lines, command("config", "--profile", "cluster", file=home.config_file()))
+    fuzz(lines, command("config", "--profile", "cluster", file=folders.config_file()))
 
 
 @pytest.mark.parametrize(
@@ -197,7 +198,7 @@ def test_kept_outputs(name):
 def test_job_records():
     record = json.loads((FORMATS / "record-1.json").read_text())
     record |= {"cwd": str(Path.cwd()), "options": {"script": "demo", "nvargs": {"rows": 30}}}
-    file = home.jobs_folder() / record["id"] / "record.json"
+    file = folders.jobs_folder() / record["id"] / "record.json"
     verbs = [["list"], ["status", "last"], ["logs", "last"], ["wait", "last"], ["advise", "last"]]
     verbs += [["rerun", "last", "--dry-run"], ["clean", "--dry-run"]]
     fuzz(json.dumps(record), lambda text: sum(command(*verb, file=file)(text) for verb in verbs))

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from mlsubmit import UsageError, limits, plan, submit, tune
+from mlsubmit import UsageError, plan, submit, tune
+from mlsubmit.options import limits
 from tests.data.helpers import stage
 from tests.support import write
 

@@ -10,8 +10,8 @@ import time
 
 import pytest
 
-from mlsubmit import Session, home, submit
-from mlsubmit.install import artifacts
+from mlsubmit import Session, submit
+from mlsubmit.host import artifacts, folders
 from mlsubmit.launch.pool import Pool
 from tests.support import COMMAND, FOREVER, cli, cli_json, eventually, jvms_under, start, write
 
@@ -118,7 +118,7 @@ def test_the_cache_may_be_deleted_under_a_warm_jvm(workdir, monkeypatch):
     script = write("s.dml", "print(sum(seq(1, 4) * 2))")
     with Session(launcher="spark-submit") as session:
         session.submit(script)
-        shutil.rmtree(home.cache_folder())
+        shutil.rmtree(folders.cache_folder())
         assert session.submit(script, exec="spark").stdout == "20.0\n"
 
 

@@ -8,7 +8,7 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
-from mlsubmit.gpu import leases
+from mlsubmit.host.gpu import leases
 
 GIB = 2**30
 ROOT = Path(__file__).parents[2]

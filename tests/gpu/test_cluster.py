@@ -3,7 +3,7 @@
 import pytest
 
 import mlsubmit
-from mlsubmit.gpu.resources import DISCOVERY_SCRIPT
+from mlsubmit.host.gpu.resources import DISCOVERY_SCRIPT
 from tests.cluster import control
 from tests.support import cli, write
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mlsubmit.gpu.faults import classify, now_unusable
+from mlsubmit.host.gpu.faults import classify, now_unusable
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from mlsubmit.errors import SetupError
-from mlsubmit.gpu import inventory, resources
+from mlsubmit.host.gpu import inventory, resources
 from tests.gpu.machine import GIB, acquire, chosen, python
 from tests.support import cli, write
 

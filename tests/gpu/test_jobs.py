@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mlsubmit.gpu import locks
+from mlsubmit.host.gpu import locks
 from tests.gpu import stubs
 from tests.support import FOREVER, cli, cli_json, eventually, jvms_under, start, write
 

@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import pytest
 
 from mlsubmit.errors import SetupError
-from mlsubmit.gpu import locks
+from mlsubmit.host.gpu import locks
 from tests.gpu.machine import acquire, chosen, python
 
 
@@ -83,7 +83,7 @@ def test_kill_9_releases_another_users_lease(machine):
     """Without root there is no second user, and this shows the release alone."""
     (card,) = machine.add()
     code = """
-from mlsubmit.gpu import locks
+from mlsubmit.host.gpu import locks
 if os.getuid() == 0:
     os.setuid(54321)
 held = locks.lock(sys.argv[1], "job theirs")

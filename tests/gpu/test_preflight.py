@@ -10,7 +10,7 @@ from itertools import chain
 import pytest
 
 from mlsubmit.errors import SetupError
-from mlsubmit.gpu import preflight
+from mlsubmit.host.gpu import preflight
 from tests.gpu import stubs
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("gcc"), stubs.without_real_cuda]

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from mlsubmit.gpu.resources import DISCOVERY_SCRIPT
+from mlsubmit.host.gpu.resources import DISCOVERY_SCRIPT
 
 
 def discover(folder, nvidia_smi):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from mlsubmit.jobs.devices import Devices
 from mlsubmit.jobs.record import Ending, State
-from mlsubmit.spec import JobSpec
+from mlsubmit.options.spec import JobSpec
 
 
 def review(evidence, leased=()):

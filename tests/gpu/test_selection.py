@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlsubmit.errors import SetupError, UsageError
-from mlsubmit.gpu import nvml, selection
+from mlsubmit.host.gpu import nvml, selection
 from tests.gpu.machine import GIB, chosen
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from mlsubmit.gpu import preflight
+from mlsubmit.host.gpu import preflight
 from tests.gpu.stubs import JCUDA_JAR
 
 pytestmark = pytest.mark.hardware

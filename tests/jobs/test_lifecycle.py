@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from mlsubmit import MlsubmitWarning, State, UsageError, get_job, home, list_jobs, submit
+from mlsubmit import MlsubmitWarning, State, UsageError, get_job, list_jobs, submit
+from mlsubmit.host import folders
 from tests.support import (
     FOREVER,
     cli,
@@ -47,7 +48,7 @@ def test_a_detached_job_is_followed_and_waited_for():
     assert record["created"] <= record["attempts"][0]["started"] < record["ended"]
     assert f"http://x/{job_id}" in cli("status", job_id).stdout
 
-    folder = home.jobs_folder() / job_id
+    folder = folders.jobs_folder() / job_id
     assert (folder / "script.dml").read_bytes() == script.read_bytes()
     for path in (folder.parent, folder, *folder.iterdir()):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path

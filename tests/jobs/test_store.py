@@ -11,8 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from mlsubmit import MlsubmitWarning, UsageError, get_job, home, list_jobs, submit
+from mlsubmit import MlsubmitWarning, UsageError, get_job, list_jobs, submit
 from mlsubmit.cli.main import run_command
+from mlsubmit.host import folders
+from mlsubmit.host.files import (
+    write_atomically,
+)
 from mlsubmit.jobs.logs import CappedLog
 from tests.support import cli, cli_json, eventually, processes_naming, start, write
 
@@ -21,7 +25,7 @@ FIXTURE = Path(__file__).parents[1] / "formats" / "record-1.json"
 
 def stored(job_id, **fields):
     record = {**json.loads(FIXTURE.read_text()), "id": job_id, **fields}
-    return write(home.jobs_folder() / job_id / "record.json", json.dumps(record))
+    return write(folders.jobs_folder() / job_id / "record.json", json.dumps(record))
 
 
 @pytest.fixture
@@ -70,7 +74,7 @@ def test_a_job_is_found_by_id_prefix_name_or_last(three):
 )
 def test_a_damaged_record_hides_no_other(three, damage, capfd):
     listed(capfd)
-    write(home.jobs_folder() / "aaaa00000002/record.json", damage)
+    write(folders.jobs_folder() / "aaaa00000002/record.json", damage)
     jobs, warning = listed(capfd)
     assert (jobs, "aaaa00000002" in warning) == ([3, 1], True)
     assert run_command(["status", "aaaa00000002"]) == 1
@@ -79,13 +83,13 @@ def test_a_damaged_record_hides_no_other(three, damage, capfd):
 @pytest.mark.parametrize("damage", ["{", "[]", '{"aaaa00000001": [1, 2]}'])
 def test_a_damaged_index_is_rebuilt(three, damage, capfd):
     listed(capfd)
-    (index,) = home.jobs_folder().glob(".index*")
+    (index,) = folders.jobs_folder().glob(".index*")
     index.write_text(damage)
     assert listed(capfd) == ([3, 2, 1], "")
 
 
 def test_clean_removes_only_old_finished_jobs(three, capfd):
-    own = write(home.jobs_folder() / "notes/todo.txt", "mine")
+    own = write(folders.jobs_folder() / "notes/todo.txt", "mine")
     stored("cccc00000004", state="RUNNING", ended=None)
     age = f"{time.time() - 1_600_000_000:.0f}s"
     assert run_command(["clean", "--older-than", age, "--json"]) == 0
@@ -108,14 +112,14 @@ def test_a_log_keeps_its_start_and_its_end(tmp_path):
 
 @pytest.mark.jvm
 def test_a_failing_disk_does_not_fail_the_job(workdir, monkeypatch):
-    real = home.write_atomically
+    real = write_atomically
 
     def full(path, content):
         if path.name == "record.json":
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         real(path, content)
 
-    monkeypatch.setattr(home, "write_atomically", full)
+    monkeypatch.setattr("mlsubmit.jobs.folder.write_atomically", full)
     with pytest.warns(MlsubmitWarning, match="No space left"):
         assert submit(write("s.dml", "print(1)")).stdout == "1\n"
 
@@ -156,7 +160,7 @@ def test_32_launchers_at_once_with_kills_at_any_moment_leave_whole_records(workd
     ]
     chance = random.Random(5)
     victims = chance.sample(range(32), 20)
-    eventually(lambda: list(home.jobs_folder().glob("*")))
+    eventually(lambda: list(folders.jobs_folder().glob("*")))
     for victim in victims:
         time.sleep(chance.uniform(0, 0.3))
         launchers[victim].kill()

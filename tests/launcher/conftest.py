@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from mlsubmit.install.runtime import find_runtime
+from mlsubmit.host.runtime import find_runtime
 from tests.support import cli
 
 ROUTES = {"direct": {}, "spark-submit": {"launcher": "spark-submit"}, "warm": {"warm": True}}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mlsubmit import home
+from mlsubmit.host import folders
 from tests.support import cli, cli_json, write
 
 pytestmark = pytest.mark.jvm
@@ -117,4 +117,4 @@ def test_advice_reads_this_sparks_compressed_event_log(workdir):
     assert cli("-f", write("s.dml", "print(sum(seq(1, 9)))"), "-stats", *words).returncode == 0
     assert cli_json("advise", "last")["missing"] == []
     assert cli_json("status", "last")["stats"]["heavy_hitters"]
-    assert list(home.jobs_folder().rglob("*.lz4"))
+    assert list(folders.jobs_folder().rglob("*.lz4"))

@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from mlsubmit import home, submit
+from mlsubmit import submit
+from mlsubmit.host import folders
 from tests.support import FOREVER, cli, processes_naming, start, write
 
 pytestmark = pytest.mark.jvm
@@ -105,7 +106,7 @@ def test_secrets_reach_the_script_and_nothing_else(flags, tempdir):
         finally:
             launcher.terminate()
         stderr = launcher.stderr.read()
-    stored = [path for path in home.jobs_folder().rglob("*") if path.is_file()]
+    stored = [path for path in folders.jobs_folder().rglob("*") if path.is_file()]
     everything = [dry_run, stderr, *(os.fsdecode(path.read_bytes()) for path in stored)]
     assert "redacted" in stderr
     assert [text for text in everything if "hunter2" in text] == []

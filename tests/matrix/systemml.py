@@ -11,7 +11,7 @@ import pytest
 from mlsubmit import Session, UsageError, plan, submit
 from mlsubmit.cli.main import run_command
 from mlsubmit.dml import catalog
-from mlsubmit.install.installation import find_installation
+from mlsubmit.host.installation import find_installation
 from mlsubmit.launch import prepared
 from tests.support import write
 

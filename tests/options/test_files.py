@@ -10,11 +10,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlsubmit import UsageError, home, plan
+from mlsubmit import UsageError, plan
 from mlsubmit.cli.main import run_command
-from mlsubmit.config.layers import keyword_layer, resolve
-from mlsubmit.config.schema import job_schema
-from mlsubmit.config.sources import gather
+from mlsubmit.host import folders
+from mlsubmit.options.layers import keyword_layer, resolve
+from mlsubmit.options.schema import job_schema
+from mlsubmit.options.sources import gather
 from tests.support import ROOT, write
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -37,7 +38,7 @@ def test_each_layer_wins_over_those_below_and_config_says_which(workdir, monkeyp
     monkeypatch.setenv("SPARK_CONF_DIR", str(site.parent))
     monkeypatch.setenv("MLSUBMIT_PROFILE", "big")
     write(
-        home.config_file(),
+        folders.config_file(),
         f"profiles:\n  big:\n    driver_memory: 2g\n    retries: 1\n"
         f"    conf:\n      {options}: -Duser\n",
     )

@@ -8,10 +8,10 @@ import pytest
 
 from mlsubmit import SetupError, plan
 from mlsubmit.cli.main import run_command
-from mlsubmit.install import java, machine
-from mlsubmit.install.installation import find_installation
-from mlsubmit.install.runtime import find_runtime
-from mlsubmit.install.spark import find_spark
+from mlsubmit.host import java, machine
+from mlsubmit.host.installation import find_installation
+from mlsubmit.host.runtime import find_runtime
+from mlsubmit.host.spark import find_spark
 from tests.support import write
 
 pytestmark = pytest.mark.usefixtures("workdir")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mlsubmit import UsageError, plan
 from mlsubmit.cli.flags import parse_flags
 from mlsubmit.cli.main import run_command
-from mlsubmit.config.layers import resolve
+from mlsubmit.options.layers import resolve
 from tests.support import cli, write
 
 SUBMIT = ("--launcher", "spark-submit")

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlsubmit.errors import UsageError
-from mlsubmit.install import javaopts
-from mlsubmit.launch.frames import Decoder
-from mlsubmit.redaction import REDACTED, Scrubber, Secrets
-from mlsubmit.values import Bare, format_size, parse_argument, seconds, size_bytes
+from mlsubmit.host import javaopts
+from mlsubmit.jvm.protocol import Decoder
+from mlsubmit.options.redaction import REDACTED, Scrubber, Secrets
+from mlsubmit.options.values import Bare, format_size, parse_argument, seconds, size_bytes
 
 
 @pytest.mark.parametrize(

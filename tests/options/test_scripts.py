@@ -13,7 +13,7 @@ from mlsubmit.cli.main import run_command
 from mlsubmit.dml.parameters import parameters
 from mlsubmit.dml.scan import Scan
 from mlsubmit.dml.script import File, Script
-from mlsubmit.install.runtime import find_runtime
+from mlsubmit.host.runtime import find_runtime
 from tests.support import write
 
 pytestmark = pytest.mark.usefixtures("workdir")

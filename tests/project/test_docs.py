@@ -7,10 +7,11 @@ import sys
 
 import pytest
 
-from mlsubmit import home, plan, submit
+from mlsubmit import plan, submit
 from mlsubmit.cli.group import VERBS, group
-from mlsubmit.config.layers import keyword_layer, resolve
-from mlsubmit.config.sources import gather
+from mlsubmit.host import folders
+from mlsubmit.options.layers import keyword_layer, resolve
+from mlsubmit.options.sources import gather
 from tests.support import PAGES, ROOT, write
 
 jvm = pytest.mark.jvm
@@ -40,7 +41,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_sample_profiles_and_the_docs_job_file_load(workdir, monkeypatch):
-    write(home.config_file(), (ROOT / "conf/config.yaml").read_text())
+    write(folders.config_file(), (ROOT / "conf/config.yaml").read_text())
     assert "WarmDriver" in plan("demo", profile="interactive").argv
     monkeypatch.setenv("DB_PASSWORD", "x")
     example = re.search(r"(?ms)^```yaml\n(.*?)^```", (ROOT / "docs/options.md").read_text())[1]

@@ -3,16 +3,17 @@
 import json
 import shutil
 
-from mlsubmit import get_job, home, plan, tune
+from mlsubmit import get_job, plan, tune
 from mlsubmit.advice import rulebook
 from mlsubmit.data import kept
+from mlsubmit.host import folders
 from tests.support import FORMATS, write
 
 
 def test_a_record_of_format_1_opens_whole():
     text = (FORMATS / "record-1.json").read_text()
     record = json.loads(text)
-    write(home.jobs_folder() / record["id"] / "record.json", text)
+    write(folders.jobs_folder() / record["id"] / "record.json", text)
     job = get_job("train")
     assert (job.state, job.returncode, job.options["nvargs"]) == (
         "SUCCEEDED",
@@ -25,7 +26,7 @@ def test_a_record_of_format_1_opens_whole():
 
 
 def test_job_and_profile_files_of_version_1_open(workdir):
-    write(home.config_file(), (FORMATS / "config-1.yaml").read_text())
+    write(folders.config_file(), (FORMATS / "config-1.yaml").read_text())
     planned = plan(job=FORMATS / "job-1.yaml")
     assert planned.runtime_args[2:] == [
         "-exec",

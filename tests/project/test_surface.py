@@ -7,13 +7,13 @@ import shutil
 import pytest
 
 import mlsubmit
-from mlsubmit import home
 from mlsubmit.advice.advise import Advice
 from mlsubmit.advice.findings import Finding
 from mlsubmit.cli.flags import CONTROLS, spellings
 from mlsubmit.cli.group import VERBS, group
 from mlsubmit.cli.main import run_command
-from mlsubmit.spec import OPTIONS
+from mlsubmit.host import folders
+from mlsubmit.options.spec import OPTIONS
 from tests.support import FORMATS, write
 
 JSON_KEYS = json.loads((FORMATS / "json-keys.json").read_text())
@@ -70,7 +70,7 @@ def keys_of(value):
 @pytest.mark.parametrize("line", JSON_KEYS)
 def test_the_json_of_each_command_is_the_released_one(line, workdir, capfd):
     record = (FORMATS / "record-1.json").read_text()
-    write(home.jobs_folder() / json.loads(record)["id"] / "record.json", record)
+    write(folders.jobs_folder() / json.loads(record)["id"] / "record.json", record)
     shutil.copytree(FORMATS / "study-1", "study")
     shutil.copy(FORMATS.parent / "advice/samples/spark-4.3-skew.jsonl", "event-log")
     assert run_command([*line.split(), "--json"]) == 0

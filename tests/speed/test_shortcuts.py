@@ -8,10 +8,11 @@ import sys
 
 import pytest
 
-from mlsubmit import Session, SetupError, home, plan, submit
-from mlsubmit.install import artifacts, blas
-from mlsubmit.install.installation import find_installation
-from mlsubmit.launch import archive, direct
+from mlsubmit import Session, SetupError, plan, submit
+from mlsubmit.host import artifacts, blas, folders
+from mlsubmit.host.installation import find_installation
+from mlsubmit.jvm import archive
+from mlsubmit.launch import direct
 from mlsubmit.launch.submission import driver_jar
 from tests.support import FOREVER, cli, cli_json, eventually, jvms_under, start, write
 
@@ -87,7 +88,7 @@ def test_damaged_caches_heal(workdir, monkeypatch):
     expected = submit("demo").stdout
     installation = find_installation(None, None)
     write(direct.class_archive(installation, driver_jar(installation).path), "not an archive")
-    for path in filter(os.path.isfile, home.cache_folder().iterdir()):
+    for path in filter(os.path.isfile, folders.cache_folder().iterdir()):
         path.write_bytes(b"damage")
     assert submit("demo").stdout == expected
 

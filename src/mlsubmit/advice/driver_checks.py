@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mlsubmit.advice.evidence import Evidence, Flags, Hit
 from mlsubmit.advice.rulebook import Rulebook
 from mlsubmit.advice.units import duration, size
-from mlsubmit.spec import GPU_OPTIONS
+from mlsubmit.options.spec import GPU_OPTIONS
 
 _PRODUCTS = ("ba+*", "tsmm")
 _TRANSFERS = "spark_transfer_seconds"

@@ -13,13 +13,13 @@ from mlsubmit.advice.evidence import Evidence
 from mlsubmit.advice.rulebook import Rulebook
 from mlsubmit.advice.units import GIGABYTE, MEGABYTE
 from mlsubmit.errors import MlsubmitError, UsageError
-from mlsubmit.install.blas import automatic_blas
-from mlsubmit.install.machine import memory_bytes
+from mlsubmit.host.blas import automatic_blas
+from mlsubmit.host.machine import memory_bytes
 from mlsubmit.jobs import store
 from mlsubmit.jobs.folder import JobFolder, Recorded
 from mlsubmit.jobs.record import Record, State
 from mlsubmit.jobs.recover import current_record
-from mlsubmit.values import is_uri, size_bytes, timestamp
+from mlsubmit.options.values import is_uri, size_bytes, timestamp
 
 _OVERHEAD = 384 * MEGABYTE  # the least that Spark adds to an executor's heap
 

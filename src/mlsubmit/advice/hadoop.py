@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from mlsubmit.errors import SetupError, UsageError
-from mlsubmit.install import javaopts
-from mlsubmit.install.installation import find_installation
-from mlsubmit.install.janino import compiled_jar
-from mlsubmit.install.machine import utf8_locale
+from mlsubmit.host import javaopts
+from mlsubmit.host.installation import find_installation
+from mlsubmit.host.machine import utf8_locale
+from mlsubmit.jvm.build import compiled_jar
 
 # Left alone, Hadoop tries a name node that is down for a quarter of an hour.
 _GIVE_UP_SOON = {

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from mlsubmit.errors import UsageError
-from mlsubmit.values import local_path
+from mlsubmit.options.values import local_path
 
 if sys.version_info >= (3, 14):
     from compression import zstd

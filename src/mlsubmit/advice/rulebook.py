@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mlsubmit.config import yamlfile
-from mlsubmit.config.yamlfile import Table, Text
 from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.options import yamlfile
+from mlsubmit.options.yamlfile import Table, Text
 
 BUILT_IN = Path(__file__).with_name("rules.yaml")
 

@@ -5,10 +5,10 @@ import os
 import click
 
 from mlsubmit.cli.output import json_option, print_json, print_table
-from mlsubmit.config.sources import working_folder
-from mlsubmit.gpu.inventory import survey
-from mlsubmit.install.diagnosis import Check, diagnose
-from mlsubmit.spec import OPTIONS
+from mlsubmit.host.diagnosis import Check, diagnose
+from mlsubmit.host.gpu.inventory import survey
+from mlsubmit.options.sources import working_folder
+from mlsubmit.options.spec import OPTIONS
 
 
 @click.command("doctor")

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mlsubmit import kinds
-from mlsubmit.config.layers import Layer
 from mlsubmit.errors import UsageError, did_you_mean
-from mlsubmit.spec import OPTIONS, Option
-from mlsubmit.values import Bare
+from mlsubmit.options import kinds
+from mlsubmit.options.layers import Layer
+from mlsubmit.options.spec import OPTIONS, Option
+from mlsubmit.options.values import Bare
 
 
 def _control(

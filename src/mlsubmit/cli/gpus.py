@@ -5,8 +5,8 @@ import os
 import click
 
 from mlsubmit.cli.output import json_option, print_json, print_table
-from mlsubmit.gpu.inventory import Entry, survey
-from mlsubmit.gpu.selection import gibibytes
+from mlsubmit.host.gpu.inventory import Entry, survey
+from mlsubmit.host.gpu.selection import gibibytes
 
 
 @click.command("gpus")

@@ -8,8 +8,8 @@ from mlsubmit.cli import run
 from mlsubmit.cli.flags import parse_flags
 from mlsubmit.cli.output import print_json, print_table
 from mlsubmit.cli.usage import JobCommand
-from mlsubmit.config.sources import gather, working_folder
 from mlsubmit.errors import UsageError
+from mlsubmit.options.sources import gather, working_folder
 
 
 @click.command("run", cls=JobCommand)
@@ -58,8 +58,8 @@ def config_command(context: click.Context) -> None:
     mlsubmit config --job train.yaml --profile cluster
     mlsubmit config --schema > mlsubmit.schema.json
     """
-    from mlsubmit.config.schema import job_schema
     from mlsubmit.launch.effective import effective_options
+    from mlsubmit.options.schema import job_schema
 
     words = context.meta["words"]
     if words == ["--schema"]:

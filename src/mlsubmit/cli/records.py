@@ -12,7 +12,7 @@ from mlsubmit.job import Job
 from mlsubmit.jobs import store
 from mlsubmit.jobs.logs import read_logs
 from mlsubmit.jobs.record import EXIT_TIMEOUT
-from mlsubmit.values import seconds
+from mlsubmit.options.values import seconds
 
 _job_id = click.argument("reference", metavar="ID")
 _ID_HELP = "ID is an id, a unique prefix of one, a job's name, or `last`."

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from mlsubmit.cli import terminal
 from mlsubmit.cli.flags import Flags, parse_flags
-from mlsubmit.config.sources import gather, working_folder
 from mlsubmit.errors import failure_text
 from mlsubmit.jobs.folder import JobFolder, Recorded
 from mlsubmit.jobs.record import Record
 from mlsubmit.jobs.start import prepare_job, run_job
 from mlsubmit.launch.prepared import Prepared
+from mlsubmit.options.sources import gather, working_folder
 
 _TRACE_BYTES = 200_000
 _JUDGED = ("SUCCEEDED", "FAILED")

@@ -3,13 +3,13 @@
 import click
 
 from mlsubmit.cli.output import json_option, print_json, print_table
-from mlsubmit.config.sources import working_folder
 from mlsubmit.dml import catalog
 from mlsubmit.dml.parameters import parameters
 from mlsubmit.dml.script import load_script
 from mlsubmit.errors import UsageError
-from mlsubmit.install.runtime import find_runtime
-from mlsubmit.spec import OPTIONS
+from mlsubmit.host.runtime import find_runtime
+from mlsubmit.options.sources import working_folder
+from mlsubmit.options.spec import OPTIONS
 
 _runtime_home = click.option("--runtime-home", metavar="DIR", help=OPTIONS["runtime_home"].help)
 

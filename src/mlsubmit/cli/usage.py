@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mlsubmit import kinds
 from mlsubmit.cli.flags import CONTROLS, spellings
-from mlsubmit.spec import OPTIONS
+from mlsubmit.options import kinds
+from mlsubmit.options.spec import OPTIONS
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

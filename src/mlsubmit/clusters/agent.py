@@ -19,11 +19,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from mlsubmit import home
-from mlsubmit.install import javaopts
-from mlsubmit.install.installation import Installation
-from mlsubmit.install.janino import compiled_jar
-from mlsubmit.install.site import format_properties
+from mlsubmit.host import folders, javaopts
+from mlsubmit.host.installation import Installation
+from mlsubmit.host.site import format_properties
+from mlsubmit.jvm.build import compiled_jar
 
 # "ask" names a public method of the Java class; the rest are its arguments.
 Question = Mapping[str, Any]
@@ -95,7 +94,7 @@ class Agent:
         jar = compiled_jar(self._java_class.lower(), sources, self._installation)
         jar.ensure()
         # Nothing in here is needed once the agent answers, so no crash can leave it behind then.
-        folder = Path(tempfile.mkdtemp(prefix="mlsubmit-agent-", dir=home.temp_folder()))
+        folder = Path(tempfile.mkdtemp(prefix="mlsubmit-agent-", dir=folders.temp_folder()))
         try:
             self._spawn(jar.path, folder)
             downloads = "spark.jars.packages" in self._conf

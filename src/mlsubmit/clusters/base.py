@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from mlsubmit.install.installation import Installation
-from mlsubmit.spec import JobSpec
+from mlsubmit.host.installation import Installation
+from mlsubmit.options.spec import JobSpec
 
 Handle = dict[str, Any]
 # In `Context.folder`: the request and the inputs of a remote driver.

@@ -22,7 +22,7 @@ from mlsubmit.clusters.pods import Pod, driver_container, is_disrupted, pod_stat
 from mlsubmit.clusters.remote import RemoteCluster, refuse_options, settings
 from mlsubmit.clusters.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
-from mlsubmit.values import local_path
+from mlsubmit.options.values import local_path
 
 _IMAGES = [f"spark.kubernetes.{role}container.image" for role in ("", "driver.", "executor.")]
 _UPLOAD_PATH = "spark.kubernetes.file.upload.path"

@@ -11,11 +11,11 @@ from typing import Any
 from mlsubmit.clusters.agent import ANSWER_SECONDS, Agent, AgentError
 from mlsubmit.clusters.base import BUNDLE_NAME, Handle, Link, Status, Submission
 from mlsubmit.errors import SetupError
-from mlsubmit.install import javaopts
-from mlsubmit.install.installation import find_installation
-from mlsubmit.install.machine import utf8_locale
-from mlsubmit.install.site import read_properties
-from mlsubmit.values import is_uri
+from mlsubmit.host import javaopts
+from mlsubmit.host.installation import find_installation
+from mlsubmit.host.machine import utf8_locale
+from mlsubmit.host.site import read_properties
+from mlsubmit.options.values import is_uri
 
 STAGING_DIR = "spark.mlsubmit.stagingDir"
 BUNDLE = "spark.mlsubmit.bundle"

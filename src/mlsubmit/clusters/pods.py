@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from mlsubmit.clusters.base import Status
-from mlsubmit.values import timestamp
+from mlsubmit.options.values import timestamp
 
 Pod = dict[str, Any]
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from mlsubmit.errors import SetupError, UsageError
-from mlsubmit.values import MIB, size_bytes
+from mlsubmit.options.values import MIB, size_bytes
 
 _LEAST_OVERHEAD_MIB = 384
 

@@ -19,8 +19,8 @@ from mlsubmit.clusters.names import plain_name, split_alias
 from mlsubmit.clusters.remote import RemoteCluster, refuse_options, settings
 from mlsubmit.clusters.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
-from mlsubmit.install.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS, SITE_DRIVER_OPTIONS
-from mlsubmit.values import local_path
+from mlsubmit.host.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS, SITE_DRIVER_OPTIONS
+from mlsubmit.options.values import local_path
 
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+):([0-9]{1,5})"
 _FATAL = r'^(?:Error: |Exception in thread "main" )(.+)'

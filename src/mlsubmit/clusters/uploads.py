@@ -7,10 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from mlsubmit import home
 from mlsubmit.clusters.link import UPLOAD_SECONDS, RemoteLink
 from mlsubmit.clusters.names import plain_name
-from mlsubmit.values import local_path
+from mlsubmit.host import folders
+from mlsubmit.host.files import (
+    cache_key,
+    identity,
+    write_atomically,
+)
+from mlsubmit.options.values import local_path
 
 
 def cached_file(link: RemoteLink, folder: str, entry: str, name: str = "") -> str:
@@ -31,7 +36,7 @@ def cached_archive(link: RemoteLink, folder: str, name: str, members: Sequence[s
 
 def digest(files: Sequence[Path]) -> str:
     """A hash of names and contents. It is remembered, since Spark's JARs are 300 MB."""
-    memo = home.cache_folder() / f"digest-{home.cache_key([*map(home.identity, files)])}"
+    memo = folders.cache_folder() / f"digest-{cache_key([*map(identity, files)])}"
     with contextlib.suppress(OSError, UnicodeError):
         if re.fullmatch("[0-9a-f]{32}", remembered := memo.read_text()):
             return remembered
@@ -42,5 +47,5 @@ def digest(files: Sequence[Path]) -> str:
             while chunk := stream.read(1 << 20):
                 hashed.update(chunk)
     with contextlib.suppress(OSError):
-        home.write_atomically(memo, hashed.hexdigest()[:32].encode())
+        write_atomically(memo, hashed.hexdigest()[:32].encode())
     return hashed.hexdigest()[:32]

@@ -12,7 +12,7 @@ from mlsubmit.clusters.link import STAGING_DIR, RemoteLink
 from mlsubmit.clusters.names import split_alias
 from mlsubmit.clusters.remote import RemoteCluster, refuse_options, settings
 from mlsubmit.errors import SetupError, UsageError, did_you_mean
-from mlsubmit.install.site import site_script
+from mlsubmit.host.site import site_script
 
 _CONF_HINT = "set HADOOP_CONF_DIR to the folder with the cluster's yarn-site.xml and core-site.xml"
 _NO_JVM = "the driver's JVM could not start"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mlsubmit.data import blocks, frames, sidecar
 from mlsubmit.data.request import Request
 from mlsubmit.data.textfile import File, Progress
-from mlsubmit.values import java_spelling
+from mlsubmit.options.values import java_spelling
 
 _BAND_CELLS = 1 << 18
 _EXACT_INTEGERS = 2**53

@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
-from mlsubmit import limits
 from mlsubmit.data import described, matrices, settings, sidecar
 from mlsubmit.data.delimited import Table
 from mlsubmit.data.request import Request
 from mlsubmit.data.textfile import File, Progress
 from mlsubmit.errors import SetupError, UsageError
-from mlsubmit.values import is_uri, java_spelling
+from mlsubmit.options import limits
+from mlsubmit.options.values import is_uri, java_spelling
 
 _MARKET = re.compile(rb"[^%]{0,4}%%MatrixMarket", re.IGNORECASE)
 _FOREIGN = {

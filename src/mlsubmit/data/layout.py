@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from mlsubmit import limits
 from mlsubmit.data import numbers
 from mlsubmit.data.request import Request
 from mlsubmit.errors import did_you_mean
+from mlsubmit.options import limits
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -16,7 +16,7 @@ from typing import BinaryIO, cast
 from mlsubmit.data import sidecar
 from mlsubmit.data.written import Cell, Written, npy_header
 from mlsubmit.errors import MlsubmitError, UsageError
-from mlsubmit.values import java_spelling
+from mlsubmit.options.values import java_spelling
 
 _BAND_CELLS = 1 << 16
 _OTHER_FORMATS = re.compile(

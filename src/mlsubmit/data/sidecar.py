@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mlsubmit import limits, shapes
+from mlsubmit.host import shapes
+from mlsubmit.options import limits
 
 Sidecar = dict[str, Any]
 

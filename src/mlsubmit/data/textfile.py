@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, AnyStr, BinaryIO, TextIO, cast
 
-from mlsubmit import limits
 from mlsubmit.data.request import Request
+from mlsubmit.options import limits
 
 _HEAD_BYTES = 1 << 16
 _QUIET_SECONDS = 0.5

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsubmit import home
 from mlsubmit.errors import UsageError, did_you_mean
-from mlsubmit.install.runtime import Runtime
+from mlsubmit.host import folders
+from mlsubmit.host.runtime import Runtime
 
 SUFFIXES = (".dml", ".pydml")
 
@@ -52,9 +52,9 @@ def entries(runtime: Runtime) -> list[Entry]:
     names = (name.removeprefix("scripts/") for name in runtime.scripts)
     in_jar = [Entry(name, "runtime JAR", runtime.jar) for name in names if name not in unpacked]
     # In a clone the folder is at the top; a wheel carries it inside the package.
-    ours = home.PACKAGE / "scripts"
+    ours = folders.PACKAGE / "scripts"
     if not ours.is_dir():
-        ours = home.PACKAGE.parents[1] / "scripts"
+        ours = folders.PACKAGE.parents[1] / "scripts"
     return [*_in_folder(ours, "mlsubmit"), *in_home, *in_jar]
 
 

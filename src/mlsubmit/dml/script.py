@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsubmit import limits
 from mlsubmit.dml import catalog
 from mlsubmit.dml.scan import Scan, Token
 from mlsubmit.errors import UsageError
-from mlsubmit.install.runtime import Runtime
-from mlsubmit.values import is_uri
+from mlsubmit.host.runtime import Runtime
+from mlsubmit.options import limits
+from mlsubmit.options.values import is_uri
 
 STDIN_NAME = "stdin.dml"
 

@@ -7,20 +7,23 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from mlsubmit import home
 from mlsubmit.clusters.base import BUNDLE_NAME, Context, Handle
+from mlsubmit.host.files import (
+    make_private,
+)
+from mlsubmit.host.workspace import Workspace
 from mlsubmit.jobs.devices import Devices
 from mlsubmit.jobs.receiver import Receiver
 from mlsubmit.jobs.record import Ending, State
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.jobs.remote import Application, write_bundle
-from mlsubmit.launch import archive, request, warm
-from mlsubmit.launch.cold import PATIENCE_SECONDS, run_cold, start_process
+from mlsubmit.jvm import archive
+from mlsubmit.launch import request, warm
+from mlsubmit.launch.cold import PATIENCE_SECONDS, Channel, run_cold, start_process
 from mlsubmit.launch.command import Command, render
 from mlsubmit.launch.evidence import event_log_dir
 from mlsubmit.launch.pool import Pool, Slot
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.launch.processes import Channel, Workspace
 from mlsubmit.launch.submission import build_submission, driver_jar
 from mlsubmit.launch.workfolder import jvm_temp
 
@@ -52,7 +55,7 @@ class Attempt:
         job = self._job
         for folder in (job.work.outputs, job.work.scratch):
             shutil.rmtree(folder, ignore_errors=True)
-        home.make_private(job.work.outputs)
+        make_private(job.work.outputs)
         if job.settings.blas:
             job.settings.blas.ensure_link()
         with self._cleanup:
@@ -172,7 +175,7 @@ class Attempt:
     def _prepare_command(self, context: Context) -> Command:
         job = self._job
         assert self._application
-        home.make_private(jvm_temp(context.folder))
+        make_private(jvm_temp(context.folder))
         submission = self._devices.request(build_submission(job, context))
         if job.is_remote_driver:
             entries = request.build_request(job, context, self._staged)

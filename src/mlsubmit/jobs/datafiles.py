@@ -4,15 +4,17 @@ import os
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from mlsubmit import home
 from mlsubmit.dml.parameters import read_arguments
 from mlsubmit.errors import MlsubmitError
+from mlsubmit.host.files import (
+    make_private,
+)
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.record import Record
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.jobs.streams import Streams
 from mlsubmit.launch.prepared import Prepared, arguments
-from mlsubmit.values import is_uri
+from mlsubmit.options.values import is_uri
 
 _KINDS: dict[str, Literal["frame", "scalar"]] = {"frame": "frame", "scalar": "scalar"}
 
@@ -40,7 +42,7 @@ def stage_inputs(job: Prepared, streams: Streams) -> dict[str, str]:
             staged[name] = stage(
                 name,
                 source,
-                home.make_private(job.work.inputs / name),
+                make_private(job.work.inputs / name),
                 kind=_KINDS.get(read.get("data_type", "").lower(), "matrix"),
                 csv={**shared, **own},
                 warn=job.warnings.append,
@@ -72,7 +74,7 @@ def deliver_outputs(recorder: Recorder, written: Path) -> None:
                 f"the script ended without writing ${name}", f"it needs a write(..., ${name})"
             )
     for name in (name for name, target in local.items() if target is None):
-        stem = home.make_private(recorder.folder.outputs) / name
+        stem = make_private(recorder.folder.outputs) / name
         recorder.record["outputs"][name] = kept.keep(written / name, stem).name
     targets: dict[Path, Path | BinaryIO] = {
         written / name: recorder.streams.data_stream() if target == "-" else Path(target)

@@ -4,16 +4,17 @@ import pickle
 import sys
 from collections.abc import Mapping
 
-from mlsubmit import home
-from mlsubmit.config.plain import IN_MEMORY
 from mlsubmit.errors import MlsubmitError, SetupError
+from mlsubmit.host import folders
+from mlsubmit.host.processes import spawn_python
+from mlsubmit.host.workspace import Workspace
 from mlsubmit.jobs import signals
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.jobs.streams import Streams
 from mlsubmit.jobs.supervisor import supervise
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.launch.processes import Workspace, spawn_python
+from mlsubmit.options.plain import IN_MEMORY
 
 
 def hand_over(
@@ -25,11 +26,11 @@ def hand_over(
     """
     if not is_lasting or recorder.lock is None or not recorder.folder.record.exists():
         raise SetupError(
-            f"a detached job needs a record, and {home.jobs_folder()} cannot be written",
+            f"a detached job needs a record, and {folders.jobs_folder()} cannot be written",
             "free some space, or set MLSUBMIT_HOME to a writable folder",
         )
     light = job._replace(spec=job.spec._replace(inputs=dict.fromkeys(job.spec.inputs, IN_MEMORY)))
-    child = spawn_python(__name__, fds=(recorder.lock,))
+    child = spawn_python(__name__, stdin=-1, fds=(recorder.lock,))
     assert child.stdin
     with child.stdin:
         pickle.dump((light, staged, recorder.record, recorder.lock), child.stdin)

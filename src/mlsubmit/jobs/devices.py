@@ -10,7 +10,7 @@ from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.jobs.record import Ending
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.values import size_bytes
+from mlsubmit.options.values import size_bytes
 
 
 class Grant(NamedTuple):
@@ -37,7 +37,7 @@ class Devices:
         if not spec.uses_gpu or job.is_remote_driver:
             yield Grant({})
             return
-        from mlsubmit.gpu import leases, preflight
+        from mlsubmit.host.gpu import leases, preflight
 
         env = {**os.environ, **spec.env}
         folders = preflight.check(job.installation.runtime.gpu_jars(), env)
@@ -69,7 +69,7 @@ class Devices:
         return self._explained(ending, evidence)
 
     def _explained(self, ending: Ending, evidence: str) -> tuple[Ending, bool]:
-        from mlsubmit.gpu import faults, resources
+        from mlsubmit.host.gpu import faults, resources
 
         if f"{resources.DISCOVERY_SCRIPT.name}) exited with code" in evidence:
             cause = "nvidia-smi could not list the GPUs of the driver's node"
@@ -111,7 +111,7 @@ def with_gpu_request(job: Prepared, submission: Submission) -> Submission:
             "but in cluster mode the cluster manager chooses",
             "use --gpus N alone, or --deploy-mode client",
         )
-    from mlsubmit.gpu.resources import driver_request
+    from mlsubmit.host.gpu.resources import driver_request
 
     request = driver_request(job.cluster.manager, spec.gpus or 1, {**job.site, **submission.conf})
     return submission._replace(

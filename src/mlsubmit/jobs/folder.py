@@ -6,8 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsubmit import home, locks, shapes
 from mlsubmit.errors import MlsubmitError
+from mlsubmit.host import locks, shapes
+from mlsubmit.host.files import (
+    write_atomically,
+)
 from mlsubmit.jobs.record import FIELDS, FORMAT_VERSION, Record
 
 
@@ -51,7 +54,7 @@ class JobFolder:
         return dict(record)
 
     def write(self, record: Record) -> None:
-        home.write_atomically(self.record, json.dumps(record).encode())
+        write_atomically(self.record, json.dumps(record).encode())
 
     def supervise(self) -> int | None:
         """Makes this process the job's supervisor, unless it has one. Close the result to stop."""

@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from mlsubmit import home
+from mlsubmit.host.files import (
+    open_private,
+)
 from mlsubmit.jobs.folder import JobFolder
-from mlsubmit.redaction import Scrubber
+from mlsubmit.options.redaction import Scrubber
 
 STDOUT_CAP = 64_000_000
 LOG_CAP = 16_000_000
@@ -28,7 +30,7 @@ class CappedLog:
         self._tail = bytearray()
         self._file = None
         with contextlib.suppress(OSError):
-            self._file = open(path, "ab", buffering=0, opener=home.open_private)  # noqa: SIM115
+            self._file = open(path, "ab", buffering=0, opener=open_private)  # noqa: SIM115
 
     def write(self, chunk: bytes) -> bytes:
         """Returns the chunk as it was stored, without secrets."""

@@ -3,26 +3,29 @@
 import contextlib
 import os
 
-from mlsubmit import __version__, home
-from mlsubmit.config.plain import to_json
+from mlsubmit import __version__
+from mlsubmit.host.files import (
+    make_private,
+)
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.record import FORMAT_VERSION, Record, State, now
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.jobs.streams import Streams
 from mlsubmit.launch import evidence
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.redaction import entries_to_guard
+from mlsubmit.options.plain import to_json
+from mlsubmit.options.redaction import entries_to_guard
 
 
 def open_record(job: Prepared, streams: Streams) -> Recorder:
     """The job becomes visible, as QUEUED, only after its supervisor's lock is taken."""
     folder, lock = JobFolder(job.folder), None
     with contextlib.suppress(OSError):
-        home.make_private(folder.path)
+        make_private(folder.path)
         lock = folder.supervise()
-        home.make_private(folder.data)
+        make_private(folder.data)
         if (events := evidence.event_log_dir(job)) and events == folder.events.as_uri():
-            home.make_private(folder.events)
+            make_private(folder.events)
     recorder = Recorder(folder, _first_record(job), lock, job.secrets.of(job.spec), streams)
     if job.script.content is not None:
         recorder.keep_script(job.script.content)

@@ -9,8 +9,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from mlsubmit import home
 from mlsubmit.clusters.choose import cluster_for
+from mlsubmit.host.files import (
+    make_private,
+)
+from mlsubmit.host.workspace import Workspace
 from mlsubmit.jobs import datafiles, signals
 from mlsubmit.jobs.classify import ending_for
 from mlsubmit.jobs.folder import JobFolder
@@ -20,7 +23,6 @@ from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.jobs.recover import LOST
 from mlsubmit.jobs.remote import Application
 from mlsubmit.jobs.streams import Streams
-from mlsubmit.launch.processes import Workspace
 from mlsubmit.launch.workfolder import WorkFolder
 
 
@@ -62,7 +64,7 @@ def _see_through(recorder: Recorder, work: WorkFolder, on_asked: Callable[[], No
                 application.status.state == "UNKNOWN" and application.status.reason
             ):
                 on_asked()
-            receiver = _Replay(recorder, home.make_private(work.outputs))
+            receiver = _Replay(recorder, make_private(work.outputs))
             application.follow(receiver)
             ending = application.conclude(receiver, None, None)
     if ending.returncode == 0:

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mlsubmit import home
+from mlsubmit.host.files import (
+    make_private,
+)
 from mlsubmit.jobs import statistics
 from mlsubmit.jobs.recorder import Recorder
-from mlsubmit.launch.frames import Decoder
+from mlsubmit.jvm.protocol import Decoder
 
 
 class Receiver:
@@ -73,7 +75,7 @@ class Receiver:
     def _on_file(self, payload: bytes) -> None:
         parts = [part for part in payload.decode().split("/") if part not in ("", ".", "..")]
         self._download = self.downloads.joinpath(*parts)
-        home.make_private(self._download.parent)
+        make_private(self._download.parent)
         self._download.write_bytes(b"")
 
     def _on_data(self, payload: bytes) -> None:

@@ -4,9 +4,9 @@ import time
 from enum import Enum
 from typing import Any, NamedTuple
 
-from mlsubmit import shapes
+from mlsubmit.host import shapes
 from mlsubmit.jobs import statistics
-from mlsubmit.values import timestamp
+from mlsubmit.options.values import timestamp
 
 FORMAT_VERSION = 1
 EXIT_TIMEOUT = 124

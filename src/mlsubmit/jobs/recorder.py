@@ -1,19 +1,21 @@
 """The supervisor's hold on a job: its record, its logs, and the reasons to stop early."""
 
 import contextlib
-import os
 import signal
 import time
 from pathlib import Path
 from typing import Any
 
-from mlsubmit import home
+from mlsubmit.host import locks
+from mlsubmit.host.files import (
+    open_private,
+)
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.logs import LOG_CAP, STDOUT_CAP, CappedLog
 from mlsubmit.jobs.record import EXIT_TIMEOUT, Ending, Record, State, Stopped, now
 from mlsubmit.jobs.streams import Streams
-from mlsubmit.redaction import Scrubber
-from mlsubmit.values import timestamp
+from mlsubmit.options.redaction import Scrubber
+from mlsubmit.options.values import timestamp
 
 _RESERVE_BYTES = 65536
 
@@ -124,9 +126,9 @@ class Recorder:
         self.close_logs()
         lock, self.lock = self.lock, None
         if lock is not None:
-            os.close(lock)
+            locks.unlock(lock)
 
 
 def _write_if_possible(path: Path, content: bytes) -> None:
-    with contextlib.suppress(OSError), open(path, "wb", opener=home.open_private) as file:
+    with contextlib.suppress(OSError), open(path, "wb", opener=open_private) as file:
         file.write(content)

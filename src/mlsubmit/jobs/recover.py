@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from mlsubmit.host import locks
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.record import Ending, Record, State
 from mlsubmit.jobs.recorder import Recorder
@@ -35,7 +36,7 @@ def current_record(folder: JobFolder) -> Record:
     # The supervisor may have finished between our first look and the lock.
     record = folder.read()
     if State(record["state"]).is_final:
-        os.close(lock)
+        locks.unlock(lock)
         return record
     recorder = Recorder(folder, record, lock, [], Streams())
     try:
@@ -61,7 +62,7 @@ def _start_successor(recorder: Recorder) -> None:
     """Hands the lock to a new supervisor, and waits until that has asked the cluster manager."""
     import select
 
-    from mlsubmit.launch.processes import spawn_python
+    from mlsubmit.host.processes import spawn_python
 
     assert recorder.lock is not None
     reader, writer = os.pipe()
@@ -69,7 +70,7 @@ def _start_successor(recorder: Recorder) -> None:
         try:
             descriptors = (recorder.lock, writer)
             words = (str(recorder.folder.path), *map(str, descriptors))
-            successor = spawn_python("mlsubmit.jobs.reattach", *words, fds=descriptors)
+            successor = spawn_python("mlsubmit.jobs.reattach", *words, stdin=-1, fds=descriptors)
         finally:
             os.close(writer)
         assert successor.stdin

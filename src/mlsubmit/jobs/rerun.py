@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from mlsubmit.config.layers import Layer, expand
-from mlsubmit.config.plain import IN_MEMORY
 from mlsubmit.dml.script import STDIN_NAME
 from mlsubmit.errors import UsageError
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.record import Record
-from mlsubmit.redaction import REDACTED, entries_to_guard
-from mlsubmit.spec import OPTIONS, JobSpec
+from mlsubmit.options.layers import Layer, expand
+from mlsubmit.options.plain import IN_MEMORY
+from mlsubmit.options.redaction import REDACTED, entries_to_guard
+from mlsubmit.options.spec import OPTIONS, JobSpec
 
 # How the first run was watched is no part of the job.
 _NOT_REPEATED = ("detach", "verbose", "advise")

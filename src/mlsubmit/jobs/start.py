@@ -5,14 +5,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from mlsubmit import home
-from mlsubmit.config.layers import Layer, resolve
+from mlsubmit.host import folders
+from mlsubmit.host.files import (
+    could_write,
+)
 from mlsubmit.jobs import datafiles
 from mlsubmit.jobs.folder import JobFolder
 from mlsubmit.jobs.record import Record
 from mlsubmit.jobs.streams import Streams
 from mlsubmit.launch.prepared import Prepared, prepare
 from mlsubmit.launch.workfolder import WorkFolder
+from mlsubmit.options.layers import Layer, resolve
 
 if TYPE_CHECKING:
     from mlsubmit.jobs.recorder import Recorder
@@ -31,8 +34,8 @@ class Finished(NamedTuple):
 def prepare_job(layers: Sequence[Layer], cwd: Path, job_id: str | None = None) -> Prepared:
     """Makes every check that needs no JVM, and leaves nothing behind but caches."""
     job_id = job_id or new_id()
-    root, warnings = home.jobs_folder(), []
-    if not home.could_write(root):
+    root, warnings = folders.jobs_folder(), []
+    if not could_write(root):
         warnings.append(f"{root} cannot be written, so this job leaves no record")
         root = WorkFolder.of(job_id).path
     folder = JobFolder(root / job_id)
@@ -61,9 +64,9 @@ def run_job(
     on_recorded: "Callable[[Recorder], None] | None" = None,
 ) -> Finished:
     """Raises for what keeps the job from starting. What befalls it later is in its record."""
+    from mlsubmit.host.workspace import Workspace
     from mlsubmit.jobs import supervisor
     from mlsubmit.jobs.opening import open_record
-    from mlsubmit.launch.processes import Workspace
 
     workspace = Workspace(job.work.path)
     recorder, is_handed_over = None, False

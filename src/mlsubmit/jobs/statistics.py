@@ -6,7 +6,7 @@ Every job runs this, so it stays cheap to import, and a line that it does not kn
 import re
 from typing import Any
 
-from mlsubmit import shapes
+from mlsubmit.host import shapes
 
 _TITLES = ("SystemDS Statistics:", "SystemML Statistics:")
 # Bounded, so that no text can overflow a float or exceed the digit limit of int().

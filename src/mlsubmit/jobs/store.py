@@ -9,12 +9,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mlsubmit import home
 from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.host import folders
+from mlsubmit.host.files import (
+    write_atomically,
+)
 from mlsubmit.jobs.folder import DamagedRecord, JobFolder
 from mlsubmit.jobs.record import FIELDS, State
 from mlsubmit.jobs.recover import current_record
-from mlsubmit.values import timestamp
+from mlsubmit.options.values import timestamp
 
 Summary = dict[str, Any]
 _SUMMARY_FIELDS = ("id", "name", "state", "returncode", "app_id", "created", "ended", "attempts")
@@ -26,7 +29,7 @@ _INDEX = ".index-1.json"
 
 def summaries(warn: Callable[[str], None] = lambda message: None) -> list[Summary]:
     """Newest first. Finished jobs come from an index that any change to a record outdates."""
-    root = home.jobs_folder()
+    root = folders.jobs_folder()
     known = _read_index(root)
     index: dict[str, list[Any]] = {}
     listed = []
@@ -47,7 +50,7 @@ def summaries(warn: Callable[[str], None] = lambda message: None) -> list[Summar
             index[job_id] = entry
     if index != known:
         with contextlib.suppress(OSError):
-            home.write_atomically(root / _INDEX, json.dumps(index).encode())
+            write_atomically(root / _INDEX, json.dumps(index).encode())
     return sorted(listed, key=lambda summary: summary["created"], reverse=True)
 
 
@@ -60,7 +63,7 @@ def select(jobs: list[Summary], name: str | None, state: str | None) -> list[Sum
 
 def find(reference: str) -> JobFolder:
     """By id, `last`, name (its newest job), or a prefix that only one id has."""
-    root = home.jobs_folder()
+    root = folders.jobs_folder()
     if reference.isalnum() and os.access(root / reference / "record.json", os.F_OK):
         return JobFolder(root / reference)
     jobs = summaries()
@@ -80,7 +83,7 @@ def find(reference: str) -> JobFolder:
 
 def remove_older_than(seconds: float, *, dry_run: bool = False) -> list[str]:
     """Removes jobs that ended that long ago, and returns their ids. Running jobs stay."""
-    root, limit = home.jobs_folder(), time.time() - seconds
+    root, limit = folders.jobs_folder(), time.time() - seconds
     removed = []
     for folder in (JobFolder(root / job_id) for job_id in _ids(root)):
         try:

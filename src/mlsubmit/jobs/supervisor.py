@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from mlsubmit.errors import MlsubmitError, SetupError
+from mlsubmit.host.workspace import Workspace
 from mlsubmit.jobs import datafiles
 from mlsubmit.jobs.attempt import Attempt
 from mlsubmit.jobs.classify import ending_for
@@ -11,7 +12,6 @@ from mlsubmit.jobs.record import Ending, State, Stopped
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.launch.pool import Pool
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.launch.processes import Workspace
 
 _LONGEST_PAUSE = 300
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 
 from mlsubmit.clusters.names import split_alias
 from mlsubmit.errors import UsageError, did_you_mean
-from mlsubmit.install.runtime import Runtime
-from mlsubmit.spec import OPTIONS, JobSpec, is_java_options
-from mlsubmit.values import MIB, Argument, format_size, is_uri, size_bytes
+from mlsubmit.host.runtime import Runtime
+from mlsubmit.options.spec import OPTIONS, JobSpec, is_java_options
+from mlsubmit.options.values import MIB, Argument, format_size, is_uri, size_bytes
 
 # The runtime keeps instructions as text, cut at these characters, and has no escape for them.
 _SEPARATORS = "\u00b0\u00b7\u00b6\u2021"

@@ -9,8 +9,60 @@ from pathlib import Path
 from typing import IO
 
 from mlsubmit.errors import SetupError, UsageError
+from mlsubmit.host.files import write_atomically
+from mlsubmit.host.processes import end_group
+from mlsubmit.host.workspace import Workspace
 from mlsubmit.launch.command import Command
-from mlsubmit.launch.processes import TICK_SECONDS, Channel, Pump, Workspace, end_group
+
+TICK_SECONDS = 0.1
+CHUNK_BYTES = 1 << 16
+
+
+class Pump(threading.Thread):
+    """Hands a pipe's bytes to `consume`, so that a slow reader blocks this thread and no other."""
+
+    def __init__(self, descriptor: int, consume: Callable[[bytes], None]) -> None:
+        super().__init__(daemon=True, name="mlsubmit-pump")
+        self._descriptor = descriptor
+        self._consume = consume
+        self.error: BaseException | None = None
+        self.start()
+
+    def run(self) -> None:
+        try:
+            while chunk := os.read(self._descriptor, CHUNK_BYTES):
+                if self.error is None:
+                    self._pass_on(chunk)
+        finally:
+            os.close(self._descriptor)
+
+    def _pass_on(self, chunk: bytes) -> None:
+        try:
+            self._consume(chunk)
+        except BaseException as error:
+            self.error = error
+
+
+class Channel:
+    """The named pipe that carries one run's frames, apart from whatever else a JVM prints."""
+
+    def __init__(self, folder: Path, request: bytes, consume: Callable[[bytes], None]) -> None:
+        write_atomically(folder / "request", request)
+        path = folder / "frames"
+        path.unlink(missing_ok=True)
+        os.mkfifo(path, 0o600)
+        reader = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        # Our own writer keeps the pipe from ending before the JVM has opened it.
+        self._writer: int | None = os.open(path, os.O_WRONLY)
+        os.set_blocking(reader, True)
+        self.pump = Pump(reader, consume)
+
+    def release(self) -> None:
+        """From now on the pump ends when the JVM closes its side."""
+        writer, self._writer = self._writer, None
+        if writer is not None:
+            os.close(writer)
+
 
 # Spark needs a moment to tell a cluster that its application is over.
 PATIENCE_SECONDS = 8

@@ -6,19 +6,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsubmit import home
 from mlsubmit.clusters.base import Submission
 from mlsubmit.clusters.names import plain_name, split_alias
-from mlsubmit.install import javaopts
-from mlsubmit.install.janino import CompiledJar
-from mlsubmit.install.javaopts import DRIVER_OPTIONS
-from mlsubmit.install.site import format_properties
+from mlsubmit.host import javaopts
+from mlsubmit.host.files import (
+    cache_key,
+    make_private,
+    write_atomically,
+)
+from mlsubmit.host.javaopts import DRIVER_OPTIONS
+from mlsubmit.host.site import format_properties
+from mlsubmit.jvm.build import CompiledJar
 from mlsubmit.launch import direct
 from mlsubmit.launch.prepared import Prepared
 from mlsubmit.launch.submission import driver_jar
 from mlsubmit.launch.workfolder import jvm_temp
-from mlsubmit.spec import OPTIONS
-from mlsubmit.values import is_uri
+from mlsubmit.options.spec import OPTIONS
+from mlsubmit.options.values import is_uri
 
 # spark-submit spells these as we do. It has no flag for the namespace.
 _FLAGS = {
@@ -45,9 +49,9 @@ class Command(NamedTuple):
         if self.is_direct or spark.release >= (4, 0):
             runtime.ensure_bare_jar()
         for path, content in self.files.items():
-            home.make_private(path.parent)
+            make_private(path.parent)
             if isinstance(content, bytes):
-                home.write_atomically(path, content)
+                write_atomically(path, content)
             elif not path.is_symlink():
                 path.symlink_to(content)
 
@@ -149,7 +153,7 @@ def _unaliased(job: Prepared, entry: str, folder: Path, files: dict[Path, bytes 
     path, alias = split_alias(entry)
     if not alias or is_uri(entry) or job.cluster.manager == "yarn":
         return entry
-    link = folder / "links" / home.cache_key(path) / plain_name(alias)
+    link = folder / "links" / cache_key(path) / plain_name(alias)
     files[link] = Path(path)
     return link.as_uri()
 
@@ -160,7 +164,7 @@ def _listable(entry: str, folder: Path, files: dict[Path, bytes | Path]) -> str:
     if is_uri(entry) or not Path(path).exists() or re.fullmatch(r"[\w/.+@=~-]+", path, re.ASCII):
         return entry
     name = plain_name(Path(path).name)
-    link = folder / "links" / home.cache_key(path) / name
+    link = folder / "links" / cache_key(path) / name
     files[link] = Path(path)
     return link.as_uri() + (f"#{alias}" if alias else "")
 

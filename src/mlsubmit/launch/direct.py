@@ -5,12 +5,15 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-from mlsubmit import home
 from mlsubmit.clusters.base import Submission
-from mlsubmit.install import artifacts, javaopts
-from mlsubmit.install.installation import Installation
-from mlsubmit.install.javaopts import DRIVER_OPTIONS, SITE_DRIVER_OPTIONS
-from mlsubmit.install.spark import EMBEDDED
+from mlsubmit.host import artifacts, folders, javaopts
+from mlsubmit.host.files import (
+    cache_key,
+    identity,
+)
+from mlsubmit.host.installation import Installation
+from mlsubmit.host.javaopts import DRIVER_OPTIONS, SITE_DRIVER_OPTIONS
+from mlsubmit.host.spark import EMBEDDED
 from mlsubmit.launch.prepared import Prepared
 
 # Properties, variables and files that only spark-submit acts on.
@@ -67,7 +70,7 @@ def java_command(job: Prepared, submission: Submission, driver: Path) -> list[st
 
 def own_options(log_level: str) -> list[str]:
     # Not as_uri(), which since Python 3.14 imports all of urllib.request.
-    settings = "file://" + quote(bytes(home.PACKAGE / "driver" / "log4j.properties"))
+    settings = "file://" + quote(bytes(folders.PACKAGE / "driver" / "log4j.properties"))
     return [
         # The first two are what spark-submit would add.
         "-XX:+IgnoreUnrecognizedVMOptions",
@@ -99,10 +102,10 @@ def class_archive(installation: Installation, driver: Path) -> Path:
     spark, runtime, java = installation
     inputs = (
         driver,
-        home.PACKAGE / "driver" / "training.dml",
+        folders.PACKAGE / "driver" / "training.dml",
         runtime.bare_jar(),
         spark.jars_folder,
         java.executable,
     )
-    key = home.cache_key(java.version, [home.identity(p) for p in inputs if p.exists()])
-    return home.cache_folder() / f"classes-{key}.jsa"
+    key = cache_key(java.version, [identity(p) for p in inputs if p.exists()])
+    return folders.cache_folder() / f"classes-{key}.jsa"

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mlsubmit.config.layers import Layer, resolve
-from mlsubmit.config.plain import to_json
-from mlsubmit.install.site import site_properties
-from mlsubmit.install.spark import find_spark
+from mlsubmit.host.site import site_properties
+from mlsubmit.host.spark import find_spark
 from mlsubmit.launch.prepared import with_defaults
-from mlsubmit.redaction import Secrets
-from mlsubmit.spec import OPTIONS, JobSpec
+from mlsubmit.options.layers import Layer, resolve
+from mlsubmit.options.plain import to_json
+from mlsubmit.options.redaction import Secrets
+from mlsubmit.options.spec import OPTIONS, JobSpec
 
 
 def effective_options(layers: Sequence[Layer]) -> dict[str, dict[str, Any]]:

@@ -3,8 +3,8 @@
 import os
 
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.spec import JobSpec
-from mlsubmit.values import is_uri, local_path
+from mlsubmit.options.spec import JobSpec
+from mlsubmit.options.values import is_uri, local_path
 
 _HEAVY_HITTERS_FOR_ADVICE = 25
 

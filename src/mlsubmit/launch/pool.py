@@ -9,9 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from mlsubmit import home, locks
+from mlsubmit.host import folders, locks
+from mlsubmit.host.files import (
+    make_private,
+    write_atomically,
+)
+from mlsubmit.host.processes import end_group
+from mlsubmit.host.workspace import Workspace
 from mlsubmit.launch.cold import PATIENCE_SECONDS
-from mlsubmit.launch.processes import Workspace, end_group
 
 SHARED_SLOTS = 4
 
@@ -44,16 +49,16 @@ class Slot:
             return {}
 
     def note(self, **facts: object) -> None:
-        home.write_atomically(self._info, json.dumps({**self.info(), **facts}).encode())
+        write_atomically(self._info, json.dumps({**self.info(), **facts}).encode())
 
     def claim(self) -> bool:
-        home.make_private(self.folder)
+        make_private(self.folder)
         self._claim = locks.try_lock(self._busy)
         return self._claim is not None
 
     def release(self) -> None:
         if self._claim is not None:
-            os.close(self._claim)
+            locks.unlock(self._claim)
             self._claim = None
 
     @contextlib.contextmanager
@@ -65,7 +70,7 @@ class Slot:
         try:
             yield descriptor
         finally:
-            os.close(descriptor)
+            locks.unlock(descriptor)
 
     def stop(self) -> None:
         """Idempotent. While the lock is held the group exists, so its id is not a reused one."""
@@ -87,7 +92,7 @@ class Pool:
 
     @classmethod
     def shared(cls) -> "Pool":
-        return cls(home.warm_folder(), SHARED_SLOTS)
+        return cls(folders.warm_folder(), SHARED_SLOTS)
 
     def claim(self, key: str) -> Slot | None:
         """A JVM that fits, else an empty slot, else the one idle longest. None: all are busy."""
@@ -104,7 +109,7 @@ class Pool:
         return None
 
     def new_temp(self) -> Path:
-        parent = self.owner.folder if self.owner else home.temp_folder()
+        parent = self.owner.folder if self.owner else folders.temp_folder()
         return parent / f"mlsubmit-warm-{os.urandom(6).hex()}"
 
     def running(self) -> list[Slot]:

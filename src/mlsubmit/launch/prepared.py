@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 from mlsubmit.clusters.base import Cluster, Context
 from mlsubmit.clusters.choose import cluster_for
-from mlsubmit.config.layers import Resolved
 from mlsubmit.dml.parameters import check_parameters
 from mlsubmit.dml.script import Script, load_script
 from mlsubmit.errors import SetupError, UsageError
-from mlsubmit.install.installation import Installation, find_installation
-from mlsubmit.install.machine import default_driver_memory
-from mlsubmit.install.site import site_properties, site_script
-from mlsubmit.install.spark import Spark
+from mlsubmit.host.installation import Installation, find_installation
+from mlsubmit.host.machine import default_driver_memory
+from mlsubmit.host.site import site_properties, site_script
+from mlsubmit.host.spark import Spark
 from mlsubmit.launch import checks
 from mlsubmit.launch.settings import Settings, runtime_settings
 from mlsubmit.launch.workfolder import WorkFolder
-from mlsubmit.redaction import Secrets
-from mlsubmit.spec import JobSpec
-from mlsubmit.values import Argument
+from mlsubmit.options.layers import Resolved
+from mlsubmit.options.redaction import Secrets
+from mlsubmit.options.spec import JobSpec
+from mlsubmit.options.values import Argument
 
 
 class Prepared(NamedTuple):

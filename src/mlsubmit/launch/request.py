@@ -6,13 +6,13 @@ import struct
 from collections.abc import Mapping
 from pathlib import Path
 
-from mlsubmit import limits
 from mlsubmit.clusters.base import Context
 from mlsubmit.clusters.names import INPUTS, OUTPUTS, SCRATCH, SHIPPED, plain_name, split_alias
 from mlsubmit.launch import evidence
 from mlsubmit.launch.prepared import Prepared, arguments
 from mlsubmit.launch.workfolder import jvm_temp
-from mlsubmit.values import Argument, is_uri
+from mlsubmit.options import limits
+from mlsubmit.options.values import Argument, is_uri
 
 Request = dict[str, list[str]]
 

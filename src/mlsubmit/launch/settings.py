@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsubmit import limits
 from mlsubmit.errors import UsageError, did_you_mean
-from mlsubmit.install.blas import Blas, automatic_blas, require_blas
-from mlsubmit.install.runtime import Runtime
-from mlsubmit.spec import JobSpec
-from mlsubmit.values import is_uri
+from mlsubmit.host.blas import Blas, automatic_blas, require_blas
+from mlsubmit.host.runtime import Runtime
+from mlsubmit.options import limits
+from mlsubmit.options.spec import JobSpec
+from mlsubmit.options.values import is_uri
 
 
 class Settings(NamedTuple):

@@ -2,21 +2,20 @@
 
 from pathlib import Path
 
-from mlsubmit import home
 from mlsubmit.clusters.base import Context, Submission
-from mlsubmit.install import javaopts
-from mlsubmit.install.installation import Installation
-from mlsubmit.install.janino import CompiledJar, compiled_jar
-from mlsubmit.install.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS
-from mlsubmit.install.machine import utf8_locale
+from mlsubmit.host import folders, javaopts
+from mlsubmit.host.installation import Installation
+from mlsubmit.host.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS
+from mlsubmit.host.machine import utf8_locale
+from mlsubmit.jvm.build import CompiledJar, compiled_jar
 from mlsubmit.launch import evidence
 from mlsubmit.launch.prepared import Prepared
 from mlsubmit.launch.workfolder import jvm_temp
-from mlsubmit.spec import OPTIONS
+from mlsubmit.options.spec import OPTIONS
 
 
 def driver_jar(installation: Installation) -> CompiledJar:
-    sources = sorted((home.PACKAGE / "driver").glob("*.java"))
+    sources = sorted((folders.PACKAGE / "driver").glob("*.java"))
     return compiled_jar("driver", sources, installation)
 
 

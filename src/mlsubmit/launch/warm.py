@@ -6,12 +6,16 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from mlsubmit import home
-from mlsubmit.launch.cold import start_process, wait_for
+from mlsubmit.host.files import (
+    cache_key,
+    identity,
+    open_private,
+)
+from mlsubmit.host.processes import forget
+from mlsubmit.launch.cold import CHUNK_BYTES, Channel, start_process, wait_for
 from mlsubmit.launch.command import Command
 from mlsubmit.launch.pool import Slot
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.launch.processes import CHUNK_BYTES, Channel, forget
 from mlsubmit.launch.submission import build_submission
 
 # Variables that the JVM, Spark, Hadoop or a native library reads. DML itself can read none.
@@ -25,9 +29,9 @@ def jvm_key(job: Prepared) -> str:
     """Jobs share a JVM only if they agree on all that sticks to one."""
     spec, (spark, runtime, java) = job.spec, job.installation
     anonymous = job.context(1, Path("/"))._replace(tag="warm")
-    return home.cache_key(
+    return cache_key(
         build_submission(job, anonymous),
-        (str(spark.home), home.identity(runtime.jar), str(java.home), job.site),
+        (str(spark.home), identity(runtime.jar), str(java.home), job.site),
         (spec.launcher, spec.runtime_arg, spec.blas, job.settings, bool(spec.lineage)),
         (spec.uses_gpu, spec.gpus, spec.gpu_ids, spec.gpu_memory),
         # The inode tells a folder from a new one of the same name.
@@ -40,7 +44,7 @@ def start_jvm(
     slot: Slot, command: Command, temp: Path, cwd: Path, env: Mapping[str, str], fds: Sequence[int]
 ) -> "subprocess.Popen[bytes]":
     os.mkfifo(temp / "inbox", 0o600)
-    with slot.life() as alive, open(slot.log, "ab", opener=home.open_private) as log:
+    with slot.life() as alive, open(slot.log, "ab", opener=open_private) as log:
         log.truncate(0)
         process = start_process(command, cwd, log, env, [*fds, alive])
     forget(process)

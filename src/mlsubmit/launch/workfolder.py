@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsubmit import home
 from mlsubmit.clusters.names import INPUTS, OUTPUTS, SCRATCH
+from mlsubmit.host import folders
 
 
 class WorkFolder(NamedTuple):
@@ -12,7 +12,7 @@ class WorkFolder(NamedTuple):
 
     @classmethod
     def of(cls, job_id: str) -> "WorkFolder":
-        return cls(home.temp_folder() / f"mlsubmit-{job_id}")
+        return cls(folders.temp_folder() / f"mlsubmit-{job_id}")
 
     @property
     def inputs(self) -> Path:

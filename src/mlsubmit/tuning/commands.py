@@ -12,12 +12,13 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from mlsubmit.config.jobfile import check_version, table_layer
-from mlsubmit.config.layers import resolve
-from mlsubmit.config.yamlfile import Items, Table
 from mlsubmit.errors import SetupError, UsageError, did_you_mean
-from mlsubmit.launch.processes import Workspace, end_group
-from mlsubmit.redaction import Scrubber, Secrets
+from mlsubmit.host.processes import end_group
+from mlsubmit.host.workspace import Workspace
+from mlsubmit.options.jobfile import check_version, table_layer
+from mlsubmit.options.layers import resolve
+from mlsubmit.options.redaction import Scrubber, Secrets
+from mlsubmit.options.yamlfile import Items, Table
 from mlsubmit.tuning import fields
 from mlsubmit.tuning.runner import digest, measure
 from mlsubmit.tuning.space import Params

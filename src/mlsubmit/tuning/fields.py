@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Collection
 
-from mlsubmit.config.yamlfile import Items, Table, Text
 from mlsubmit.errors import UsageError, did_you_mean
-from mlsubmit.values import PLAIN_NUMBER
+from mlsubmit.options.values import PLAIN_NUMBER
+from mlsubmit.options.yamlfile import Items, Table, Text
 
 NUMBER = re.compile(PLAIN_NUMBER)
 

@@ -2,9 +2,9 @@
 
 import math
 
-from mlsubmit import limits
-from mlsubmit.config.yamlfile import Table, Text
 from mlsubmit.errors import UsageError
+from mlsubmit.options import limits
+from mlsubmit.options.yamlfile import Table, Text
 from mlsubmit.tuning import fields
 from mlsubmit.tuning.space import Choice, Parameter, Range, Space, Value
 

@@ -4,9 +4,9 @@ import os
 import warnings
 from contextlib import closing, suppress
 
-from mlsubmit import limits
-from mlsubmit.config.sources import working_folder
 from mlsubmit.errors import MlsubmitError, MlsubmitWarning, UsageError
+from mlsubmit.options import limits
+from mlsubmit.options.sources import working_folder
 from mlsubmit.tuning.result import StudyFailed, StudyResult
 from mlsubmit.tuning.runner import Runner
 from mlsubmit.tuning.search import OnTrial, Search

@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from mlsubmit.api import Session
-from mlsubmit.config.jobfile import read_job
-from mlsubmit.config.layers import Layer
-from mlsubmit.config.sources import gather, working_folder
 from mlsubmit.dml.parameters import parameters
 from mlsubmit.errors import MlsubmitWarning, UsageError, did_you_mean
 from mlsubmit.jobs.start import prepare_job
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.spec import OPTIONS
+from mlsubmit.options.jobfile import read_job
+from mlsubmit.options.layers import Layer
+from mlsubmit.options.sources import gather, working_folder
+from mlsubmit.options.spec import OPTIONS
+from mlsubmit.options.values import Bare, parse_argument
 from mlsubmit.tuning.runner import digest, measure
 from mlsubmit.tuning.space import TOP, Choice, Params, as_text
 from mlsubmit.tuning.store import Trial
 from mlsubmit.tuning.study import Study
-from mlsubmit.values import Bare, parse_argument
 
 _OPTION_BY_PREFIX = {"spark.": "conf", "sysds.": "set", "sysml.": "set"}
 

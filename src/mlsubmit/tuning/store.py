@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from mlsubmit import shapes
 from mlsubmit.errors import MlsubmitWarning, SetupError, UsageError
+from mlsubmit.host import shapes
 from mlsubmit.tuning.space import Params
 
 FORMAT = 1

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlsubmit.config import yamlfile
-from mlsubmit.config.jobfile import STUDY_KEYS
-from mlsubmit.config.yamlfile import Table
 from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.options import yamlfile
+from mlsubmit.options.jobfile import STUDY_KEYS
+from mlsubmit.options.yamlfile import Table
 from mlsubmit.tuning import fields
 from mlsubmit.tuning.parameters import read_space
 from mlsubmit.tuning.samplers import METHODS, TUNERS, Tuner

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from mlsubmit.config.yamlfile import Table
 from mlsubmit.errors import UsageError
+from mlsubmit.options.yamlfile import Table
 from mlsubmit.tuning import fields
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")

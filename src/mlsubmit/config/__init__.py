@@ -1,1 +1,0 @@
-"""Job files, profiles and the YAML they are written in."""

@@ -1,0 +1,1 @@
+"""This machine: Java, Spark, the runtime, GPUs, folders, locks and processes."""

@@ -1,0 +1,84 @@
+"""Private files, the one atomic writer, and how a file's change is noticed."""
+
+import contextlib
+import os
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+PRIVATE, SHARED = 0o600, 0o666
+
+
+class Draft:
+    """The next content of `target`, in a hidden file beside it until `commit`."""
+
+    def __init__(self, target: Path) -> None:
+        self.target = target
+        self.path = target.with_name(f".mlsubmit-{os.urandom(6).hex()}.tmp")
+
+    @contextlib.contextmanager
+    def writing(self, mode: int = PRIVATE) -> Iterator[BinaryIO]:
+        """The umask applies to `mode`. The content is on disk when the block ends."""
+        with open(self.path, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+
+    def commit(self) -> None:
+        self.path.replace(self.target)
+
+    def discard(self) -> None:
+        with contextlib.suppress(OSError):
+            self.path.unlink()
+
+
+def write_atomically(path: Path, content: bytes, mode: int = PRIVATE) -> None:
+    """Readers see the old content or the new, whatever happens to the writer or the machine."""
+    draft = Draft(path)
+    try:
+        with draft.writing(mode) as file:
+            file.write(content)
+        draft.commit()
+    except BaseException:
+        draft.discard()
+        raise
+
+
+def could_write(folder: Path) -> bool:
+    nearest = next(place for place in (folder, *folder.parents) if os.access(place, os.F_OK))
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
+
+
+def make_private(folder: Path) -> Path:
+    """Missing parents are made private too, which mkdir(parents=True) would not do."""
+    if not folder.parent.exists():
+        make_private(folder.parent)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def open_private(path: str | Path, flags: int) -> int:
+    """An `opener` for files that only their owner may read."""
+    return os.open(path, flags, PRIVATE)
+
+
+def cache_key(*parts: object) -> str:
+    """Two 32-bit checksums. hashlib would load OpenSSL on every start, and nobody forges these."""
+    text = repr(parts).encode(errors="replace")
+    return f"{zlib.crc32(text):08x}{zlib.crc32(text[::-1]):08x}"
+
+
+def identity(path: Path) -> tuple[str, int, int]:
+    """Changes when the file is replaced or edited, and survives a copy of its whole tree."""
+    status = path.stat()
+    return str(path), status.st_size, status.st_mtime_ns
+
+
+def fingerprint(path: Path) -> str:
+    """Stricter than `identity`: it also changes where a tool has set the time back."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

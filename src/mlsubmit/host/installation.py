@@ -1,0 +1,51 @@
+"""A Spark, a runtime and a Java that fit each other."""
+
+from typing import NamedTuple
+
+from mlsubmit.errors import SetupError
+from mlsubmit.host.java import Java, find_java
+from mlsubmit.host.runtime import Runtime, find_runtime
+from mlsubmit.host.spark import Spark, find_spark
+
+# From this Spark release on: the oldest and the newest Java that it runs on.
+_JAVA_BY_SPARK = {
+    (4, 2): (17, 25),
+    (4, 0): (17, 21),
+    (3, 5): (8, 21),
+    (3, 3): (8, 17),
+    (3, 0): (8, 11),
+    (0, 0): (8, 8),
+}
+
+
+class Installation(NamedTuple):
+    spark: Spark
+    runtime: Runtime
+    java: Java
+
+    def versions(self) -> dict[str, str]:
+        return {
+            "spark": self.spark.version,
+            "runtime": f"{self.runtime.product} {self.runtime.version}",
+            "java": self.java.version,
+        }
+
+
+def find_installation(spark_home: str | None, runtime_home: str | None) -> Installation:
+    spark, runtime = find_spark(spark_home), find_runtime(runtime_home)
+    return Installation(spark, runtime, find_fitting_java(spark, runtime))
+
+
+def find_fitting_java(spark: Spark, runtime: Runtime) -> Java:
+    """Raises `SetupError` if there is none, or if Spark and the runtime do not go together."""
+    pair = f"{runtime.product} {runtime.version} on Spark {spark.version}"
+    oldest, newest = next(java for since, java in _JAVA_BY_SPARK.items() if spark.release >= since)
+    suitable = range(max(oldest, runtime.least_java), newest + 1)
+    if not suitable or runtime.is_systemml != (spark.release < (3, 0)):
+        wanted = "2.4" if runtime.is_systemml else "3.5"
+        raise SetupError(
+            f"{pair} cannot run (the runtime is from {runtime.found_by}, "
+            f"Spark from {spark.found_by})",
+            f"set SPARK_HOME or --spark-home to a Spark {wanted}",
+        )
+    return find_java(suitable, pair)

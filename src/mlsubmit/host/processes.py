@@ -1,0 +1,115 @@
+"""The one place where processes are started and ended."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO, TypeAlias
+
+from mlsubmit.host import descriptors, folders
+from mlsubmit.host.cancel import TICK_SECONDS, Cancel
+
+Process: TypeAlias = "subprocess.Popen[bytes]"
+Stream: TypeAlias = int | IO[bytes]
+PIPE, NOWHERE = subprocess.PIPE, subprocess.DEVNULL
+
+_KILL_SECONDS = 10
+
+
+def spawn(
+    argv: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: Stream = NOWHERE,
+    stdout: Stream = NOWHERE,
+    stderr: Stream = NOWHERE,
+    fds: Sequence[int] = (),
+) -> Process:
+    """In a session of its own, so that signals reach it through us and its children with it.
+
+    `env` is laid over our own environment. Raises `OSError`.
+    """
+    # A fork at this moment would copy the pipe on which Popen waits for the exec.
+    with descriptors.fork_lock:
+        return subprocess.Popen(  # noqa: TID251
+            argv,
+            env={**os.environ, **env} if env else None,
+            cwd=cwd,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=fds,
+            start_new_session=True,
+        )
+
+
+def run(
+    argv: Sequence[str | Path],
+    *,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    cancel: Cancel | None = None,
+) -> "subprocess.CompletedProcess[bytes]":
+    """Runs a helper to its end. Raises `OSError`, which after `timeout` is a `TimeoutError`."""
+    deadline = time.monotonic() + timeout
+    with spawn(argv, env=env, cwd=cwd, stdout=PIPE, stderr=PIPE) as process:
+        try:
+            while time.monotonic() < deadline:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    streams = process.communicate(timeout=TICK_SECONDS)
+                    return subprocess.CompletedProcess(argv, process.returncode, *streams)
+                if cancel:
+                    cancel.check()
+        finally:
+            if process.returncode is None:
+                end(process, patience=0)
+    raise TimeoutError(0, f"it did not finish in {timeout:g} s", str(argv[0]))
+
+
+def spawn_python(
+    module: str,
+    *args: str,
+    stdin: Stream = NOWHERE,
+    stderr: Stream = NOWHERE,
+    fds: Sequence[int] = (),
+) -> Process:
+    """Runs a module of ours, which may outlive this process."""
+    path = os.pathsep.join([*filter(os.path.isabs, sys.path), str(folders.PACKAGE.parent)])
+    argv, env = [sys.executable, "-m", module, *args], {"PYTHONPATH": path}
+    process = spawn(argv, env=env, cwd=Path("/"), stdin=stdin, stderr=stderr, fds=fds)
+    forget(process)
+    return process
+
+
+def forget(process: Process) -> None:
+    """Lets a child run on, without leaving a zombie in a launcher that lives long."""
+    threading.Thread(target=process.wait, daemon=True, name="mlsubmit-wait").start()
+
+
+def exit_code(process: Process, seconds: float) -> int | None:
+    """None if it is still running after that long."""
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        return process.wait(seconds)
+    return None
+
+
+def end(process: Process, patience: float) -> bool:
+    return end_group(process.pid, lambda: process.poll() is not None, patience)
+
+
+def end_group(group: int, is_gone: Callable[[], bool], patience: float) -> bool:
+    """TERM, wait, KILL. The KILL also takes children that outlived their leader."""
+    for number, seconds in ((signal.SIGTERM, patience), (signal.SIGKILL, _KILL_SECONDS)):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, number)
+        deadline = time.monotonic() + seconds
+        while not is_gone() and time.monotonic() < deadline:
+            time.sleep(0.005)
+    return is_gone()

@@ -1,1 +1,0 @@
-"""Finding Java, Spark and the runtime, and what this machine offers them."""

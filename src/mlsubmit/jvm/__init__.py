@@ -1,0 +1,1 @@
+"""All Java, how it is built, and the protocol that it speaks."""

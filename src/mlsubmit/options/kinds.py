@@ -1,0 +1,307 @@
+"""The kinds of value that an option can hold: how each is parsed, merged and described."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.options import limits, values
+
+Schema = dict[str, Any]
+_SCALAR: Schema = {"type": ["string", "number", "boolean"]}
+_YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+PARAMETER_NAME = r"[a-zA-Z][a-zA-Z0-9_]*"
+
+
+class Kind:
+    """Plain text. `parse` takes a flag's text, a YAML node or a Python value alike."""
+
+    words: Literal["none", "one", "optional", "many"] = "one"
+    repeats = False
+    schema: Schema = _SCALAR
+    python_type = "str"
+
+    def parse(self, value: object, base: Path) -> Any:
+        text = _option_text(value)
+        if not text:
+            raise UsageError("the value is empty", "give a value, or leave the option out")
+        return text
+
+    def merge(self, lower: Any, upper: Any) -> Any:
+        return upper
+
+
+class AnyText(Kind):
+    python_type = "Scalar"
+
+    def parse(self, value: object, base: Path) -> str:
+        return str(value).lower() if isinstance(value, bool) else _option_text(value)
+
+
+class Switch(Kind):
+    words = "none"
+    schema: Schema = {"type": "boolean"}  # noqa: RUF012
+    python_type = "bool"
+
+    def parse(self, value: object, base: Path) -> bool:
+        answer = _yes_or_no(value)
+        if answer is None:
+            raise UsageError(f"expected true or false, not {value!r}", "write true or false")
+        return answer
+
+
+class Count(Kind):
+    python_type = "int"
+
+    def __init__(self, least: int = 1) -> None:
+        self.least = least
+        self.schema = {"type": ["integer", "string"], "minimum": least}
+
+    def parse(self, value: object, base: Path) -> int:
+        text = _text(value)
+        if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) < self.least:
+            raise UsageError(
+                f"{text!r} is not allowed", f"give a whole number of at least {self.least}"
+            )
+        return int(text)
+
+
+class Memory(Kind):
+    python_type = "str | int"
+
+    def parse(self, value: object, base: Path) -> str:
+        return values.format_size(values.size_bytes(_text(value)))
+
+
+class Duration(Kind):
+    python_type = "str | float"
+
+    def parse(self, value: object, base: Path) -> float:
+        return values.seconds(f"{value:f}" if isinstance(value, float) else _text(value))
+
+
+class Choice(Kind):
+    def __init__(self, *choices: str, synonyms: Mapping[str, str] | None = None) -> None:
+        self.choices = choices
+        self.synonyms = synonyms or {}
+        self.schema = {"enum": [*choices, *self.synonyms]}
+        self.python_type = f"Literal[{', '.join(map(repr, self.schema['enum']))}]"
+
+    def parse(self, value: object, base: Path) -> str:
+        text = _text(value).lower()
+        if text not in self.schema["enum"]:
+            raise UsageError(
+                f"{text!r} is not one of {', '.join(self.choices)}",
+                did_you_mean(text, self.choices) or "choose one of those",
+            )
+        return self.synonyms.get(text, text)
+
+
+class Location(Kind):
+    """A path, made absolute against `base`. URIs and "-" stay as they are."""
+
+    python_type = "StrPath"
+
+    def parse(self, value: object, base: Path) -> str:
+        text: str = super().parse(value, base)
+        if text.startswith("file:/"):
+            return _text(values.local_path(text))
+        if text == "-" or values.is_uri(text):
+            return text
+        return str(base / os.path.expanduser(text))  # noqa: PTH111 (Path's raises on ~nobody)
+
+
+class Script(Location):
+    """A location, unless nothing is there: then it may be the name of a ready script."""
+
+    def parse(self, value: object, base: Path) -> str:
+        location, text = super().parse(value, base), _text(value)
+        is_name = not text.startswith(("/", ".", "~", "file:/"))
+        if is_name and (not os.path.exists(location) or os.path.isdir(location)):  # noqa: PTH110, PTH112
+            return text
+        return location
+
+
+class Parameter(Kind):
+    python_type = "Scalar"
+
+    def parse(self, value: object, base: Path) -> values.Argument:
+        argument = values.parse_argument(value)
+        _check_encodable(argument.text)
+        limits.ARGUMENT.check(len(argument.text.encode()), "the value")
+        return argument
+
+
+class Source(Location):
+    """An input: a location, or in Python the data itself."""
+
+    python_type = "object"
+
+    def parse(self, value: object, base: Path) -> Any:
+        return super().parse(value, base) if isinstance(value, str | os.PathLike) else value
+
+
+class Implied(Kind):
+    """An option whose value may be left out, as in `-stats` beside `-stats 20`."""
+
+    words = "optional"
+
+    def __init__(self, kind: Kind, implied: object) -> None:
+        self.kind = kind
+        self.implied = implied
+        self.schema = {"anyOf": [{"type": "boolean"}, kind.schema]}
+        self.python_type = f"bool | {kind.python_type}"
+
+    def parse(self, value: object, base: Path) -> Any:
+        answer = None if str(value).isdigit() else _yes_or_no(value)
+        if answer is None:
+            return self.kind.parse(value, base)
+        return self.implied if answer else None
+
+
+class Many(Kind):
+    """A list. An upper layer replaces it whole."""
+
+    repeats = True
+
+    def __init__(self, item: Kind, words: Literal["one", "many"] = "many") -> None:
+        self.item = item
+        self.words = words
+        self.schema = {"anyOf": [{"type": "array", "items": item.schema}, item.schema]}
+        self.python_type = f"Sequence[{item.python_type}] | {item.python_type}"
+
+    def parse(self, value: object, base: Path) -> tuple[Any, ...]:
+        return tuple(self.item.parse(item, base) for item in _items(value))
+
+
+class CommaSeparated(Many):
+    def parse(self, value: object, base: Path) -> tuple[Any, ...]:
+        parts = [part for item in _items(value) for part in _text(item).split(",") if part]
+        return super().parse(parts, base)
+
+
+class Files(Many):
+    """spark-submit's `a,b#alias` lists. A file that exists is taken whole, commas and all."""
+
+    def __init__(self) -> None:
+        super().__init__(Location())
+
+    def parse(self, value: object, base: Path) -> tuple[str, ...]:
+        files: list[str] = []
+        for text in map(_text, _items(value)):
+            candidates = (text, text.rpartition("#")[0] or text)
+            whole = any(os.path.exists(self.item.parse(name, base)) for name in candidates)  # noqa: PTH110
+            files.extend([text] if whole else filter(None, text.split(",")))
+        return super().parse(files, base)
+
+
+class Pairs(Kind):
+    """A map, written as KEY=VALUE words or as a mapping. Layers merge by key."""
+
+    words = "many"
+    repeats = True
+
+    def __init__(
+        self,
+        item: Kind,
+        key: str = r"[^\s=]+",
+        key_hint: str = "a key has no spaces",
+        join: Callable[[str], bool] = lambda key: False,
+    ) -> None:
+        self.item = item
+        self.key = key
+        self.key_hint = key_hint
+        self.join = join
+        self.schema = {
+            "anyOf": [
+                {"type": "object", "additionalProperties": item.schema},
+                {"type": "array", "items": {"type": "string"}},
+            ]
+        }
+        self.python_type = f"Mapping[str, {item.python_type}]"
+
+    def parse(self, value: object, base: Path) -> dict[str, Any]:
+        pairs = value.items() if isinstance(value, Mapping) else map(self.split, _items(value))
+        parsed: dict[str, Any] = {}
+        for key, item in pairs:
+            if not isinstance(key, str) or not re.fullmatch(self.key, key):
+                raise UsageError(f"{key!r} is not a valid key", self.key_hint)
+            try:
+                self._put(parsed, str(key), self.parse_item(item, base))
+            except UsageError as error:
+                raise UsageError(f"{key}: {error.message}", error.hint) from None
+        return parsed
+
+    def parse_item(self, item: object, base: Path) -> Any:
+        if item is None:
+            raise UsageError("the value is missing", 'write "" for the empty string')
+        return self.item.parse(item, base)
+
+    def split(self, word: object) -> tuple[str, object]:
+        key, equals, text = _text(word).partition("=")
+        if not equals:
+            raise UsageError(f"{key!r} is not KEY=VALUE", "quote a value that holds spaces")
+        return key, values.Bare(text) if isinstance(word, values.Bare) else text
+
+    def merge(self, lower: Any, upper: Any) -> dict[str, Any]:
+        merged = dict(lower)
+        for key, item in upper.items():
+            self._put(merged, key, item)
+        return merged
+
+    def _put(self, pairs: dict[str, Any], key: str, item: Any) -> None:
+        pairs[key] = f"{pairs[key]} {item}" if key in pairs and self.join(key) else item
+
+
+class Outputs(Pairs):
+    """NAME=PATH, or a bare NAME for an output that is kept with the job."""
+
+    def __init__(self, key_hint: str) -> None:
+        super().__init__(Location(), PARAMETER_NAME, key_hint)
+        self.python_type = "Mapping[str, StrPath | None] | Sequence[str]"
+
+    def parse_item(self, item: object, base: Path) -> str | None:
+        return None if item is None else str(self.item.parse(item, base))
+
+    def split(self, word: object) -> tuple[str, object]:
+        return super().split(word) if "=" in _text(word) else (_text(word), None)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if isinstance(value, bool) or not (isinstance(value, str) or hasattr(value, "real")):
+        found = {"dict": "a mapping", "list": "a list", "NoneType": "nothing"}
+        what = found.get(type(value).__name__, f"a {type(value).__name__}")
+        raise UsageError(f"expected one value, not {what}", "give text or a number")
+    _check_encodable(str(value))
+    return str(value)
+
+
+def _option_text(value: object) -> str:
+    text = _text(value)
+    limits.OPTION_TEXT.check(len(text.encode()), "the value")
+    return text
+
+
+def _check_encodable(text: str) -> None:
+    if not text.isascii() and re.search("[\ud800-\udfff]", text) or "\0" in text:  # noqa: RUF021
+        raise UsageError(
+            "the value is not valid UTF-8 text, which the JVM cannot be given unchanged",
+            "convert it to UTF-8 and remove NUL characters",
+        )
+
+
+def _items(value: object) -> list[object]:
+    if isinstance(value, Mapping):
+        raise UsageError("expected a list, not a mapping", "write it as [a, b]")
+    items = value if isinstance(value, list | tuple | range) else [value]
+    limits.OPTION_ENTRIES.check(len(items), "the list")
+    return list(items)
+
+
+def _yes_or_no(value: object) -> bool | None:
+    text = str(value).lower()
+    return True if text in _YES else False if text in _NO else None
