@@ -1,12 +1,14 @@
 """File locks. The kernel drops one when its last holder dies, so they tell who is alive."""
 
+import contextlib
 import os
 from pathlib import Path
 
 from mlsubmit.host import descriptors
 from mlsubmit.host.cancel import Cancel
 
-if os.name == "posix":
+# Without it a job can still be planned.
+with contextlib.suppress(ImportError):
     import fcntl
 
 
