@@ -1,11 +1,21 @@
 """Staging and reading back without a JVM. test_runtime.py checks the same against the real one."""
 
+import io
 import json
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsubmit.data import inputs
+import numpy as np
+
+from mlsubmit.data import inputs, outputs
+from mlsubmit.data.choices import Choices
+from mlsubmit.data.reading import Watcher
+from mlsubmit.data.written import Saved
+from mlsubmit.host.cancel import Cancel
+
+# A runtime that gets its frames as CSV, which can be read back here.
+READER = inputs.Reader("org.apache.sysds", "2.2.0")
 
 
 class Staged(NamedTuple):
@@ -18,24 +28,52 @@ class Staged(NamedTuple):
         return self.path.read_text(encoding="utf-8").splitlines()
 
     @property
+    def array(self):
+        return np.vstack(list(Saved(self.path).bands()))
+
+    @property
     def matrix(self):
-        """As strict as the runtime: no quotes, no blank lines, and the sidecar must fit."""
-        lines = self.lines[self.fields["header"] :]
-        rows = [[float(cell) for cell in line.split(self.fields["sep"])] for line in lines]
-        assert {len(row) for row in rows} == {self.fields["cols"]}
-        assert len(rows) == self.fields["rows"]
-        return rows
+        """With None for NaN, so that == works."""
+        return [[None if np.isnan(x) else x for x in row] for row in self.array.tolist()]
+
+    @property
+    def frame(self):
+        text = Saved(self.path).text
+        names = text.names or [f"C{n + 1}" for n in range(self.fields["cols"])]
+        found = {name: [] for name in names}
+        for columns in text.columns():
+            for name, column in zip(names, columns, strict=True):
+                found[name] += [None if x != x else x for x in column.to_pylist()]
+        return found
 
 
-def stage(folder, source, kind="matrix", read=None, **csv):
+def stage_all(folder, sources, reads=None, reader=READER, watcher=None, **choices):
+    """Keys for `--keep` go to `keys` beside each input's folder."""
+    private, warnings = Path(tempfile.mkdtemp(dir=folder)), []
+    given = {
+        name: inputs.Input(each, (reads or {}).get(name, {})) for name, each in sources.items()
+    }
+    watcher = watcher or Watcher(Cancel(), warnings.append)
+    paths = inputs.stage(given, private, private / "keys", Choices(**choices), reader, watcher)
+    return {
+        name: Staged(Path(path), json.loads(Path(path + ".mtd").read_text()), warnings)
+        for name, path in paths.items()
+    }
+
+
+def stage(folder, source, kind="matrix", read=None, **options):
     """`source` as bytes or str is the content of a file; anything else is passed on."""
-    private = Path(tempfile.mkdtemp(dir=folder))
     if isinstance(source, str | bytes):
-        file = private.with_suffix(".csv")
+        file = Path(tempfile.mkdtemp(dir=folder), "x.csv")
         file.write_bytes(source.encode() if isinstance(source, str) else source)
         source = file
-    warnings = []
-    path = inputs.stage(
-        "X", source, private, kind=kind, csv=csv, warn=warnings.append, progress=None, read=read
-    )
-    return Staged(Path(path), json.loads(Path(path + ".mtd").read_text()), warnings)
+    own = {key: {"X": options.pop(key)} for key in ("columns", "drop", "sheet") if key in options}
+    csv = {f"X.{key}": value for key, value in options.items()}
+    reads = {"X": {"data_type": kind, **(read or {})}}
+    return stage_all(folder, {"X": source}, reads, csv=csv, **own)["X"]
+
+
+def converted(written, target="-", keys=None, warn=print):
+    """The bytes that `--out` would give."""
+    outputs.convert(written, out := io.BytesIO(), Path(target), keys=keys, warn=warn)
+    return out.getvalue()

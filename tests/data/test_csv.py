@@ -6,16 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlsubmit.data import matrices
+from mlsubmit.data import grid
 from mlsubmit.errors import UsageError
 from tests.data.helpers import stage
 
 BODY = "1.5,2,1234.25\n-0.75,4,6\n7,8,1e-3\n"
 CLEAN = "area_m2,rooms,price [k]\n" + BODY
+AS_CSV = {"format": "csv"}
 MATRIX = [[1.5, 2, 1234.25], [-0.75, 4, 6], [7, 8, 0.001]]
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
-LINKED = {
+VARIANTS = {
     "header": CLEAN,
     "no header": BODY,
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -24,8 +25,6 @@ LINKED = {
     "semicolons": CLEAN.replace(",", ";"),
     "BOM before a header": "\ufeff" + CLEAN,
     "numpy's commented header": "# " + CLEAN,
-}
-REWRITTEN = {
     "BOM before a number": "\ufeff" + BODY,
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "doubled CR": CLEAN.replace("\n", "\r\r\n"),
@@ -64,17 +63,16 @@ REWRITTEN = {
 WARNED = {
     "pandas' index": (",a,b,c\n0,1.5,2,1234.25\n1,-0.75,4,6\n2,7,8,1e-3\n", "numbers the rows"),
     "pandas' names": (",0,1,2\n0,1.5,2,1234.25\n1,-0.75,4,6\n2,7,8,1e-3\n", "numbers the rows"),
-    "units": (CLEAN.replace("]\n", "]\nm2,n,EUR\n"), "line 1 was skipped"),
+    "units": (CLEAN.replace("]\n", "]\nm2,n,EUR\n"), "line 2 was skipped"),
     "bare delimiters": (CLEAN.replace("6\n", "6\n,,\n") + ",,\n", "2 empty row(s)"),
     "empty last column": (BODY.replace("\n", ",\n"), "column 4 is empty"),
 }
 
 
-@pytest.mark.parametrize("name", [*LINKED, *REWRITTEN])
+@pytest.mark.parametrize("name", VARIANTS)
 def test_files_as_people_save_them_give_the_same_matrix(tmp_path, name):
-    staged = stage(tmp_path, (LINKED | REWRITTEN)[name])
+    staged = stage(tmp_path, VARIANTS[name])
     assert (staged.matrix, staged.warnings) == (MATRIX, [])
-    assert staged.path.is_symlink() == (name in LINKED)
 
 
 @pytest.mark.parametrize("name", WARNED)
@@ -132,7 +130,7 @@ def test_small_tables(tmp_path, content, expected):
 )
 def test_missing_cells_become_nan_and_are_counted(tmp_path, content, expected, warning):
     staged = stage(tmp_path, content)
-    assert staged.lines == expected.split()
+    assert stage(tmp_path, content, read=AS_CSV).lines == expected.split()
     assert len(staged.warnings) == 1
     assert re.search(warning, staged.warnings[0])
 
@@ -152,8 +150,8 @@ def test_missing_cells_become_nan_and_are_counted(tmp_path, content, expected, w
         ("a\tb\n1\t1,234\n", "line 2, column 2", {"decimal": "point"}, [[1, 1234]]),
         ("1,05\n2,50\n", "line 1, column 1", {"decimal": "comma"}, [[1.05], [2.5]]),
         ("1,05\n2,50\n", "line 1, column 1", {"delimiter": "comma"}, [[1, 5], [2, 50]]),
-        (",a\n7,1\n3,2\n", "line 2, column 1", {"columns": "2-"}, [[1], [2]]),
-        ("a,b,c\nx,2,3\ny,5,6\n", "line 2, column 1", {"columns": "c,2"}, [[3, 2], [6, 5]]),
+        (",a\n7,1\n3,2\n", "first column", {"drop": "1"}, [[1], [2]]),
+        ("a,b,c\nx,2,3\ny,5,6\n", "line 2, column 1", {"drop": "a"}, [[2, 3], [5, 6]]),
         ("a,b\n1,2\n3,4\nSource: us\n", "line 4, column 2", {"footer": "1"}, [[1, 2], [3, 4]]),
         ("2024\n1,2,3\n4,5,6\n", "line 2, column 2", {"skip": "1"}, [[1, 2, 3], [4, 5, 6]]),
     ],
@@ -161,7 +159,8 @@ def test_missing_cells_become_nan_and_are_counted(tmp_path, content, expected, w
 def test_a_setting_settles_what_is_refused(tmp_path, content, place, setting, expected):
     with pytest.raises(UsageError, match=place) as refusal:
         stage(tmp_path, content)
-    assert f"--csv X.{next(iter(setting))}=" in refusal.value.hint
+    key = next(iter(setting))
+    assert ("--drop X=" if key == "drop" else f"--csv X.{key}=") in refusal.value.hint
     assert stage(tmp_path, content, **setting).matrix == expected
 
 
@@ -184,7 +183,7 @@ def test_a_setting_settles_what_is_refused(tmp_path, content, place, setting, ex
         ('a,b\n1,2\n3,"4\n5,6\n', "line 3, column 2: a quote is never closed"),
         ("a,b\n", "no rows"),
         ("", "no rows"),
-        (b"PK\x03\x04rest", "zip archive"),
+        (b"PK\x03\x04rest", "cut short"),
         (bytes(range(256)) * 4, "not text"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
     ],
@@ -195,7 +194,7 @@ def test_bad_files_are_refused_with_their_place(tmp_path, content, message):
 
 
 def test_faults_far_below_the_sample_are_found(tmp_path, monkeypatch):
-    monkeypatch.setattr(matrices, "_CHUNK_BYTES", 1000)
+    monkeypatch.setattr(grid, "CHUNK_BYTES", 1000)
     many = "1;2\n" * 3000
     assert stage(tmp_path, many).fields["rows"] == 3000
     assert stage(tmp_path, many + "2,5;1\n").matrix[-1] == [2.5, 1]
@@ -207,9 +206,9 @@ def test_faults_far_below_the_sample_are_found(tmp_path, monkeypatch):
 
 
 def test_empty_rows_and_own_missing_words(tmp_path):
-    assert stage(tmp_path, "y\n1\n\n3\n\n", empty_rows="keep").lines == ["1", "NaN", "3"]
+    assert stage(tmp_path, "y\n1\n\n3\n\n", empty_rows="keep").matrix == [[1], [None], [3]]
     assert "line 3" in stage(tmp_path, "y\n1\n\n3\n\n").warnings[0]
-    assert stage(tmp_path, "1,-999\nlost,4\n", na="-999,lost").lines == ["1,NaN", "NaN,4"]
+    assert stage(tmp_path, "1,-999\nlost,4\n", na="-999,lost").matrix == [[1, None], [None, 4]]
 
 
 def test_the_form_that_the_script_asks_for(tmp_path):

@@ -104,7 +104,7 @@ def test_a_frame_is_quoted(written):
 
 @pytest.mark.parametrize(
     ("target", "message"),
-    [("", "is a folder"), ("new/", "is a folder"), ("no/b.csv", "no folder"), ("b.xlsx", "xlsx")],
+    [("", "is a folder"), ("new/", "is a folder"), ("no/b.csv", "no folder"), ("b.orc", "orc")],
 )
 def test_bad_targets_are_refused_before_launch(tmp_path, target, message):
     with pytest.raises(UsageError, match=message):

@@ -8,7 +8,7 @@ import pytest
 
 from mlsubmit import JobFailed
 from mlsubmit.errors import MlsubmitWarning
-from tests.data.test_csv import CLEAN, EUROPEAN, LINKED, MATRIX, REWRITTEN
+from tests.data.test_csv import CLEAN, EUROPEAN, MATRIX, VARIANTS
 from tests.support import cli, write
 
 pytestmark = pytest.mark.jvm
@@ -28,7 +28,7 @@ def awkward_doubles(rows, cols):
 
 def test_the_runtime_reads_every_variant_alike(run, tmp_path):
     inputs = {}
-    for number, content in enumerate((LINKED | REWRITTEN).values()):
+    for number, content in enumerate(VARIANTS.values()):
         inputs[f"X{number}"] = path = tmp_path / f"_my [{number}], #1.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}

@@ -1,21 +1,12 @@
 import gzip
 import io
 import json
-import os
-import subprocess
-import sys
-import threading
 
 import numpy as np
 import pytest
 
-from mlsubmit.data import inputs, kept, textfile
 from mlsubmit.errors import UsageError
 from tests.data.helpers import stage
-
-
-def values(staged):
-    return kept.load(kept.keep(staged.path, staged.path.with_name("kept")))
 
 
 def npy(array):
@@ -31,59 +22,14 @@ def described(folder, content, **fields):
     return path
 
 
-def call(source, folder, progress=None):
-    return inputs.stage("X", source, folder, kind="matrix", csv={}, warn=print, progress=progress)
-
-
-def test_remote_uris_pass_through(tmp_path):
-    assert call("hdfs://namenode/data/x.csv", tmp_path) == "hdfs://namenode/data/x.csv"
-    assert not list(tmp_path.iterdir())
-
-
-def test_missing_files_and_folders(tmp_path):
-    with pytest.raises(UsageError, match=r"absent\.csv.*No such file"):
-        stage(tmp_path, tmp_path / "absent.csv")
-    with pytest.raises(UsageError, match="folder"):
-        stage(tmp_path, tmp_path)
-
-
-def test_standard_input_and_named_pipes(tmp_path, monkeypatch):
-    os.mkfifo(tmp_path / "pipe")
-    threading.Thread(target=(tmp_path / "pipe").write_text, args=["a;b\n1,5;2\n"]).start()
-    assert stage(tmp_path, tmp_path / "pipe").matrix == [[1.5, 2]]
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(b"1,2\n"))))
-    assert call("-", tmp_path) == str(tmp_path / "data")
-    assert (tmp_path / "data").read_text() == "1,2\n"
-
-
-def test_progress_is_reported(tmp_path, monkeypatch):
-    monkeypatch.setattr(textfile, "_QUIET_SECONDS", 0)
-    (tmp_path / "x.csv").write_text("1,2\n")
-    seen = []
-    call(str(tmp_path / "x.csv"), tmp_path, seen.append)
-    assert seen[-1] == "checking input X: 100%"
-
-
-def test_a_csv_needs_no_heavy_import(tmp_path):
-    (tmp_path / "x.csv").write_text("a;b\n1,5;2\n")
-    code = (
-        "import sys, pathlib; from mlsubmit.data import inputs, outputs;"
-        "p = inputs.stage('X', 'x.csv', pathlib.Path.cwd(), kind='matrix', csv={}, warn=print,"
-        " progress=None); outputs.deliver({pathlib.Path(p): pathlib.Path('y.npy')});"
-        "print({'numpy', 'pandas', 'charset_normalizer'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path) == b"set()\n"
-
-
 def test_a_sidecar_is_believed_when_it_fits(tmp_path):
     path = described(tmp_path, "1|2\n3|\n\n", rows=1, cols=2, header=True, sep="|")
-    assert stage(tmp_path, path).lines == ["3,NaN"]
+    assert stage(tmp_path, path).matrix == [[3, None]]
 
 
 def test_the_runtimes_own_sidecar_makes_an_empty_cell_zero(tmp_path):
     staged = stage(tmp_path, described(tmp_path, ",\n,3\n,\n", rows=3, cols=2, nnz=1))
     assert (staged.matrix, staged.warnings) == ([[0, 0], [0, 3], [0, 0]], [])
-    assert "nnz" not in staged.fields
 
 
 @pytest.mark.parametrize(
@@ -134,7 +80,7 @@ def test_a_stale_sidecar_of_blocks_or_part_files(tmp_path):
 )
 @pytest.mark.parametrize("read", [{}, {"format": "csv", "header": "TRUE"}])
 def test_arrays(tmp_path, source, expected, read):
-    np.testing.assert_array_equal(values(stage(tmp_path, source, read=read)), expected)
+    np.testing.assert_array_equal(stage(tmp_path, source, read=read).array, expected)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +110,7 @@ def test_pandas_as_a_matrix(tmp_path):
 
     frame = pd.DataFrame({"a": pd.array([1, None], dtype="Int64"), "b": [True, False]})
     staged = stage(tmp_path, frame)
-    np.testing.assert_array_equal(values(staged), [[1, 1], [np.nan, 0]])
+    np.testing.assert_array_equal(staged.array, [[1, 1], [np.nan, 0]])
     assert "1 empty or NA cell read as NaN; the first is at row 2, column 'a'" in staged.warnings[0]
     with pytest.raises(UsageError, match="column 'c' does not hold"):
         stage(tmp_path, frame.assign(c=["x", "y"]))
@@ -172,19 +118,18 @@ def test_pandas_as_a_matrix(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("text", "linked"),
+    "text",
     [
-        ("coordinate real general\n% note\n2 2 3\n1 1 1\n1 2 2\n2 1 2\n", True),
-        ("coordinate integer symmetric\n2 2 2\n1  1  1\n2 1 2\n\n", False),
-        ("array real general\n2 2\n1\n2\n2\n0\n", False),
+        "coordinate real general\n% note\n2 2 3\n1 1 1\n1 2 2\n2 1 2\n",
+        "coordinate integer symmetric\n2 2 2\n1  1  1\n2 1 2\n\n",
+        "array real general\n2 2\n1\n2\n2\n0\n",
     ],
 )
-def test_matrix_market(tmp_path, text, linked):
+def test_matrix_market(tmp_path, text):
     text = "%%MatrixMarket matrix " + text
     for content in (text, gzip.compress(text.encode()), text.encode("utf-16")):
         staged = stage(tmp_path, content)
-        np.testing.assert_array_equal(values(staged), [[1, 2], [2, 0]])
-        assert staged.path.is_symlink() == (linked and content is text)
+        np.testing.assert_array_equal(staged.array, [[1, 2], [2, 0]])
     with pytest.raises(UsageError, match="Matrix Market"):
         stage(tmp_path, text.rstrip().rpartition("\n")[0] + "\n")
 
@@ -196,7 +141,7 @@ def test_frames_keep_text_and_type_the_rest(tmp_path):
     assert staged.lines == [
         "name,zip,rain,n,wet",
         '"Köln, West",01234,1.5,3,true',
-        "NA,99999,NaN,4,FALSE",
+        "NA,99999,NaN,4,false",
     ]
     assert ["Windows-1252" in staged.warnings[0], "1 empty" in staged.warnings[1]] == [True, True]
 

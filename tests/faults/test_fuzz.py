@@ -16,7 +16,7 @@ from mlsubmit.advice.advise import advise
 from mlsubmit.cli.main import run_command
 from mlsubmit.clusters import yarn
 from mlsubmit.clusters.textstream import TextStream
-from mlsubmit.data import blocks, kept, outputs
+from mlsubmit.data import blocks, kept
 from mlsubmit.dml.parameters import read_arguments
 from mlsubmit.dml.script import load_script
 from mlsubmit.host import folders
@@ -24,7 +24,7 @@ from mlsubmit.host.runtime import find_runtime
 from mlsubmit.jobs import statistics
 from mlsubmit.jobs.classify import classify
 from mlsubmit.jvm.protocol import Decoder
-from tests.data.helpers import stage
+from tests.data.helpers import converted, stage
 from tests.faults.mutation import ROUNDS, mutants
 from tests.support import FORMATS, ROOT, write
 
@@ -126,7 +126,9 @@ def npy():
 
 
 def binary_blocks():
-    blocks.Writer(file := io.BytesIO(), "org.apache.sysds").add(0, 0, 3, 2, bytes(48))
+    writer = blocks.Writer(file := io.BytesIO(), "org.apache.sysds", 2)
+    writer.add(np.zeros((3, 2)))
+    writer.finish()
     size = 4 + 29 + 48
     # Without the random marker, which would make each run's mutants others.
     return file.getvalue()[: -size - 16] + bytes(16) + file.getvalue()[-size:]
@@ -178,8 +180,8 @@ def test_what_a_script_wrote(workdir, form):
 
     def read(content):
         Path("data").write_bytes(content)
-        outputs.deliver({workdir / "data": workdir / "out.csv"})
-        kept.load(kept.keep(workdir / "data", workdir / "kept"))
+        converted(workdir / "data")
+        kept.load(kept.keep(workdir / "data", workdir / "kept", keys=None, warn=print))
 
     fuzz(WRITTEN[form][0], read)
 

@@ -1,31 +1,39 @@
-"""Staging data that comes with a sidecar, after checking that the sidecar still fits."""
+"""Data that comes with a sidecar, and whether the sidecar still fits."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from mlsubmit.data import blocks, sidecar
-from mlsubmit.data.request import Request
-from mlsubmit.data.textfile import lines_of
+from mlsubmit.data import formats, sidecar
+from mlsubmit.data.choices import Item
+from mlsubmit.data.reading import Reading
+from mlsubmit.data.unpacking import File, lines_of
 from mlsubmit.errors import UsageError
+
+if TYPE_CHECKING:
+    from mlsubmit.data.table import Table
 
 _ABOUT = ("author", "created", "description")
 
 
-def load(path: Path, request: Request) -> sidecar.Sidecar:
+def load(path: Path, reading: Reading) -> sidecar.Sidecar:
     try:
         fields = sidecar.read(path)
         for key in {"rows", "cols", "nnz", "rows_in_block"} & fields.keys():
             fields[key] = int(fields[key])
     except (ValueError, TypeError, OverflowError) as error:
-        raise stale(path, request, f"cannot be read: {error}") from None
+        raise stale(path, reading, f"cannot be read: {error}") from None
     return {key: value for key, value in fields.items() if key not in _ABOUT}
 
 
-def stale(path: Path, request: Request, fault: str, line: int = 0, column: int = 0) -> UsageError:
+def stale(path: Path, reading: Reading, fault: str, line: int = 0, column: int = 0) -> UsageError:
     hint = "correct the sidecar, or delete it: a CSV, .npy or Matrix Market file needs none"
-    return request.error(f"its sidecar {sidecar.path_of(path).name} {fault}", hint, line, column)
+    return reading.error(f"its sidecar {sidecar.path_of(path).name} {fault}", hint, line, column)
 
 
-def compare(path: Path, said: sidecar.Sidecar, found: sidecar.Sidecar, request: Request) -> None:
+def compare(path: Path, said: sidecar.Sidecar, found: sidecar.Sidecar, reading: Reading) -> None:
     """Raises if the sidecar gives other dimensions than the data has."""
     for key, unit in (("cols", "columns"), ("rows", "rows")):
         if said.get(key, -1) >= 0 and said[key] != found[key]:
@@ -33,74 +41,133 @@ def compare(path: Path, said: sidecar.Sidecar, found: sidecar.Sidecar, request: 
             beyond = min(said[key], found[key]) + 1
             first = 1 + sidecar.has_header(said)
             line, column = (first, beyond) if key == "cols" else (first + beyond - 1, 1)
-            raise stale(path, request, fault, line, column)
+            raise stale(path, reading, fault, line, column)
 
 
-def stage(path: Path, fields: sidecar.Sidecar, request: Request) -> sidecar.Sidecar:
-    """Links data in one of the runtime's own layouts."""
+def is_users_text(path: Path, reading: Reading) -> bool:
+    """Whether to read it as any other file, so that empty cells and blank lines are handled."""
+    said = load(path, reading)
+    format_name, separator = str(said.get("format")).lower(), str(said.get("sep", ","))
+    is_text = path.is_file() and len(separator) == 1 and format_name in ("csv", "mm")
+    return is_text and said.get("data_type") != "frame"
+
+
+def read(path: Path, reading: Reading) -> "Table":
+    said = load(path, reading)
+    if is_users_text(path, reading):
+        with as_said(path):
+            return formats.read(File(path, told(said, reading)))
+    from mlsubmit.data.written import Written
+
+    _check(path, said, reading)
+    return Written(path, reading)
+
+
+@contextmanager
+def as_said(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        hint = f"it was read as {sidecar.path_of(path).name} says: if that is stale, delete it"
+        raise UsageError(error.message, f"{hint}; otherwise {error.hint}") from None
+
+
+def told(said: sidecar.Sidecar, reading: Reading) -> Reading:
+    """With the settings that the sidecar gives and the user does not."""
+    user, separator, na = reading.settings, str(said.get("sep", ",")), said.get("naStrings", [])
+    words = map(str, na) if isinstance(na, list) else str(na).split("\N{MIDDLE DOT}")
+    settings = user._replace(
+        header=sidecar.has_header(said) if user.header is None else user.header,
+        delimiter=user.delimiter or separator,
+        decimal=user.decimal or (None if separator == ";" else "."),
+        skip=user.skip or 0,
+        na=(*user.na, *filter(None, words)),
+    )
+    fill, selection = (
+        {"default": str(said["default"])} if "default" in said else {},
+        reading.selection,
+    )
+    if "nnz" in said and reading.kind == "matrix":
+        # The runtime wrote this one, and with sparse=TRUE it leaves each zero out.
+        fill = {"default": "0"} | fill
+        settings = settings._replace(empty_rows=user.empty_rows or "keep")
+        selection = selection._replace(columns=selection.columns or (Item("1-"),))
+    return replace(reading, settings=settings, selection=selection, read=fill | dict(reading.read))
+
+
+def link(path: Path, reading: Reading, target: Path) -> sidecar.Sidecar:
+    """For data in one of the runtime's own layouts."""
+    fields = load(path, reading)
+    _check(path, fields, reading)
+    target.symlink_to(path)
+    if (dictionary := path.with_name(path.name + ".dict")).exists():  # of a compressed frame
+        target.with_name(target.name + ".dict").symlink_to(dictionary)
+    # The runtime trusts a count of non-zeros, and it can count them itself.
+    is_csv = str(fields.get("format")).lower() == "csv"
+    return {key: value for key, value in fields.items() if not (is_csv and key == "nnz")}
+
+
+def _check(path: Path, fields: sidecar.Sidecar, reading: Reading) -> None:
     format_name = str(fields.get("format", "text")).lower()
     kind = str(fields.get("data_type", "matrix")).lower()
     if kind in ("matrix", "frame") and format_name == "csv":
-        compare(path, fields, _measure_parts(path, fields, request), request)
+        compare(path, fields, _measure_parts(path, fields, reading), reading)
     elif kind == "matrix" and format_name == "text":
-        _check_triples(path, fields, request)
+        _check_triples(path, fields, reading)
     elif kind == "matrix" and format_name == "binary":
-        _check_blocks(path, fields, request)
-    request.target.symlink_to(path)
-    if (dictionary := path.with_name(path.name + ".dict")).exists():  # of a compressed frame
-        request.target.with_name(request.target.name + ".dict").symlink_to(dictionary)
-    # The runtime trusts a count of non-zeros, and it can count them itself.
-    return fields if format_name != "csv" else {k: v for k, v in fields.items() if k != "nnz"}
+        _check_blocks(path, fields, reading)
 
 
-def _measure_parts(path: Path, fields: sidecar.Sidecar, request: Request) -> sidecar.Sidecar:
+def _measure_parts(path: Path, fields: sidecar.Sidecar, reading: Reading) -> sidecar.Sidecar:
     markers = tuple(marker.encode() for marker in sidecar.FRAME_MARKERS)
     rows, cols = -sidecar.has_header(fields), fields.get("cols")
     separator = str(fields.get("sep", ",")).encode()
     for part in sidecar.parts(path):
-        with part.open("rb") as stream:
-            for line in lines_of(stream, request):
+        with File(part, reading).bytes() as stream:
+            for line in lines_of(stream, reading):
                 if rows == 0 and b'"' not in line and not line.startswith(markers):
                     cols = line.count(separator) + 1
                 rows += not line.startswith(markers)
     return {"rows": rows, "cols": cols}
 
 
-def _check_triples(path: Path, fields: sidecar.Sidecar, request: Request) -> None:
+def _check_triples(path: Path, fields: sidecar.Sidecar, reading: Reading) -> None:
     rows, cols, nonzeros = fields.get("rows", -1), fields.get("cols", -1), 0
     for part in sidecar.parts(path):
-        with part.open("rb") as stream:
-            for number, line in enumerate(lines_of(stream, request), 1):
+        with File(part, reading).bytes() as stream:
+            for number, line in enumerate(lines_of(stream, reading), 1):
                 try:
                     i, j, value = line.split()
                     outside = (0 <= rows < int(i), 0 <= cols < int(j))
                     nonzeros += float(value) != 0
                 except ValueError:
                     fault = "promises row-column-value triples, and this line is none"
-                    raise stale(path, request, fault, number, 1) from None
+                    raise stale(path, reading, fault, number, 1) from None
                 if any(outside):
                     fault = f"is stale: the cell lies outside its {rows} x {cols} matrix"
-                    raise stale(path, request, fault, number, outside.index(True) + 1)
+                    raise stale(path, reading, fault, number, outside.index(True) + 1)
     if fields.get("nnz", -1) not in (-1, nonzeros):
         fault = f"is stale: it says {fields['nnz']} non-zeros, but the data has {nonzeros}"
-        raise stale(path, request, fault)
+        raise stale(path, reading, fault)
 
 
-def _check_blocks(path: Path, fields: sidecar.Sidecar, request: Request) -> None:
+def _check_blocks(path: Path, fields: sidecar.Sidecar, reading: Reading) -> None:
+    from mlsubmit.data import blocks
+
     rows, cols = fields.get("rows", -1), fields.get("cols", -1)
-    size = fields.get("rows_in_block", blocks.SIZE)
+    size = fields.get("rows_in_block", sidecar.BLOCK_SIZE)
     if min(rows, cols, size) <= 0:
         return
     try:
         for part in sidecar.parts(path):
-            for block in blocks.read(part, size, bodies=False):
+            for block in blocks.index(part, size):
                 expected = (min(size, rows - block.top), min(size, cols - block.left))
                 if (block.rows, block.cols) != expected:
                     fault = f"is stale: the data is not a {rows} x {cols} matrix"
-                    raise stale(path, request, fault)
+                    raise stale(path, reading, fault)
     except NotImplementedError:
         return  # compressed: only the runtime can look inside
     except UsageError:
         raise
     except ValueError as error:
-        raise stale(path, request, f"does not fit the data: {error}") from None
+        raise stale(path, reading, f"does not fit the data: {error}") from None

@@ -1,148 +1,150 @@
-"""Staging a table that may hold text as a frame, in the runtime's own dialect of CSV."""
+"""Staging a table as a frame: in binary blocks, or in the runtime's own dialect of CSV."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 
-from mlsubmit.data import numbers, sidecar
-from mlsubmit.data.delimited import Table
-from mlsubmit.data.layout import Row
-from mlsubmit.data.matrices import batches
-from mlsubmit.data.request import Request
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlsubmit.data import buffers, frameblocks, printing, sidecar
 from mlsubmit.data.sidecar import STAND_INS
-
-_HIDE_BREAKS = str.maketrans(*STAND_INS)
-_TO_ONES = bytes.maketrans(b"023456789", b"111111111")
-_LEADING_ZERO = re.compile(r"\0\s*0[0-9]")
-_INTEGER = re.compile(r"[+-]?[0-9]{1,15}")
-_CODE = re.compile(r"0[0-9]+|[+-]?[0-9]{16,}")  # a number would lose its zeros or its last digits
+from mlsubmit.data.sinks import Sink
+from mlsubmit.data.table import BOOLEAN, DOUBLE, GAP, INTEGER, TEXT, WORD, Batch, Cells
 
 
-def stage(table: Table) -> sidecar.Sidecar:
-    schema = _schema(table)
-    return write(table.request, table.layout.names, schema, _rows(table, schema))
+class FrameSink(Sink):
+    """Takes the types from the first batch. If a later one has others, the rest of that pass only
+    gathers types, and a second pass writes."""
 
+    def start(self, out: BinaryIO) -> None:
+        super().start(out)
+        self._types: list[str] = []
+        self._is_stale = False
+        self._breaks = 0
+        encoding = self.table.encoding
+        self._encoding = encoding and [encoding[column] for column in self.columns]
+        declared = self.reading.read.get("schema", "").lower().split(",")
+        for index, name in enumerate(declared[: len(self.columns)]):
+            self.pick.seen[index] |= TEXT * (name.strip() == "string")
 
-def write(
-    request: Request,
-    names: Sequence[str] | None,
-    schema: Sequence[str],
-    rows: Iterable[Sequence[str]],
-) -> sidecar.Sidecar:
-    """Writes `rows` of spelled cells; "" is a missing text."""
-    separator = request.separator
-    header = names is not None if request.wants_header is None else request.wants_header
-    special = re.compile(rf'^[\0- ]|[\0- ]$|["\r\n]|{re.escape(separator)}')
-    texts = [i for i, kind in enumerate(schema) if kind == "STRING"]
-    total = breaks = 0
-    with request.target.open("w", encoding="utf-8", errors="backslashreplace", newline="") as out:
-        if header:
-            out.write(separator.join(_names(names or [""] * len(schema), request)) + "\n")
-        for row in rows:
-            cells = list(row)
-            for i in (i for i in texts if special.search(cells[i])):
-                if "\n" in cells[i] or "\r" in cells[i]:
-                    cells[i], breaks = cells[i].translate(_HIDE_BREAKS), breaks + 1
-                cells[i] = '"' + cells[i].replace('"', '""') + '"'
-            if separator.isspace() and len(cells) > 1 and not cells[0]:
-                message = f"row {total + 1} begins with an empty cell, which the runtime would drop"
-                raise request.error(message, "drop sep= from the script's read()")
-            line = separator.join(cells)
-            # The runtime trims the space; without it, it trips over an empty line or a #.
-            out.write(f" {line}\n" if line[:1] in "#" else f"{line}\n")
-            total += 1
-    if breaks:
-        request.warn(f"the script sees the line breaks in {breaks} cell(s) as {STAND_INS[1][0]}")
-    fields = {"data_type": "frame", "format": "csv", "schema": ",".join(schema)}
-    return fields | {"rows": total, "cols": len(schema), "header": header, "sep": separator}
+    def add(self, batch: Batch) -> None:
+        cells = batch.cells(self.pick)
+        self.pick.seen[np.isnan(cells.numbers).any(axis=0)] |= GAP
+        types = schema_of(self.pick.seen, self.form.gaps_as_null, self.form.format == "binary")
+        is_text = np.array(types) == "STRING"
+        if is_text.sum() > len(cells.texts):
+            self.pick.seen[is_text] |= TEXT
+            cells = batch.cells(self.pick)
+        if not self._types:
+            self._types = types
+            self._begin()
+        self._is_stale |= types != self._types
+        if not self._is_stale:
+            self.count_gaps(batch, cells)
+            self._write(Cells(cells.numbers, {i: self._escaped(t) for i, t in cells.texts.items()}))
+        self.rows += len(batch)
 
+    def finish(self) -> sidecar.Sidecar | None:
+        if self._is_stale:
+            return None
+        self.warn_of_gaps()
+        if self._breaks:
+            symbol = STAND_INS[1][0]
+            self.reading.warn(
+                f"the script sees the line breaks in {self._breaks} cell(s) as {symbol}"
+            )
+        fields = {"data_type": "frame", "format": self.form.format, "schema": ",".join(self._types)}
+        dialect = {"header": self._has_header, "sep": self.form.separator}
+        shape = {"rows": self.rows, "cols": len(self.columns)}
+        return fields | shape | (dialect if self.form.format == "csv" else {})
 
-def _names(names: Sequence[str], request: Request) -> Iterator[str]:
-    unsafe = re.compile(rf"\s*([\r\n]|{re.escape(request.separator)})\s*")
-    for i, name in enumerate(names):
-        safe = unsafe.sub(" ", name).strip()
-        if safe != name.strip():
-            request.warn(f"the runtime cannot read the column name {name!r}; it is now {safe!r}")
-        yield safe or f"C{i + 1}"
+    @property
+    def _has_header(self) -> bool:
+        is_named = bool(self.table.names or self.table.aliases)
+        return is_named if self.form.header is None else self.form.header
 
+    def _begin(self) -> None:
+        names = list(self._names())
+        if self.form.format == "binary":
+            columns = frameblocks.Columns(names, self._types, self._encoding)
+            self._writer = frameblocks.Writer(self.out, columns, self.form.gaps_as_null)
+            return
+        head = [names] * self._has_header
+        for cells in head + (printing.encoding_lines(self._encoding) if self._encoding else []):
+            self.out.write(self.form.separator.join(cells).encode(errors="replace") + b"\n")
 
-def _is_missing(cell: str, request: Request) -> bool:
-    return numbers.is_missing(cell) or cell.strip() in request.settings.na
+    def _names(self) -> Iterator[str]:
+        separator = self.form.separator if self.form.format == "csv" else "\x1f"
+        unsafe = re.compile(rf"\s*([\r\n]|{re.escape(separator)})\s*")
+        for index, column in enumerate(self.columns):
+            name = self.table.given_name(column)
+            safe = unsafe.sub(" ", name).strip()[:10_000]
+            if safe != name.strip() and (self._has_header or self.form.format == "binary"):
+                message = f"the runtime cannot read the column name {name!r}; it is now {safe!r}"
+                self.reading.warn(message)
+            yield safe or f"C{index + 1}"
 
+    def _escaped(self, texts: Any) -> Any:
+        """As the runtime has them from a CSV, quotes and all, so that it can write them as CSV."""
+        if self._encoding:  # these are the runtime's own texts
+            return texts
+        content = buffers.spans(texts)[1]
+        if len(content) and content.min() < ord(" "):
+            self._breaks += pc.match_substring_regex(texts, "[\r\n]").true_count
+        texts = printing.quoted(
+            texts, rf"^[\x00- ]|[\x00- ]$|{printing.special(self.form.separator)}"
+        )
+        for line_break, symbol in zip(*STAND_INS, strict=True) if self._breaks else ():
+            texts = pc.replace_substring(texts, line_break, symbol)
+        return texts
 
-def _schema(table: Table) -> list[str]:
-    width = len(table.layout.columns)
-    seen: list[set[str]] = [set() for _ in range(width)]
-    for batch in batches(table.rows(final=False), width):
-        for i, column in enumerate(zip(*(row for _, row in batch), strict=True)):
-            if "STRING" not in seen[i]:
-                seen[i].update(_kinds(column, table.request))
-                if "STRING" in seen[i]:
-                    _warn_of_stray_text(table, batch, i)
-    schema = []
-    for kinds in seen:
-        if len(kinds) == 1 and "missing" not in kinds:
-            schema.append(kinds.pop())
+    def _write(self, cells: Cells) -> None:
+        if self.form.format == "csv":
+            self._write_csv(cells)
+        elif all(map(frameblocks.can_hold, cells.texts.values())):
+            self._writer.add(cells)
+        elif self.reading.format:
+            message = "a text is longer than the 65,535 bytes that the binary format holds"
+            raise self.reading.error(message, "drop format= from the script's read()")
         else:
-            schema.append("STRING" if kinds & {"STRING", "BOOLEAN"} else "DOUBLE")
-    return schema
+            self.form, self._is_stale = self.form._replace(format="csv"), True
+
+    def _write_csv(self, cells: Cells) -> None:
+        columns = [
+            cells.texts[index] if kind == "STRING" else _spelled(cells.numbers[:, index], kind)
+            for index, kind in enumerate(self._types)
+        ]
+        if self.form.separator.isspace() and len(columns) > 1:
+            empty = np.diff(buffers.spans(columns[0].fill_null(buffers.text("")))[0]) == 0
+            for row in np.flatnonzero(empty)[:1] + self.rows + 1:
+                message = f"row {row} begins with an empty cell, which the runtime would drop"
+                raise self.reading.error(message, "drop sep= from the script's read()")
+        lines = printing.side_by_side(columns, self.form.separator)
+        # The runtime trims the space; without it, it trips over an empty line or a #.
+        self.out.writelines(printing.ended(pc.replace_substring_regex(lines, "^(#|$)", r" \1")))
 
 
-def _kinds(column: Sequence[str], request: Request) -> set[str]:
-    text = "\0".join(column)
-    if text.count("\0") >= len(column):
-        return {"STRING"}
-    if not request.settings.na and not _LEADING_ZERO.search("\0" + text):
-        column = text.encode().translate(_TO_ONES).decode().split("\0")  # far fewer to look at
-    return {_kind(cell.strip(), request) for cell in set(column)}
+def schema_of(seen: Any, gaps_as_null: bool = False, can_be_null: bool = False) -> list[str]:
+    """The narrowest of the runtime's types that holds all that was seen in each column.
+
+    `omit` and `impute` do not take NaN for a gap, and in CSV only a text can be null.
+    """
+    kinds, has_gaps = seen & ~np.uint8(GAP), seen & GAP > 0
+    is_text = (kinds & TEXT > 0) | ((kinds & WORD > 0) & (seen != WORD))
+    choices = {
+        "STRING": is_text | (has_gaps & gaps_as_null & (not can_be_null)),
+        "DOUBLE": (kinds & DOUBLE > 0) | (kinds == 0) | (has_gaps & (not gaps_as_null)),
+        "INT": (kinds & INTEGER > 0) | has_gaps,
+        "BOOLEAN": kinds & (BOOLEAN | WORD) > 0,
+    }
+    return list(np.select(list(choices.values()), list(choices), "DOUBLE").tolist())
 
 
-def _warn_of_stray_text(table: Table, batch: list[Row], i: int) -> None:
-    """A row of units or a typing error turns a whole column of numbers into text."""
-    kinds = {row[i]: _kind(row[i].strip(), table.request) for _, row in batch}
-    texts = [(line, row[i]) for line, row in batch if kinds[row[i]] == "STRING"]
-    numeric = sum(kinds[row[i]] in ("INT", "DOUBLE") for _, row in batch)
-    if texts and numeric > 2 * len(texts) and not numbers.marks(texts[0][1]):
-        line, cell = texts[0]
-        column = table.layout.columns[i] + 1
-        table.request.warn(f"column {column} is read as text because of {cell!r} at line {line}")
-
-
-def _kind(cell: str, request: Request) -> str:
-    if _is_missing(cell, request):
-        return "missing"
-    if cell.lower() in ("true", "false"):
-        return "BOOLEAN"
-    if _CODE.fullmatch(cell):
-        return "STRING"
-    if _INTEGER.fullmatch(cell):
-        return "INT"
-    return "DOUBLE" if numbers.PLAIN.fullmatch(cell) or numbers.marks(cell) else "STRING"
-
-
-def _rows(table: Table, schema: list[str]) -> Iterator[Sequence[str]]:
-    missing, first = 0, ""
-    table.numeric = [kind == "DOUBLE" for kind in schema]
-    for batch in batches(table.rows(final=True), len(schema)):
-        gaps: list[tuple[int, int]] = []
-        yield from zip(*[_column(table, batch, i, gaps) for i in range(len(schema))], strict=True)
-        if gaps and not missing:
-            first = "line {}, column {}".format(*min(gaps))
-        missing += len(gaps)
-    table.request.warn_missing(missing, first)
-
-
-def _column(table: Table, batch: list[Row], i: int, gaps: list[tuple[int, int]]) -> list[str]:
-    """One column of the batch, spelled. Adds the line and column of each missing cell to `gaps`."""
-    given = [row[i].strip() for _, row in batch]
-    numeric, absent = table.numeric[i], {"", *table.request.settings.na}
-    if numeric:
-        cells, suspects = table.spell_plain(given)
-    else:  # in a column of text, NA may be Namibia
-        cells, suspects = given, [n for n, cell in enumerate(given) if cell in absent]
-    for n in suspects:
-        if given[n] in absent or numbers.is_missing(given[n]):
-            cells[n] = "NaN" if numeric else ""
-            gaps.append((batch[n][0], table.layout.columns[i] + 1))
-        else:
-            cells[n] = table.spell(given[n], batch[n][0], i)
-    return cells
+def _spelled(values: Any, kind: str) -> Any:
+    if kind == "DOUBLE":
+        return printing.spell(values)
+    return buffers.from_numpy(values.astype(bool if kind == "BOOLEAN" else np.int64)).cast(
+        pa.string()
+    )

@@ -1,220 +1,167 @@
-"""Turning an `--in` source into a file and a sidecar that `read($NAME)` takes as they are."""
+"""Turning a job's `--in` sources into files and sidecars that `read($NAME)` takes as they are."""
 
-import errno
 import os
-import re
-import sys
-from collections.abc import Callable, Mapping
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Any, NamedTuple
 
-from mlsubmit.data import described, matrices, settings, sidecar
-from mlsubmit.data.delimited import Table
-from mlsubmit.data.request import Request
-from mlsubmit.data.textfile import File, Progress
-from mlsubmit.errors import SetupError, UsageError
-from mlsubmit.options import limits
-from mlsubmit.options.values import is_uri, java_spelling
+from mlsubmit.data import described, opening, scalars, settings, sidecar
+from mlsubmit.data.choices import Choices, Item
+from mlsubmit.data.reading import Reading, Watcher
+from mlsubmit.options.values import is_uri
 
-_MARKET = re.compile(rb"[^%]{0,4}%%MatrixMarket", re.IGNORECASE)
-_FOREIGN = {
-    b"PK\x03\x04": "a zip archive, such as .xlsx or .npz",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"PAR1": "a Parquet file",
-    b"\x89HDF": "an HDF5 file",
-    b"SEQ\x06": "in the runtime's binary format, but its .mtd sidecar is missing",
-}
+
+class Input(NamedTuple):
+    source: Any  # the path of a regular file or a folder, a glob, a URI or a Python object
+    # The named arguments of the script's read(), with "" for one that is computed.
+    # None if that read() was not found, and so may name any format.
+    read: Mapping[str, str] | None
+    origin: str | None = None  # what the user calls it, if the source is a copy
+
+
+class Reader(NamedTuple):
+    """What will read the staged files."""
+
+    package: str  # the runtime's, in Java
+    version: str
+    encodes: bool = False  # whether the script calls transformencode or transformapply
+
+
+class Wanted(NamedTuple):
+    """One input, on its way to `path`."""
+
+    source: Any
+    reading: Reading
+    path: Path
+    has_known_read: bool
+    keys: list[tuple[Item, Path]]  # the columns that `--keep` takes from it, and their files
 
 
 def stage(
-    name: str,
-    source: object,
+    inputs: Mapping[str, Input],
     folder: Path,
-    *,
-    kind: Literal["matrix", "frame", "scalar"],
-    csv: Mapping[str, str],
-    warn: Callable[[str], None],
-    progress: Callable[[str], None] | None,
-    read: Mapping[str, str] | None = None,
-    package: str = "org.apache.sysds",
-) -> str:
-    """Returns the path to bind to `$name`. Writes only inside `folder`.
+    keys: Path,
+    choices: Choices,
+    reader: Reader,
+    watcher: Watcher,
+) -> dict[str, str]:
+    """Returns the path to bind to each name. A source that feeds several inputs is read once.
 
-    `source` is a path, "-" for stdin, a remote URI (returned as it is) or a Python object.
-    `read` holds the named arguments of the script's read(), with "" for one that is computed.
-    `package` is the runtime's Java package.
+    Writes only in `folder`, and for each output of `--keep` the folder `keys / output`.
     """
-    if isinstance(source, os.PathLike):
-        source = os.fspath(source)
-    if isinstance(source, str) and is_uri(source):
-        return source
-    origin = type(source).__name__
-    if isinstance(source, str):
-        origin = "standard input" if source == "-" else source
-    # A fixed name, because Hadoop reads meaning into _, ., [, the comma and the suffix.
-    target = folder / "data"
-    given = settings.parse(csv)
-    request = Request(name, origin, target, kind, given, read or {}, package, warn, progress)
+    bound = {n: each.source for n, each in inputs.items() if _is_remote(each.source)}
+    scratch = folder / ".scratch"
+    groups: dict[object, list[Wanted]] = {}
+    is_text = False
     try:
-        fields = _stage(source, request)
-        if fields:
-            sidecar.write(target, _agreeing_with_script(fields, request))
-    except BrokenPipeError:
-        raise  # of the terminal, not of the input
-    except MemoryError:
-        hint = "drop format= from the script's read(), so that a sparse matrix stays sparse"
-        raise request.error("it does not fit in memory in the form that is asked", hint) from None
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            hint = "free some space, or point TMPDIR at a larger disk"
-            raise SetupError(f"no space in {folder} to convert input {name}", hint) from None
-        raise request.error(error.strerror or str(error), "check the path") from None
-    return str(target)
+        for name in (name for name in inputs if name not in bound):
+            wanted = _wanted(name, inputs, folder, keys, choices, watcher)
+            bound[name] = str(wanted.path)
+            with wanted.reading.explained():
+                if not _stage_unread(wanted, choices.naming(name, inputs)):
+                    groups.setdefault(_parse_key(wanted), []).append(wanted)
+        for group in groups.values():
+            from mlsubmit.data import passes
+
+            with group[0].reading.explained():
+                is_text |= passes.stage(group, choices, reader).is_text
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    unused = [key for key in choices.shared_csv() if key != "columns" or not groups]
+    if unused and not is_text:
+        watcher.warn(f"--csv {unused[0]} has no effect, since no input is read as a local CSV")
+    elif choices.shared_csv():
+        for name in (name for name, each in inputs.items() if _is_remote(each.source)):
+            watcher.warn(f"--csv is not applied to input {name}, which the runtime itself reads")
+    return bound
 
 
-def _stage(source: object, request: Request) -> sidecar.Sidecar | None:
-    if isinstance(source, str):
-        return _stage_path(_regular_file(source, request), request)
-    if request.kind == "scalar":
-        return _stage_scalar(source, request)
-    if "" in (request.read.get("header"), request.read.get("sep")):
-        request.warn("the script computes header= or sep=, and gets commas and no header")
-    from mlsubmit.data import objects
-
-    return objects.stage(source, request)
+def _is_remote(source: object) -> bool:
+    return isinstance(source, str) and is_uri(source)
 
 
-def _regular_file(source: str, request: Request) -> Path:
-    """The path itself, or a copy of what a pipe delivers, since a pipe can be read only once."""
-    path = Path(source).absolute()
-    if source == "-":
-        if sys.stdin is None or sys.stdin.isatty():
-            raise request.error("nothing is piped in", "pipe the data in, or name a file")
-        return _spool(sys.stdin.buffer, request)
-    if path.is_dir() or (path.is_file() and path.parts[1] not in ("dev", "proc")):
-        return path
-    with path.open("rb") as pipe:
-        return _spool(pipe, request)
-
-
-def _spool(pipe: BinaryIO, request: Request) -> Path:
-    copy, progress = request.target.with_name("piped"), Progress(request, "receiving")
-    with copy.open("wb") as out:
-        while chunk := pipe.read(1 << 20):
-            out.write(chunk)
-            progress.update(out.tell(), None)
-    return copy
-
-
-def _stage_path(path: Path, request: Request) -> sidecar.Sidecar | None:
-    if sidecar.path_of(path).exists():
-        return _stage_described(path, described.load(path, request), request)
-    if path.is_dir():
-        if request.format:
-            request.target.symlink_to(path)
-            return None
-        raise request.error("this is a folder with no .mtd sidecar", "name a file in it")
-    if request.kind == "scalar":
-        return _stage_scalar(_scalar_in(File(path, request)), request)
-    return _stage_file(File(path, request))
-
-
-def _stage_file(file: File) -> sidecar.Sidecar | None:
-    request = file.request
-    if file.head.startswith(b"\x93NUMPY"):
-        from mlsubmit.data import arrays
-
-        return arrays.stage_npy(file)
-    if _MARKET.match(file.head[:64].replace(b"\0", b"")):
-        from mlsubmit.data import market
-
-        return market.stage(file)
-    if request.format not in (None, "csv"):  # the script knows a format that we do not
-        request.target.symlink_to(file.path)
-        return None
-    for magic, what in _FOREIGN.items():
-        if file.head.startswith(magic):
-            raise request.error(f"this is {what}", "save the table as CSV or .npy")
-    if words := request.read.get("naStrings"):
-        na = (*request.settings.na, *words.split("\N{MIDDLE DOT}"))
-        file.request = request = request._replace(settings=request.settings._replace(na=na))
-    table = Table(file)
-    # What the script computes for header= or sep= can only be meant for the file as it is.
-    as_found = {"header": str(table.layout.names is not None), "sep": table.layout.delimiter}
-    computed = {key: found for key, found in as_found.items() if request.read.get(key) == ""}
-    table.request = request._replace(read={**request.read, **computed})
-    if request.kind == "frame":
-        from mlsubmit.data import frames
-
-        return frames.stage(table)
-    return matrices.stage(table)
-
-
-def _stage_described(path: Path, said: sidecar.Sidecar, request: Request) -> sidecar.Sidecar:
-    format_name, separator = str(said.get("format")).lower(), str(said.get("sep", ","))
-    is_matrix = request.kind == said.get("data_type", "matrix") == "matrix"
-    if not (path.is_file() and len(separator) == 1 and format_name in ("csv", "mm")):
-        return described.stage(path, said, request)
-    if not is_matrix and said.get("data_type") == "frame":
-        return described.stage(path, said, request)
-    # Read as any other file, so that empty cells and a blank last line are handled.
-    user = request.settings
-    header = sidecar.has_header(said) if user.header is None else user.header
-    na = said.get("naStrings", [])
-    told = user._replace(
-        header=header,
-        delimiter=user.delimiter or separator,
-        decimal=user.decimal or (None if separator == ";" else "."),
-        skip=user.skip or 0,
-        na=(*user.na, *(map(str, na) if isinstance(na, list) else [str(na)])),
+def reading_of(
+    name: str, given: Input, choices: Choices, scratch: Path, watcher: Watcher
+) -> Reading:
+    read, is_path = given.read or {}, isinstance(given.source, str | os.PathLike)
+    origin = given.origin or (os.fspath(given.source) if is_path else type(given.source).__name__)
+    kind = read.get("data_type", "").lower()
+    told = settings.parse(choices.shared_csv() | choices.own_csv(name))
+    words = filter(None, read.get("naStrings", "").split("\N{MIDDLE DOT}"))
+    return Reading(
+        name,
+        origin,
+        kind if kind in ("frame", "scalar") else "matrix",
+        scratch,
+        watcher,
+        told._replace(na=(*told.na, *words)),
+        choices.selection(name),
+        choices.sheet.get(name),
+        read,
     )
-    fill = {"default": str(said["default"])} if "default" in said else {}
-    if "nnz" in said and is_matrix:
-        # The runtime wrote this one, and with sparse=TRUE it leaves each zero out.
-        fill = {"default": "0"} | fill
-        told = told._replace(empty_rows=user.empty_rows or "keep", columns=user.columns or ("1-",))
-    file = File(path, request._replace(settings=told, read=fill | dict(request.read)))
-    try:
-        found = _stage_file(file) or said
-    except UsageError as error:
-        hint = f"it was read as {sidecar.path_of(path).name} says: if that is stale, delete it"
-        raise UsageError(error.message, f"{hint}; otherwise {error.hint}") from None
-    if not (user.columns or user.skip or user.footer):
-        described.compare(path, said, found, request)
-    return found
 
 
-def _scalar_in(file: File) -> object:
-    with file.text(file.encoding()) as stream:
-        text = stream.read(limits.SCALAR.most + 1).removesuffix("\n").removesuffix("\r")
-    limits.SCALAR.check(len(text), f"input {file.request.name} ({file.request.origin})")
-    if file.request.read.get("value_type") == "string":
-        return text
-    from mlsubmit.data.numbers import PLAIN
+def _wanted(
+    name: str,
+    inputs: Mapping[str, Input],
+    folder: Path,
+    keys: Path,
+    choices: Choices,
+    watcher: Watcher,
+) -> Wanted:
+    given = inputs[name]
+    reading = reading_of(name, given, choices, folder / ".scratch", watcher)
+    is_path = isinstance(given.source, str | os.PathLike)
+    source = str(Path(given.source).absolute()) if is_path else given.source
+    kept = [
+        (key.column, keys / output / f"{number}.arrows")
+        for output in choices.keep
+        for number, key in enumerate(choices.keys(output, inputs))
+        if key.input == name
+    ]
+    # A fixed name, because Hadoop reads meaning into _, ., [, the comma and the suffix.
+    path = folder / name / "data"
+    with reading.explained():
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    return Wanted(source, reading, path, given.read is not None, kept)
 
-    word = text.strip()
-    if re.fullmatch("[+-]?[0-9]{1,18}", word):
-        return int(word)
-    return float(word) if PLAIN.fullmatch(word) else {"TRUE": True, "FALSE": False}.get(word, text)
+
+def _parse_key(wanted: Wanted) -> object:
+    """Inputs with the same key share one pass over their source."""
+    source, reading = wanted.source, wanted.reading
+    identity = os.path.realpath(source) if isinstance(source, str) else id(source)
+    return identity, reading.settings, reading.sheet, reading.wants_header
 
 
-def _stage_scalar(source: Any, request: Request) -> sidecar.Sidecar:
-    value = source.item() if getattr(source, "size", None) == 1 else source
-    names = {bool: "boolean", int: "int", float: "double", str: "string"}
-    if type(value) not in names:
-        raise request.error("the script reads a scalar", "give one number, or a file with one")
-    text = java_spelling(repr(value)) if isinstance(value, float) else str(value)
-    request.target.write_text(text + "\n", encoding="utf-8")
-    return {"data_type": "scalar", "value_type": names[type(value)], "format": "text"}
+def _stage_unread(wanted: Wanted, options: list[str]) -> bool:
+    """Stages a scalar, or links data that the runtime reads as it is. False for any other."""
+    source, reading, path = wanted.source, wanted.reading, wanted.path
+    has_sidecar = isinstance(source, str) and sidecar.path_of(Path(source)).exists()
+    is_linked = opening.is_for_runtime(source, reading) and (
+        has_sidecar or reading.kind != "scalar"
+    )
+    if reading.kind != "scalar" and not (is_linked and not (options and has_sidecar)):
+        return False
+    for option in (o for o in options if is_linked or not o.endswith(".encoding")):
+        cause = f'format="{reading.format}"' if reading.kind != "scalar" else 'data_type="scalar"'
+        message = f"{option} cannot be applied, since the script reads it with {cause}"
+        raise reading.error(message, "remove the option, or that argument of read()")
+    if not is_linked:
+        write_sidecar(path, scalars.stage(source, reading, path), reading)
+    elif has_sidecar:
+        write_sidecar(path, described.link(Path(source), reading, path), reading)
+    else:
+        path.symlink_to(source)
+    return True
 
 
-def _agreeing_with_script(fields: sidecar.Sidecar, request: Request) -> sidecar.Sidecar:
+def write_sidecar(path: Path, fields: sidecar.Sidecar, reading: Reading) -> None:
     """The runtime refuses a sidecar that contradicts read(), so the script's word stands."""
     for key in ("rows", "cols"):
-        wanted = request.read.get(key, "")
+        wanted = reading.read.get(key, "")
         if wanted.isdigit() and fields.get(key, -1) not in (-1, int(wanted)):
             message = f"the script reads it with {key}={wanted}, but it has {fields[key]}"
-            raise request.error(message, f"drop {key}= from the script's read()")
-    return {
-        k: v for k, v in fields.items() if k not in {"schema", "value_type"} & set(request.read)
-    }
+            raise reading.error(message, f"drop {key}= from the script's read()")
+    told = {"schema", "value_type"} & set(reading.read)
+    sidecar.write(path, {key: value for key, value in fields.items() if key not in told})

@@ -1,28 +1,36 @@
 """Outputs that are kept in a job's folder, for `Job.outputs`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mlsubmit.data import sidecar
-from mlsubmit.data.outputs import explained, write_npy
-from mlsubmit.data.written import Written
+from mlsubmit.data import arrays, sidecar
+from mlsubmit.data.outputs import explained, fill
+from mlsubmit.data.results import Result
+from mlsubmit.data.table import ENCODING_KEY
+from mlsubmit.data.written import Saved
 from mlsubmit.errors import MlsubmitError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of the JSON lines, which in the first release held frames too
 
 
-def keep(written: Path, stem: Path) -> Path:
-    """Saves an output for `load`: a matrix as .npy, a frame or a scalar as JSON lines."""
+def keep(written: Path, stem: Path, *, keys: Path | None, warn: Callable[[str], None]) -> Path:
+    """Saves an output for `load`: a matrix as .npy, a table as Arrow, a scalar as JSON."""
     with explained(written, stem):
-        data = Written(written)
-        kept = stem.with_name(stem.name + (".npy" if data.kind == "matrix" else ".jsonl"))
+        result = Result(written, stem, keys, warn)
+        suffix = {"matrix": ".npy", "scalar": ".jsonl"}.get("" if keys else result.kind, ".arrow")
+        kept = stem.with_name(stem.name + suffix)
         with kept.open("wb") as out:
-            if data.kind == "matrix":
-                write_npy(data, out)
+            if suffix == ".jsonl":
+                head = {"version": FORMAT_VERSION, "kind": "scalar"}
+                out.write(json.dumps(head | {"value": Saved(written).scalar()}).encode() + b"\n")
+            elif suffix == ".npy":
+                arrays.write_npy(result, out)
             else:
-                out.writelines(json.dumps(item).encode() + b"\n" for item in _items(data))
+                from mlsubmit.data import columnar
+
+                fill(out, result, columnar.write_arrow)
     return kept
 
 
@@ -41,6 +49,8 @@ def _load(kept: Path) -> object:
         import numpy as np
 
         return np.load(kept, allow_pickle=False)
+    if kept.suffix == ".arrow":
+        return _frame(kept)
     with kept.open("rb") as stream:
         head, *rows = map(json.loads, stream)
     if head["version"] != FORMAT_VERSION:
@@ -52,10 +62,26 @@ def _load(kept: Path) -> object:
     return pd.DataFrame(rows, columns=head["names"])
 
 
-def _items(data: Written) -> Iterator[Any]:
-    head = {"version": FORMAT_VERSION, "kind": data.kind}
-    if data.kind == "scalar":
-        yield head | {"value": data.scalar()}
-    else:
-        yield head | {"names": data.frame_names() or sidecar.default_names(data.cols)}
-        yield from data.frame_rows()
+def _frame(kept: Path) -> Any:
+    import pyarrow as pa
+
+    table = pa.ipc.open_file(pa.OSFile(str(kept))).read_all()
+    table.validate(full=True)
+    for index, column in enumerate(table.columns):
+        if column.null_count == len(column):  # None in each cell, whatever the type
+            table = table.set_column(index, table.field(index).name, pa.nulls(len(column)))
+    frame = table.to_pandas()
+    if saved := (table.schema.metadata or {}).get(ENCODING_KEY.encode()):
+        frame.attrs[ENCODING_KEY] = json.loads(saved)
+    return frame
+
+
+def as_dataframe(value: Any) -> Any:
+    """What `load` gave, with the runtime's names for columns that have none."""
+    import pandas as pd
+
+    if isinstance(value, pd.DataFrame):
+        return value
+    rows = value if hasattr(value, "shape") else [[value]]
+    width = value.shape[1] if hasattr(value, "shape") else 1
+    return pd.DataFrame(rows, columns=sidecar.default_names(width))

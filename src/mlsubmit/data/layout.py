@@ -1,288 +1,126 @@
-"""Where the table is in a delimited file: delimiter, title lines, header and columns."""
+"""Where the table is in a delimited file. `find` needs only the file's first lines."""
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from mlsubmit.data import numbers
-from mlsubmit.data.request import Request
-from mlsubmit.errors import did_you_mean
+from mlsubmit.data import dialect, numbers, sidecar
+from mlsubmit.data.dialect import Row
+from mlsubmit.data.header import Head, is_labelled
+from mlsubmit.data.reading import Reading
+from mlsubmit.data.table import Spare
 from mlsubmit.options import limits
-
-if TYPE_CHECKING:
-    from _csv import Reader
-
-Row = tuple[int, list[str]]  # the line on which it ends, and its cells
-
-_DELIMITERS = "\t;|, "  # on a tie the first wins: commas and spaces also occur inside numbers
-_MOST_TITLES = 50
-_MOST_COLUMNS = 200  # that are looked at to find the header
-# In a file of one column, nothing else tells a name from a first value that went wrong.
-_BAD_VALUE = re.compile(r"[$€£]?[+-]?\d|#[A-Z/0]+[!?]|.*\s\d+[.,]\d")
 
 
 class Layout(NamedTuple):
     delimiter: str
     above: int  # lines before the first row of data
     width: int  # cells in a row
-    columns: list[int]  # the cells that are wanted
-    names: list[str] | None  # of those cells
-    unused: list[int]  # nameless edge cells, which must stay empty
+    names: list[str] | None
+    header_line: int = 0
+    unused: tuple[int, ...] = ()  # nameless columns at the edges, which are empty so far
+    labels: Spare | None = None  # the first column, if it may only label the rows
+    encoding: list[tuple[str | None, int]] | None = None  # as `Table.encoding`
 
 
-def split(lines: Iterable[str], delimiter: str) -> "Reader":
-    if delimiter == " ":
-        lines = (line.strip(" \r\n") + "\n" for line in lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-
-
-def refuse_long_cell(error: csv.Error, request: Request, line: int) -> None:
-    if "field limit" in str(error):
-        raise request.error(f"a cell has more than {limits.CELL.amount}", limits.CELL.hint, line)
-
-
-def is_blank(cells: list[str]) -> bool:
-    return not "".join(cells).strip()
-
-
-def find(lines: list[str], request: Request) -> Layout:
-    """The layout of a file that starts with `lines`."""
-    skip, delimiter = request.settings.skip or 0, request.settings.delimiter
+def find(lines: list[str], reading: Reading) -> Layout:
+    skip, delimiter = reading.settings.skip or 0, reading.settings.delimiter
     if excel := re.fullmatch(r'"?sep=(.)"?\s*', lines[0] if lines else ""):
         skip, delimiter = max(skip, 1), delimiter or excel[1]
-    delimiter = delimiter or _delimiter(lines, skip, request)
-    rows = list(_rows(lines, skip, delimiter))
-    header, data = _Sample(rows, request).divide() if rows else (None, [])
+    if saved := _saved_encoding(lines, reading):
+        return saved
+    delimiter = delimiter or dialect.delimiter(lines, skip, reading)
+    rows = list(dialect.rows(lines, skip, delimiter))
+    is_short = _lacks_first_name(rows, lines, delimiter) and reading.settings.header is not False
+    if is_short:
+        header: Row | None = (rows[0][0], ["", *rows[0][1]])
+        data = rows[1:]
+    else:
+        header, data = Head(rows, reading).divide() if rows else (None, [])
     if not data:
-        try:
-            list(split(lines[skip:], delimiter))
-        except csv.Error as error:
-            refuse_long_cell(error, request, 0)
-        raise request.error("there are no rows of data", "check the step that made the file")
-    width = len((header or data[0])[1])
+        _refuse_long_cell(lines[skip:], delimiter, reading)
+        raise reading.no_rows()
     names = [name.strip() for name in header[1]] if header else None
-    unused = _unused(names, data, request)
-    columns = sorted(set(range(width)) - set(unused))
-    if request.settings.columns:
-        columns, unused = _chosen(names, width, request), []
-    elif names and not names[columns[0]] and len(columns) > 1 and all(names[1:2]):
-        columns = _without_row_labels(columns, data, request)
+    width = len(names or data[0][1])
+    unused = _unused(names, data)
+    has_labels = names and not names[0] and all(names[1:2]) and width - len(unused) > 1
+    labels = _labels(data, is_short, reading) if has_labels and 0 not in unused else None
     # A row can span lines, and a row of bare delimiters below the header may be data.
-    before = [line for line, cells in rows if line < data[0][0]]
-    above = max(before, default=skip)
-    return Layout(delimiter, above, width, columns, names and [names[i] for i in columns], unused)
+    above = max((line for line, _ in rows if line < data[0][0]), default=skip)
+    return Layout(delimiter, above, width, names, header[0] if header else 0, unused, labels)
 
 
-def _rows(lines: list[str], skip: int, delimiter: str) -> Iterator[Row]:
-    reader = split(lines[skip:], delimiter)
+def _refuse_long_cell(lines: list[str], delimiter: str, reading: Reading) -> None:
     try:
-        yield from ((skip + reader.line_num, cells) for cells in reader if not is_blank(cells))
-    except csv.Error:
-        return  # reported with its line when the whole file is read
+        list(dialect.split(lines, delimiter))
+    except csv.Error as error:
+        if "field limit" in str(error):
+            message = f"a cell has more than {limits.CELL.amount}"
+            raise reading.error(message, limits.CELL.hint) from None
 
 
-def _delimiter(lines: list[str], skip: int, request: Request) -> str:
-    """The delimiter that gives the most rows of one width, and then the most numbers."""
-    scores: dict[str, tuple[bool, bool, float]] = {}
-    for candidate in _DELIMITERS:
-        rows = [cells for _, cells in islice(_rows(lines, skip, candidate), 2 * _MOST_TITLES)]
-        body = rows[len(rows) // 2 :]
-        if not any(len(cells) > 1 for cells in body):
-            continue
-        cells = [cell for row in body for cell in row[:20]]
-        numeric = sum(bool(numbers.marks(c)) or numbers.is_missing(c) for c in cells) / len(cells)
-        even = Counter(map(len, body)).most_common(1)[0]
-        regular = even[0] > 1 and even[1] > len(body) / 2
-        if candidate == " " and (numeric < 1 or _is_one_column(body)):
-            continue
-        if regular or candidate == "," or numeric == 1:
-            scores[candidate] = (regular, numeric == 1, numeric)
-    best = max(scores, key=scores.__getitem__, default=",")
-    if best == "," and _has_decimal_commas(list(_rows(lines, skip, ";")), request):
-        return ";"
-    return best
+def _saved_encoding(lines: list[str], reading: Reading) -> Layout | None:
+    """`transformencode`'s metadata has two lines of its own, as the runtime and `--out` write."""
+    marker = sidecar.FRAME_MARKERS[0]
+    at = next((i for i, line in enumerate(lines[:2]) if line.startswith(marker)), None)
+    if at is None or reading.kind != "frame":
+        return None
+    delimiter = lines[at][len(marker) :][:1].strip("\r\n") or ","
+    head = list(islice(dialect.rows(lines, 0, delimiter), at + 2))
+    try:
+        fills, counts = (cells[1:] for _, cells in head[at:])
+        known = [None if fill in ("", "null") else fill for fill in fills]
+        encoding = list(zip(known, map(_count, counts), strict=True))
+        if not encoding or (at and len(head[0][1]) != len(encoding)):
+            raise ValueError
+    except ValueError:
+        hint = "write the metadata frame again, and do not edit it"
+        raise reading.error("its #Meta lines are damaged", hint, at + 1) from None
+    names = head[0][1] if at else None
+    return Layout(delimiter, head[-1][0], len(encoding), names, at, encoding=encoding)
 
 
-def _is_one_column(rows: list[list[str]]) -> bool:
-    """Whether the spaces may only group thousands, as in 1 234,5."""
-    grouped = all(numbers.marks(" ".join(cells)) for cells in rows)
-    return grouped and any(len(cells) == 1 or "," in cells[-1] for cells in rows)
+def _count(text: str) -> int:
+    if not -1 <= int(text) < 2**31:
+        raise ValueError(text)
+    return int(text)
 
 
-def _has_decimal_commas(rows: list[Row], request: Request) -> bool:
-    """Whether this is one column with decimal commas, which has no semicolon to show it."""
-    if not rows or request.settings.decimal == "." or any(len(cells) > 1 for _, cells in rows):
+def _lacks_first_name(rows: list[Row], lines: list[str], delimiter: str) -> bool:
+    """R's write.table leaves the header one short, with no name above the row labels."""
+    if len(rows) < 2 or any(len(cells) != len(rows[0][1]) + 1 for _, cells in rows[1:]):
         return False
-    if rows[-1][1][0].count(",") > 1:
+    names, data = rows[0][1], rows[1:]
+    if any(map(numbers.marks, names[:50])) or not any(cells[-1].strip() for _, cells in data):
         return False
-    cells = [(line, row[0].strip()) for line, row in rows]
-    first = next((i for i, (_, cell) in enumerate(cells) if "," in numbers.marks(cell)), None)
-    values = [(n, cell) for n, cell in cells[first:] if not numbers.is_missing(cell)]
-    if first is None or not all("," in numbers.marks(cell) for _, cell in values):
-        return False
-    if not any("," in cell for _, cell in values) or (first and "," in cells[first - 1][1]):
-        return False
-    if request.settings.decimal:
+    starts = [lines[line - 1] for line, _ in rows[:2]]
+    if all(line.startswith('"') for line in starts) and not starts[1].rstrip().endswith('"'):
         return True
-    two_columns, one = request.option("delimiter=comma"), request.option("decimal=comma")
-    padded = next(((n, cell) for n, cell in values if re.search(",0[0-9]", cell)), None)
-    if first and not padded:
-        request.warn(f"read as one column with decimal commas ({one}), not as two ({two_columns})")
-    if not first and padded:
-        message = f"{padded[1]!r} may be one number or two"
-        raise request.error(message, f"give {one} or {two_columns}", padded[0], 1)
-    return first > 0
+    is_text = delimiter in " \t" and not any(numbers.marks(cells[0]) for _, cells in data)
+    is_name = starts[0].startswith('"') if len(names) == 1 else not names[0].startswith("#")
+    return is_name and (is_labelled(data) or is_text)
 
 
-class _Sample:
-    """The first rows of a file that are not blank."""
-
-    def __init__(self, rows: list[Row], request: Request) -> None:
-        self.rows = rows
-        self.request = request
-        widths = Counter(len(cells) for _, cells in reversed(rows[len(rows) // 2 :]))
-        self.width = widths.most_common(1)[0][0]
-
-    def divide(self) -> tuple[Row | None, list[Row]]:
-        """The header, if there is one, and the rows of data."""
-        settings, rows = self.request.settings, self.rows
-        start = 0 if settings.skip is not None else self._titles()
-        first, rest = rows[start], rows[start + 1 :]
-        lost = [line for line, cells in rows[:start] if _filled(cells) == self.width]
-        if lost:
-            option = self.request.option("skip=N")
-            self.request.warn(f"line {lost[-1]} was skipped as a title; {option} sets the start")
-        has_header = self._is_header(first, rest) if settings.header is None else settings.header
-        return (first, rest) if has_header else (None, rows[start:])
-
-    def _count(self, cells: list[str]) -> tuple[int, int]:
-        """How many cells are numbers, and how many are text."""
-        na = self.request.settings.na
-        filled = [cell for cell in cells if not numbers.is_missing(cell) and cell.strip() not in na]
-        numeric = sum(bool(numbers.marks(cell)) for cell in filled)
-        return numeric, len(filled) - numeric
-
-    def _titles(self) -> int:
-        """How many rows stand above the table."""
-        head = [cells for _, cells in self.rows[:_MOST_TITLES]]
-        counts = [self._count(cells[:_MOST_COLUMNS]) for cells in head]
-        typical = max(_filled(cells) for _, cells in self.rows[len(self.rows) // 2 :][:50])
-        text_in_data = min(text for _, text in counts[len(counts) // 2 :])
-        data = next((i for i, (n, text) in enumerate(counts) if n and text <= text_in_data), 0)
-
-        def is_title(i: int) -> bool:
-            narrow = len(head[i]) != self.width or _filled(head[i]) <= max(1, typical // 2)
-            indexed = len(head[i]) == self.width == 2 and not head[i][0].strip()  # pandas' Series
-            return counts[i][1] > 0 and narrow and typical > 1 and not indexed
-
-        names = [
-            i
-            for i in range(data)
-            if not counts[i][0] and counts[i][1] > (1 if typical > 1 else 0) and not is_title(i)
-        ]
-        if self.width == 1:
-            names = [i for i in names if not _BAD_VALUE.match(head[i][0].strip())]
-        if names and not (text_in_data and counts[names[0]][1] == text_in_data):
-            # Text columns hide a row of text in the data, so there the first candidate counts.
-            return names[0] if text_in_data or self.request.kind == "frame" else names[-1]
-        start = next((i for i in range(len(head)) if not is_title(i)), 0)
-        if start and _filled(head[start - 1]) > 1 and self._is_data(head[start]):
-            return start - 1  # a header or a row of the wrong width, which is reported later
-        if start and len(head[start - 1]) == self.width > 2 and counts[start - 1][0]:
-            return start - 1
-        return start
-
-    def _is_data(self, cells: list[str]) -> bool:
-        return self._count(cells)[0] > 0 and not _is_counting(cells)
-
-    def _is_header(self, first: Row, rest: list[Row]) -> bool:
-        line, cells = first
-        below = [row for _, row in rest[:100]]
-        numeric, text = self._count(cells)
-        frame = self.request.kind == "frame"
-        expected = self.request.wants_header
-        if len(cells) > 1 and not cells[0].strip() and _is_counting(cells[1:]) and _labelled(rest):
-            return True  # pandas' names for the columns of an array, after its index
-        # Text above a column of numbers is what tells a header from a row.
-        texts = [i for i, cell in enumerate(cells) if self._count([cell])[1]][:_MOST_COLUMNS]
-        columns = {i: self._count([row[i] for row in below if i < len(row)]) for i in texts}
-        odd = [i for i, (n, t) in columns.items() if n > t or (not frame and not t)]
-        if text and not numeric and (odd or not frame):
-            if len(cells) > 1 or not _BAD_VALUE.match(cells[0].strip()):
-                return True
-        elif not odd and (numeric or not text):
-            if not (expected or _looks_like_names(cells, below)):
-                return False
-        elif frame and expected is not None:
-            return expected
-        elif not numeric:
-            option = self.request.option("header=yes or no")
-            self.request.warn(f"every column is text; line {line} was taken as names ({option})")
-            return True
-        column = odd[0] if odd else 0
-        hint = f"give {self.request.option('header=yes')} or {self.request.option('header=no')}"
-        message = f"{cells[column].strip()!r} may be a column name or a value"
-        raise self.request.error(message, hint, line, column + 1)
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def _is_counting(cells: list[str]) -> bool:
-    """Whether the cells count up from 0, as pandas names columns, or are years in a row."""
-    first = cells[0].strip()
-    start = int(first) if re.fullmatch("0|(19|20)[0-9][0-9]", first) else None
-    return start is not None and all(c.strip() == str(start + i) for i, c in enumerate(cells))
-
-
-def _looks_like_names(cells: list[str], below: list[list[str]]) -> bool:
-    fractions = all(not cell.strip().isdigit() for row in below for cell in row)
-    return len(cells) > 2 and len(below) > 1 and fractions and _is_counting(cells)
-
-
-def _labelled(data: list[Row]) -> bool:
-    labels = [cells[0].strip() for _, cells in data]
-    return any(labels == [str(start + i) for i in range(len(labels))] for start in (0, 1))
-
-
-def _unused(names: list[str] | None, data: list[Row], request: Request) -> list[int]:
+def _unused(names: list[str] | None, data: list[Row]) -> tuple[int, ...]:
     """Columns at the edges with no name and no value, as a trailing delimiter makes them."""
     rows = [cells for _, cells in data] + ([names] if names else [])
-    used = {i for cells in rows for i, cell in enumerate(cells) if cell.strip()}
-    unused = [*range(min(used)), *range(max(used) + 1, max(map(len, rows)))]
-    if unused and not names and not request.settings.columns:
-        option = request.option("columns=1-")
-        request.warn(f"column {unused[0] + 1} is empty and was left out; {option} keeps it")
-    return unused
+    width = len(names or rows[0])
+
+    def is_used(column: int) -> bool:
+        return any(column < len(cells) and cells[column].strip() for cells in rows)
+
+    first = next(filter(is_used, range(width)), 0)
+    last = next(filter(is_used, reversed(range(width))), width - 1)
+    return (*range(first), *range(last + 1, width))
 
 
-def _without_row_labels(columns: list[int], data: list[Row], request: Request) -> list[int]:
+def _labels(data: list[Row], is_short: bool, reading: Reading) -> Spare:
     """pandas and R save row labels as a first column with no name."""
-    drop, keep = request.option("columns=2-"), request.option("columns=1-")
-    if request.kind == "frame":
-        return columns
-    if not _labelled(data):
-        message = "the first column has no name, so it may hold row labels"
-        raise request.error(message, f"{drop} leaves it out and {keep} keeps it", data[0][0], 1)
-    request.warn(f"column 1 only numbers the rows and was left out; {keep} keeps it")
-    return columns[1:]
-
-
-def _chosen(names: list[str] | None, width: int, request: Request) -> list[int]:
-    chosen: list[int] = []
-    for item in request.settings.columns or ():
-        span = re.fullmatch(r"([0-9]{1,9})(-([0-9]{0,9}))?", item)
-        first = int(span[1]) if span else 0
-        last = int(span[3] or width) if span and span[2] else first
-        if 1 <= first <= last <= width:
-            chosen += range(first - 1, last)
-        elif names and item in names:
-            chosen.append(names.index(item))
-        else:
-            hint = did_you_mean(item, names or ()) or f"the columns are numbered 1 to {width}"
-            raise request.error(f"there is no column {item!r}", hint)
-    return chosen
+    if is_short and reading.kind == "frame":
+        reading.warn("the header is one name short, so column 1 was taken as row labels")
+    if is_labelled(data):
+        return Spare("column 1 only numbers the rows", in_frames=True)
+    if is_short:
+        return Spare("column 1 has no name in the header, so it labels the rows", in_frames=True)
+    return Spare("the first column has no name, so it may hold row labels", True, is_certain=False)

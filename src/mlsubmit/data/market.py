@@ -1,59 +1,147 @@
-"""Staging Matrix Market files: the plain kind is linked, and scipy reads the others."""
+"""Matrix Market files. scipy's reader would take 1,5 as 1, and names no column."""
 
 import re
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
-from mlsubmit.data import matrices, sidecar
-from mlsubmit.data.textfile import File, lines_of
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-_PLAIN_HEAD = re.compile(
-    rb"%%MatrixMarket matrix coordinate (?:real|integer) general\r?\n"
-    rb"(?:%[^\r\n]*\r?\n)*([0-9]+) ([0-9]+) ([0-9]+)\r?\n"
+from mlsubmit.data import buffers, grid, parsing, printing
+from mlsubmit.data.blocks import Entries
+from mlsubmit.data.reading import Reading
+from mlsubmit.data.table import Doubles, Table
+from mlsubmit.data.unpacking import File, lines_of
+from mlsubmit.errors import UsageError
+
+if TYPE_CHECKING:
+    from mlsubmit.data.results import Result
+
+_BANNER = re.compile(
+    r"%+ ?matrixmarket\s+(matrix|vector)\s+(coordinate|array)\s+"
+    r"(real|double|float|integer|unsigned-integer|pattern)\s+"
+    r"(general|symmetric|hermitian|skew-symmetric)"
 )
+_STEP = 1 << 16
 
 
-def stage(file: File) -> sidecar.Sidecar:
-    request = file.request
-    head = _PLAIN_HEAD.match(file.head)
-    if head and not file.gzipped and request.kind == "matrix" and request.format in (None, "mm"):
-        rows, cols, entries = map(int, head.groups())
-        with file.bytes("checking") as stream:
-            stream.read(head.end())
-            clean = matrices.scan(stream, b" ", 3)
-        if clean and clean.rows == entries:
-            request.target.symlink_to(file.path)
-            return sidecar.of_matrix("mm", rows, cols)
-
-    from scipy.io import mmread
-    from scipy.sparse import issparse
-
-    from mlsubmit.data import arrays
-
-    # scipy takes neither a byte-order mark nor UTF-16, and does not survive a failing stream.
-    plain = request.target.with_name("plain.mtx")
-    with file.text(file.encoding()) as text, plain.open("w", encoding="utf-8") as out:
-        lines = (line.strip() + "\n" for line in lines_of(text, request) if line.strip())
-        for line in lines:
-            if not line.startswith("%") and line.endswith(" -1\n"):  # Spark did not count
-                line = f"{line[:-3]}{_entries(file)}\n"
-            out.write(line)
-            if not line.startswith("%"):
-                break
-        else:
-            # Before 1.12, scipy would look for that line for ever.
-            raise request.error("the line that gives the size is missing", "export it again")
-        out.writelines(lines)
-    try:
-        matrix = mmread(plain)
-    except OSError:
-        raise
-    except Exception as error:  # each release of scipy has its own ways to refuse a file
-        message = f"cannot be read as Matrix Market: {error}"
-        raise request.error(message, "mend the file or export it again") from None
-    finally:
-        plain.unlink()
-    return (arrays.stage_sparse if issparse(matrix) else arrays.stage_dense)(matrix, request)
+class _Head(NamedTuple):
+    lines: int
+    rows: int
+    cols: int
+    entries: int | None  # Spark's writer gives -1
+    fields: int  # on each line
+    mirror: int  # what a cell is multiplied by across the diagonal
 
 
-def _entries(file: File) -> int:
-    with file.text(file.encoding()) as text:
-        return sum(line.strip()[:1].isdigit() for line in lines_of(text, file.request)) - 1
+def _refusal(reading: Reading, fault: str, line: int = 0, column: int = 0) -> UsageError:
+    message = f"cannot be read as Matrix Market: {fault}"
+    return reading.error(message, "correct the file or export it again", line, column)
+
+
+def read(file: File) -> Table:
+    from mlsubmit.data import arrays, sparse
+
+    reading, head = file.reading, _head(file)
+    found = np.concatenate([np.empty((0, head.fields)), *_entries(file, head)])
+    if head.entries not in (None, len(found)):
+        raise _refusal(reading, f"it promises {head.entries} entries, but has {len(found)}")
+    if head.fields == 1:
+        table = arrays.Dense(_dense(found[:, 0], head), reading)
+        table.format = "mtx"
+        return table
+    i, j = (found[:, axis].astype(np.int32) - 1 for axis in (0, 1))
+    values = found[:, 2] if head.fields == 3 else np.ones(len(found))
+    if head.mirror:
+        off = i != j
+        i, j = np.concatenate((i, j[off])), np.concatenate((j, i[off]))
+        values = np.concatenate((values, head.mirror * values[off]))
+    return sparse.Sparse(sparse.of_entries(head.rows, head.cols, i, j, values), reading, "mtx")
+
+
+def _head(file: File) -> _Head:
+    from mlsubmit.data.sparse import MOST_ROWS
+
+    reading = file.reading
+    with file.text() as text:
+        lines = ((n, line.strip()) for n, line in enumerate(lines_of(text, reading), 1))
+        filled = ((n, line) for n, line in lines if line)
+        number, first = next(filled, (1, ""))
+        banner = _BANNER.match(first.lower())
+        if not banner or banner[1] == "vector" or banner.group(2, 3) == ("array", "pattern"):
+            raise _refusal(reading, f"{first[:80]!r} announces no real matrix", number)
+        number, sizes = next(((n, line) for n, line in filled if line[0] != "%"), (0, ""))
+    is_dense = banner[2] == "array"
+    found = re.fullmatch(r"([0-9]{1,10})\s+([0-9]{1,10})(?:\s+(-1|[0-9]{1,18}))?", sizes)
+    if not found or is_dense != (found[3] is None):
+        raise _refusal(reading, "the line that gives the size is missing", number)
+    rows, cols = int(found[1]), int(found[2])
+    mirror = {"general": 0, "skew-symmetric": -1}.get(banner[4], 1)
+    if max(rows, cols) > MOST_ROWS or (mirror and rows != cols):
+        raise _refusal(reading, f"a {banner[4]} matrix cannot be {rows} x {cols}", number)
+    if is_dense:
+        count = rows * (rows + mirror) // 2 if mirror else rows * cols
+        return _Head(number, rows, cols, count, 1, mirror)
+    stated = None if found[3] == "-1" else int(found[3])
+    return _Head(number, rows, cols, stated, 2 if banner[3] == "pattern" else 3, mirror)
+
+
+def spaced(file: File, comment: bytes, skip: int = 0) -> Iterator[bytes]:
+    """Chunks of a file in which any blanks separate the fields, without its comments."""
+    for chunk in file.chunks(grid.CHUNK_BYTES, skip):
+        file.reading.tick("entries")
+        bare = re.sub(comment + rb"[^\r\n]*", b"", chunk) if comment in chunk else chunk
+        yield bare.replace(b"\t", b" ")
+
+
+def _entries(file: File, head: _Head) -> Iterator[Doubles]:
+    reading = file.reading
+    for rows in grid.split(spaced(file, b"%", head.lines), " ", head.lines + 1, reading):
+        rows = rows[rows.widths > 0]
+        for row in np.flatnonzero(rows.widths != head.fields)[:1]:
+            fault = f"the line has {rows.widths[row]} field(s), not {head.fields}"
+            raise _refusal(reading, fault, rows.lines[row])
+        if not len(rows):
+            continue
+        cells = rows.pick(range(head.fields))
+        values, wrong = parsing.strict(cells, head.fields)
+        if head.fields > 1:
+            places = values[:, :2]
+            is_inside = (places >= 1) & (places <= (head.rows, head.cols))
+            wrong[:, :2] |= ~is_inside | (places != np.floor(places))
+        for row, field in np.argwhere(wrong)[:1]:
+            is_index = head.fields > 1 and field < 2
+            wanted = f"index from 1 to {head[1 + field]}" if is_index else "number"
+            fault = f"{cells[row * head.fields + field].as_py()[:40]!r} is no {wanted}"
+            raise _refusal(reading, fault, rows.lines[row], field + 1)
+        yield values
+
+
+def _dense(values: Doubles, head: _Head) -> Doubles:
+    """The values come column by column, and of a symmetric matrix only the lower triangle."""
+    if not head.mirror:
+        return values.reshape(head.cols, head.rows).T
+    matrix = np.zeros((head.rows, head.rows))
+    j, i = np.triu_indices(head.rows, head.mirror < 0)
+    matrix[j, i] = head.mirror * values
+    matrix[i, j] = values
+    return matrix
+
+
+def write(result: "Result", out: BinaryIO) -> None:
+    out.writelines(with_banner(result.entries()))
+
+
+def with_banner(entries: Entries) -> Iterable[Any]:
+    sizes = f"{entries.rows} {entries.cols} {len(entries.values)}"
+    yield f"%%MatrixMarket matrix coordinate real general\n{sizes}\n".encode()
+    yield from triples(entries)
+
+
+def triples(entries: Entries) -> Iterator[Any]:
+    for start in range(0, len(entries.values), _STEP):
+        i, j, values = (each[start : start + _STEP] for each in entries[2:])
+        places = (buffers.from_numpy(each + 1).cast(pa.string()) for each in (i, j))
+        lines = pc.binary_join_element_wise(*places, printing.spell(values), buffers.text(" "))
+        yield from printing.ended(lines)

@@ -1,127 +1,82 @@
-"""Staging a delimited file as a matrix: linked when it is clean, rewritten when it is not."""
+"""Staging a table as a matrix."""
 
-from collections.abc import Iterator
-from itertools import chain, islice, repeat
-from typing import BinaryIO, NamedTuple
+from pathlib import Path
+from typing import BinaryIO
 
-from mlsubmit.data import numbers, sidecar
-from mlsubmit.data.delimited import Table
-from mlsubmit.data.layout import Row
+import numpy as np
 
-_CHUNK_BYTES = 1 << 20
-_BATCH_CELLS = 1 << 15
+from mlsubmit.data import blocks, sidecar
+from mlsubmit.data.blocks import Entries
+from mlsubmit.data.sinks import Form, Sink
+from mlsubmit.data.table import Batch, Doubles
 
-
-class Clean(NamedTuple):
-    rows: int
-    has_points: bool
+# Beyond this, the empty blocks of a sparse matrix would take longer than its cells as text.
+_MOST_BLOCKS = 200_000
 
 
-def stage(table: Table) -> sidecar.Sidecar:
-    request, shape = table.request, table.layout
-    rows = _rows_if_clean(table)
-    if rows:
-        request.target.symlink_to(table.file.path)
-        header, separator = shape.names is not None, shape.delimiter
-    else:
-        rows = _rewrite(table)
-        header, separator = bool(request.wants_header), request.separator
-    return sidecar.of_matrix("csv", rows, len(shape.columns)) | {"header": header, "sep": separator}
+class MatrixSink(Sink):
+    def start(self, out: BinaryIO) -> None:
+        super().start(out)
+        self._nonzeros = 0
+        self._found: list[Entries] = []
+        if self.form.format == "binary":
+            self._writer = blocks.Writer(out, self.form.package, len(self.columns))
+        elif self.form.format == "csv" and self.form.header:
+            names = sidecar.default_names(len(self.columns))
+            out.write(self.form.separator.join(names).encode() + b"\n")
+
+    def add(self, batch: Batch) -> None:
+        cells = batch.cells(self.pick)
+        self.count_gaps(batch, cells)
+        if self.form.format == "binary":
+            self._nonzeros += int(np.count_nonzero(cells.numbers != 0))
+            self._writer.add(cells.numbers)
+        elif self.form.format == "csv":
+            from mlsubmit.data import printing
+
+            for lines in printing.matrix_lines(cells.numbers, self.form.separator):
+                self.out.writelines(printing.ended(lines))
+        else:
+            self._found.append(entries_of(cells.numbers, self.rows))
+        self.rows += len(batch)
+
+    def finish(self) -> sidecar.Sidecar:
+        self.warn_of_gaps()
+        form, cols = self.form, len(self.columns)
+        if form.format == "binary":
+            self._writer.finish()
+            return sidecar.of_blocks(self.rows, cols, self._nonzeros)
+        if form.format == "csv":
+            dialect = {"header": bool(form.header), "sep": form.separator}
+            return sidecar.of_matrix("csv", self.rows, cols) | dialect
+        return _write_triples(merged(self.rows, cols, self._found), form.format, self.out)
 
 
-def scan(stream: BinaryIO, delimiter: bytes, width: int) -> Clean | None:
-    """Counts the remaining lines, provided that each holds exactly `width` plain numbers."""
-    rows, has_points = 0, False
-    while chunk := stream.read(_CHUNK_BYTES):
-        chunk += stream.readline(_CHUNK_BYTES)
-        if not chunk.endswith(b"\n") and stream.read(1):
-            return None
-        text = chunk.translate(numbers.TO_SHAPE).replace(b"\r\n", b"\n").removesuffix(b"\n")
-        lines = text.split(b"\n")
-        if set(map(bytes.count, lines, repeat(delimiter))) != {width - 1}:
-            return None
-        shapes = set(text.replace(b"\n", delimiter).split(delimiter))
-        if not all(map(numbers.is_plain, shapes)):
-            return None
-        rows += len(lines)
-        has_points = has_points or b"." in text
-    return Clean(rows, has_points)
+def entries_of(band: Doubles, top: int) -> Entries:
+    i, j = np.nonzero(band)
+    return Entries(len(band), band.shape[1], i + top, j, band[i, j])
 
 
-def _rows_if_clean(table: Table) -> int:
-    """The number of rows, or 0 unless the runtime would read the file correctly as it is."""
-    request, shape, settings = table.request, table.layout, table.request.settings
-    header = shape.names is not None
-    if not (
-        table.encoding == "utf-8-sig"
-        and not (table.file.gzipped or settings.footer or settings.na)
-        and shape.above == int(header)
-        and shape.columns == list(range(shape.width))
-        and shape.delimiter in ",;\t"
-        and request.wants_header in (None, header)
-        and ("sep" not in request.read or request.separator == shape.delimiter)
-    ):
-        return 0
-    delimiter = shape.delimiter.encode()
-    with table.file.bytes("checking") as stream:
-        # The runtime counts the delimiters in the header, quoted or not.
-        first = stream.readline(_CHUNK_BYTES) if header else b"\n"
-        if header and (first.count(delimiter) != shape.width - 1 or b"\r" in first[:-2]):
-            return 0
-        clean = scan(stream, delimiter, shape.width) if first.endswith(b"\n") else None
-    if not clean or (clean.has_points and table.decimal != "."):
-        return 0
-    return clean.rows
+def merged(rows: int, cols: int, pieces: list[Entries]) -> Entries:
+    nothing = entries_of(np.empty((0, 0)), 0)
+    i, j, values = (np.concatenate([each[n] for each in (nothing, *pieces)]) for n in (2, 3, 4))
+    return Entries(rows, cols, i, j, values)
 
 
-def _rewrite(table: Table) -> int:
-    request, width = table.request, len(table.layout.columns)
-    cleaner = _Cleaner(table)
-    rows = 0
-    with request.target.open("w", encoding="utf-8", newline="") as out:
-        if request.wants_header:
-            out.write(request.separator.join(sidecar.default_names(width)) + "\n")
-        for batch in batches(table.rows(final=True), width):
-            cells = iter(cleaner.clean(batch))
-            lines = map(request.separator.join, zip(*[cells] * width, strict=True))
-            out.write("\n".join(lines) + "\n")
-            rows += len(batch)
-    request.warn_missing(cleaner.missing, cleaner.first_missing)
-    return rows
+def stage_sparse(entries: Entries, form: Form, path: Path, is_free: bool) -> sidecar.Sidecar:
+    """With `is_free`, the script takes any format."""
+    with path.open("wb") as out:
+        if form.format != "binary" or (is_free and blocks.block_count(entries) > _MOST_BLOCKS):
+            return _write_triples(entries, "mm" if form.format == "mm" else "text", out)
+        blocks.Writer(out, form.package, entries.cols).add_sparse(entries)
+    return sidecar.of_blocks(entries.rows, entries.cols, len(entries.values))
 
 
-def batches(rows: Iterator[Row], width: int) -> Iterator[list[Row]]:
-    size = max(1, _BATCH_CELLS // width)
-    while batch := list(islice(rows, size)):
-        yield batch
+def _write_triples(entries: Entries, format_name: str, out: BinaryIO) -> sidecar.Sidecar:
+    from mlsubmit.data import market
 
-
-class _Cleaner:
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        self.request = table.request
-        self.missing = 0
-        self.first_missing = ""
-
-    def clean(self, batch: list[Row]) -> list[str]:
-        """The batch's cells, row after row, as the runtime spells them."""
-        given = list(chain.from_iterable(cells for _, cells in batch))
-        cells, suspects = self.table.spell_plain(given)
-        na = self.request.settings.na
-        for index in suspects:
-            row, column = divmod(index, len(batch[0][1]))
-            cell, line = given[index], batch[row][0]
-            if numbers.is_missing(cell) or cell.strip() in na:
-                cells[index] = self._missing(cell, line, column)
-            else:
-                cells[index] = self.table.spell(cell, line, column)
-        return cells
-
-    def _missing(self, cell: str, line: int, column: int) -> str:
-        fill = self.request.read.get("default")
-        if fill and not cell.strip():  # the script or the sidecar says what an empty cell means
-            return fill
-        if not self.missing:
-            self.first_missing = f"line {line}, column {self.table.layout.columns[column] + 1}"
-        self.missing += 1
-        return "NaN"
+    if format_name == "mm":
+        out.writelines(market.with_banner(entries))
+    else:  # the runtime refuses an empty file
+        out.writelines(market.triples(entries) if len(entries.values) else [b"1 1 0\n"])
+    return sidecar.of_matrix(format_name, entries.rows, entries.cols) | {"nnz": len(entries.values)}

@@ -1,57 +1,52 @@
-"""Numbers as people write them, turned into the spelling that the runtime parses.
+"""Numbers as people write them. The rules hold for Python's and for Arrow's regular expressions.
 
-Digits are never reformatted, so a value is rounded once, by the runtime.
+Digits are never reformatted, so a value is rounded once.
 """
 
 import re
+from functools import lru_cache
 
-MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n", "?"])
-PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n", "?")
+BOOLEANS = ("true", "false")
+PLAIN = r"^[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+SPELLED = rf"{PLAIN}|^[+-]?inf$"
 
-# Cells that differ only in their digits have one shape, and a large file has few shapes.
-# Checking those is several times faster than checking every cell.
-TO_SHAPE = bytes.maketrans(b"123456789", b"000000000")
-
-_WORDS = {"true": "1", "false": "0"} | {
-    sign + word: sign.strip("+") + "Infinity"
-    for sign in ("", "+", "-")
-    for word in ("inf", "infinity", "\N{INFINITY}")
-}
-_SAME = str.maketrans(
-    {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+SAME = (
+    {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'", "\N{INFINITY}": "inf"}
     | {chr(0xFEE0 + ord(narrow)): narrow for narrow in "0123456789.,+-"}  # full-width forms
     | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", " ")
 )
-_GROUPED = {
-    mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}([{other} '])[0-9]{{3}}(?:\1[0-9]{{3}})*")
-    for mark, other in (".,", ",.")
-}
+# These apply in turn to a cell in lower case whose decimal mark is the point.
+REWRITES = (
+    (r"^\((.*)\)$", r"-\1"),  # an accountant's negative
+    (r"^(.+)-$", r"-\1"),
+    (r"^([+-]?inf)inity$", r"\1"),
+    (r"^true$", "1"),
+    (r"^false$", "0"),
+)
+SEPARATORS = "[, ']"
+GROUPED = (
+    r"^[+-]?[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+|(?: [0-9]{3})+|(?:'[0-9]{3})+)"
+    r"(?:\.[0-9]*(?:e[+-]?[0-9]+)?)?$"
+)
+_TO_SAME = str.maketrans(SAME)
+_SWAP_MARKS = str.maketrans(".,", ",.")
 
 
 def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING
 
 
-def spell(cell: str, decimal: str) -> str | None:
-    """The runtime's spelling of `cell`, or None if with this decimal mark it is no number."""
-    cell = cell.strip() if cell.isascii() else cell.translate(_SAME).strip()
-    if cell.startswith("(") and cell.endswith(")"):  # an accountant's negative
-        cell = "-" + cell[1:-1]
-    elif cell.endswith("-"):
-        cell = "-" + cell[:-1]
-    whole, mark, fraction = cell.partition(decimal)
-    if grouped := _GROUPED[decimal].fullmatch(whole):
-        whole = whole.replace(grouped[1], "")
-    if "." in whole:
-        return None
-    plain = f"{whole}.{fraction}" if mark else whole
-    return plain if PLAIN.fullmatch(plain) else _WORDS.get(cell.lower())
-
-
-def is_plain(shape: bytes) -> bool:
-    return PLAIN.fullmatch(shape.decode("latin-1")) is not None
-
-
+@lru_cache(maxsize=4096)
 def marks(cell: str) -> str:
     """The decimal marks under which `cell` is a number: ".", ",", both or none."""
-    return "".join(mark for mark in ".," if spell(cell, mark) is not None)
+    cell = cell.translate(_TO_SAME).strip().lower()
+    return "." * _is_number(cell) + "," * _is_number(cell.translate(_SWAP_MARKS))
+
+
+def _is_number(cell: str) -> bool:
+    if re.match(PLAIN, cell):
+        return True
+    for pattern, replacement in REWRITES:
+        cell = re.sub(pattern, replacement, cell)
+    return bool(re.match(SPELLED, cell) or re.match(GROUPED, cell))

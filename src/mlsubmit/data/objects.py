@@ -1,88 +1,104 @@
-"""Staging Python objects. pandas and scipy are touched only if the caller has loaded them."""
+"""Python objects as tables. pandas and scipy are touched only if the caller has loaded them."""
 
 import sys
 from typing import Any
 
 import numpy as np
 
-from mlsubmit.data import arrays, frames, sidecar
-from mlsubmit.data.request import Request
+from mlsubmit.data.arrays import Dense, check_size
+from mlsubmit.data.reading import Reading
+from mlsubmit.data.table import ENCODING_KEY, Table
 
-_ACCEPTED = "give a path, a numpy array, a pandas frame or series, a sparse matrix or a nested list"
+_ACCEPTED = (
+    "give a path, a numpy array, a sparse matrix, a nested list, or a table of pandas, polars or "
+    "another library with the Arrow stream interface"
+)
 
 
-def stage(source: Any, request: Request) -> sidecar.Sidecar:
-    sparse, pandas = sys.modules.get("scipy.sparse"), sys.modules.get("pandas")
-    if sparse and sparse.issparse(source):
-        return arrays.stage_sparse(source, request)
+def read(source: Any, reading: Reading) -> Table:
+    scipy, pandas = sys.modules.get("scipy.sparse"), sys.modules.get("pandas")
+    if scipy and scipy.issparse(source):
+        from mlsubmit.data.sparse import Sparse
+
+        return Sparse(source, reading)
     if pandas and isinstance(source, pandas.DataFrame | pandas.Series):
-        return _stage_pandas(pandas.DataFrame(source), request)
+        return _of_pandas(pandas.DataFrame(source), reading)
+    if hasattr(source, "__arrow_c_stream__"):
+        return _of_stream(source, reading)
     if not (isinstance(source, list | tuple | range | int | float) or hasattr(source, "__array__")):
-        raise request.error("this type cannot be an input", _ACCEPTED)
+        collect = "call its collect() first" if hasattr(source, "collect") else _ACCEPTED
+        raise reading.error("this type cannot be an input", collect)
     try:
         array = np.asanyarray(source)
     except ValueError:
-        raise request.error("the rows differ in length", "give rows of one length") from None
+        raise reading.error("the rows differ in length", "give rows of one length") from None
     if array.ndim in (1, 2) and (array.dtype.kind in "OU" or array.dtype.names):
         import pandas as pd
 
         rows = source if isinstance(source, list | tuple) else array
-        return _stage_pandas(pd.DataFrame(rows).infer_objects(), request)
-    return arrays.stage_dense(array, request)
+        return _of_pandas(pd.DataFrame(rows).infer_objects(), reading)
+    return Dense(array, reading)
 
 
-def _stage_pandas(frame: Any, request: Request) -> sidecar.Sidecar:
-    if frame.empty:
-        raise request.error(f"it is empty: its shape is {frame.shape}", "give at least one value")
-    columns = [frame.iloc[:, i] for i in range(frame.shape[1])]
-    missing = frame.isna().to_numpy()
-    row, column = divmod(int(missing.argmax()), len(columns))
-    if request.kind == "frame":
-        fields = _stage_frame(frame, columns, request)
+def _of_stream(source: Any, reading: Reading) -> Table:
+    """Takes the stream whole, since it may run only once and a frame may need two passes."""
+    import pyarrow as pa
+
+    with reading.decoding("an Arrow stream", "check the object"):
+        stream = pa.chunked_array(source)
+        if pa.types.is_struct(stream.type):
+            table = pa.Table.from_struct_array(stream)
+            notes = getattr(getattr(source, "schema", None), "metadata", None)
+            return _of_arrow(table.replace_schema_metadata(notes), reading)
+    name = getattr(source, "name", "")  # of a series
+    return _of_arrow(pa.table([stream], names=[name if isinstance(name, str) else ""]), reading)
+
+
+def _of_arrow(table: Any, reading: Reading) -> Table:
+    from mlsubmit.data.columnar import Stream
+
+    check_size(table.shape, reading)
+    found = Stream(table.to_reader, reading, "table", "a table")
+    found.rows = len(table)
+    return found
+
+
+def _of_pandas(frame: Any, reading: Reading) -> Table:
+    import pyarrow as pa
+
+    check_size(frame.shape, reading)
+    if all(
+        type(dtype).__name__ == "SparseDtype" and not dtype.fill_value for dtype in frame.dtypes
+    ):
+        from mlsubmit.data.sparse import Sparse
+
+        table: Table = Sparse(frame.sparse.to_coo(), reading)
+        table.names = [str(name) for name in frame.columns]
     else:
-        matrix = np.empty(frame.shape, order="F")
-        for i, values in enumerate(columns):
-            matrix[:, i] = _numbers(values, request)
-        fields = arrays.stage_dense(matrix, request)
-    request.warn_missing(int(missing.sum()), f"row {row + 1}, column {frame.columns[column]!r}")
-    return fields
+        arrays = [_array(column, reading) for _, column in frame.items()]
+        table = _of_arrow(pa.table(arrays, names=[str(name) for name in frame.columns]), reading)
+    if list(frame.columns) == list(range(frame.shape[1])):
+        table.names = None
+    if saved := frame.attrs.get(ENCODING_KEY):
+        table.take_encoding(saved)
+    return table
 
 
-def _numbers(column: Any, request: Request) -> Any:
-    from numbers import Number
+def _array(column: Any, reading: Reading) -> Any:
+    import pyarrow as pa
 
-    if column.dtype.kind == "O":  # also text, categories and Decimal
-        column = column.astype(object)
-        usable = all(isinstance(value, Number | np.bool_) for value in column.dropna())
-    else:
-        usable = column.dtype.kind in "biuf"
-    if not usable:
-        hint = (
-            f'drop or encode it; a script takes text with read(${request.name}, data_type="frame")'
-        )
-        raise request.error(f"column {column.name!r} does not hold real numbers", hint)
-    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-    if column.dtype.kind in "iu" and (np.abs(values) > 2.0**53).any():
-        request.warn(f"integers beyond 2**53 in column {column.name!r} are rounded to doubles")
-    return values
+    if type(column.dtype).__name__ == "SparseDtype":
+        column = column.sparse.to_dense()
+    try:
+        array = pa.array(column, from_pandas=True)
+        if not isinstance(array.type, pa.BaseExtensionType):
+            return array
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+        pass
+    # Arrow has no type for it: mixed objects, periods, intervals, complex numbers.
+    from numbers import Real
 
-
-def _stage_frame(frame: Any, columns: list[Any], request: Request) -> sidecar.Sidecar:
-    schema, spelled = [], []
-    for column in columns:
-        kind, complete = column.dtype.kind, not column.isna().any()
-        if kind in "iu" and (np.abs(column.to_numpy(np.float64, na_value=0)) >= 2.0**53).any():
-            request.warn(f"column {column.name!r} is passed as text: the runtime would round it")
-            kind = "O"
-        if complete and kind in "biu":
-            schema.append("BOOLEAN" if kind == "b" else "INT")
-            spelled.append(map(str, column.tolist()))
-        elif kind in "biuf":
-            schema.append("DOUBLE")
-            spelled.append(map(arrays.spell, _numbers(column, request).tolist()))
-        else:
-            schema.append("STRING")
-            spelled.append(map(str, column.astype(object).where(column.notna(), "")))
-    unnamed = list(frame.columns) == list(range(len(columns)))
-    names = None if unnamed else [str(name) for name in frame.columns]
-    return frames.write(request, names, schema, zip(*spelled, strict=True))
+    if reading.kind != "frame" and all(isinstance(value, Real) for value in column.dropna()):
+        return pa.array(column.to_numpy(np.float64, na_value=np.nan))
+    texts = column.astype(object).map(lambda value: str(value).encode(errors="backslashreplace"))
+    return pa.array(texts.to_numpy(), pa.string(), mask=column.isna().to_numpy())

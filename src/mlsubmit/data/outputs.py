@@ -1,27 +1,21 @@
-"""Delivering what a script wrote, as one plain file for `--out`."""
+"""Converting what a script wrote into the one plain file that `--out` asks for."""
 
-import csv
-import io
 import os
-import re
 import shutil
 import stat
-import struct
-from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from mlsubmit.data import sidecar
-from mlsubmit.data.written import Cell, Written, npy_header
+from mlsubmit.data import formats, sidecar
 from mlsubmit.errors import MlsubmitError, UsageError
-from mlsubmit.options.values import java_spelling
 
-_BAND_CELLS = 1 << 16
-_OTHER_FORMATS = re.compile(
-    r"\.(arrow|bz2|feather|h5|hdf5|json|mat|mm|mtx|npz|ods|orc|parquet|pickle|pkl|xlsx?|xz|zip|zst)"
-)
+if TYPE_CHECKING:
+    from mlsubmit.data.results import Result
+
+# Suffixes that promise a format which is not written. Any other unknown one gets CSV.
+_NOT_WRITTEN = {".h5", ".hdf5", ".json", ".mat", ".ods", ".orc", ".pickle", ".pkl", ".xls", ".zip"}
 
 
 def check_target(name: str, target: str) -> None:
@@ -29,9 +23,9 @@ def check_target(name: str, target: str) -> None:
     if target == "-":
         return
     path, problem = Path(target), f"output {name} cannot go to {target}"
-    suffix = _suffix(path)
-    if _OTHER_FORMATS.fullmatch(suffix):
-        hint = "use .csv, .tsv or .npy, with .gz if you like"
+    suffix = formats.suffix(target)
+    if suffix in _NOT_WRITTEN:
+        hint = "use .csv, .tsv, .parquet, .arrow, .jsonl, .xlsx, .npy, .npz or .mtx"
         raise UsageError(f"{problem}: {suffix} files are not written", hint)
     try:
         if path.is_dir() or target.endswith("/"):
@@ -49,6 +43,66 @@ def check_target(name: str, target: str) -> None:
             raise UsageError(f"{problem}: {item} is not writable", "choose another path")
 
 
+def convert(
+    written: Path, out: BinaryIO, target: Path, *, keys: Path | None, warn: Callable[[str], None]
+) -> None:
+    """Fills the new file `out` in the format that the name of `target` asks for.
+
+    `keys` is the folder in which staging has saved this output's columns for `--keep`.
+    """
+    from mlsubmit.data.results import Result
+
+    found = formats.of_target(str(target))
+    write = (found and found.write) or formats.CSV.write
+    with explained(written, target):
+        fill(out, Result(written, target, keys, warn), write, formats.compression(str(target)))
+
+
+def fill(out: BinaryIO, result: "Result", write: Any, compression: str = "") -> None:
+    from mlsubmit.data.results import Retyped
+
+    while True:
+        try:
+            with _packed(out, compression) as stream:
+                return write(result, stream)  # type: ignore[no-any-return]
+        except Retyped:
+            out.seek(0)
+            out.truncate()
+
+
+@contextmanager
+def _packed(out: BinaryIO, compression: str) -> Iterator[Any]:
+    if not compression:
+        yield out
+        return
+    from xopen import xopen
+
+    how: Any = {"format": compression[1:], "compresslevel": 6 if compression == ".gz" else None}
+    with xopen(out, "wb", threads=0, **how) as stream:
+        yield stream
+
+
+@contextmanager
+def explained(written: Path, target: Path) -> Iterator[None]:
+    from mlsubmit.data.written import FAULTS
+
+    if not written.exists():
+        hint = "check that the script reaches its write() of this output"
+        raise MlsubmitError(f"the script wrote nothing for {target}", hint)
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        message = f"cannot write {target}: {error.strerror or error}"
+        raise MlsubmitError(message, "choose another place, or make room") from None
+    except FAULTS as error:
+        hint = (
+            "write a matrix, a frame or a scalar with no format=; .npy, .npz and .mtx take numbers"
+        )
+        raise MlsubmitError(f"cannot convert the output for {target}: {error}", hint) from None
+
+
 def deliver(targets: Mapping[Path, Path | BinaryIO]) -> None:
     """Converts every output, and only then replaces each target in one step."""
     files: list[tuple[Path, Path]] = []
@@ -64,8 +118,10 @@ def deliver(targets: Mapping[Path, Path | BinaryIO]) -> None:
                 final = draft = written.with_name(written.name + ".out")
                 streams.append((draft, target))
             cleanup.callback(draft.unlink, missing_ok=True)
-            with explained(written, named):
-                _convert(written, draft, named, like=final)
+            with explained(written, named), draft.open("xb") as file:
+                if final != draft and final.exists():
+                    draft.chmod(stat.S_IMODE(final.stat().st_mode))
+                convert(written, file, named, keys=None, warn=print)
         for draft, final in files:
             with explained(draft, final):
                 draft.replace(final)
@@ -75,27 +131,6 @@ def deliver(targets: Mapping[Path, Path | BinaryIO]) -> None:
                     stale.unlink()
         for draft, target in streams:
             _pour(draft, target)
-
-
-@contextmanager
-def explained(written: Path, target: Path) -> Iterator[None]:
-    if not written.exists():
-        hint = "check that the script reaches its write() of this output"
-        raise MlsubmitError(f"the script wrote nothing for {target}", hint)
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        message = f"cannot write {target}: {error.strerror}"
-        raise MlsubmitError(message, "choose another place, or make room") from None
-    except (ValueError, NotImplementedError, csv.Error, struct.error) as error:
-        hint = "write a matrix, a frame or a scalar with no format=; .npy takes only numbers"
-        raise MlsubmitError(f"cannot convert the output for {target}: {error}", hint) from None
-
-
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _is_stream(path: Path) -> bool:
@@ -112,72 +147,3 @@ def _pour(draft: Path, target: Path | BinaryIO) -> None:
         else:
             shutil.copyfileobj(source, target)
             target.flush()
-
-
-def _convert(written: Path, draft: Path, named: Path, like: Path) -> None:
-    data, suffix = Written(written), _suffix(named)
-    with draft.open("xb") as file:
-        if like != draft and like.exists():
-            draft.chmod(stat.S_IMODE(like.stat().st_mode))
-        if named.name.lower().endswith(".gz"):
-            import gzip
-
-            plain = written.with_name(written.name + ".plain")
-            with plain.open("w+b") as source, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                _write(data, source, suffix)
-                source.seek(0)
-                shutil.copyfileobj(source, packed)
-            plain.unlink()
-        else:
-            _write(data, file, suffix)
-        file.flush()
-        if like != draft:
-            os.fsync(file.fileno())
-
-
-def _write(data: Written, out: BinaryIO, suffix: str) -> None:
-    separator = "\t" if suffix in (".tsv", ".tab") else ","
-    if suffix == ".npy":
-        write_npy(data, out)
-    elif data.kind == "matrix":
-        _write_matrix(data, out, separator)
-    elif data.kind == "scalar":
-        out.write(_text(data.scalar()).encode() + b"\n")
-    else:
-        text = io.TextIOWrapper(out, encoding="utf-8", newline="")
-        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
-        if names := data.frame_names():
-            writer.writerow(names)
-        writer.writerows(map(_text, row) for row in data.frame_rows())
-        text.detach()
-
-
-def write_npy(data: Written, out: BinaryIO) -> None:
-    if data.kind == "scalar":
-        out.write(npy_header(1, 1) + array("d", [float(cast(float, data.scalar()))]).tobytes())
-    else:
-        out.write(npy_header(data.rows, data.cols))
-        data.write_doubles(out)
-
-
-def _write_matrix(data: Written, out: BinaryIO, separator: str) -> None:
-    """Goes through a dense file, because Spark writes cells and blocks in any order."""
-    dense = data.path.with_name(data.path.name + ".dense")
-    cols = max(1, data.cols)
-    with dense.open("w+b") as stream:
-        data.write_doubles(stream)
-        stream.seek(0)
-        while band := stream.read(8 * cols * max(1, _BAND_CELLS // cols)):
-            cells = map(repr, array("d", band))
-            text = "\n".join(map(separator.join, zip(*[cells] * cols, strict=True))) + "\n"
-            text = text.replace(".0" + separator, separator).replace(".0\n", "\n")
-            out.write(java_spelling(text).encode())
-    dense.unlink()
-
-
-def _text(cell: Cell) -> str:
-    if isinstance(cell, bool):
-        return "TRUE" if cell else "FALSE"
-    if isinstance(cell, float):
-        return java_spelling(repr(cell))
-    return "" if cell is None else str(cell)

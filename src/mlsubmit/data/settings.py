@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from mlsubmit.data.choices import items
 from mlsubmit.errors import UsageError, did_you_mean
 
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
@@ -18,7 +19,6 @@ class Settings(NamedTuple):
     encoding: str | None = None
     skip: int | None = None
     footer: int = 0
-    columns: tuple[str, ...] | None = None
     na: tuple[str, ...] = ()
     empty_rows: str | None = None
 
@@ -53,6 +53,10 @@ def _words(value: str) -> tuple[str, ...]:
     return words
 
 
+def _columns(value: str) -> object:
+    return items(value, "columns")
+
+
 _YES_NO = {"yes": True, "true": True, "no": False, "false": False}
 _MARKS = {".": ".", "point": ".", ",": ",", "comma": ","}
 _PARSERS: dict[str, tuple[Callable[[str], object], str]] = {
@@ -62,7 +66,7 @@ _PARSERS: dict[str, tuple[Callable[[str], object], str]] = {
     "encoding": (_encoding, "an encoding such as utf-8, utf-16 or cp1252"),
     "skip": (_count, "the number of lines above the table"),
     "footer": (_count, "the number of rows below the table"),
-    "columns": (_words, "names, numbers or ranges, such as age,income or 2-5,8 or 2-"),
+    "columns": (_columns, "names, numbers or ranges, such as age,income or 2-5,8 or 2-"),
     "na": (_words, "the words that mean a missing value, such as -999,unknown"),
     "empty_rows": (_one_of({"keep": "keep", "skip": "skip"}), "keep or skip"),
 }
@@ -82,4 +86,5 @@ def check(key: str, value: str) -> Any:
 
 
 def parse(given: Mapping[str, str]) -> Settings:
-    return Settings(**{key: check(key, value) for key, value in given.items()})
+    """Without `columns`, which is another spelling of `--columns`."""
+    return Settings(**{key: check(key, value) for key, value in given.items() if key != "columns"})

@@ -10,6 +10,7 @@ from mlsubmit.options import limits
 
 Sidecar = dict[str, Any]
 
+BLOCK_SIZE = 1000  # rows and columns in a full block of the binary format
 # The runtime's frames are one row a line, so line breaks in a text travel as their symbols.
 STAND_INS = ("\n\r", "\N{SYMBOL FOR LINE FEED}\N{SYMBOL FOR CARRIAGE RETURN}")
 # The two lines of a frame's CSV that are no rows.
@@ -40,6 +41,11 @@ def of_matrix(format_name: str, rows: int, cols: int) -> Sidecar:
     return kind | {"format": format_name, "rows": rows, "cols": cols}
 
 
+def of_blocks(rows: int, cols: int, nonzeros: int) -> Sidecar:
+    blocking = {"rows_in_block": BLOCK_SIZE, "cols_in_block": BLOCK_SIZE, "nnz": nonzeros}
+    return of_matrix("binary", rows, cols) | blocking
+
+
 def default_names(count: int) -> list[str]:
     """What the runtime calls columns that have no names."""
     return [f"C{i + 1}" for i in range(count)]
@@ -54,5 +60,19 @@ def parts(data: Path) -> list[Path]:
     if not data.is_dir():
         return [data]
     found = (part for part in data.iterdir() if not part.name.startswith((".", "_")))
-    # Part numbers outgrow their five digits of padding.
-    return sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(12), p.name))
+    return sorted(found, key=name_order)
+
+
+def name_order(path: Path) -> list[tuple[str, str]]:
+    """Numbers count as numbers, since part numbers outgrow their five digits of padding."""
+    return [(re.sub(r"[0-9]+", lambda n: n[0].zfill(20), name), name) for name in path.parts]
+
+
+def simple_type(value_type: str) -> str:
+    """double, int, boolean or string, for the runtime's many names."""
+    name = value_type.strip().lower()
+    if name in ("double", "fp64", "fp32"):
+        return "double"
+    if name in ("int", "int64", "int32", "uint8", "uint4"):
+        return "int"
+    return "boolean" if name == "boolean" else "string"

@@ -37,7 +37,7 @@ def spawn(
     """
     # A fork at this moment would copy the pipe on which Popen waits for the exec.
     with descriptors.fork_lock:
-        return subprocess.Popen(  # noqa: TID251
+        return subprocess.Popen(
             argv,
             env={**os.environ, **env} if env else None,
             cwd=cwd,

@@ -31,28 +31,27 @@ def stage_inputs(job: Prepared, streams: Streams) -> dict[str, str]:
     """Returns the path for each input, and adds what the user should know to `job.warnings`."""
     given = {name: value.text for name, value in arguments(job.spec).items()}
     given.update(dict.fromkeys(job.spec.inputs, ""))
-    staged = {}
-    for name, source in job.spec.inputs.items():
-        from mlsubmit.data.inputs import stage
+    if not job.spec.inputs:
+        return {}
+    from mlsubmit.data import inputs
+    from mlsubmit.data.choices import Choices
+    from mlsubmit.data.reading import Watcher
+    from mlsubmit.host.cancel import Cancel
 
-        read = read_arguments(job.script, name, given)
-        shared = {key: value for key, value in job.spec.csv.items() if "." not in key}
-        own = {k.partition(".")[2]: v for k, v in job.spec.csv.items() if k.startswith(f"{name}.")}
-        try:
-            staged[name] = stage(
-                name,
-                source,
-                make_private(job.work.inputs / name),
-                kind=_KINDS.get(read.get("data_type", "").lower(), "matrix"),
-                csv={**shared, **own},
-                warn=job.warnings.append,
-                progress=streams.progress if streams.is_interactive else None,
-                read=read,
-                package=job.installation.runtime.package,
-            )
-        finally:
-            streams.progress("")
-    return staged
+    sources = {
+        name: inputs.Input(source, read_arguments(job.script, name, given))
+        for name, source in job.spec.inputs.items()
+    }
+    runtime = job.installation.runtime
+    encodes = any(any(f.scan.calls("transformencode", "transformapply")) for f in job.script.files)
+    return inputs.stage(
+        sources,
+        make_private(job.work.inputs),
+        job.work.inputs,
+        Choices(job.spec.csv),
+        inputs.Reader(runtime.package, runtime.version, encodes),
+        Watcher(Cancel(), job.warnings.append),
+    )
 
 
 def local_outputs(record: Record) -> dict[str, str | None]:
@@ -75,7 +74,8 @@ def deliver_outputs(recorder: Recorder, written: Path) -> None:
             )
     for name in (name for name, target in local.items() if target is None):
         stem = make_private(recorder.folder.outputs) / name
-        recorder.record["outputs"][name] = kept.keep(written / name, stem).name
+        saved = kept.keep(written / name, stem, keys=None, warn=print)
+        recorder.record["outputs"][name] = saved.name
     targets: dict[Path, Path | BinaryIO] = {
         written / name: recorder.streams.data_stream() if target == "-" else Path(target)
         for name, target in local.items()

@@ -55,6 +55,10 @@ SIDECAR = Limit("An `.mtd` sidecar", 64 * _MB, "bytes", "check that it is the ru
 DATA_LINE = Limit("A line of a data file", 1 << 26, "characters", "is it a CSV?")
 # Python's csv module sets this one, for the whole process.
 CELL = Limit("A cell of a CSV input", 131_072, "characters", "close its quote, or shorten it")
+_UNPACK_IT = "if it is sound, unpack it yourself and give the result"
+# A compressed input is refused only when it is past both.
+UNPACKED = Limit("A compressed input, once unpacked", 1000 * _MB, "bytes", _UNPACK_IT)
+PACKING = Limit("The same, if this is more", 500, "times its size", _UNPACK_IT)
 SCALAR = Limit("A scalar input", 16 * _MB, "bytes", "give a file that holds one value")
 STUDY_PARAMETERS = Limit("A study", 1000, "parameters", "search fewer at a time")
 PARALLEL_TRIALS = Limit("`tune --parallel`", 1000, "trials", "run fewer at once")

@@ -1,0 +1,162 @@
+"""Typed Arrow columns as numbers and text."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from mlsubmit.data import buffers
+from mlsubmit.data.reading import Reading
+from mlsubmit.data.table import (
+    BOOLEAN,
+    DOUBLE,
+    ENCODING_KEY,
+    EXACT_INTEGERS,
+    INTEGER,
+    TEXT,
+    Batch,
+    Cells,
+    Pick,
+    Spare,
+    Table,
+    batch_rows,
+)
+from mlsubmit.host import shapes
+
+# More significant digits than a double gives back.
+_LONG_DECIMAL = r"^[^eE]*[1-9](\.?[0-9]){14,}\.?[1-9]"
+
+
+class ArrowTable(Table):
+    def __init__(self, schema: Any, reading: Reading) -> None:
+        super().__init__(reading)
+        self.names, self.width = schema.names, len(schema)
+        if not self.width:
+            raise reading.error("there are no columns", "check the step that made it")
+        self.types = {i: describe(kind) for i, kind in enumerate(schema.types) if _is_other(kind)}
+        notes = schema.metadata or {}
+        with reading.decoding("a table with notes on its columns"):
+            if saved := notes.get(ENCODING_KEY.encode()):
+                self.take_encoding(shapes.loads(saved))
+            index = json.loads(notes.get(b"pandas", "{}")).get("index_columns", ())
+            for name in (name for name in index if name in schema.names):
+                reason = f"column {name!r} is the index of a pandas frame"
+                self.spare[schema.names.index(name)] = Spare(reason, in_frames=True)
+
+    def sliced(self, batches: Iterable[Any], held: Sequence[int]) -> Iterator[Batch]:
+        """`batches` are record batches, with the table's columns `held`."""
+        top, step = 0, batch_rows(len(held))
+        for whole in batches:
+            whole.validate(full=self.format == "arrow")  # whose offsets nothing else has checked
+            for start in range(0, len(whole), step):
+                part = whole.slice(start, step)
+                yield ArrowBatch(dict(zip(held, part.columns, strict=True)), len(part), top, self)
+                top += len(part)
+
+
+class ArrowBatch:
+    def __init__(self, arrays: Mapping[int, Any], rows: int, top: int, table: Table) -> None:
+        self.arrays = arrays
+        self.rows = rows
+        self.top = top
+        self.table = table
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def place(self, row: int, column: int) -> str:
+        return f"row {self.top + row + 1}, column {self.table.name(column)!r}"
+
+    def key(self, column: int) -> Any:
+        return plain(self.arrays[column])
+
+    def cells(self, pick: Pick) -> Cells:
+        by_column, texts = np.empty((len(pick.columns), self.rows)), {}
+        for index, column in enumerate(pick.columns.tolist()):
+            array = plain(self.arrays[column])
+            kind = (
+                TEXT if pick.seen[index] & TEXT else _convert(array, by_column[index], index, pick)
+            )
+            if kind == TEXT:
+                by_column[index], texts[index] = 0, _text(array, index, pick)
+            pick.seen[index] |= kind
+        return Cells(by_column.T, texts)
+
+
+def plain(array: Any) -> Any:
+    """Without the encodings that only change how the values are stored."""
+    if types.is_dictionary(array.type):
+        return plain(array.dictionary).take(array.indices)
+    if types.is_run_end_encoded(array.type):
+        return plain(pc.run_end_decode(array))
+    if types.is_large_string(array.type) or types.is_string_view(array.type):
+        return array.cast(pa.string())
+    return array
+
+
+def _convert(array: Any, out: Any, index: int, pick: Pick) -> int:
+    """Writes the numbers to `out` and returns their kind, or TEXT."""
+    kind = array.type
+    if array.null_count == len(array) and not (pick.is_frame and types.is_string(kind)):
+        out[:] = np.nan
+        return 0
+    if types.is_decimal(kind):
+        array = array.cast(pa.string())  # the direct cast may be off in the last bit
+        if pick.is_frame and buffers.matches(array, _LONG_DECIMAL).any():
+            return _passed_as_text(index, pick)
+    elif not (types.is_floating(kind) or types.is_integer(kind) or types.is_boolean(kind)):
+        if pick.is_frame:
+            return TEXT
+        raise pick.no_numbers(index, describe(kind))
+    out[:] = buffers.doubles(array)
+    if types.is_integer(kind) or (types.is_decimal(kind) and kind.scale <= 0):
+        if max(np.fmax.reduce(out), -np.fmin.reduce(out)) >= EXACT_INTEGERS:
+            if pick.is_frame:
+                return _passed_as_text(index, pick)
+            pick.warn_rounded(index)
+        return INTEGER
+    return BOOLEAN if types.is_boolean(kind) else DOUBLE
+
+
+def _passed_as_text(index: int, pick: Pick) -> int:
+    pick.reading.warn(f"column {pick.name(index)!r} is passed as text: the runtime would round it")
+    return TEXT
+
+
+def _text(array: Any, index: int, pick: Pick) -> Any:
+    try:
+        return as_text(array)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise pick.no_numbers(index, describe(array.type)) from None
+
+
+def as_text(array: Any) -> Any:
+    """Raises one of Arrow's errors for lists, structs and bytes that are no UTF-8."""
+    if types.is_duration(array.type):
+        unit, space = buffers.text(array.type.unit), buffers.text(" ")
+        return pc.binary_join_element_wise(array.cast(pa.string()), unit, space)
+    texts = array.cast(pa.string())
+    if types.is_timestamp(array.type) or types.is_time(array.type):
+        return pc.replace_substring_regex(texts, r"\.0+(\D|$)", r"\1")
+    return texts
+
+
+def _is_other(kind: Any) -> bool:
+    return describe(kind) not in ("text", "numbers")
+
+
+def describe(kind: Any) -> str:
+    if types.is_dictionary(kind):
+        return describe(kind.value_type)
+    tests = {
+        "text": (types.is_string, types.is_large_string, types.is_string_view),
+        "numbers": (types.is_integer, types.is_floating, types.is_boolean, types.is_null),
+        "decimal": (types.is_decimal,),
+        "date": (types.is_date,),
+        "timestamp": (types.is_timestamp,),
+    }
+    return next((name for name, each in tests.items() if any(t(kind) for t in each)), str(kind))

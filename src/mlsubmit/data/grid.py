@@ -1,0 +1,142 @@
+"""Delimited text split into cells by pyarrow, as one long column.
+
+pyarrow pays for each column of each batch: a table of 100 x 100,000 takes it 14 s and 1.3 GB,
+and the same cells in one column 1 s and 0.1 GB. So each delimiter becomes a line end, and each
+line end a cell of its own. That also leaves ragged and blank rows for us to see and to name.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import csv
+
+from mlsubmit.data import buffers
+from mlsubmit.data.buffers import Flags
+from mlsubmit.data.reading import Reading
+from mlsubmit.options import limits
+
+Indices = NDArray[np.intp]
+
+CHUNK_BYTES = 1 << 21
+# Bytes that UTF-8 never holds.
+_ENDS = {b"\r\n": b"\xfe", b"\r": b"\xfd", b"\n": b"\xff"}
+
+
+@dataclass(frozen=True)
+class Grid:
+    cells: Any  # strings, with a null after each row
+    starts: Indices  # for each row: its first cell,
+    widths: Indices  # the number of its cells,
+    lines: Indices  # and the line on which it begins
+    source: bytes
+    first_line: int
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: Any) -> "Grid":
+        chosen = {name: getattr(self, name)[rows] for name in ("starts", "widths", "lines")}
+        return replace(self, **chosen)
+
+    def pick(self, columns: Any) -> Any:
+        """The cells of these sorted columns, row after row. One that a row lacks is null."""
+        columns, width = np.asarray(columns), int(self.widths.max(initial=0))
+        is_regular = len(self.cells) == len(self) * (width + 1) and (self.widths == width).all()
+        if is_regular and width > columns[-1] and len(columns) > width // 4:
+            wanted = np.zeros(width + 1, bool)
+            wanted[columns] = True
+            return self.cells.filter(buffers.from_numpy(np.tile(wanted, len(self))))
+        places = self.starts[:, None] + np.minimum(columns, self.widths[:, None])
+        return buffers.take(self.cells, places.ravel())
+
+    def filled(self, first: int = 0) -> Flags:
+        """Whether each row holds anything from column `first` on."""
+        found = has_text(self.pick([first]))
+        rest = np.flatnonzero(~found & (self.widths > first + 1))
+        if len(rest):
+            counts = self.widths[rest] - first
+            bounds = np.cumsum(counts) - counts
+            places = np.repeat(self.starts[rest] + first - bounds, counts) + np.arange(counts.sum())
+            found[rest] = np.logical_or.reduceat(has_text(buffers.take(self.cells, places)), bounds)
+        return found
+
+
+def has_text(cells: Any) -> Flags:
+    return np.diff(buffers.spans(pc.utf8_trim_whitespace(cells))[0]) > 0
+
+
+def split(chunks: Iterable[bytes], delimiter: str, line: int, reading: Reading) -> Iterator[Grid]:
+    """`line` is the number of the first line. A run of spaces counts as one delimiter."""
+    rest, column = b"", 0
+    for chunk in chunks:
+        source = rest + chunk
+        cells, breaks = _cells(source, delimiter)
+        ends = np.flatnonzero(~buffers.present(cells))
+        starts = np.concatenate(([0], ends + 1))
+        lines = line + np.arange(len(starts))
+        if breaks is not None:
+            lines += np.concatenate(([0], np.cumsum(breaks)))[starts]
+        _check_lengths(cells, starts, lines, reading)
+        column = len(cells) - int(starts[-1])  # above 0 if the chunk ends inside a quote
+        rest = b"".join(source.splitlines(True)[lines[-1] - line :]) if column else b""
+        if len(ends):
+            yield Grid(cells, starts[:-1], ends - starts[:-1], lines[:-1], source, line)
+        line = int(lines[-1])
+    if rest:
+        hint = "close the quote, or double it if it is part of the text"
+        raise reading.error("a quote is never closed", hint, line, column)
+
+
+def _cells(source: bytes, delimiter: str) -> tuple[Any, Any]:
+    """Also gives the number of line breaks in each cell, if there are any."""
+    mark, has_quotes = delimiter.encode(), b'"' in source
+    if has_quotes and delimiter != " " and b' "' in source:  # pyarrow would keep these quotes
+        spaced = rb'(\A|[\r\n]|%s) *("[^"]*(?:""[^"]*)*"?)' % re.escape(mark)
+        source = re.sub(spaced, rb"\1\2", source)
+    ends = _ENDS if b"\r" in source else {b"\n": _ENDS[b"\n"]}
+    for end in (end for end in ends if end != b"\n"):
+        source = source.replace(end, ends[end])
+    for end, code in reversed(ends.items()):
+        source = source.replace(end if end == b"\n" else code, b"\n%s\n" % code)
+    source = source.replace(mark, b"\n")
+    table = csv.read_csv(
+        pa.py_buffer(source),
+        csv.ReadOptions(column_names=["cell"], block_size=len(source) + 1, use_threads=False),
+        csv.ParseOptions(
+            delimiter=delimiter if delimiter.isascii() else "\x1f",
+            newlines_in_values=True,
+            ignore_empty_lines=delimiter == " ",
+        ),
+        csv.ConvertOptions(
+            column_types={"cell": pa.binary()},
+            null_values=list(ends.values()),
+            strings_can_be_null=True,
+        ),
+    )
+    cells, breaks = table.column(0).combine_chunks(), None
+    if has_quotes and (buffers.spans(cells)[1] == ord("\n")).any():
+        if buffers.spans(cells)[1].max() >= min(b"".join(_ENDS.values())):
+            counts = (pc.count_substring(cells, code) for code in ends.values())
+            breaks = sum(buffers.view(each, np.int32) * buffers.present(each) for each in counts)
+        for code in ends.values() if breaks is not None else ():
+            cells = pc.replace_substring(cells, b"\n%s\n" % code, code)
+        cells = pc.replace_substring(cells, b"\n", mark)
+        for end, code in ends.items() if breaks is not None else ():
+            cells = pc.replace_substring(cells, code, end)
+    return cells.view(pa.string()), breaks
+
+
+def _check_lengths(cells: Any, starts: Indices, lines: Indices, reading: Reading) -> None:
+    limit = limits.CELL
+    if np.diff(buffers.spans(cells)[0]).max(initial=0) > limit.most:
+        lengths = buffers.view(pc.utf8_length(cells), np.int32) * buffers.present(cells)
+        for cell in np.flatnonzero(lengths > limit.most)[:1]:
+            row = np.searchsorted(starts, cell, side="right") - 1
+            message = f"a cell has more than {limit.amount}"
+            raise reading.error(message, limit.hint, lines[row], cell - starts[row] + 1)

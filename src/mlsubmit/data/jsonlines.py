@@ -1,0 +1,107 @@
+"""JSON Lines: an object on each line, whose keys are the columns."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import json as arrow_json
+from pyarrow import types
+
+from mlsubmit.data import buffers, printing
+from mlsubmit.data.arrowbatch import ArrowBatch, ArrowTable
+from mlsubmit.data.table import Batch
+from mlsubmit.data.unpacking import File, scratch_file
+
+if TYPE_CHECKING:
+    from mlsubmit.data.results import Result
+
+_CHUNK_BYTES = 1 << 22
+_HINT = "give one object on each line, and each key values of one type"
+
+
+class JsonLines(ArrowTable):
+    """The last line may bring a new key, so the parsed chunks wait in a file until then."""
+
+    format = "jsonl"
+
+    def __init__(self, file: File) -> None:
+        reading = self.reading = file.reading
+        self._spool = scratch_file(reading)
+        self._starts: list[int] = []
+        self._texts: list[str] = []  # keys whose values pyarrow would take for timestamps
+        fields: dict[str, Any] = {}
+        line, rows = 1, 0
+        with pa.OSFile(str(self._spool), "w") as out:
+            for chunk in islice(file.chunks(_CHUNK_BYTES), 2 if reading.head_only else None):
+                table = self._parse(chunk, line)
+                fields |= {field.name: field.type for field in table.schema}
+                self._starts.append(out.tell())
+                with pa.ipc.new_stream(out, table.schema) as writer:
+                    writer.write_table(table)
+                line, rows = line + chunk.count(b"\n"), rows + len(table)
+                reading.tick(f"{rows:,} rows")
+        super().__init__(pa.schema(fields), reading)
+        self.rows = None if reading.head_only and len(self._starts) > 1 else rows
+
+    def _parse(self, chunk: bytes, line: int) -> Any:
+        whole = arrow_json.ReadOptions(block_size=len(chunk) + 1, use_threads=False)
+        explicit = pa.schema(dict.fromkeys(self._texts, pa.string()))
+        options = arrow_json.ParseOptions(explicit_schema=explicit)
+        try:
+            table = arrow_json.read_json(pa.BufferReader(chunk), whole, options)
+        except pa.ArrowInvalid as error:
+            fault, _, row = str(error).removeprefix("JSON parse error: ").partition(" in row ")
+            filled = [n for n, text in enumerate(chunk.splitlines()) if text.strip()]
+            line += filled[int(row)] if row.isdigit() and int(row) < len(filled) else 0
+            raise self.reading.error(
+                f"cannot be read as JSON Lines: {fault}", _HINT, line
+            ) from None
+        with self.reading.decoding("JSON Lines", _HINT):
+            table.validate(full=True)
+        dates = [field.name for field in table.schema if types.is_timestamp(field.type)]
+        self._texts += dates
+        return self._parse(chunk, line).select(table.column_names) if dates else table
+
+    def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
+        top = 0
+        with pa.OSFile(str(self._spool)) as spool:
+            for start in self._starts:
+                spool.seek(start)
+                for batch in pa.ipc.open_stream(spool):
+                    found = dict(zip(batch.schema.names, batch.columns, strict=True))
+                    names = self.names or []
+                    arrays = {c: found.get(names[c], pa.nulls(len(batch))) for c in columns}
+                    yield ArrowBatch(arrays, len(batch), top, self)
+                    top += len(batch)
+
+
+def write(result: "Result", out: BinaryIO) -> None:
+    result.warn_of_lost_encoding()
+    for batch in result.batches():
+        pieces: list[Any] = []
+        for name, column in zip(batch.schema.names, batch.columns, strict=True):
+            key = ("," if pieces else "{") + json.dumps(name, ensure_ascii=False) + ":"
+            pieces += [buffers.text(key), _values(column).fill_null(buffers.text("null"))]
+        lines = pc.binary_join_element_wise(*pieces, buffers.text("}"), buffers.text(""))
+        out.writelines(printing.ended(lines))
+
+
+def _values(column: Any) -> Any:
+    kind = column.type
+    if types.is_floating(kind):
+        values = buffers.doubles(column)
+        return buffers.only(printing.spell(values, points=True), ~np.isnan(values))
+    if types.is_integer(kind) or types.is_boolean(kind) or types.is_decimal(kind):
+        return column.cast(pa.string())
+    texts = printing.spell_column(column)
+    if types.is_nested(kind):
+        return texts
+    for special in sorted(set(re.findall(rb'[\\"\0-\x1f]', buffers.joined(texts))), reverse=True):
+        texts = pc.replace_substring(texts, special, json.dumps(special.decode())[1:-1])
+    quote = buffers.text('"')
+    return pc.binary_join_element_wise(quote, texts, quote, buffers.text(""))

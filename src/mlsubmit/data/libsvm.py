@@ -1,0 +1,60 @@
+"""libsvm files: `label index:value ...`. The label is the last column, as the runtime has it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from mlsubmit.data import buffers, grid, market, parsing, sparse
+from mlsubmit.data.grid import Grid
+from mlsubmit.data.reading import Reading
+from mlsubmit.data.table import Table
+from mlsubmit.data.unpacking import File
+
+_HINT = "each line needs one label and then INDEX:VALUE pairs, with rising indices and no qid"
+
+
+def read(file: File) -> Table:
+    reading = file.reading
+    counts, indices, values, labels = map(np.concatenate, zip(*_chunks(file), strict=True))
+    first = int(indices.min(initial=1) > 0)
+    if not first:
+        reading.warn("there is an index 0, so index N is column N + 1")
+    rows, last = np.arange(len(labels)), int(indices.max(initial=0)) + 1 - first
+    i = np.concatenate((np.repeat(rows, counts), rows))
+    j = np.concatenate((indices - first, np.full(len(rows), last)))
+    matrix = sparse.of_entries(len(rows), last + 1, i, j, np.concatenate((values, labels)))
+    table = sparse.Sparse(matrix, reading, "libsvm")
+    table.aliases["label"] = last
+    if not any(reading.selection):
+        drop, only = reading.flag("drop", "label"), reading.flag("columns", "label")
+        reading.warn(f"the label is column {last + 1}; {drop} leaves it out, {only} takes only it")
+    return table
+
+
+def _chunks(file: File) -> Iterator[tuple[Any, ...]]:
+    for rows in grid.split(market.spaced(file, b"#"), " ", 1, file.reading):
+        yield _parse(rows[rows.widths > 0], file.reading)
+
+
+def _parse(rows: Grid, reading: Reading) -> tuple[Any, ...]:
+    def refuse(places: Any, wrong: Any) -> None:
+        for place in places[wrong][:1]:
+            row = np.searchsorted(rows.starts, place, side="right") - 1
+            message = f"{rows.cells[place].as_py()[:40]!r} cannot stand here in a libsvm file"
+            raise reading.error(message, _HINT, rows.lines[row], place - rows.starts[row] + 1)
+
+    labels, wrong = parsing.strict(buffers.take(rows.cells, rows.starts), 1)
+    refuse(rows.starts, wrong[:, 0])
+    is_pair = buffers.present(rows.cells).copy()
+    is_pair[rows.starts] = False
+    places = np.flatnonzero(is_pair)
+    halves = pc.split_pattern(buffers.take(rows.cells, places), ":")
+    refuse(places, buffers.view(pc.list_value_length(halves), np.int32) != 2)
+    pairs, wrong = parsing.strict(halves.flatten(), 2)
+    indices = pairs[:, 0]
+    is_index = (indices >= 0) & (indices < sparse.MOST_ROWS - 1) & (indices == np.floor(indices))
+    refuse(places, wrong.any(axis=1) | ~is_index)
+    refuse(places[1:], (np.diff(places) == 1) & (np.diff(indices) <= 0))
+    return rows.widths - 1, indices.astype(np.int64), pairs[:, 1], labels[:, 0]

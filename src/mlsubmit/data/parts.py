@@ -1,0 +1,234 @@
+"""A folder or a glob of part files, read as one table, with Hive's partitions as columns."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import numpy as np
+
+from mlsubmit.data import formats, sidecar
+from mlsubmit.data.reading import NoRows, Reading
+from mlsubmit.data.table import DOUBLE, INTEGER, TEXT, Batch, Cells, Pick, Table
+from mlsubmit.data.unpacking import File
+
+_NULL = "__HIVE_DEFAULT_PARTITION__"
+# These folders hold deleted and replaced rows too, and only their log says which.
+_LOGS = {
+    "_delta_log": "a Delta Lake",
+    ".hoodie": "a Hudi",
+    "metadata/version-hint.text": "an Iceberg",
+}
+
+
+class Part(NamedTuple):
+    path: Path
+    partition: dict[str, str | None]
+
+
+def is_glob(source: str) -> bool:
+    return bool(re.search(r"[*?\[]", source)) and not os.path.lexists(source)
+
+
+def find(source: str, reading: Reading) -> list[Part]:
+    """In the order of their names."""
+    root, tops = Path(source), [Path(source)]
+    if is_glob(source):
+        root = next(above for above in root.parents if above.is_dir())
+        pattern = str(Path(source).relative_to(root))
+        # Path.glob would give only folders for a last **, before Python 3.13.
+        matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+        tops = [root / found for found in matches]
+        tops = [top for top in tops if not any(map(_is_hidden, top.relative_to(root).parts))]
+    for log, what in _LOGS.items():
+        if (root / log).exists():
+            raise reading.error(f"this is {what} table", "export its current rows as Parquet")
+    if any((root / "_temporary").glob("*/*")):
+        reading.warn("the folder holds _temporary, so the job that writes it may not have finished")
+    paths = sorted({path for top in tops for path in _files(top, reading)}, key=sidecar.name_order)
+    if not paths:
+        what = "no file matches" if is_glob(source) else "the folder holds no data"
+        raise reading.error(what, "check the path")
+    return [Part(path, _partition(path.relative_to(root))) for path in paths]
+
+
+def _is_hidden(name: str) -> bool:
+    return (name.startswith((".", "_")) and "=" not in name) or name.endswith((".mtd", ".crc"))
+
+
+def _files(top: Path, reading: Reading, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    reading.tick("listing")
+    if not top.is_dir():
+        if top.stat().st_size and top.is_file():
+            yield top
+    elif top.resolve() not in above:
+        for entry in (each for each in top.iterdir() if not _is_hidden(each.name)):
+            yield from _files(entry, reading, (*above, top.resolve()))
+
+
+def _partition(path: Path) -> dict[str, str | None]:
+    pairs = (name.partition("=") for name in path.parent.parts)
+    return {
+        unquote(k): None if v in (_NULL, "") else unquote(v) for k, is_, v in pairs if k and is_
+    }
+
+
+class Parts(Table):
+    def __init__(self, parts: list[Part], reading: Reading) -> None:
+        super().__init__(reading)
+        opened = ((n, table) for n, part in enumerate(parts) if (table := self._open(part)))
+        start, first = next(opened, (0, None))
+        if first is None:
+            raise reading.no_rows()
+        self._parts, self._first = parts[start:], first
+        self._keys = [key for key in parts[start].partition if key not in (first.names or ())]
+        for part in self._parts:
+            if part.partition.keys() != parts[start].partition.keys():
+                message = f"it is not partitioned as {parts[start].path} is"
+                raise reading.of(part.path).error(message, "give a glob of the parts that belong")
+        self.format, self.is_text, self.reports_gaps = (
+            first.format,
+            first.is_text,
+            first.reports_gaps,
+        )
+        self.width = first.width + len(self._keys)
+        self.names = first.names and first.names + self._keys
+        self.spare, self.types, self.guesses = first.spare, first.types, first.guesses
+        self.aliases = first.aliases | {key: first.width + n for n, key in enumerate(self._keys)}
+        self._kinds = [_kind({part.partition[key] for part in self._parts}) for key in self._keys]
+
+    def _open(self, part: Part) -> Table | None:
+        reading = self.reading.of(part.path)
+        with reading.explained():
+            try:
+                return formats.read(File(part.path, reading))
+            except NoRows:
+                return None
+
+    def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
+        own = [column for column in columns if column < self._first.width]
+        for part in self._parts:
+            table = self._first if part is self._parts[0] else self._open(part)
+            if table is None:
+                continue
+            constants = zip(self._keys, self._kinds, strict=True)
+            view = _View(table, self._places(table, own), self._first.width)
+            view.constants = [(part.partition[key], kind) for key, kind in constants]
+            with table.reading.explained():
+                for batch in table.batches(sorted(set(view.places.values())) or [0]):
+                    yield _PartBatch(batch, view)
+
+    def _places(self, table: Table, wanted: list[int]) -> dict[int, int]:
+        """Where in this part the wanted columns are. A JSON part may lack some."""
+        first, reading = self._first, table.reading
+        hint = "give a glob of the parts that belong together"
+        other = f"{first.reading.origin} has"
+        if table.is_text != first.is_text or (table.names and not first.names):
+            what = f"{table.format} with{'out' * (not table.names)} names"
+            raise reading.error(f"it is {what}, unlike {first.reading.origin}", hint)
+        if not table.names or table.names == first.names:
+            if table.width != first.width:
+                raise reading.error(
+                    f"it has {table.width} columns, but {other} {first.width}", hint
+                )
+            if first.names and not table.names:
+                reading.warn("not every part has a header, so columns are matched by position")
+            return {column: column for column in wanted}
+        places = {name: column for column, name in enumerate(table.names)}
+        names = first.names or []
+        if len(places) < table.width or len(set(names)) < first.width:
+            raise reading.error("its columns cannot be matched, since names repeat", hint)
+        hint = f"choose the columns that all parts have with {reading.flag('columns', 'LIST')}"
+        for name in (
+            names[c] for c in wanted if names[c] not in places and table.format != "jsonl"
+        ):
+            raise reading.error(f"there is no column {name!r}, which {other}", hint)
+        known = {*names, ""}
+        for name in (
+            name for name in places if name not in known and not reading.selection.columns
+        ):
+            raise reading.error(f"column {name!r} is not among those that {other}", hint)
+        return {column: places[names[column]] for column in wanted if names[column] in places}
+
+
+def _kind(values: set[str | None]) -> int:
+    """Of a partition column in a frame, where 01 stays text."""
+    if all(re.fullmatch("0|-?[1-9][0-9]{0,14}", value) for value in values if value):
+        return INTEGER
+    is_number = (re.fullmatch(r"-?(0|[1-9][0-9]{0,6})(\.[0-9]{1,8})?", v) for v in values if v)
+    return DOUBLE if all(is_number) else TEXT
+
+
+class _View:
+    """One part, seen through the columns of the whole."""
+
+    def __init__(self, table: Table, places: dict[int, int], width: int) -> None:
+        self.table, self.places, self.width = table, places, width
+        self.constants: list[tuple[str | None, int]] = []  # the columns from `width` on
+        self.picks: dict[str, tuple[Any, Pick]] = {}
+
+    def constant(self, column: int) -> tuple[str | None, int]:
+        return self.constants[column - self.width] if column >= self.width else (None, 0)
+
+    def narrowed(self, pick: Pick) -> tuple[Any, Pick]:
+        """Which of the picked columns the file has, and the pick of those."""
+        if pick.reading.name not in self.picks:
+            held = np.flatnonzero(np.isin(pick.columns, list(self.places)))
+            columns = np.array([self.places[c] for c in pick.columns[held].tolist()], np.intp)
+            reading = replace(pick.reading, origin=self.table.reading.origin)
+            inner = Pick(reading, columns, lambda index: pick.name(held[index]), pick.seen[held])
+            self.picks[pick.reading.name] = held, inner
+        return self.picks[pick.reading.name]
+
+
+class _PartBatch:
+    def __init__(self, batch: Batch, view: _View) -> None:
+        self.batch, self.view = batch, view
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    def place(self, row: int, column: int) -> str:
+        origin, places = self.view.table.reading.origin, self.view.places
+        return f"{origin}, {self.batch.place(row, places[column])}" if column in places else origin
+
+    def key(self, column: int) -> Any:
+        if column in self.view.places:
+            return self.batch.key(self.view.places[column])
+        value, kind = self.view.constant(column)
+        return _repeated(value, len(self)).cast(
+            {INTEGER: "int64", DOUBLE: "double"}.get(kind, "utf8")
+        )
+
+    def cells(self, pick: Pick) -> Cells:
+        held, inner = self.view.narrowed(pick)
+        inner.seen |= pick.seen[held]
+        found = self.batch.cells(inner) if len(held) else Cells(np.empty((len(self), 0)), {})
+        pick.seen[held] |= inner.seen
+        if len(held) == len(pick.columns):
+            return found
+        numbers = np.zeros((len(self), len(pick.columns)))
+        numbers[:, held] = found.numbers
+        texts = {int(held[index]): text for index, text in found.texts.items()}
+        for index in np.setdiff1d(np.arange(len(pick.columns)), held).tolist():
+            value, kind = self.view.constant(pick.columns[index])
+            pick.seen[index] |= kind if pick.is_frame else 0
+            if pick.seen[index] & TEXT:
+                texts[index] = _repeated(value, len(self))
+            elif value is None or re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", value):
+                numbers[:, index] = float(value or "nan")
+            else:
+                raise pick.no_numbers(index, f"the text {value!r}")
+        return Cells(numbers, texts)
+
+
+def _repeated(value: str | None, count: int) -> Any:
+    import pyarrow as pa
+
+    from mlsubmit.data import buffers
+
+    return pa.nulls(count, pa.string()) if value is None else pa.repeat(buffers.text(value), count)

@@ -1,0 +1,122 @@
+"""What is known about one input while it is read, and the wording of its messages."""
+
+import errno
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from mlsubmit.data.choices import Selection
+from mlsubmit.data.settings import Settings
+from mlsubmit.errors import MlsubmitError, SetupError, UsageError
+from mlsubmit.host.cancel import Cancel
+
+_QUIET_SECONDS = 0.5
+
+
+class NoRows(UsageError):
+    """In a folder, such a part is passed over."""
+
+
+@dataclass
+class Watcher:
+    """Where the reading of a job's inputs reports, and what can end it."""
+
+    cancel: Cancel
+    on_warning: Callable[[str], None]
+    on_progress: Callable[[str], None] | None = None
+    _said: set[str] = field(default_factory=set)
+    _reported: float = field(default_factory=time.monotonic)
+
+    def warn(self, message: str, about: str | None = None) -> None:
+        """Says it once, though a second pass or another part may find the same."""
+        if (about or message) not in self._said:
+            self._said.add(about or message)
+            self.on_warning(message)
+
+    def tick(self, progress: str) -> None:
+        """Reports at most twice a second, so that a small file reports nothing."""
+        self.cancel.check()
+        if self.on_progress and time.monotonic() >= self._reported + _QUIET_SECONDS:
+            self._reported = time.monotonic()
+            self.on_progress(progress)
+
+
+@dataclass(frozen=True)
+class Reading:
+    name: str  # "" for `peek`, whose options name no input
+    origin: str  # the source as the user knows it
+    kind: str  # matrix, frame or scalar
+    scratch: Path  # for copies that are gone after staging
+    watcher: Watcher
+    settings: Settings = field(default_factory=Settings)
+    selection: Selection = field(default_factory=Selection)
+    sheet: str | None = None
+    read: Mapping[str, str] = field(default_factory=dict)  # the arguments of the script's read()
+    head_only: bool = False
+
+    @property
+    def format(self) -> str | None:
+        """The format that the script insists on. "" is one that it computes: taken as CSV."""
+        return self.read["format"].lower() or "csv" if "format" in self.read else None
+
+    @property
+    def wants_header(self) -> bool | None:
+        return {"true": True, "false": False}.get(self.read.get("header", "").lower())
+
+    @property
+    def subject(self) -> str:
+        return f"input {self.name} ({self.origin})" if self.name else self.origin
+
+    def of(self, part: Path) -> "Reading":
+        return replace(self, origin=str(part))
+
+    def option(self, setting: str) -> str:
+        return f"--csv {self.name}.{setting}" if self.name else f"--csv {setting}"
+
+    def flag(self, flag: str, value: object) -> str:
+        return f"--{flag} {self.name}={value}" if self.name else f"--{flag} {value}"
+
+    def warn(self, message: str) -> None:
+        self.watcher.warn(f"{self.subject}: {message}", f"{self.name} {message}")
+
+    def tick(self, amount: str) -> None:
+        self.watcher.tick(f"reading input {self.name}: {amount}")
+
+    def error(self, message: str, hint: str | None, line: int = 0, column: int = 0) -> UsageError:
+        place = (f", line {line}" if line else "") + (f", column {column}" if column else "")
+        return UsageError(f"{self.subject}{place}: {message}", hint)
+
+    def no_rows(self) -> NoRows:
+        hint = "check the step that made it, and any --csv settings"
+        return NoRows(f"{self.subject}: there are no rows of data", hint)
+
+    @contextmanager
+    def decoding(self, what: str, hint: str = "copy or export the file again") -> Iterator[None]:
+        """Around a library that reads the user's bytes: each has its own ways to refuse them."""
+        try:
+            yield
+        except (MlsubmitError, MemoryError):
+            raise
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                raise
+            reason = " ".join(str(error).split())[:300] or type(error).__name__
+            raise self.error(f"cannot be read as {what}: {reason}", hint) from None
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            raise  # of the terminal, not of the input
+        except MemoryError:
+            hint = "check that the file is sound; a CSV or Parquet file is read in batches"
+            raise self.error("it does not fit in memory", hint) from None
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                hint = "free some space, or point TMPDIR at a larger disk"
+                message = f"no space in {self.scratch.parent} to convert {self.subject}"
+                raise SetupError(message, hint) from None
+            raise self.error(error.strerror or str(error), "check the path") from None

@@ -1,0 +1,39 @@
+"""Staging a single value."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from mlsubmit.data import numbers, sidecar
+from mlsubmit.data.reading import Reading
+from mlsubmit.data.unpacking import File
+from mlsubmit.options import limits
+from mlsubmit.options.values import java_spelling
+
+
+def stage(source: Any, reading: Reading, path: Path) -> sidecar.Sidecar:
+    if isinstance(source, str):
+        source = _value_in(File(Path(source), reading))
+    value = source.item() if getattr(source, "size", None) == 1 else source
+    names = {bool: "boolean", int: "int", float: "double", str: "string"}
+    if type(value) not in names:
+        raise reading.error("the script reads a scalar", "give one number, or a file with one")
+    text = java_spelling(repr(value)) if isinstance(value, float) else str(value)
+    path.write_text(text + "\n", encoding="utf-8")
+    return {"data_type": "scalar", "value_type": names[type(value)], "format": "text"}
+
+
+def _value_in(file: File) -> object:
+    with file.text() as stream:
+        text = stream.read(limits.SCALAR.most + 1).removesuffix("\n").removesuffix("\r")
+    limits.SCALAR.check(len(text), file.reading.subject)
+    if file.reading.read.get("value_type") == "string":
+        return text
+    word = text.strip()
+    if re.fullmatch("[+-]?[0-9]{1,18}", word):
+        return int(word)
+    return (
+        float(word)
+        if re.match(numbers.PLAIN, word)
+        else {"TRUE": True, "FALSE": False}.get(word, text)
+    )

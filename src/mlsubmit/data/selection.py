@@ -1,0 +1,85 @@
+"""Which of a table's columns `--columns`, `--drop` and `--keep` mean."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from mlsubmit.data.choices import Item
+from mlsubmit.data.reading import Reading
+from mlsubmit.data.table import Table
+from mlsubmit.errors import did_you_mean
+
+_SPAN = re.compile(r"([0-9]{1,9})(-([0-9]{0,9}))?")
+
+
+def chosen(table: Table, reading: Reading) -> Sequence[int]:
+    wanted, unwanted = reading.selection
+    if not (wanted or unwanted or table.spare):
+        return range(table.width)  # a sparse matrix may have too many to list
+    dropped = set(find(table, unwanted, reading))
+    if wanted:
+        columns = [column for column in find(table, wanted, reading) if column not in dropped]
+    else:
+        dropped |= {c for c in table.spare.keys() - dropped if _is_left_out(table, c, reading)}
+        columns = [column for column in range(table.width) if column not in dropped]
+    if not columns:
+        raise reading.error("no column is left", "drop fewer columns")
+    return columns
+
+
+def _is_left_out(table: Table, column: int, reading: Reading) -> bool:
+    spare = table.spare[column]
+    if spare.in_frames and reading.kind == "frame":
+        return False
+    drop, keep = reading.flag("drop", column + 1), reading.flag("columns", "1-")
+    if not spare.is_certain:
+        raise reading.error(str(spare.reason), f"{drop} leaves it out and {keep} keeps it")
+    if spare.reason:
+        reading.warn(f"{spare.reason} and was left out; {keep} keeps it")
+    return True
+
+
+def find(table: Table, items: Iterable[Item], reading: Reading) -> list[int]:
+    places = {alias: [column] for alias, column in table.aliases.items()}
+    for column, name in enumerate(table.names or ()):
+        places.setdefault(name or table.name(column), []).append(column)
+    if table.names and table.names[0].startswith("#"):  # numpy's savetxt comments its header out
+        places.setdefault(table.names[0].lstrip("# "), [0])
+    found: list[int] = []
+    for item in items:
+        named = places.get(item.text) or _default(item.text, table)
+        numbered = range(0) if item.quoted else _numbered(item.text, table.width)
+        if numbered and named and list(numbered) != named:
+            reading.warn(
+                f"{item.text} was taken as a position; for the column of that name, "
+                f"write it in double quotes: '\"{item.text}\"'"
+            )
+        elif not numbered and len(named) > 1:
+            reading.warn(
+                f"{len(named)} columns are named {item.text!r}, and column {named[0] + 1} "
+                "was taken; give the number of the one that you mean"
+            )
+        elif not (numbered or named):
+            raise reading.error(f"there is no column {item.text!r}", _nearest(item.text, table))
+        found += numbered or named[:1]
+    return found
+
+
+def _numbered(text: str, width: int) -> range:
+    span = _SPAN.fullmatch(text)
+    first = int(span[1]) if span else 0
+    last = int(span[3] or width) if span and span[2] else first
+    return range(first - 1, last) if 1 <= first <= last <= width else range(0)
+
+
+def _default(text: str, table: Table) -> list[int]:
+    """Columns with no names are C1, C2 and so on, as in the runtime."""
+    is_default = not table.names and re.fullmatch("C[0-9]+", text)
+    return list(_numbered(text[1:], table.width)) if is_default else []
+
+
+def _nearest(text: str, table: Table) -> str:
+    numbers = f"numbered 1 to {table.width}"
+    if not table.names:
+        return did_you_mean(text, table.aliases) or f"the columns have no names, and are {numbers}"
+    some = ", ".join(table.names[:12]) + ", ..." * (table.width > 12)
+    return did_you_mean(text, table.names) or f"the columns are {some}, {numbers}"

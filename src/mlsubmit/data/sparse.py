@@ -1,0 +1,74 @@
+"""Sparse matrices, which are held whole and stay sparse, and scipy's .npz files."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+from scipy import sparse
+
+from mlsubmit.data.arrays import DenseBatch, check_size
+from mlsubmit.data.blocks import Entries
+from mlsubmit.data.reading import Reading
+from mlsubmit.data.table import EXACT_INTEGERS, Batch, Table
+
+if TYPE_CHECKING:
+    from mlsubmit.data.results import Result
+    from mlsubmit.data.unpacking import File
+
+MOST_ROWS = 2**31 - 1  # and columns, in the runtime
+
+
+class Sparse(Table):
+    reports_gaps = False
+
+    def __init__(self, matrix: Any, reading: Reading, format_name: str = "sparse") -> None:
+        super().__init__(reading)
+        self.format = format_name
+        if matrix.dtype.kind not in "biuf":
+            message = f"an array of {matrix.dtype} is not a matrix of real numbers"
+            raise reading.error(message, "give real numbers")
+        check_size(matrix.shape, reading)
+        cells = (matrix.reshape((-1, 1)) if matrix.ndim == 1 else matrix).tocoo()
+        if cells.dtype.kind in "iu" and np.abs(cells.data).max(initial=0) > EXACT_INTEGERS:
+            reading.warn("integers beyond 2**53 are rounded, because a matrix holds doubles")
+        self._cells = cells.astype(np.float64)  # a copy, which the next two lines change
+        self._cells.sum_duplicates()
+        self._cells.eliminate_zeros()
+        self.rows, self.width = map(int, cells.shape)
+
+    def entries(self, columns: Sequence[int]) -> Entries:
+        cells = self._cells
+        if columns != range(self.width):
+            cells = cells.tocsc()[:, columns].tocoo()
+        return Entries(cells.shape[0], len(columns), cells.row, cells.col, cells.data)
+
+    def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
+        """Only the wanted columns are made dense."""
+        entries = self.entries(columns)
+        free = shutil.disk_usage(self.reading.scratch.parent).free
+        if 8 * entries.rows * entries.cols > free and not self.reading.head_only:
+            message = f"there is no space for it as a dense {entries.rows} x {entries.cols} matrix"
+            raise self.reading.error(
+                message, "read it as a matrix with no format=, to keep it sparse"
+            )
+        top = 0
+        for band in entries.bands():
+            yield DenseBatch(band, top, columns)
+            top += len(band)
+
+
+def of_entries(rows: int, cols: int, i: Any, j: Any, values: Any) -> Any:
+    return sparse.coo_matrix((values, (i, j)), shape=(rows, cols))
+
+
+def read_npz(file: "File") -> Table:
+    with file.reading.decoding("scipy's .npz", "save it again with scipy.sparse.save_npz"):
+        matrix = sparse.load_npz(file.path)
+        if hasattr(matrix, "check_format"):
+            matrix.check_format(full_check=True)
+    return Sparse(matrix, file.reading, "npz")
+
+
+def write_npz(result: "Result", out: BinaryIO) -> None:
+    sparse.save_npz(out, of_entries(*result.entries()).tocsr())

@@ -1,0 +1,146 @@
+"""What every format is read into: a table that gives its rows in batches."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlsubmit.data import choices
+from mlsubmit.data.reading import Reading
+from mlsubmit.errors import UsageError
+
+if TYPE_CHECKING:
+    from mlsubmit.data.blocks import Entries
+
+T = TypeVar("T")
+Doubles = NDArray[np.float64]
+
+# What has been seen in a column, as bits. WORD is true or false spelled out in a text file.
+INTEGER, DOUBLE, BOOLEAN, WORD, TEXT, GAP = (1 << bit for bit in range(6))
+EXACT_INTEGERS = 2**53
+# The key of `Table.encoding` in an Arrow schema's metadata and in a DataFrame's `attrs`.
+ENCODING_KEY = "mlsubmit.encoding"
+_BATCH_CELLS = 1 << 19
+
+
+@dataclass
+class Pick:
+    """The columns that one input takes from a table."""
+
+    reading: Reading
+    columns: NDArray[np.intp]
+    name: Callable[[int], str]  # of the first, second, ... of them
+    seen: NDArray[np.uint8]  # for a frame: each batch adds its bits, and gives TEXT as text
+    decimal: str | None = None
+
+    @property
+    def is_frame(self) -> bool:
+        return self.reading.kind == "frame"
+
+    def drop(self, index: int) -> str:
+        """The flag that leaves out this column, with those that are left out already."""
+        before = self.reading.selection.drop
+        words = [choices.quoted(item.text) if item.quoted else item.text for item in before]
+        return self.reading.flag("drop", ",".join([*words, choices.quoted(self.name(index))]))
+
+    def no_numbers(self, index: int, what: str) -> UsageError:
+        hint = f"leave it out with {self.drop(index)}"
+        if not self.is_frame:
+            hint += f'; a script takes text with read(${self.reading.name}, data_type="frame")'
+        wanted = "numbers or text" if self.is_frame else "real numbers"
+        message = f"column {self.name(index)!r} does not hold {wanted}, but {what}"
+        return self.reading.error(message, hint)
+
+    def warn_rounded(self, index: int) -> None:
+        self.reading.warn(
+            f"integers beyond 2**53 in column {self.name(index)!r} are rounded to doubles; "
+            f"{self.drop(index)} leaves it out, and --keep carries it exactly"
+        )
+
+
+class Cells(NamedTuple):
+    numbers: Doubles  # rows by picked columns; NaN is missing, and a column of text is all 0
+    texts: dict[int, Any]  # Arrow strings, by their place among the picked columns
+
+
+class Batch(Protocol):
+    def __len__(self) -> int: ...
+
+    def cells(self, pick: Pick) -> Cells: ...
+
+    def key(self, column: int) -> Any:
+        """A column as an Arrow array, with nothing lost."""
+
+    def place(self, row: int, column: int) -> str: ...
+
+
+class Spare(NamedTuple):
+    """A column that is left out unless it is asked for."""
+
+    reason: str | None  # None if that is not worth a warning
+    in_frames: bool = False  # whether a frame has it all the same
+    is_certain: bool = True
+
+
+class Table(ABC):
+    format: str
+    width: int
+    names: list[str] | None = None
+    rows: int | None = None  # where that is known before reading
+    is_text = False  # whether `--csv` applies, and the types are ours to find
+    reports_gaps = True  # in an array, NaN is just a value
+    # For each column of `transformencode`'s metadata: the value for a gap, and the categories.
+    encoding: list[tuple[str | None, int]] | None = None
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.spare: dict[int, Spare] = {}
+        self.types: dict[int, str] = {}  # of columns that are neither numbers nor plain text
+        self.aliases: dict[str, int] = {}  # names of single columns, where not all have one
+        self.guesses: list[str] = []
+
+    @abstractmethod
+    def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
+        """All the rows. Only `columns`, which are sorted, will be asked of a batch."""
+
+    def entries(self, columns: Sequence[int]) -> "Entries | None":
+        """These columns, if the table is sparse."""
+        return None
+
+    def take_encoding(self, saved: Any) -> None:
+        """`saved` goes by name, since the user may have left columns out since."""
+        if all(self.name(column) in saved for column in range(self.width)):
+            found = (saved[self.name(column)] for column in range(self.width))
+            self.encoding = [(fill and str(fill), int(count)) for fill, count in found]
+            self.reports_gaps = False
+
+    def given_name(self, column: int) -> str:
+        aliases = (alias for alias, place in self.aliases.items() if place == column)
+        return self.names[column] if self.names else next(aliases, "")
+
+    def name(self, column: int) -> str:
+        return self.given_name(column) or f"C{column + 1}"
+
+
+def batch_rows(width: int) -> int:
+    """Small enough for the cache, yet enough rows to pay for the work on each column."""
+    width = max(1, width)
+    return max(1, _BATCH_CELLS // width, min(256, 8 * _BATCH_CELLS // width))
+
+
+def ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """Makes the next item on a second thread while the caller works on this one."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(next, items, None)
+            while (item := coming.result()) is not None:
+                coming = pool.submit(next, items, None)
+                yield item
+    finally:
+        if isinstance(items, Generator):
+            items.close()

@@ -1,0 +1,123 @@
+"""Excel workbooks. A sheet is read as the CSV that it would be, titles and all."""
+
+import csv
+import io
+import re
+from dataclasses import replace
+from datetime import date, time
+from itertools import islice
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from mlsubmit.data import printing
+from mlsubmit.data.delimited import Delimited
+from mlsubmit.data.reading import Reading
+from mlsubmit.data.table import EXACT_INTEGERS, Table
+from mlsubmit.data.unpacking import File, scratch_file
+from mlsubmit.errors import did_you_mean
+
+if TYPE_CHECKING:
+    from mlsubmit.data.results import Result
+
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1 << 20, 1 << 14, 32_767
+# A workbook has only doubles, so 2019 would be 2019.0. Text is in quotes, and is passed over.
+_WHOLE = re.compile(r'("[^"]*")|\.0(?=[,\n])')
+
+
+def read(file: File) -> Table:
+    from python_calamine import CalamineWorkbook
+
+    reading, copy = file.reading, scratch_file(file.reading)
+    with reading.decoding("an Excel workbook", "save it again"), file.path.open("rb") as stream:
+        sheet = _sheet(CalamineWorkbook.from_filelike(stream), reading)
+        rows = iter(sheet.to_python(skip_empty_area=False))
+        with copy.open("w", encoding="utf-8", newline="") as out:
+            while some := list(islice(rows, 1000)):
+                text = io.StringIO()
+                csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(some)
+                out.write(_WHOLE.sub(r"\1", text.getvalue()))
+                reading.tick(f"sheet {sheet.name}")
+    settings = reading.settings._replace(delimiter=",", encoding="utf-8")
+    table = Delimited(File(copy, replace(reading, settings=settings)))
+    table.format = "xlsx"
+    if not reading.sheet:
+        table.guesses.insert(0, f"The sheet is {sheet.name!r}.")
+    return table
+
+
+def _sheet(book: Any, reading: Reading) -> Any:
+    names, wanted = book.sheet_names, reading.sheet
+    listed = ", ".join(map(repr, names))
+    if wanted in names:
+        return book.get_sheet_by_name(wanted)
+    if wanted and re.fullmatch("[0-9]{1,4}", wanted) and 1 <= int(wanted) <= len(names):
+        return book.get_sheet_by_index(int(wanted) - 1)
+    if wanted:
+        hint = did_you_mean(wanted, names) or f"the sheets are {listed}"
+        raise reading.error(f"there is no sheet {wanted!r}", hint)
+    filled = (sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height)
+    first = next(filled, None)
+    if first is None:
+        raise reading.error("every sheet is empty", "check the step that made the file")
+    if any(filled):
+        option = reading.flag("sheet", "NAME")
+        reading.warn(f"of the sheets {listed}, {first.name!r} was read; {option} names another")
+    return first
+
+
+class _Exact(float):
+    """XlsxWriter would print 16 digits, and a double may need 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(float(self))
+
+
+def write(result: "Result", out: BinaryIO) -> None:
+    from xlsxwriter import Workbook
+
+    if result.rows >= _MOST_ROWS or result.width > _MOST_COLUMNS:
+        fault = f"a sheet holds {_MOST_ROWS - 1:,} rows and {_MOST_COLUMNS:,} columns"
+        raise result.refusal(f"it is {result.rows} x {result.width}, and {fault}")
+    result.warn_of_lost_encoding()
+    options = {"constant_memory": True, "tmpdir": str(result.scratch), "use_zip64": True}
+    with Workbook(out, options) as book:
+        sheet = book.add_worksheet()
+        dates = {
+            "date": book.add_format({"num_format": "yyyy-mm-dd"}),
+            "datetime": book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+            "time": book.add_format({"num_format": "hh:mm:ss"}),
+        }
+        row = 0
+        for batch in result.batches():
+            head = [batch.schema.names] if result.is_named and not row else []
+            for values in (*head, *zip(*map(_values, batch.columns), strict=True)):
+                for column, value in enumerate(values):  # the library has no other way in
+                    if isinstance(value, str) and len(value) > _MOST_CHARACTERS:
+                        raise result.refusal(f"a text in row {row + 1} is too long for a cell")
+                    _write_cell(sheet, (row, column), value, dates)
+                row += 1
+
+
+def _values(column: Any) -> Any:
+    from pyarrow import types
+
+    kind = column.type
+    is_naive = types.is_timestamp(kind) and not kind.tz and kind.unit != "ns"
+    if is_naive or types.is_date(kind) or types.is_boolean(kind):
+        return column.to_pylist()
+    is_number = types.is_integer(kind) or types.is_floating(kind)
+    return (column if is_number else printing.spell_column(column)).to_pylist()
+
+
+def _write_cell(sheet: Any, place: tuple[int, int], value: Any, dates: dict[str, Any]) -> None:
+    if value is None or value != value:
+        return
+    if isinstance(value, bool):
+        sheet.write_boolean(*place, value)
+    elif isinstance(value, date | time) and getattr(value, "year", 1901) > 1900:
+        sheet.write_datetime(*place, value, dates[type(value).__name__])
+    elif isinstance(value, float) and abs(value) != float("inf"):
+        sheet.write_number(*place, _Exact(value))
+    elif isinstance(value, int) and abs(value) <= EXACT_INTEGERS:
+        sheet.write_number(*place, value)
+    else:
+        sheet.write_string(*place, str(value))  # never as a formula or a link
