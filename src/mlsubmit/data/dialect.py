@@ -51,8 +51,9 @@ def delimiter(lines: list[str], skip: int, reading: Reading) -> str:
             scores[candidate] = (regular, numeric == 1, numeric)
     # On a tie the first wins: commas and spaces also occur inside numbers.
     best = max(scores, key=scores.__getitem__, default=",")
-    if best != "," and _is_regular(found[","]):
-        best = _or_comma(best, found[best], lines[skip:], reading)
+    rivals = [best] if best != "," else [each for each in "\t;|" if _is_regular(found[each])]
+    if rivals and _is_regular(found[","]):
+        best = _or_comma(rivals[0], found[rivals[0]], lines[skip:], reading)
     if best == "," and _has_decimal_commas(list(rows(lines, skip, ";")), reading):
         return ";"
     return best

@@ -23,7 +23,7 @@ from mlsubmit.options import limits
 
 Indices = NDArray[np.intp]
 
-CHUNK_BYTES = 1 << 21
+CHUNK_BYTES = 1 << 22
 # Bytes that UTF-8 never holds.
 _ENDS = {b"\r\n": b"\xfe", b"\r": b"\xfd", b"\n": b"\xff"}
 
@@ -48,6 +48,10 @@ class Grid:
         """The cells of these sorted columns, row after row. One that a row lacks is null."""
         columns, width = np.asarray(columns), int(self.widths.max(initial=0))
         is_regular = len(self.cells) == len(self) * (width + 1) and (self.widths == width).all()
+        if is_regular and width == len(columns) == columns[-1] + 1:  # only the nulls must go
+            offsets, content = buffers.spans(self.cells)
+            starts = offsets[:-1].reshape(len(self), -1)[:, :-1]
+            return buffers.strings(np.append(starts, offsets[-1]), content)
         if is_regular and width > columns[-1] and len(columns) > width // 4:
             wanted = np.zeros(width + 1, bool)
             wanted[columns] = True
@@ -104,9 +108,9 @@ def _cells(source: bytes, delimiter: str) -> tuple[Any, Any]:
         source = source.replace(end, ends[end])
     for end, code in reversed(ends.items()):
         source = source.replace(end if end == b"\n" else code, b"\n%s\n" % code)
-    source = source.replace(mark, b"\n")
+    flat = _as_line_feeds(source, mark)
     table = csv.read_csv(
-        pa.py_buffer(source),
+        pa.py_buffer(flat),
         csv.ReadOptions(column_names=["cell"], block_size=len(source) + 1, use_threads=False),
         csv.ParseOptions(
             delimiter=delimiter if delimiter.isascii() else "\x1f",
@@ -119,7 +123,7 @@ def _cells(source: bytes, delimiter: str) -> tuple[Any, Any]:
             strings_can_be_null=True,
         ),
     )
-    cells, breaks = table.column(0).combine_chunks(), None
+    cells, breaks = table.column(0).chunk(0), None
     if has_quotes and (buffers.spans(cells)[1] == ord("\n")).any():
         if buffers.spans(cells)[1].max() >= min(b"".join(_ENDS.values())):
             counts = (pc.count_substring(cells, code) for code in ends.values())
@@ -130,6 +134,17 @@ def _cells(source: bytes, delimiter: str) -> tuple[Any, Any]:
         for end, code in ends.items() if breaks is not None else ():
             cells = pc.replace_substring(cells, code, end)
     return cells.view(pa.string()), breaks
+
+
+def _as_line_feeds(source: bytes, mark: bytes) -> Any:
+    if len(mark) > 1:
+        return source.replace(mark, b"\n")
+    # Three times as fast as replace(), and the other thread can run meanwhile.
+    content = np.frombuffer(source, np.uint8)
+    change = (content == mark[0]).view(np.uint8)
+    change *= mark[0] ^ ord("\n")
+    change ^= content
+    return change
 
 
 def _check_lengths(cells: Any, starts: Indices, lines: Indices, reading: Reading) -> None:

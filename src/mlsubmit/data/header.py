@@ -41,7 +41,7 @@ class Head:
         if data < start:
             option = self.reading.option(f"skip={rows[start - 1][0]}")
             self.reading.warn(f"line {rows[data][0]} was read as data; if a title, give {option}")
-        self._warn_of_titles(data)
+        self._warn_of_titles(data, has_header=False)
         return None, rows[data:]
 
     def _below_comments(self) -> tuple[Row | None, list[Row]] | None:
@@ -75,18 +75,22 @@ class Head:
                 f"line {lines} was skipped as a second row of text, such as units; "
                 f"{option} takes the names from line {rows[last][0]}"
             )
-        self._warn_of_titles(first)
+        self._warn_of_titles(first, has_header=True)
         return rows[first]
 
     @property
     def _all_text(self) -> tuple[int, int]:
         return 0, min(max(1, self.width - 1), _MOST_COLUMNS)
 
-    def _warn_of_titles(self, count: int) -> None:
+    def _warn_of_titles(self, count: int, has_header: bool) -> None:
+        """Of those that could be something else."""
+        is_set_off = count and self.rows[count - 1][0] + 1 < self.rows[count][0]
         lost = [
             str(line)
             for line, cells in self.rows[:count]
-            if _filled(cells) == len(cells) == self.width or self._could_be_data(cells)
+            if _filled(cells) == len(cells) == self.width
+            or (self.is_frame and not has_header)
+            or (self._could_be_data(cells) and not is_set_off)
         ]
         if lost:
             option = self.reading.option("skip=N")
@@ -195,7 +199,7 @@ class Head:
 
 
 def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def _are_bad_values(cells: list[str]) -> bool:

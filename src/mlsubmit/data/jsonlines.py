@@ -57,7 +57,8 @@ class JsonLines(ArrowTable):
         except pa.ArrowInvalid as error:
             fault, _, row = str(error).removeprefix("JSON parse error: ").partition(" in row ")
             filled = [n for n, text in enumerate(chunk.splitlines()) if text.strip()]
-            line += filled[int(row)] if row.isdigit() and int(row) < len(filled) else 0
+            known = row.isdigit() and int(row) < len(filled)
+            line += filled[int(row) if known else -1] if filled else 0
             raise self.reading.error(
                 f"cannot be read as JSON Lines: {fault}", _HINT, line
             ) from None

@@ -68,7 +68,7 @@ def _frame(kept: Path) -> Any:
     table = pa.ipc.open_file(pa.OSFile(str(kept))).read_all()
     table.validate(full=True)
     for index, column in enumerate(table.columns):
-        if column.null_count == len(column):  # None in each cell, whatever the type
+        if column.null_count == len(column) and column.type != pa.float64():  # None, not NaN
             table = table.set_column(index, table.field(index).name, pa.nulls(len(column)))
     frame = table.to_pandas()
     if saved := (table.schema.metadata or {}).get(ENCODING_KEY.encode()):

@@ -29,6 +29,8 @@ GROUPED = (
     r"^[+-]?[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+|(?: [0-9]{3})+|(?:'[0-9]{3})+)"
     r"(?:\.[0-9]*(?:e[+-]?[0-9]+)?)?$"
 )
+_NUMBER = re.compile(f"{SPELLED}|{GROUPED}")
+_REWRITTEN = re.compile("|".join(pattern for pattern, _ in REWRITES))
 _TO_SAME = str.maketrans(SAME)
 _SWAP_MARKS = str.maketrans(".,", ",.")
 
@@ -45,8 +47,10 @@ def marks(cell: str) -> str:
 
 
 def _is_number(cell: str) -> bool:
-    if re.match(PLAIN, cell):
+    if _NUMBER.match(cell):
         return True
+    if not _REWRITTEN.match(cell):
+        return False
     for pattern, replacement in REWRITES:
         cell = re.sub(pattern, replacement, cell)
-    return bool(re.match(SPELLED, cell) or re.match(GROUPED, cell))
+    return bool(_NUMBER.match(cell))

@@ -12,7 +12,6 @@ from mlsubmit.data import buffers, numbers
 from mlsubmit.data.buffers import Flags
 from mlsubmit.data.table import Doubles
 
-_SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _POWERS = 10.0 ** np.arange(1, 16)
 
 
@@ -35,7 +34,7 @@ def parse(cells: Any, decimal: str, na: Sequence[str] = (), skip: Flags | None =
         return Parsed(np.full(len(cells), np.nan), bad, word)
     # Nearly all cells end in a digit and are plain, and one cast settles those.
     plain = filled & _is_digit(content.take(offsets[1:] - 1, mode="clip"))
-    swapped = content.tobytes().translate(_SWAP_MARKS) if decimal == "," else content
+    swapped = _swap_marks(content) if decimal == "," else content
     try:
         cast = buffers.strings(offsets, swapped, plain).cast(pa.float64())
     except pa.ArrowInvalid:
@@ -58,13 +57,21 @@ def _parse_odd(cells: Any, decimal: str) -> Parsed:
     missing, word = buffers.among(cells, numbers.MISSING), buffers.among(cells, numbers.BOOLEANS)
     if decimal == ",":
         offsets, content = buffers.spans(cells)
-        cells = buffers.strings(offsets, content.tobytes().translate(_SWAP_MARKS))
+        cells = buffers.strings(offsets, _swap_marks(content))
     for pattern, replacement in numbers.REWRITES:
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     ungrouped = pc.replace_substring_regex(cells, numbers.SEPARATORS, "")
     cells = pc.if_else(pc.match_substring_regex(cells, numbers.GROUPED), ungrouped, cells)
     is_number = buffers.matches(cells, numbers.SPELLED)
     return Parsed(buffers.doubles(buffers.only(cells, is_number)), ~is_number & ~missing, word)
+
+
+def _swap_marks(content: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The point and the comma differ in one bit."""
+    change: NDArray[np.uint8] = ((content | 2) == ord(".")).view(np.uint8)
+    change += change
+    change ^= content
+    return change
 
 
 def _is_digit(characters: NDArray[np.uint8]) -> Flags:

@@ -132,12 +132,24 @@ class Result:
         for columns, band in self.pieces():
             if band is not None:
                 columns += map(buffers.from_numpy, _by_column(band))
+            else:
+                columns[-self._saved.cols :] = map(_with_nulls, columns[-self._saved.cols :])
             yield pa.record_batch(columns, names, metadata=notes or None)
             is_empty = False
         if is_empty:
             is_frame, nothing = self.kind == "frame", buffers.from_numpy(np.empty(0))
             own = self._saved.text.empty_columns() if is_frame else [nothing] * self._saved.cols
             yield pa.record_batch(self._key_arrays(0, 0) + own, names)
+
+
+def _with_nulls(column: Any) -> Any:
+    """In a frame, NaN is how a gap has travelled."""
+    from mlsubmit.data import buffers
+
+    if column.type != "double":
+        return column
+    values = buffers.doubles(column)
+    return buffers.from_numpy(values, ~np.isnan(values))
 
 
 def _by_column(band: Doubles) -> Doubles:

@@ -71,4 +71,6 @@ def read_npz(file: "File") -> Table:
 
 
 def write_npz(result: "Result", out: BinaryIO) -> None:
-    sparse.save_npz(out, of_entries(*result.entries()).tocsr())
+    matrix = of_entries(*result.entries())
+    # CSR, which most tools want, costs memory for each row, even an empty one.
+    sparse.save_npz(out, matrix.tocsr() if result.rows <= max(matrix.nnz, 10**7) else matrix)
