@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -40,6 +41,16 @@ def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
     return path
+
+
+def restore_job(sample, user, state):
+    """Puts a stored job and its script back, with `user` in place of the samples' /home/user."""
+    text = (sample / "record.json").read_text().replace("/home/user", str(user))
+    record = json.loads(text)
+    folder = shutil.copytree(sample, state / "mlsubmit/jobs" / record["id"])
+    write(folder / "record.json", text)
+    write(record["script"]["location"], (sample / "script.dml").read_text())
+    return folder
 
 
 def eventually(condition, seconds=90):
