@@ -9,7 +9,7 @@ import click
 from mlsubmit.cli.flags import CONTROLS, spellings
 from mlsubmit.cli.group import VERBS, group
 from mlsubmit.options import limits
-from mlsubmit.options.schema import job_schema
+from mlsubmit.options.jobfile import job_schema
 from mlsubmit.options.spec import OPTIONS
 
 ROOT = Path(__file__).parents[1]

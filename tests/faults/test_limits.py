@@ -1,6 +1,7 @@
 """Each input has a limit, and is refused past it without being read to its end."""
 
 import json
+import resource
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from mlsubmit import UsageError, plan, submit, tune
 from mlsubmit.options import limits
 from tests.data.helpers import stage
-from tests.support import write
+from tests.support import cli, write
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -90,6 +91,31 @@ def test_a_sidecar(workdir):
     Path("data.mtd").symlink_to("/dev/zero")
     with pytest.raises(UsageError, match=limits.SIDECAR.amount):
         stage(workdir, workdir / "data")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("item", ["*s", "{*s : 1}"])
+@pytest.mark.parametrize(
+    ("file", "words"),
+    [
+        ("job.yaml", ["--job", "job.yaml", "--dry-run"]),
+        ("mlsubmit.yaml", ["-f", "demo", "--dry-run"]),
+        ("study.yaml", ["tune", "study.yaml"]),
+        ("rules.yaml", ["advise", "events", "--rules", "rules.yaml"]),
+    ],
+)
+def test_a_long_string_with_many_aliases(file, words, item):
+    """Expanded, it would take 2 GB."""
+    write(file, f"name: &s {'x' * 100_000}\nargs: [{', '.join([item] * 20_000)}]\n")
+    done = cli(
+        *words,
+        # OpenBLAS reserves address space for each of its threads.
+        env={"OPENBLAS_NUM_THREADS": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30)),
+    )
+    assert done.returncode == 2, done.stderr[-500:]
+    assert f"{file}:1: with its aliases expanded" in done.stderr
+    assert limits.YAML_TEXT.amount in done.stderr and "remove aliases" in done.stderr
 
 
 def test_studies():

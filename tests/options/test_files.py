@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from mlsubmit import UsageError, plan
 from mlsubmit.cli.main import run_command
 from mlsubmit.host import folders
+from mlsubmit.options.jobfile import job_schema
 from mlsubmit.options.layers import keyword_layer, resolve
-from mlsubmit.options.schema import job_schema
 from mlsubmit.options.sources import gather
 from tests.support import ROOT, write
 

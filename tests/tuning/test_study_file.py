@@ -89,7 +89,7 @@ def test_defaults(write_study, tmp_path):
         ({"command": "A=1 python a.py"}, 1, "A needs a shell"),
         ({"command": "python 'a.py"}, 1, "quotation"),
         ({"command": "./absent"}, 1, "cannot run ./absent"),
-        ({"script": "a.dml"}, 6, "cannot stand beside command"),
+        ({"script": "a.dml"}, 6, "a study runs a script, a job or a command"),
         ({"timeout": "soon"}, 6, "not a duration"),
     ],
 )

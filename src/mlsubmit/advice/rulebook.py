@@ -1,6 +1,5 @@
 """The rules' thresholds and wording: rules.yaml, with a user's file laid over it."""
 
-import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,7 +39,9 @@ class Rulebook:
 def load(overrides: Path | None = None) -> Rulebook:
     """Raises `UsageError`, with file and line, for a key or value that does not fit."""
     built_in = yamlfile.load(BUILT_IN)
-    book = _merge(built_in, yamlfile.load(overrides) if overrides else Table(), section="")
+    given = yamlfile.load(overrides) if overrides else built_in
+    given.check_version()
+    book = _merge(built_in, given, section="")
     return Rulebook({name: Rule(**rule) for name, rule in book["rules"].items()}, book["report"])
 
 
@@ -50,40 +51,26 @@ def fill(wording: str, values: dict[str, Any]) -> str:
 
 
 def _merge(defaults: Table, given: Table, section: str) -> dict[str, Any]:
-    for key in given:
-        if key not in defaults:
-            raise UsageError(f"{given.place(key)}: unknown key {key}", _hint(key, defaults))
+    thresholds = defaults.mapping("thresholds", "{}", optional=True)
+    for key in thresholds:
+        if key in given:
+            raise given.error(key, f"unknown key {key}", "it belongs under `thresholds:`")
+    given.check_keys(defaults)
     merged: dict[str, Any] = {}
     for key, default in defaults.items():
-        value = given.get(key)
         if isinstance(default, Table):
-            if value is not None and not isinstance(value, Table):
-                hint = f"its keys are: {', '.join(default)}"
-                raise UsageError(f"{given.place(key)}: {key} must be a mapping", hint)
-            merged[str(key)] = _merge(default, value or Table(), section=key)
+            part = given.mapping(key, f"{{{next(iter(default))}: ...}}", optional=True)
+            merged[str(key)] = _merge(default, part, section=key)
             continue
         assert isinstance(default, Text)
-        if key in given and not isinstance(value, Text):
-            hint = "give one value, and put text that starts with { in quotes"
-            raise UsageError(f"{given.place(key)}: {key} must be text or a number", hint)
         convert = _threshold if section == "thresholds" else _wording
-        merged[str(key)] = convert(key, value if isinstance(value, Text) else default, default)
+        value = given.scalar(key, default) if key in given else default
+        merged[str(key)] = convert(key, value, default)
     return merged
 
 
-def _hint(key: str, defaults: Table) -> str:
-    thresholds = defaults.get("thresholds")
-    if isinstance(thresholds, Table) and key in thresholds:
-        return "it belongs under `thresholds:`"
-    return did_you_mean(key, defaults) or f"the keys here are: {', '.join(defaults)}"
-
-
 def _threshold(key: str, value: Text, default: Text) -> float:
-    try:
-        number = float(value)
-    except ValueError:
-        number = math.nan
-    hint = f"write a plain number, such as {default}"
+    number, hint = float(value.number(default)), f"write it like {default}"
     if not 0 <= number < 1e15:
         raise UsageError(f"{value.where}: {key} cannot be {value}", hint)
     if key.endswith("share") and number > 1:
@@ -94,8 +81,6 @@ def _threshold(key: str, value: Text, default: Text) -> float:
 
 
 def _wording(key: str, value: Text, default: Text) -> str:
-    if key == "version" and value != default:
-        raise UsageError(f"{value.where}: unknown version {value}", f"this is version {default}")
     known = _PLACEHOLDER.findall(default)
     for name in _PLACEHOLDER.findall(value):
         if name not in known:

@@ -59,7 +59,7 @@ def config_command(context: click.Context) -> None:
     mlsubmit config --schema > mlsubmit.schema.json
     """
     from mlsubmit.launch.effective import effective_options
-    from mlsubmit.options.schema import job_schema
+    from mlsubmit.options.jobfile import job_schema
 
     words = context.meta["words"]
     if words == ["--schema"]:

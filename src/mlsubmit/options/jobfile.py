@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
-from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.errors import UsageError
 from mlsubmit.options import yamlfile
 from mlsubmit.options.layers import Layer
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import Bare
 
-FORMAT_VERSION = 1
 _FILE_KEYS = ("version", "profile")
 STUDY_KEYS = ("summary_base_dir", "tuner", "target", "parameters")
 SYNONYMS = {"in": "inputs", "out": "outputs"}
@@ -18,7 +18,7 @@ SYNONYMS = {"in": "inputs", "out": "outputs"}
 def read_job(path: Path, *, nested: bool = False) -> tuple[list[Layer], str | None]:
     """The file's options, lowest layer first, and the profile that it asks for."""
     table = yamlfile.load(path)
-    check_version(table)
+    table.check_version()
     profile = _name(table, "profile")
     if nested or "parameters" not in table:
         return [table_layer(table, path.parent, besides=_FILE_KEYS)], profile
@@ -31,16 +31,12 @@ def read_job(path: Path, *, nested: bool = False) -> tuple[list[Layer], str | No
 
 def read_profiles(path: Path) -> dict[str, Layer]:
     table = yamlfile.load(path)
-    check_version(table)
-    for key in table.keys() - {"version", "profiles"}:
-        hint = did_you_mean(key, ("version", "profiles"))
-        raise UsageError(
-            f"{table.place(key)}: unknown key {key}",
-            hint
-            or "options go under `profiles:` and a name; `default` applies unless one is named",
-        )
-    profiles = _mapping(table, "profiles")
-    return {str(name): table_layer(_mapping(profiles, name), path.parent) for name in profiles}
+    table.check_version()
+    hint = "options go under `profiles:` and a name; `default` applies unless one is named"
+    table.check_keys(("version", "profiles"), hint)
+    profiles = table.mapping("profiles", "{default: {retries: 1}}", optional=True)
+    tables = {str(name): profiles.mapping(name, "{retries: 1}", optional=True) for name in profiles}
+    return {name: table_layer(options, path.parent) for name, options in tables.items()}
 
 
 def table_layer(table: yamlfile.Table, base: Path, besides: Collection[str] = ()) -> Layer:
@@ -51,10 +47,9 @@ def table_layer(table: yamlfile.Table, base: Path, besides: Collection[str] = ()
             continue
         name = SYNONYMS.get(key, key.replace("-", "_"))
         if name not in OPTIONS:
-            hint = did_you_mean(name, [*OPTIONS, *besides]) or "see docs/options.md"
-            raise UsageError(f"{table.place(key)}: unknown key {key}", hint)
+            raise table.unknown(key, [*OPTIONS, *besides], "see docs/options.md")
         if name in keys:
-            raise UsageError(f"{table.place(key)}: duplicate key {name}", "remove one")
+            raise table.error(key, f"duplicate key {name}", "remove one")
         keys[name] = key
 
     def place(name: str, entry: str | None) -> str:
@@ -72,28 +67,25 @@ def table_layer(table: yamlfile.Table, base: Path, besides: Collection[str] = ()
     return Layer(given, base, place, expands=True)
 
 
-def check_version(table: yamlfile.Table) -> None:
-    if table.get("version") not in (None, str(FORMAT_VERSION)):
-        raise UsageError(
-            f"{table.place('version')}: this mlsubmit reads version {FORMAT_VERSION} files only",
-            "upgrade mlsubmit",
-        )
+def job_schema() -> dict[str, Any]:
+    """The JSON Schema of job files, for editors."""
+    options = {name: {"description": o.help, **o.kind.schema} for name, o in OPTIONS.items()}
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "mlsubmit job file",
+        "type": "object",
+        "additionalProperties": False,
+        "properties": {
+            "version": {"description": "The file's format.", "const": yamlfile.FORMAT_VERSION},
+            "profile": {"description": "The profile to take defaults from.", "type": "string"},
+            **options,
+            **{synonym: {"$ref": f"#/properties/{name}"} for synonym, name in SYNONYMS.items()},
+        },
+    }
 
 
 def _name(table: yamlfile.Table, key: str) -> str | None:
-    value = table.get(key)
-    if not isinstance(value, str | None):
-        raise UsageError(f"{table.place(key)}: {key} takes one name", f"write {key}: NAME")
-    return value and str(value)
-
-
-def _mapping(parent: yamlfile.Table, key: str) -> yamlfile.Table:
-    value = parent.get(key)
-    if value is None:
-        return yamlfile.Table()
-    if not isinstance(value, yamlfile.Table):
-        raise UsageError(f"{parent.place(key)}: {key} takes a mapping", "indent its keys below it")
-    return value
+    return None if table.get(key) is None else str(table.scalar(key, "NAME"))
 
 
 def _plain(node: yamlfile.Node) -> object:

@@ -48,6 +48,7 @@ OPTION_TEXT = Limit("A value of any other option", 131_000, "bytes", "ship it wi
 OPTION_ENTRIES = Limit("An option that is a list or a map", 100_000, "entries", _USE_IN)
 YAML = Limit("A job, profile, study or rules file", _MB, "bytes", "keep data out of it")
 YAML_VALUES = Limit("The same, with its aliases expanded", 100_000, "values", _NO_ALIASES)
+YAML_TEXT = Limit("Its keys and values, likewise expanded", 16 * _MB, "characters", _NO_ALIASES)
 YAML_DEPTH = Limit("Its nesting", 30, "levels", _NO_ALIASES)
 RUNTIME_XML = Limit("The runtime's XML", _MB, "bytes", "check that it is the runtime's XML")
 PROPERTIES = Limit("A file of Spark properties", 16 * _MB, "bytes", "check that it is that file")

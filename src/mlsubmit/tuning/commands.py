@@ -12,14 +12,13 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from mlsubmit.errors import SetupError, UsageError, did_you_mean
+from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.host.processes import end_group
 from mlsubmit.host.workspace import Workspace
-from mlsubmit.options.jobfile import check_version, table_layer
+from mlsubmit.options.jobfile import table_layer
 from mlsubmit.options.layers import resolve
 from mlsubmit.options.redaction import Scrubber, Secrets
 from mlsubmit.options.yamlfile import Items, Table
-from mlsubmit.tuning import fields
 from mlsubmit.tuning.runner import digest, measure
 from mlsubmit.tuning.space import Params
 from mlsubmit.tuning.store import Trial
@@ -38,7 +37,8 @@ class CommandRunner:
     """Each trial is a process group, started in the study file's folder and ended as a whole."""
 
     def __init__(self, study: Study) -> None:
-        _check_keys(study.work)
+        hint = "a study runs a script, a job or a command; a command takes env and timeout"
+        study.work.check_keys(_KEYS, hint)
         self._study = study
         self._cwd = study.path.parent
         self._where = study.work.place("command")
@@ -126,31 +126,20 @@ def _config(params: Params, folder: Path) -> str:
     return json.dumps({"params": params, "summary_dir": str(folder)})
 
 
-def _check_keys(work: Table) -> None:
-    check_version(work)
-    for key in work:
-        if key not in _KEYS:
-            raise UsageError(
-                f"{work.place(key)}: {key} cannot stand beside command",
-                did_you_mean(key, _KEYS)
-                or "a study runs a script, a job or a command; a command takes env and timeout",
-            )
-
-
 def _words(work: Table) -> list[str]:
     where = work.place("command")
     hint = "for the shell's features write `command: [sh, -c, '...']`; set variables under `env:`"
     if isinstance(work["command"], Items):
-        words = list(map(str, fields.scalars(work, "command", "[python3, train.py]")))
+        words = list(map(str, work.scalars("command", "[python3, train.py]")))
     else:
-        line = fields.text(work, "command", "python3 train.py")
+        line = work.text("command", "python3 train.py")
         try:
             # A backslash at the end of a line continues it, as in a shell.
             words = shlex.split(line.replace("\\\n", ""))
         except ValueError as error:
             raise UsageError(f"{where}: command: {error}", "check its quotes") from None
         if not words:
-            raise fields.wrong(work, "command", "a program and its arguments", "python3 train.py")
+            raise work.wrong("command", "a program and its arguments", "python3 train.py")
         for word in [*_SHELL_WORDS.intersection(line.split(), words), *words[:1]]:
             if word in _SHELL_WORDS or ("=" in word and word.partition("=")[0].isidentifier()):
                 shown = word.partition("=")[0]

@@ -1,11 +1,12 @@
 """Reads the `parameters:` of a study file."""
 
 import math
+import re
 
 from mlsubmit.errors import UsageError
 from mlsubmit.options import limits
+from mlsubmit.options.values import PLAIN_NUMBER
 from mlsubmit.options.yamlfile import Table, Text
-from mlsubmit.tuning import fields
 from mlsubmit.tuning.space import Choice, Parameter, Range, Space, Value
 
 _EXAMPLE = "{bounds: [1e-6, 10], type: float, scale: log}"
@@ -16,17 +17,15 @@ _LARGEST_FLOAT = 1e150
 def read_space(parameters: Table) -> Space:
     limits.STUDY_PARAMETERS.check(len(parameters), f"{parameters.where}: the study")
     return Space(
-        tuple(
-            _parameter(str(name), fields.mapping(parameters, name, _EXAMPLE)) for name in parameters
-        )
+        tuple(_parameter(str(name), parameters.mapping(name, _EXAMPLE)) for name in parameters)
     )
 
 
 def _parameter(name: str, table: Table) -> Parameter:
-    fields.check_keys(table, ("bounds", "choice", "type", "scale", "source"))
-    fields.word(table, "source", ("user_defined", "system_defined"), "user_defined")
-    whole = fields.word(table, "type", ("int", "float"), "float") == "int"
-    log = fields.word(table, "scale", ("linear", "log"), "linear") == "log"
+    table.check_keys(("bounds", "choice", "type", "scale", "source"))
+    table.word("source", ("user_defined", "system_defined"), "user_defined")
+    whole = table.word("type", ("int", "float"), "float") == "int"
+    log = table.word("scale", ("linear", "log"), "linear") == "log"
     if ("bounds" in table) == ("choice" in table):
         raise UsageError(
             f"{table.where}: {name} needs either bounds or choice",
@@ -41,13 +40,13 @@ def _parameter(name: str, table: Table) -> Parameter:
 
 def _range(name: str, table: Table, whole: bool, log: bool) -> Range:
     where = table.place("bounds")
-    bounds = fields.scalars(table, "bounds", "[0, 1]")
+    bounds = table.scalars("bounds", "[0, 1]")
     if len(bounds) != 2:
         raise UsageError(
             f"{where}: {name} has {len(bounds)} bounds, not 2",
             "write [lowest, limit], with no comma inside a number",
         )
-    low, high = map(fields.number, bounds)
+    low, high = (bound.number() for bound in bounds)
     low, high = (math.ceil(low), math.ceil(high)) if whole else (float(low), float(high))
     if low >= high:
         raise UsageError(
@@ -67,20 +66,19 @@ def _range(name: str, table: Table, whole: bool, log: bool) -> Range:
 
 
 def _choice(name: str, table: Table) -> Choice:
-    values: list[Value] = []
-    for given in fields.scalars(table, "choice", "[cg, ds]"):
+    values: dict[Value, None] = {}
+    for given in table.scalars("choice", "[cg, ds]"):
         value = _typed(given)
         if value in values:
             raise UsageError(f"{given.where}: {name} has the choice {given} twice", "remove one")
-        values.append(value)
-    if not any(isinstance(value, str) for value in values):
-        values.sort()
-    return Choice(name, tuple(values))
+        values[value] = None
+    has_text = any(isinstance(value, str) for value in values)
+    return Choice(name, tuple(values if has_text else sorted(values)))
 
 
 def _typed(given: Text) -> Value:
-    if not given.quoted and fields.NUMBER.fullmatch(given):
-        return fields.number(given)
+    if not given.quoted and re.fullmatch(PLAIN_NUMBER, given):
+        return given.number()
     if not given.quoted and given.lower() in ("true", "false"):
         return given.lower() == "true"
     return str(given)

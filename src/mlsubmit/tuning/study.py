@@ -7,7 +7,6 @@ from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.options import yamlfile
 from mlsubmit.options.jobfile import STUDY_KEYS
 from mlsubmit.options.yamlfile import Table
-from mlsubmit.tuning import fields
 from mlsubmit.tuning.parameters import read_space
 from mlsubmit.tuning.samplers import METHODS, TUNERS, Tuner
 from mlsubmit.tuning.space import Space
@@ -30,18 +29,18 @@ class Study:
 def load_study(path: Path) -> Study:
     """Raises `UsageError` with the file and line of the first mistake."""
     table = yamlfile.load(path)
-    work = Table((key, node) for key, node in table.items() if key not in STUDY_KEYS)
-    work.where = table.where
+    table.check_version()
+    work = table.without(STUDY_KEYS)
     absent = [key for key in (*STUDY_KEYS, "command") if key not in table]
     for key in work:
-        if key not in absent and key != "command" and (hint := did_you_mean(key, absent)):
-            raise UsageError(f"{work.place(key)}: unknown key {key}", hint)
-    parameters = fields.mapping(table, "parameters", "{k: {bounds: [2, 20], type: int}}")
+        if key != "command" and did_you_mean(key, absent):
+            raise work.unknown(key, absent)
+    parameters = table.mapping("parameters", "{k: {bounds: [2, 20], type: int}}")
     return Study(
         path=path.absolute(),
         folder=_folder(table, path),
         tuner=_tuner(table),
-        target=read_target(fields.mapping(table, "target", "{name: rmse, goal: minimize}")),
+        target=read_target(table.mapping("target", "{name: rmse, goal: minimize}")),
         space=read_space(parameters),
         work=work,
         parameters=parameters,
@@ -51,7 +50,7 @@ def load_study(path: Path) -> Study:
 def _folder(table: Table, path: Path) -> Path:
     if "summary_base_dir" not in table:
         return path.absolute().parent / "studies" / path.stem
-    given = fields.text(table, "summary_base_dir", "studies/ridge")
+    given = table.text("summary_base_dir", "studies/ridge")
     if "://" in given or "${" in given:
         raise UsageError(
             f"{given.where}: summary_base_dir must be a plain path on this machine",
@@ -66,16 +65,16 @@ def _folder(table: Table, path: Path) -> Path:
 def _tuner(study: Table) -> Tuner:
     if "tuner" not in study:
         return Tuner()
-    table = fields.mapping(study, "tuner", "{name: gp}")
-    fields.check_keys(table, ("name", "args"))
-    name = fields.word(table, "name", TUNERS, "gp")
+    table = study.mapping("tuner", "{name: gp}")
+    table.check_keys(("name", "args"))
+    name = table.word("name", TUNERS, "gp")
     if not table.get("args"):
         return Tuner(name)
-    args = fields.mapping(table, "args", "{method: ei}")
+    args = table.mapping("args", "{method: ei}")
     # Both are accepted with any tuner, so that trying another one is a change of one word.
-    fields.check_keys(args, ("method", "points"))
-    points = fields.number(fields.text(args, "points", "5")) if "points" in args else None
+    args.check_keys(("method", "points"))
+    points = args.text("points", "5").number() if "points" in args else None
     if points is not None and not (isinstance(points, int) and 1 <= points <= 10_000):
-        raise fields.wrong(args, "points", "a whole number from 1 to 10000", "5")
-    method = fields.word(args, "method", METHODS, "ei")
+        raise args.wrong("points", "a whole number from 1 to 10000", "5")
+    method = args.word("method", METHODS, "ei")
     return Tuner(name, method, points if name == "grid" else None)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from mlsubmit.errors import UsageError
 from mlsubmit.options.yamlfile import Table
-from mlsubmit.tuning import fields
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -58,22 +57,24 @@ class Target:
 
 
 def read_target(table: Table) -> Target:
-    fields.check_keys(table, ("name", "goal", "group", "pattern"))
+    table.check_keys(("name", "goal", "group", "pattern"))
     pattern = _pattern(table) if "pattern" in table else None
-    name = "value" if pattern and "name" not in table else str(fields.text(table, "name", "rmse"))
-    maximize = fields.word(table, "goal", ("minimize", "maximize"), "minimize") == "maximize"
+    name = "value" if pattern and "name" not in table else str(table.text("name", "rmse"))
+    maximize = table.word("goal", ("minimize", "maximize"), "minimize") == "maximize"
     usual = "system_defined" if name == "elapsed" and not pattern else "metric"
-    system = fields.word(table, "group", ("metric", "system_defined"), usual) == "system_defined"
+    system = table.word("group", ("metric", "system_defined"), usual) == "system_defined"
     # MindInsight's files put `loss` under system_defined; here it is read like any metric.
     if system and name not in ("elapsed", "loss"):
-        raise UsageError(
-            f"{table.place('group')}: {name} is not a system_defined target",
+        raise table.error(
+            "group",
+            f"{name} is not a system_defined target",
             "use `group: metric` for a value that the job prints, or `name: elapsed` for its time",
         )
     timed = system and name == "elapsed"
     if timed and pattern:
-        raise UsageError(
-            f"{table.place('pattern')}: the elapsed time is measured, not read from the output",
+        raise table.error(
+            "pattern",
+            "the elapsed time is measured, not read from the output",
             "remove the pattern, or use `group: metric`",
         )
     return Target(name, maximize, timed, pattern)
@@ -81,7 +82,7 @@ def read_target(table: Table) -> Target:
 
 def _pattern(table: Table) -> str:
     example = r"'accuracy is (\S+)'"
-    given = fields.text(table, "pattern", example)
+    given = table.text("pattern", example)
     hint = f"write a regular expression with one group around the number, such as {example}"
     try:
         groups = re.compile(given).groups
