@@ -8,6 +8,7 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
+from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.gpu import leases
 
 GIB = 2**30
@@ -47,8 +48,7 @@ def acquire(**request):
         "holder": "job test",
         "avoid": (),
         "env": {},
-        "checkpoint": lambda: None,
-        "notify": lambda message: None,
+        "cancel": Cancel(),
     }
     return leases.acquire(**{**defaults, **request})
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from mlsubmit.errors import SetupError
-from mlsubmit.host.gpu import inventory, resources
+from mlsubmit.host.gpu import leases, resources
 from tests.gpu.machine import GIB, acquire, chosen, python
 from tests.support import cli, write
 
@@ -27,13 +27,13 @@ input()
 
 
 def first():
-    return inventory.survey({}).entries[0]
+    return leases.survey({}).entries[0]
 
 
 def test_inventory_agrees_with_nvidia_smi():
     query = ["--query-gpu=index,uuid,name,memory.total", "--format=csv,noheader,nounits"]
     expected = subprocess.check_output(["nvidia-smi", *query], text=True).splitlines()
-    devices = [entry.device for entry in inventory.survey({}).entries]
+    devices = [entry.device for entry in leases.survey({}).entries]
     assert [f"{d.number}, {d.uuid}, {d.name}, {d.total_bytes >> 20}" for d in devices] == expected
     assert first().as_json()["idle"]
 
@@ -80,7 +80,7 @@ input()
 
 def test_discovery_script_lists_every_device():
     found = json.loads(subprocess.check_output([resources.DISCOVERY_SCRIPT]))
-    numbers = [str(entry.device.number) for entry in inventory.survey({}).entries]
+    numbers = [str(entry.device.number) for entry in leases.survey({}).entries]
     assert found == {"name": "gpu", "addresses": numbers}
 
 

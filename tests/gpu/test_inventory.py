@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from mlsubmit.cli.gpus import command
 from tests.gpu.machine import GIB, acquire
+from tests.support import cli, write
 
 
 def gpus(*args):
@@ -65,3 +66,12 @@ def test_no_driver_is_an_answer(machine, error, message):
 
 def test_a_driver_without_devices(machine):
     assert gpus() == "NVIDIA driver 560.35.03 finds no GPU\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("words", [["gpus"], ["gpus", "--json"], ["doctor"]])
+def test_without_pynvml_the_remedy_is_shown(words, tmp_path):
+    write(tmp_path / "pynvml.py", "raise ModuleNotFoundError(name='pynvml')")
+    done = cli(*words, env={"PYTHONPATH": str(tmp_path)})
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "without pynvml; run `pip install nvidia-ml-py`" in done.stdout

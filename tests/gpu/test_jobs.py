@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mlsubmit.host.gpu import locks
+from mlsubmit.host.gpu import leases
 from tests.gpu import stubs
 from tests.support import FOREVER, cli, cli_json, eventually, jvms_under, start, write
 
@@ -104,9 +104,9 @@ def test_kill_9_of_the_launcher_passes_the_device_down_the_queue(job, machine, o
             (jvm,) = jvms_under(tempdir)
             second = start(*job, "--gpu-wait", "2m", "-gpu")
             assert "waiting up to" in second.stderr.readline()
-            assert locks.holders()[card] in second.stderr.readline()
+            assert leases.holders()[card] in second.stderr.readline()
         finally:
             first.kill()
     assert (second.communicate()[0], opened()) == ("done\n", [card, card])
     assert jvm not in jvms_under(tempdir)
-    assert card not in locks.holders()
+    assert card not in leases.holders()

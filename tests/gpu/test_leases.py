@@ -1,13 +1,14 @@
 import getpass
+import multiprocessing
 import os
 import subprocess
 from contextlib import ExitStack, closing
-from unittest.mock import Mock
 
 import pytest
 
 from mlsubmit.errors import SetupError
-from mlsubmit.host.gpu import locks
+from mlsubmit.host.cancel import Cancel, Cancelled
+from mlsubmit.host.gpu import leases
 from tests.gpu.machine import acquire, chosen, python
 
 
@@ -25,7 +26,7 @@ def test_a_held_device_names_its_holder_until_it_is_closed(machine):
 def test_any_holder_text_is_safe(machine):
     (card,) = machine.add()
     with closing(acquire(holder="é\n\0/\x1b" + "x" * 200)):
-        assert locks.holders()[card].startswith("???/?xxx")
+        assert leases.holders()[card].startswith("???/?xxx")
 
 
 def test_a_request_that_cannot_be_met_keeps_nothing(machine):
@@ -49,32 +50,57 @@ def test_the_lease_lives_as_long_as_a_child_that_inherited_it(machine):
     assert chosen() == cards
 
 
+def test_a_forked_child_does_not_keep_the_lease(machine):
+    cards = machine.add()
+    fork = multiprocessing.get_context("fork")
+    started, done = fork.Event(), fork.Event()
+    with closing(acquire()):
+        child = fork.Process(target=lambda: (started.set(), done.wait()))
+        child.start()
+        started.wait()
+        with pytest.raises(leases.Busy):
+            chosen()
+    try:
+        assert chosen() == cards
+    finally:
+        done.set()
+        child.join()
+
+
+class OnWait(Cancel):
+    """Acts when the request has found the devices busy and waits."""
+
+    def __init__(self, act):
+        super().__init__()
+        self.act = act
+
+    def sleep(self, seconds):
+        self.act(self)
+        super().sleep(seconds)
+
+
 def test_queueing_ends_when_a_device_comes_free(machine):
     cards = machine.add(pids=[7])
-    notes = []
-
-    def free_the_device(note):
-        notes.append(note)
-        machine.change(0, pids=[])
-
-    assert chosen(wait_seconds=30, notify=free_the_device) == cards
-    assert notes == [
-        "waiting up to 30 s: too few GPUs are idle (1 needed, 0 idle)\n  GPU 0: in use by pid 7"
-    ]
+    with pytest.raises(leases.Busy) as busy:
+        acquire()
+    assert (
+        busy.value.message == "too few GPUs are idle (1 needed, 0 idle)\n  GPU 0: in use by pid 7"
+    )
+    assert chosen(wait_seconds=30, cancel=OnWait(lambda _: machine.change(0, pids=[]))) == cards
 
 
 def test_queueing_can_run_out_or_be_cancelled(machine):
     machine.add(pids=[7])
-    with pytest.raises(SetupError, match=r"after 0\.01 s, too few"):
+    with pytest.raises(leases.Busy, match=r"after 0\.01 s, too few"):
         acquire(wait_seconds=0.01)
-    with pytest.raises(KeyboardInterrupt):
-        acquire(wait_seconds=600, checkpoint=Mock(side_effect=[None, KeyboardInterrupt]))
+    with pytest.raises(Cancelled, match="killed"):
+        acquire(wait_seconds=600, cancel=OnWait(lambda token: token.set(Cancelled(143, "killed"))))
 
 
 def test_a_launcher_suspended_at_the_gate_does_not_block_the_rest(machine, monkeypatch):
     cards = machine.add()
-    with locks.one_at_a_time():
-        monkeypatch.setattr(locks, "_GATE_SECONDS", 0.01)
+    with leases.one_at_a_time(Cancel()):
+        monkeypatch.setattr(leases, "_GATE_SECONDS", 0.01)
         assert chosen() == cards
 
 
@@ -83,10 +109,11 @@ def test_kill_9_releases_another_users_lease(machine):
     """Without root there is no second user, and this shows the release alone."""
     (card,) = machine.add()
     code = """
-from mlsubmit.host.gpu import locks
+from mlsubmit.host.gpu import leases
+import socket  # the other user may not be able to read Python's own files
 if os.getuid() == 0:
     os.setuid(54321)
-held = locks.lock(sys.argv[1], "job theirs")
+leases.Lease().add(sys.argv[1], "job theirs")
 print(os.getuid())
 input()
 """

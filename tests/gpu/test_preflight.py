@@ -89,6 +89,15 @@ def test_driver_too_old_or_without_its_compute_library(machine, site, env):
     assert "470.82 serves CUDA 11, but this runtime needs CUDA 12" in refusal(env).message
 
 
+@pytest.mark.slow
+def test_a_loader_that_hangs_is_given_up(site, env, tmp_path, monkeypatch):
+    ldd = tmp_path / "ldd"
+    ldd.write_text("#!/bin/sh\nexec sleep 600\n")
+    ldd.chmod(0o755)
+    monkeypatch.setattr(preflight, "_LDD_SECONDS", 0.1)
+    assert "ldd did not finish" in refusal({**env, "PATH": f"{tmp_path}:{env['PATH']}"}).message
+
+
 def test_jars_without_natives(site, env, tmp_path):
     zipfile.ZipFile(empty := tmp_path / "jcuda.jar", "w").close()
     assert "this runtime has none" in refusal(env, [empty]).message

@@ -6,7 +6,7 @@ import click
 
 from mlsubmit.cli.output import json_option, print_json, print_table
 from mlsubmit.host.diagnosis import Check, diagnose
-from mlsubmit.host.gpu.inventory import survey
+from mlsubmit.host.gpu.leases import survey
 from mlsubmit.options.sources import working_folder
 from mlsubmit.options.spec import OPTIONS
 

@@ -5,7 +5,7 @@ import os
 import click
 
 from mlsubmit.cli.output import json_option, print_json, print_table
-from mlsubmit.host.gpu.inventory import Entry, survey
+from mlsubmit.host.gpu.leases import Entry, survey
 from mlsubmit.host.gpu.selection import gibibytes
 
 

@@ -1,12 +1,14 @@
 """GPUs in a job's life: checked before launch, leased for a JVM, avoided after a fault."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from mlsubmit.clusters.base import Submission
 from mlsubmit.errors import SetupError, UsageError
+from mlsubmit.host.cancel import Cancel
 from mlsubmit.jobs.record import Ending
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.launch.prepared import Prepared
@@ -40,18 +42,26 @@ class Devices:
         from mlsubmit.host.gpu import leases, preflight
 
         env = {**os.environ, **spec.env}
-        folders = preflight.check(job.installation.runtime.gpu_jars(), env)
-        lease = leases.acquire(
+        cancel = Cancel()
+        cancel.watch(self._recorder.checkpoint)
+        folders = preflight.check(job.installation.runtime.gpu_jars(), env, cancel)
+        acquire = functools.partial(
+            leases.acquire,
             count=spec.gpus or len(spec.gpu_ids) or 1,
             min_free_bytes=size_bytes(spec.gpu_memory) if spec.gpu_memory else 0,
             ids=spec.gpu_ids,
-            wait_seconds=spec.gpu_wait,
             holder=f"{leases.WARM_JVM} of job {job.id}" if spec.warm else f"job {job.id}",
             avoid=self._failed,
             env=env,
-            checkpoint=self._recorder.checkpoint,
-            notify=self._recorder.warn,
+            cancel=cancel,
         )
+        try:
+            lease = acquire(wait_seconds=0)
+        except leases.Busy as busy:
+            if not spec.gpu_wait:
+                raise
+            self._recorder.warn(f"waiting up to {spec.gpu_wait:g} s: {busy.message}")
+            lease = acquire(wait_seconds=spec.gpu_wait)
         path = os.pathsep.join(filter(None, [*map(str, folders), env.get("LD_LIBRARY_PATH")]))
         with contextlib.closing(lease):
             loader = {"LD_LIBRARY_PATH": path} if folders else {}

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import pynvml
-
 from mlsubmit.errors import SetupError
 
-# Cards differ in what they report, and old drivers lack the newer calls. Neither is a fault.
-_NOT_REPORTED = (pynvml.NVML_ERROR_NOT_SUPPORTED, pynvml.NVML_ERROR_FUNCTION_NOT_FOUND)
+try:
+    import pynvml
+except ImportError:
+    pynvml = None
 
 
 class NoDriver(SetupError):
@@ -51,6 +51,9 @@ def read_devices() -> list[Device]:
 
 @contextmanager
 def _session() -> Iterator[None]:
+    if pynvml is None:
+        # The remedy is in the message, which is all that `doctor` and `gpus` show.
+        raise NoDriver("GPUs cannot be read without pynvml; run `pip install nvidia-ml-py`")
     try:
         pynvml.nvmlInit()
         try:
@@ -124,6 +127,7 @@ def _if_reported(query: Callable[..., Any], *args: object, default: object = Non
     try:
         return query(*args)
     except pynvml.NVMLError as error:
-        if error.value in _NOT_REPORTED:
+        # Cards differ in what they report, and old drivers lack newer calls. Neither is a fault.
+        if error.value in (pynvml.NVML_ERROR_NOT_SUPPORTED, pynvml.NVML_ERROR_FUNCTION_NOT_FOUND):
             return default
         raise

@@ -4,9 +4,9 @@ The system's loader is asked about the very natives that JCuda will unpack, so t
 the libraries' own dependencies and holds for any version of JCuda.
 """
 
+import os
 import platform
 import re
-import subprocess
 import sys
 import tempfile
 import zipfile
@@ -15,10 +15,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlsubmit.errors import SetupError
+from mlsubmit.host import processes
+from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.gpu import nvml
 
 _DRIVER_LIBRARY = "libcuda.so.1"
 _CUDA_OF_GPU_EXTRA = 12
+_LDD_SECONDS = 120
 # The PTX compiler is left out: it is large, links to no CUDA library and is never loaded.
 _NATIVE = re.compile(r"lib/libJ(?!NvPTX)\w+-(?P<cuda>\d+)[\w.]*-linux-(?P<machine>\w+)\.so")
 
@@ -30,11 +33,13 @@ class Resolution(NamedTuple):
     missing: list[str]
 
 
-def check(jcuda_jars: Sequence[Path], env: Mapping[str, str]) -> list[Path]:
+def check(
+    jcuda_jars: Sequence[Path], env: Mapping[str, str], cancel: Cancel | None = None
+) -> list[Path]:
     """The folders to put first on LD_LIBRARY_PATH. Raises SetupError with all that is missing."""
     with tempfile.TemporaryDirectory(prefix="mlsubmit-jcuda-") as folder:
         natives, cuda = unpack_natives(jcuda_jars, Path(folder))
-        found = resolve(natives, env)
+        found = resolve(natives, env, cancel)
     problems = [*_driver_problems(cuda, found.missing), *_library_problems(cuda, found.missing)]
     if problems:
         raise SetupError(
@@ -67,12 +72,14 @@ def unpack_natives(jars: Sequence[Path], folder: Path) -> tuple[list[Path], int]
     return list(natives), max(natives.values())
 
 
-def resolve(natives: Sequence[Path], env: Mapping[str, str]) -> Resolution:
+def resolve(
+    natives: Sequence[Path], env: Mapping[str, str], cancel: Cancel | None = None
+) -> Resolution:
     """Find the natives' libraries. An environment that already has them all is left alone."""
-    _, missing = _ask_loader(natives, [], env)
+    _, missing = _ask_loader(natives, [], env, cancel)
     if set(missing) <= {_DRIVER_LIBRARY} or not (offered := _library_folders(env)):
         return Resolution([], missing)
-    used, missing = _ask_loader(natives, offered, env)
+    used, missing = _ask_loader(natives, offered, env, cancel)
     return Resolution([folder for folder in offered if folder in used], missing)
 
 
@@ -94,25 +101,24 @@ def _library_folders(env: Mapping[str, str]) -> list[Path]:
 
 
 def _ask_loader(
-    natives: Sequence[Path], folders: Sequence[Path], env: Mapping[str, str]
+    natives: Sequence[Path], folders: Sequence[Path], env: Mapping[str, str], cancel: Cancel | None
 ) -> tuple[set[Path], list[str]]:
     """The folders that NVIDIA's libraries came from, and the libraries that were not found."""
     search_path = ":".join(filter(None, [*map(str, folders), env.get("LD_LIBRARY_PATH")]))
     try:
-        answer = subprocess.run(
-            ["ldd", *natives],
-            env={**env, "LD_LIBRARY_PATH": search_path, "LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding=sys.getfilesystemencoding(),
-            errors="surrogateescape",
-        )
+        env = {**env, "LD_LIBRARY_PATH": search_path, "LC_ALL": "C"}
+        answer = processes.run(["ldd", *natives], timeout=_LDD_SECONDS, env=env, cancel=cancel)
+    except TimeoutError:
+        raise SetupError(
+            f"ldd did not finish checking the CUDA libraries in {_LDD_SECONDS} s",
+            "look for a folder on LD_LIBRARY_PATH whose file system does not answer",
+        ) from None
     except OSError as error:
         raise SetupError(
             f"cannot run ldd to check the CUDA libraries: {error.strerror}",
             "put it on PATH; it comes with glibc",
         ) from None
-    listing = answer.stdout + answer.stderr
+    listing = os.fsdecode(answer.stdout + answer.stderr)
     if answer.returncode:
         complaints = [line.strip() for line in listing.splitlines() if re.search(": .|not a", line)]
         refusals = [line for line in complaints if "execution permission" not in line]
