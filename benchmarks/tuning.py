@@ -21,9 +21,8 @@ from mlsubmit.host.installation import find_installation
 from mlsubmit.tuning.samplers import History, Tuner, suggest
 from mlsubmit.tuning.search import Search
 from mlsubmit.tuning.space import Choice, Params, Range, Space
-from mlsubmit.tuning.store import Store, Trial
-from mlsubmit.tuning.study import Study, load_study
-from mlsubmit.tuning.target import Target
+from mlsubmit.tuning.study import Study, Target, load_study
+from mlsubmit.tuning.trials import Store, Trial
 
 TRIALS = 30
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from mlsubmit.plans import Plan
     from mlsubmit.tuning.result import StudyFailed, StudyResult
     from mlsubmit.tuning.run import tune
-    from mlsubmit.tuning.store import Trial
+    from mlsubmit.tuning.trials import Trial
 
 __all__ = [
     "Job",
@@ -44,7 +44,7 @@ _MODULES = {
     "plans": ("Plan",),
     "tuning.result": ("StudyFailed", "StudyResult"),
     "tuning.run": ("tune",),
-    "tuning.store": ("Trial",),
+    "tuning.trials": ("Trial",),
 }
 
 if not TYPE_CHECKING:

@@ -9,7 +9,7 @@ EPOCH = 1_700_000_000
 MB = 2**20
 SAMPLES = Path(__file__).with_name("samples")
 WORKLOADS = Path(__file__).with_name("workloads")
-FLOORS = WORKLOADS / "low_floors.yaml"
+THRESHOLDS = WORKLOADS / "low_thresholds.yaml"
 
 
 def line(kind, **fields):

@@ -7,7 +7,7 @@ import pytest
 from mlsubmit import get_job, plan, submit
 from mlsubmit.errors import UsageError
 from tests import browser
-from tests.advice.events import FLOORS, WORKLOADS, rules_of
+from tests.advice.events import THRESHOLDS, WORKLOADS, rules_of
 from tests.cluster import control
 from tests.support import cli, cli_json, write
 
@@ -20,7 +20,7 @@ def on_loopback(monkeypatch):
 
 
 def found(job):
-    return rules_of(job.advise(rules=FLOORS))
+    return rules_of(job.advise(rules=THRESHOLDS))
 
 
 def apply(advice):
@@ -46,7 +46,7 @@ def apply(advice):
 )
 def test_a_fault_is_found_and_its_flag_cures_it(workdir, rule, script, options, flags):
     sick = submit(WORKLOADS / script, advise=True, driver_memory="512m", **options)
-    advice = sick.advise(rules=FLOORS)
+    advice = sick.advise(rules=THRESHOLDS)
     (finding,) = (one for one in advice.findings if one.rule == rule)
     assert shlex.join(finding.solutions[0].flags) == flags
     twin = apply(advice)
@@ -74,7 +74,7 @@ def test_a_small_job_on_spark_from_the_flag_to_the_page(workdir, monkeypatch):
     assert (done.returncode, done.stdout) == (0, "49.0\n")
     assert done.stderr.startswith("Advice for <i>x</i> (")
 
-    report = cli_json("advise", "last", "--rules", FLOORS, "--html", "report.html")
+    report = cli_json("advise", "last", "--rules", THRESHOLDS, "--html", "report.html")
     assert {"startup", "driver-transfers"} <= {finding["rule"] for finding in report["findings"]}
     assert report["missing"] == []
     page = browser.load(workdir / "report.html")
@@ -83,7 +83,7 @@ def test_a_small_job_on_spark_from_the_flag_to_the_page(workdir, monkeypatch):
     assert page.find(".//h1/i") is None
     assert browser.text(page.find(".//pre")) == report["rerun"]
 
-    twin = apply(get_job("last").advise(rules=FLOORS))
+    twin = apply(get_job("last").advise(rules=THRESHOLDS))
     try:
         assert (twin.options["warm"], twin.stdout) == (True, done.stdout)
         assert not {"startup", "driver-transfers"} & set(found(twin))
@@ -138,13 +138,13 @@ def yarn(monkeypatch):
 @pytest.mark.cluster
 @pytest.mark.extended
 def test_on_yarn_unused_executors_and_the_sites_log_on_hdfs(workdir, yarn):
-    advice = submit(write("a.dml", "print(1)"), **yarn).advise(rules=FLOORS)
+    advice = submit(write("a.dml", "print(1)"), **yarn).advise(rules=THRESHOLDS)
     assert "unused-executors" in rules_of(advice)
     assert apply(advice).options["master"] == "local[*]"
 
     conf = {"spark.eventLog.dir": "hdfs:///user", "spark.eventLog.rolling.enabled": "true"}
     twin = submit(**ON_SPARK, **yarn, conf={**conf, "spark.eventLog.compress": "true"})
-    advice = twin.advise(rules=FLOORS)
+    advice = twin.advise(rules=THRESHOLDS)
     assert "unused-executors" not in rules_of(advice)
     assert advice.missing == []
     assert "Task timeline" in advice.to_html()

@@ -11,7 +11,7 @@ import pytest
 from mlsubmit.advice import eventlog, logfiles
 from mlsubmit.advice.advise import advise
 from mlsubmit.host.spark import find_spark
-from tests.advice.events import FLOORS, WORKLOADS, rules_of
+from tests.advice.events import THRESHOLDS, WORKLOADS, rules_of
 
 # They judge real task times, so they need the machine to themselves.
 pytestmark = [pytest.mark.jvm, pytest.mark.extended]
@@ -38,20 +38,20 @@ def run_cases(kind: str, folder: Path) -> None:
 def test_each_fault_is_found_in_its_own_stage(tmp_path):
     run_cases("sick", tmp_path)
     log, stages = tmp_path / "events", json.loads((tmp_path / "stages.json").read_text())
-    found = {rule: advise(log, rules=FLOORS, stage=stage) for rule, stage in stages.items()}
+    found = {rule: advise(log, rules=THRESHOLDS, stage=stage) for rule, stage in stages.items()}
     assert {rule: rules_of(found[rule]) for rule in CASES} == {rule: [rule] for rule in CASES}
     assert "failed-tasks" in rules_of(found["failed-tasks"])
     assert {row.host for row in found["slow-host"].findings[0].details} == {"127.0.0.3"}
     assert {row.host for row in found["slow-shuffle"].findings[0].details} == {"127.0.0.2"}
 
-    whole = advise(log, rules=FLOORS)
+    whole = advise(log, rules=THRESHOLDS)
     assert {*stages, "lost-executors", "idle-cores"} == set(rules_of(whole))
     assert "hunter2" not in whole.to_text() + whole.to_html()
 
 
 def test_the_healthy_twin_has_no_finding_and_every_codec_is_read(tmp_path):
     run_cases("healthy", tmp_path)
-    assert advise(tmp_path / "events", rules=FLOORS).findings == []
+    assert advise(tmp_path / "events", rules=THRESHOLDS).findings == []
 
     for codec in ("lz4", "snappy", "lzf"):
         app = eventlog.read(logfiles.lines(str(tmp_path / codec)))

@@ -15,9 +15,9 @@ def rules_file(folder, text):
 
 
 def test_a_threshold_is_overridden_and_the_rest_kept(tmp_path):
-    def found(floor):
+    def found(threshold):
         path = rules_file(
-            tmp_path, f"rules:\n  data-skew:\n    thresholds: {{min_seconds: {floor}}}"
+            tmp_path, f"rules:\n  data-skew:\n    thresholds: {{min_seconds: {threshold}}}"
         )
         return rules_of(SKEWED.advice(tmp_path, rules=path))
 
@@ -59,7 +59,7 @@ def test_a_mistake_is_named_with_its_line(tmp_path, text, said):
         rulebook.load(rules_file(tmp_path, text))
 
 
-def test_every_rule_has_a_floor_and_is_in_the_manual():
+def test_every_rule_has_a_threshold_and_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs" / "advice.md").read_text(encoding="utf-8")
     for name, rule in rulebook.load().rules.items():
         assert rule.thresholds["min_seconds"] >= 1

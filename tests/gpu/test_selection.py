@@ -51,7 +51,7 @@ def test_load_left_over_from_a_job_that_ended_does_not_count(machine):
     assert chosen() == card
 
 
-def test_memory_floor(machine):
+def test_memory_minimum(machine):
     machine.add(total=8 * GIB)
     large = machine.add(used=5 * GIB)
     assert chosen(min_free_bytes=35 * GIB) == large

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from mlsubmit.errors import UsageError
 from mlsubmit.report import charts, page
-from mlsubmit.report.axes import Axis, Scale
-from mlsubmit.report.charts import Bar, Point, Series, Span
-from mlsubmit.report.markup import number
+from mlsubmit.report.charts import Axis, Bar, Point, Scale, Series, Span
+from mlsubmit.report.page import number
 from tests import browser
 
 AWKWARD = "</title></svg><script>document.title='ran'</script>\"'&amp; é"
@@ -90,3 +89,17 @@ def test_numbers_are_readable():
 def test_an_unwritable_path_is_a_usage_error(tmp_path):
     with pytest.raises(UsageError, match="cannot write"):
         page.save(tmp_path / "missing" / "page.html", "")
+
+
+def test_saving_replaces_a_file_whole_and_writes_through_a_link(tmp_path):
+    path, link = tmp_path / "page.html", tmp_path / "latest.html"
+    path.write_text("old")
+    path.chmod(0o600)
+    with path.open() as reader:
+        page.save(path, "new")
+        assert (reader.read(), path.read_text()) == ("old", "new")
+    assert path.stat().st_mode & 0o777 == 0o600
+    link.symlink_to(path)
+    page.save(link, "newer")
+    assert link.is_symlink() and path.read_text() == "newer"
+    assert sorted(tmp_path.iterdir()) == [link, path]

@@ -8,8 +8,8 @@ import pytest
 
 import mlsubmit
 from mlsubmit.tuning.scripts import ScriptRunner
-from mlsubmit.tuning.store import Trial
 from mlsubmit.tuning.study import load_study
+from mlsubmit.tuning.trials import Trial
 from tests.support import ROOT, cli, cli_json, eventually, jvms_under, start, write
 
 GRID = {"command": None, "script": "train.dml", "tuner": "{name: grid}"}

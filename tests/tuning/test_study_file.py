@@ -6,8 +6,7 @@ from mlsubmit.errors import UsageError
 from mlsubmit.tuning.run import tune
 from mlsubmit.tuning.samplers import Tuner
 from mlsubmit.tuning.space import Choice, Range
-from mlsubmit.tuning.study import load_study
-from mlsubmit.tuning.target import NoValue, Target
+from mlsubmit.tuning.study import NoValue, Target, load_study
 
 MINDINSIGHT = """\
 command: sh run.sh

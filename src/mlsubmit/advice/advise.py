@@ -9,7 +9,7 @@ from mlsubmit.advice import rulebook
 from mlsubmit.advice.evidence import Evidence
 from mlsubmit.advice.findings import Finding, find, flags
 from mlsubmit.advice.gather import gather
-from mlsubmit.advice.text import render_text
+from mlsubmit.advice.render import render_page, render_text
 from mlsubmit.jobs.folder import Recorded
 
 
@@ -52,8 +52,6 @@ class Advice:
 
     def to_html(self) -> str:
         """One self-contained page."""
-        from mlsubmit.advice.page import render_page
-
         return render_page(self._evidence, self.findings, self._book, self._closing())
 
     def __repr__(self) -> str:

@@ -6,8 +6,15 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from mlsubmit.advice.application import Application, LostExecutor, Stage, Task
-from mlsubmit.advice.tally import DETAIL_ROWS, Largest, StageTally
+from mlsubmit.advice.tally import (
+    DETAIL_ROWS,
+    Application,
+    Largest,
+    LostExecutor,
+    Stage,
+    StageTally,
+    Task,
+)
 
 KEPT_STAGES = 1000
 KEPT_TASKS = 1000

@@ -1,12 +1,15 @@
-"""What the checks are given, and what they give back."""
+"""What the rules are given, what they give back, and its units as people read them."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from mlsubmit.advice.application import Application, Task
-from mlsubmit.advice.units import GIGABYTE, MEGABYTE
+from mlsubmit.advice.tally import Application, Task
+
+MEGABYTE = 2**20
+GIGABYTE = 2**30
+
 
 Flags = tuple[str, ...]
 
@@ -66,7 +69,7 @@ class Evidence:
 
 
 class Hit(NamedTuple):
-    """A pattern that was found. It becomes a finding if `seconds` passes its rule's floors.
+    """A pattern that was found. It becomes a finding if `seconds` passes its rule's thresholds.
 
     `values` fill the rule's evidence, and `solutions` picks the ones that apply, with their flags.
     `unused` says that `seconds` is time for which a resource was held, not time to be saved.
@@ -78,3 +81,23 @@ class Hit(NamedTuple):
     solutions: dict[str, Flags]
     tasks: Sequence[Task] = ()
     unused: bool = False
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1000:
+            return f"{count:.3g} {unit}" if count < 999.5 else f"{count:.0f} {unit}"
+        count /= 1024
+    return f"{count:,.1f} TiB"
+
+
+def rate(bytes_per_second: float) -> str:
+    return f"{size(bytes_per_second)}/s"

@@ -1,17 +1,16 @@
-"""Runs every check, and words and ranks what passes its rule's floors."""
+"""Applies every rule, and words and ranks what passes its thresholds."""
 
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from mlsubmit.advice import application_checks, driver_checks, stage_checks
-from mlsubmit.advice.application import Task
-from mlsubmit.advice.evidence import Evidence, Flags, Hit
+from mlsubmit.advice import driver_rules, spark_rules
+from mlsubmit.advice.evidence import Evidence, Flags, Hit, duration, rate, size
 from mlsubmit.advice.rulebook import Rulebook, fill
-from mlsubmit.advice.units import duration, rate, size
+from mlsubmit.advice.tally import Task
 
-_CHECKS = (*driver_checks.CHECKS, *application_checks.CHECKS, stage_checks.uneven_stages)
+_RULES = (*driver_rules.RULES, *spark_rules.RULES)
 # A script that stopped early says nothing of what it would have gone on to use.
 _OF_WHOLE_RUNS = ("startup", "unused-executors", "unused-gpu")
 
@@ -68,11 +67,13 @@ class Finding:
 def find(job: Evidence, book: Rulebook) -> list[Finding]:
     """The most time to be saved first, then unused resources."""
     findings = []
-    for hit in (hit for check in _CHECKS for hit in check(job, book)):
+    for hit in (hit for rule in _RULES for hit in rule(job, book)):
         if not job.succeeded and hit.rule in _OF_WHOLE_RUNS:
             continue
-        limits, seconds = book.limits(hit.rule), min(hit.seconds, job.seconds)
-        if seconds > 0 and seconds >= max(limits["min_seconds"], limits["min_share"] * job.seconds):
+        thresholds, seconds = book.thresholds(hit.rule), min(hit.seconds, job.seconds)
+        if seconds > 0 and seconds >= max(
+            thresholds["min_seconds"], thresholds["min_share"] * job.seconds
+        ):
             findings.append(_word(hit._replace(seconds=seconds), job, book))
     return sorted(findings, key=lambda finding: (finding.unused, -finding.seconds))
 

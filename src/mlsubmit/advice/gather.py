@@ -8,10 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from mlsubmit.advice import eventlog, logfiles
-from mlsubmit.advice.application import Application
-from mlsubmit.advice.evidence import Evidence
+from mlsubmit.advice.evidence import GIGABYTE, MEGABYTE, Evidence
 from mlsubmit.advice.rulebook import Rulebook
-from mlsubmit.advice.units import GIGABYTE, MEGABYTE
+from mlsubmit.advice.tally import Application
 from mlsubmit.errors import MlsubmitError, UsageError
 from mlsubmit.host.blas import automatic_blas
 from mlsubmit.host.machine import memory_bytes

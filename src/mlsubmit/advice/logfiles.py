@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
+from mlsubmit.advice.hadoop import open_log
 from mlsubmit.errors import UsageError
 from mlsubmit.options.values import local_path
 
@@ -127,7 +128,5 @@ def _through_jvm(
     options: Mapping[str, Any] | None,
     pick: Callable[[list[str]], list[str]],
 ) -> Iterator[bytes]:
-    from mlsubmit.advice.hadoop import open_log
-
     with open_log(location, app_id, options or {}, pick) as stream:
         yield from split(stream)

@@ -29,7 +29,7 @@ class Rulebook:
     rules: dict[str, Rule]
     report: dict[str, str]
 
-    def limits(self, rule: str) -> dict[str, float]:
+    def thresholds(self, rule: str) -> dict[str, float]:
         return self.rules[rule].thresholds
 
     def say(self, key: str, /, **values: object) -> str:

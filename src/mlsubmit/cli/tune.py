@@ -12,7 +12,7 @@ from mlsubmit.cli.output import json_option, print_json
 
 if TYPE_CHECKING:
     from mlsubmit.tuning.result import StudyResult
-    from mlsubmit.tuning.store import Trial
+    from mlsubmit.tuning.trials import Trial
 
 
 @click.command("tune", context_settings={"show_default": True})
@@ -46,9 +46,8 @@ def command(
     Example:
       mlsubmit tune study.yaml --iter 30 --parallel 2
     """
-    from mlsubmit.tuning.result import StudyFailed
+    from mlsubmit.tuning.result import StudyFailed, progress_line
     from mlsubmit.tuning.run import tune
-    from mlsubmit.tuning.summary import progress_line
 
     done = itertools.count(1)
 
@@ -82,7 +81,7 @@ def command(
 
 
 def _print(result: "StudyResult", as_json: bool) -> None:
-    from mlsubmit.tuning.summary import summary
+    from mlsubmit.tuning.result import summary
 
     if as_json:
         print_json(result.to_json())

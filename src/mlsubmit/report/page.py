@@ -1,12 +1,27 @@
-"""The page and its blocks. Every `str` given here is shown as text, whatever it holds."""
+"""The page and its blocks. Text stays text: `element` escapes all that it did not build."""
 
+import os
+import stat
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from html import escape
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from mlsubmit.errors import UsageError
-from mlsubmit.report.markup import Content, Markup, element, join
+from mlsubmit.host.files import SHARED, write_atomically
+
+
+@dataclass(frozen=True)
+class Markup:
+    """Finished markup. Not a `str`, so that it cannot be mixed with text by accident."""
+
+    source: str
+
+
+Content: TypeAlias = Markup | str | float | None
+
 
 Tone = Literal["plain", "good", "warn", "bad"]
 
@@ -16,6 +31,27 @@ _HEAD = Markup(
     '<meta http-equiv="Content-Security-Policy"'
     " content=\"default-src 'none'; style-src 'unsafe-inline'\">"
 )
+
+
+def element(name: str, /, *children: Content, **attributes: str | float | None) -> Markup:
+    """One element. `class_` gives `class`, `text_anchor` gives `text-anchor`; None is left out."""
+    written = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{_attribute(value)}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return Markup(f"<{name}{written}>{join(*children).source}</{name}>")
+
+
+def join(*children: Content) -> Markup:
+    return Markup("".join(_source(child) for child in children))
+
+
+def number(value: float) -> str:
+    """A number as people read it: whole ones in full, others to four significant digits."""
+    if isinstance(value, int) or 1000 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.4g}"
 
 
 def page(title: str, *blocks: Content, subtitle: str | None = None) -> str:
@@ -29,8 +65,13 @@ def page(title: str, *blocks: Content, subtitle: str | None = None) -> str:
 
 def save(path: Path, document: str) -> None:
     """Writes a page. Raises `UsageError` where it cannot."""
+    content = document.encode(errors="replace")
     try:
-        path.write_text(document, encoding="utf-8", errors="replace")
+        mode = path.lstat().st_mode if os.path.lexists(path) else stat.S_IFREG | SHARED
+        if stat.S_ISREG(mode):
+            write_atomically(path, content, stat.S_IMODE(mode))
+        else:  # a link, a pipe or a device, such as /dev/stdout, must not be replaced
+            path.write_bytes(content)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}", "choose another path") from None
 
@@ -101,3 +142,15 @@ def table(
     )
     head = element("thead", element("tr", cells("th", header)))
     return element("div", element("table", head, element("tbody", *lines)), class_="scroll")
+
+
+def _source(child: Content) -> str:
+    if isinstance(child, Markup):
+        return child.source
+    if child is None:
+        return ""
+    return escape(child) if isinstance(child, str) else number(child)
+
+
+def _attribute(value: str | float) -> str:
+    return escape(value) if isinstance(value, str) else f"{round(value, 1):g}"

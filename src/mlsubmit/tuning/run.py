@@ -7,11 +7,11 @@ from contextlib import closing, suppress
 from mlsubmit.errors import MlsubmitError, MlsubmitWarning, UsageError
 from mlsubmit.options import limits
 from mlsubmit.options.sources import working_folder
+from mlsubmit.tuning.programs import CommandRunner
 from mlsubmit.tuning.result import StudyFailed, StudyResult
-from mlsubmit.tuning.runner import Runner
 from mlsubmit.tuning.search import OnTrial, Search
-from mlsubmit.tuning.store import Store
 from mlsubmit.tuning.study import Study, load_study
+from mlsubmit.tuning.trials import Runner, Store
 
 
 def tune(
@@ -55,8 +55,6 @@ def tune(
 
 def _runner(study: Study, parallel: int) -> Runner:
     if "command" in study.work:
-        from mlsubmit.tuning.commands import CommandRunner
-
         return CommandRunner(study)
     from mlsubmit.tuning.scripts import ScriptRunner
 

@@ -18,10 +18,9 @@ from mlsubmit.options.layers import Layer
 from mlsubmit.options.sources import gather, working_folder
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import Bare, parse_argument
-from mlsubmit.tuning.runner import digest, measure
 from mlsubmit.tuning.space import TOP, Choice, Params, as_text
-from mlsubmit.tuning.store import Trial
 from mlsubmit.tuning.study import Study
+from mlsubmit.tuning.trials import Trial, digest, measure
 
 _OPTION_BY_PREFIX = {"spark.": "conf", "sysds.": "set", "sysml.": "set"}
 

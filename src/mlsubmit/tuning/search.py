@@ -9,13 +9,11 @@ from typing import TypeAlias
 import numpy as np
 
 from mlsubmit.errors import MlsubmitWarning
-from mlsubmit.tuning.page import render
-from mlsubmit.tuning.result import StudyResult, as_csv, best_of
-from mlsubmit.tuning.runner import Runner
+from mlsubmit.tuning.result import StudyResult, as_csv, as_html, best_of
 from mlsubmit.tuning.samplers import History, suggest
 from mlsubmit.tuning.space import Params
-from mlsubmit.tuning.store import Entry, Store, Trial
 from mlsubmit.tuning.study import Study
+from mlsubmit.tuning.trials import Entry, Runner, Store, Trial
 
 OnTrial: TypeAlias = Callable[[Trial, Trial | None], object]
 
@@ -72,7 +70,7 @@ class Search:
             exhausted=self.exhausted,
         )
         self.store.write(result.csv, as_csv(result.trials, study.space.names))
-        self.store.write(result.report, render(study, result))
+        self.store.write(result.report, as_html(study, result))
         return result
 
     def _start(self, pool: ThreadPoolExecutor, is_last_chance: bool) -> bool:

@@ -1,16 +1,19 @@
-"""A study's trials on disk: one small JSON file each, which appears whole or not at all."""
+"""A study's trials: what runs one, and their files, which appear whole or not at all."""
 
+import hashlib
 import json
-import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Protocol
 
 from mlsubmit.errors import MlsubmitWarning, SetupError, UsageError
-from mlsubmit.host import shapes
+from mlsubmit.host import locks, shapes
+from mlsubmit.host.files import SHARED, write_atomically
 from mlsubmit.tuning.space import Params
+from mlsubmit.tuning.study import NoValue, Target
 
 FORMAT = 1
 _FIELDS = {
@@ -57,22 +60,21 @@ class Store:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps a second tuner out. The lock dies with its process, so it is never stale."""
-        import fcntl
-
+        path = self.folder / ".lock"
         with self._writing():
             self._trials.mkdir(parents=True, exist_ok=True)
-            lock = (self.folder / ".lock").open("a")
-        with lock:
+            path.touch(SHARED)  # colleagues may share a study
+        with ExitStack() as held:
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UsageError(
-                    f"another process is running the study in {self.folder}",
-                    "wait for it; to run several trials at once, use --parallel",
-                ) from None
+                if (lock := locks.try_lock(path)) is None:
+                    raise UsageError(
+                        f"another process is running the study in {self.folder}",
+                        "wait for it; to run several trials at once, use --parallel",
+                    )
+                held.callback(locks.unlock, lock)
             except OSError as error:
                 warnings.warn(f"cannot lock {self.folder}: {error.strerror}", MlsubmitWarning, 1)
-            numbers = (path.name.partition(".")[0] for path in self._trials.iterdir())
+            numbers = (each.name.partition(".")[0] for each in self._trials.iterdir())
             self._last = max((int(number) for number in numbers if number.isdecimal()), default=0)
             yield
 
@@ -102,13 +104,8 @@ class Store:
         self.write(path, json.dumps(record | asdict(entry.trial), indent=1) + "\n")
 
     def write(self, path: Path, text: str) -> None:
-        draft = path.with_name(f".{path.name}.draft")
         with self._writing():
-            with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            write_atomically(path, text.encode(errors="replace"), SHARED)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -129,3 +126,35 @@ def _parse(path: Path) -> Entry:
     shapes.require(record, _FIELDS)
     trial = Trial(**{field.name: record[field.name] for field in fields(Trial)})
     return Entry(trial, record["target"], record["setup"])
+
+
+class Runner(Protocol):
+    # A `digest` of what trials run, to notice that earlier ones ran something else.
+    setup: str
+
+    def run(self, number: int, params: Params, folder: Path) -> Trial:
+        """Runs one trial; several threads may call at once. Raising ends the study."""
+
+    def wind_down(self) -> None:
+        """No more trials will be added: frees executors and GPUs for those still waiting."""
+
+    def close(self) -> None:
+        """Ends running trials and refuses new ones. Idempotent, and safe from any thread."""
+
+    def rerun_command(self, trial: Trial) -> str:
+        """A line for the user's shell that runs the trial's parameters again."""
+
+
+def digest(*parts: object) -> str:
+    """Too short to give away a secret among the parts."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()[:4]
+
+
+def measure(
+    target: Target, stdout: Iterable[str], elapsed: float
+) -> tuple[float, None] | tuple[None, str]:
+    """The (value, cause of failure) of a run that ended well."""
+    try:
+        return round(elapsed, 3) if target.timed else target.read(stdout), None
+    except NoValue as problem:
+        return None, str(problem)

@@ -2,9 +2,7 @@
 
 import json
 import math
-import os
 import shlex
-import subprocess
 import threading
 import time
 from concurrent.futures import CancelledError
@@ -13,16 +11,15 @@ from functools import partial
 from pathlib import Path
 
 from mlsubmit.errors import SetupError, UsageError
-from mlsubmit.host.processes import end_group
+from mlsubmit.host import processes
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.jobfile import table_layer
 from mlsubmit.options.layers import resolve
 from mlsubmit.options.redaction import Scrubber, Secrets
 from mlsubmit.options.yamlfile import Items, Table
-from mlsubmit.tuning.runner import digest, measure
 from mlsubmit.tuning.space import Params
-from mlsubmit.tuning.store import Trial
 from mlsubmit.tuning.study import Study
+from mlsubmit.tuning.trials import Trial, digest, measure
 
 VARIABLE = "MLSUBMIT_HYPER_CONFIG"
 
@@ -61,7 +58,7 @@ class CommandRunner:
                         raise CancelledError
                     elapsed = time.monotonic() - started
             finally:
-                end_group(process.pid, lambda: process.poll() is not None, _GRACE_SECONDS)
+                processes.end(process, _GRACE_SECONDS)
         value: float | None = None
         if code is None:
             cause: str | None = f"timed out after {self._timeout:g} s"
@@ -97,21 +94,15 @@ class CommandRunner:
         words = [*needed, *settings, shlex.join(self._argv)]
         return f"(cd {shlex.quote(str(self._cwd))} && {' '.join(words)})"
 
-    def _start(self, params: Params, folder: Path) -> "subprocess.Popen[bytes]":
-        env = {**os.environ, **self._env, VARIABLE: _config(params, folder)}
+    def _start(self, params: Params, folder: Path) -> processes.Process:
+        env = {**self._env, VARIABLE: _config(params, folder)}
         try:
             with (
                 (folder / "stdout.log").open("wb") as stdout,
                 (folder / "stderr.log").open("wb") as stderr,
             ):
-                return subprocess.Popen(
-                    self._argv,
-                    cwd=self._cwd,
-                    env=env,
-                    stdin=subprocess.DEVNULL,
-                    stdout=stdout,
-                    stderr=stderr,
-                    start_new_session=True,
+                return processes.spawn(
+                    self._argv, env=env, cwd=self._cwd, stdout=stdout, stderr=stderr
                 )
         except OSError as error:
             if error.filename != self._argv[0]:

@@ -1,10 +1,9 @@
-"""Checks of the driver, from `job.stats` and the job's options."""
+"""Rules on the driver, from `job.stats` and the job's options."""
 
 from collections.abc import Iterator
 
-from mlsubmit.advice.evidence import Evidence, Flags, Hit
+from mlsubmit.advice.evidence import Evidence, Flags, Hit, duration, size
 from mlsubmit.advice.rulebook import Rulebook
-from mlsubmit.advice.units import duration, size
 from mlsubmit.options.spec import GPU_OPTIONS
 
 _PRODUCTS = ("ba+*", "tsmm")
@@ -40,7 +39,7 @@ def evictions(job: Evidence, book: Rulebook) -> Iterator[Hit]:
         return
     seconds = buffer_pool_seconds(job)
     values = {"writes": f"{writes:,}", "reads": f"{reads:,}"}
-    growth = book.limits("evictions")["growth"]
+    growth = book.thresholds("evictions")["growth"]
     yield Hit("evictions", seconds, values, job.more_driver_memory(growth))
 
 
@@ -53,22 +52,22 @@ def buffer_pool_seconds(job: Evidence) -> float:
 
 
 def garbage_collection(job: Evidence, book: Rulebook) -> Iterator[Hit]:
-    limits, seconds = book.limits("gc"), job.stat("gc_seconds")
+    thresholds, seconds = book.thresholds("gc"), job.stat("gc_seconds")
     peak = job.stat("peak_heap_bytes")
-    if peak and peak >= limits["min_fill"] * job.driver_heap:
+    if peak and peak >= thresholds["min_fill"] * job.driver_heap:
         values = {"peak": size(peak)}
-        yield Hit("gc", seconds, values, job.more_driver_memory(limits["growth"]))
+        yield Hit("gc", seconds, values, job.more_driver_memory(thresholds["growth"]))
 
 
 def driver_transfers(job: Evidence, book: Rulebook) -> Iterator[Hit]:
-    limits = book.limits("driver-transfers")
+    thresholds = book.thresholds("driver-transfers")
     sent = job.stat("spark_transfers", "parallelize") + job.stat("spark_transfers", "broadcast")
     collected = job.stat("spark_transfers", "collect") + (job.app.file_collects if job.app else 0)
-    if min(sent, collected) < max(limits["min_round_trips"], 1):
+    if min(sent, collected) < max(thresholds["min_round_trips"], 1):
         return
     seconds = transfer_seconds(job)
     values = {"sent": f"{sent:,}", "collected": f"{collected:,}"}
-    solutions = job.unforce_spark() or job.more_driver_memory(limits["growth"])
+    solutions = job.unforce_spark() or job.more_driver_memory(thresholds["growth"])
     yield Hit("driver-transfers", seconds, values, solutions)
 
 
@@ -82,7 +81,7 @@ def _collect_seconds(job: Evidence) -> float:
 
 
 def java_blas(job: Evidence, book: Rulebook) -> Iterator[Hit]:
-    each = book.limits("java-blas")["min_seconds_each"]
+    each = book.thresholds("java-blas")["min_seconds_each"]
     rows = [
         row
         for row in job.stats.get("heavy_hitters", ())
@@ -105,7 +104,7 @@ def java_blas(job: Evidence, book: Rulebook) -> Iterator[Hit]:
 
 def recompilation(job: Evidence, book: Rulebook) -> Iterator[Hit]:
     count = sum(job.stats.get("recompiles", {}).values()) + job.stat("function_recompiles")
-    if count >= max(book.limits("recompilation")["min_count"], 1):
+    if count >= max(book.thresholds("recompilation")["min_count"], 1):
         yield Hit("recompilation", recompile_seconds(job), {"count": f"{count:,}"}, {"sizes": ()})
 
 
@@ -121,14 +120,14 @@ def unused_gpu(job: Evidence, book: Rulebook) -> Iterator[Hit]:
 
 def gpu_transfers(job: Evidence, book: Rulebook) -> Iterator[Hit]:
     sent = job.stat("gpu_transfers", "to_device")
-    if sent >= max(book.limits("gpu-transfers")["min_copies"], 1):
+    if sent >= max(book.thresholds("gpu-transfers")["min_copies"], 1):
         copies = job.stats.get("gpu_transfer_seconds", {})
         seconds = copies.get("to_device", 0) + copies.get("from_device", 0)
         values = {"sent": f"{sent:,}", "fetched": f"{job.stat('gpu_transfers', 'from_device'):,}"}
         yield Hit("gpu-transfers", seconds, values, {"loop": ()})
 
 
-CHECKS = (
+RULES = (
     startup,
     unused_executors,
     evictions,

@@ -1,4 +1,4 @@
-# The workloads here are kept short. A sick job and its healthy twin are judged by the same floors.
+# The workloads here are kept short. A sick job and its healthy twin are judged by the same thresholds.
 rules:
   data-skew: {thresholds: {min_seconds: 1, min_share: 0}}
   slow-host: {thresholds: {min_seconds: 1, min_share: 0}}
