@@ -7,6 +7,7 @@ from mlsubmit.tuning.run import tune
 from mlsubmit.tuning.samplers import Tuner
 from mlsubmit.tuning.space import Choice, Range
 from mlsubmit.tuning.study import NoValue, Target, load_study
+from tests.support import cli
 
 MINDINSIGHT = """\
 command: sh run.sh
@@ -96,6 +97,23 @@ def test_a_mistake_stops_at_once_and_names_its_line(write_study, tmp_path, keys,
     with pytest.raises(UsageError, match=rf"(?s)study\.yaml:{line}: .*{re.escape(expected)}"):
         tune(write_study("", **keys))
     assert not list(tmp_path.glob("out/trials/*.json"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("keys", "line"),
+    [
+        ({"command": "[echo, é]"}, 1),
+        ({"summary_base_dir": "é"}, 2),
+        ({"env": "{A: é}"}, 6),
+        ({"command": None, "job": "é.yaml"}, 5),
+    ],
+)
+def test_text_that_the_locale_cannot_pass_on_is_refused(write_study, keys, line):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = cli("tune", write_study("", **keys), env=ascii_only)
+    assert done.returncode == 2, done.stderr
+    assert re.search(rf"study\.yaml:{line}: .* ascii .*\n.*LC_ALL=C\.UTF-8", done.stderr)
 
 
 @pytest.mark.parametrize("bad", [{"iter": -1}, {"parallel": 0}, {"seed": -1}, {"iter": "3"}])

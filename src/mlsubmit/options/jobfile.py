@@ -24,6 +24,7 @@ def read_job(path: Path, *, nested: bool = False) -> tuple[list[Layer], str | No
         return [table_layer(table, path.parent, besides=_FILE_KEYS)], profile
     # A study file is a job file too, which is how its best trial is run again.
     below = _name(table, "job")
+    table.check_locale("job", below or "")
     layers, inherited = read_job(path.parent / below, nested=True) if below else ([], None)
     own = table_layer(table, path.parent, besides=(*_FILE_KEYS, *STUDY_KEYS, "job"))
     return [*layers, own], profile or inherited

@@ -5,6 +5,7 @@ that was typed, and the reader of a key decides what it means, as it would for a
 """
 
 import math
+import os
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -121,6 +122,14 @@ class Table(dict[str, "Node"]):
             hint = did_you_mean(given, allowed) or f"use one of: {', '.join(allowed)}"
             raise self.error(key, f"{key} cannot be {given}", hint)
         return given.lower()
+
+    def check_locale(self, key: str, *texts: str) -> None:
+        """For text that becomes a path, an argument or an environment variable."""
+        try:
+            os.fsencode("".join(texts))
+        except UnicodeEncodeError as error:
+            problem = f"{key} holds a character that the {error.encoding} encoding lacks"
+            raise self.error(key, problem, "remove it, or set LC_ALL=C.UTF-8") from None
 
     def without(self, keys: Collection[str]) -> "Table":
         rest = _table_at(self.where)

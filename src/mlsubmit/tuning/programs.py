@@ -42,6 +42,8 @@ class CommandRunner:
         self._argv = _words(study.work)
         options = resolve([table_layer(study.work, self._cwd, ("command", "version"))], {})
         self._env, self._timeout = options.spec.env, options.spec.timeout or math.inf
+        study.work.check_locale("command", *self._argv)
+        study.work.check_locale("env", *self._env, *self._env.values())
         self._templates = options.templates
         self._secrets = Secrets(options.templates).of(options.spec)
         self._closed = threading.Event()

@@ -103,6 +103,7 @@ def _folder(table: Table, path: Path) -> Path:
     if "summary_base_dir" not in table:
         return path.absolute().parent / "studies" / path.stem
     given = table.text("summary_base_dir", "studies/ridge")
+    table.check_locale("summary_base_dir", given)
     if "://" in given or "${" in given:
         raise UsageError(
             f"{given.where}: summary_base_dir must be a plain path on this machine",
