@@ -3,6 +3,7 @@
 import base64
 import getpass
 import json
+import platform
 import subprocess
 import sys
 import tarfile
@@ -103,11 +104,11 @@ def replay(site: Site, tag: str, line: str) -> None:
 @pytest.mark.extended
 @pytest.mark.needs("javac")
 def test_a_handle_and_a_stream_of_format_1_are_collected(site, tmp_path):
-    """The sample moves to this cluster. YARN has forgotten its application; the master has not."""
+    """The sample moves to this host and cluster. On YARN, its application has been forgotten."""
     sample, user = FORMATS / "in-flight-1" / site.kind, tmp_path / "user"
     folder = restore_job(sample, user, Path(site.env["XDG_STATE_HOME"]))
     record = json.loads((folder / "record.json").read_text())
-    handle = record["cluster"]
+    record["host"], handle = platform.node(), record["cluster"]
     handle["env"] = {name: site.env[name] for name in handle["env"]}
     handle["spark_home"] = str(SPARK)
     handle["master"] = record["options"]["master"] = site.master
