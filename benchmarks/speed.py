@@ -18,7 +18,6 @@ from mlsubmit import Session, submit
 from mlsubmit.host import folders
 from mlsubmit.host.installation import Installation, find_installation
 from mlsubmit.jvm import archive
-from mlsubmit.launch.submission import driver_jar
 
 TARGETS = {
     ("one-line", "cold", "spark-submit"): 0.45,
@@ -68,7 +67,7 @@ def _settle() -> Installation:
     compileall.compile_dir(folders.PACKAGE, quiet=1)
     installation = find_installation(None, None)
     submit("demo")
-    archive.build(installation, driver_jar(installation).path, wait=True)
+    archive.build(installation, wait=True)
     return installation
 
 

@@ -13,7 +13,7 @@ from tests.cluster.daemons import Daemons, descendants, state_root
 from tests.support import eventually, start, write
 
 EXECUTOR = "CoarseGrainedExecutorBackend"
-DRIVER = "ClusterDriver"
+DRIVER = "mlsubmit.driver.ClusterDriver"
 
 
 def words_of(pid: int, file: str) -> list[str]:

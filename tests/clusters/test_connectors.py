@@ -20,9 +20,8 @@ public class Bucket extends org.apache.hadoop.fs.RawLocalFileSystem {
 
 @pytest.mark.jvm
 def test_the_jobs_jars_reach_the_staging_folder(workdir):
-    built = compiled_jar(
-        "bucket", [write(workdir / "Bucket.java", CONNECTOR)], find_installation(None, None)
-    )
+    spark, _, java = find_installation(None, None)
+    built = compiled_jar("bucket", [write(workdir / "Bucket.java", CONNECTOR)], spark, java)
     built.ensure()
     conf = {
         "spark.hadoop.fs.bucket.impl": "Bucket",

@@ -99,7 +99,11 @@ def test_everything_arrives_and_a_lost_executor_is_survived(site, mode, local_nu
         [driver] = site.jvms(DRIVER)
         assert Path(f"/proc/{driver}/cwd/pack/inside.txt").read_text() == "packed"
     else:
-        [driver] = [pid for pid in descendants(job.pid) if "Driver" in words_of(pid, "cmdline")]
+        [driver] = [
+            pid
+            for pid in descendants(job.pid)
+            if "mlsubmit.driver.Driver" in words_of(pid, "cmdline")
+        ]
     for pid in (driver, *executors):
         ours = "--add-modules=jdk.incubator.vector"
         assert {"-Dfrom.site=1", "-Dfrom.defaults=1", "-Dfrom.user=1", ours} <= set(

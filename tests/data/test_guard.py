@@ -78,7 +78,8 @@ def test_earlier_outputs_and_empty_folders_are_replaced(run, target):
 @pytest.mark.parametrize("value", ["X * 2", "sum(X)"])
 def test_writing_to_an_input_leaves_the_users_file(run, target, value):
     write(target, "1,2\n")
-    run(f"X = read($X)\nY = {value}\nwrite(Y, $X)", inputs={"X": target})
+    job = run(f"X = read($X)\nY = {value}\nwrite(Y, $X)", inputs={"X": target}, check=False)
+    assert (job.returncode, "which this job reads" in job.cause) == (1, True)
     assert target.read_text() == "1,2\n"
 
 

@@ -42,7 +42,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_sample_profiles_and_the_docs_job_file_load(workdir, monkeypatch):
     write(folders.config_file(), (ROOT / "conf/config.yaml").read_text())
-    assert "WarmDriver" in plan("demo", profile="interactive").argv
+    assert "mlsubmit.driver.WarmDriver" in plan("demo", profile="interactive").argv
     monkeypatch.setenv("DB_PASSWORD", "x")
     example = re.search(r"(?ms)^```yaml\n(.*?)^```", (ROOT / "docs/options.md").read_text())[1]
     layers = gather(keyword_layer({}, workdir), write("job.yaml", example), "cluster")

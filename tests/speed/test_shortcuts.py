@@ -12,8 +12,6 @@ from mlsubmit import Session, SetupError, plan, submit
 from mlsubmit.host import artifacts, blas, folders
 from mlsubmit.host.installation import find_installation
 from mlsubmit.jvm import archive
-from mlsubmit.launch import direct
-from mlsubmit.launch.submission import driver_jar
 from tests.support import FOREVER, cli, cli_json, eventually, jvms_under, start, write
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -74,7 +72,7 @@ def test_the_optimiser_sees_the_same_cluster_without_a_spark_context(capfd):
 def test_the_class_archive_is_built_and_used():
     installation = find_installation(None, None)
     submit("demo")
-    archive.build(installation, driver_jar(installation).path, wait=True)
+    archive.build(installation, wait=True)
     log = "spark.driver.extraJavaOptions=-Xlog:class+load:file=classes.txt"
     assert cli("-f", "demo", "--conf", log).returncode == 0
     with open("classes.txt") as loaded:  # noqa: PTH123
@@ -87,7 +85,7 @@ def test_damaged_caches_heal(workdir, monkeypatch):
     monkeypatch.setattr(archive, "look_after", lambda *args, **keywords: None)
     expected = submit("demo").stdout
     installation = find_installation(None, None)
-    write(direct.class_archive(installation, driver_jar(installation).path), "not an archive")
+    write(archive.class_archive(installation), "not an archive")
     for path in filter(os.path.isfile, folders.cache_folder().iterdir()):
         path.write_bytes(b"damage")
     assert submit("demo").stdout == expected

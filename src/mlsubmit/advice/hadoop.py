@@ -5,14 +5,13 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import IO, Any
 
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.host import javaopts
 from mlsubmit.host.installation import find_installation
 from mlsubmit.host.machine import utf8_locale
-from mlsubmit.jvm.build import compiled_jar
+from mlsubmit.jvm.build import LOG_READER, log_reader_jar
 
 # Left alone, Hadoop tries a name node that is down for a quarter of an hour.
 _GIVE_UP_SOON = {
@@ -33,7 +32,7 @@ def open_log(
 ) -> Iterator[IO[bytes]]:
     """The decoded content of the files that `pick` takes from the listing of `location`."""
     settings = [word for pair in _GIVE_UP_SOON.items() for word in pair]
-    command = [*_java(options), "LogReader", location, app_id or "", *settings]
+    command = [*_java(options), LOG_READER, location, app_id or "", *settings]
     env = {**os.environ, "LC_ALL": utf8_locale()}
     pipe = subprocess.PIPE
     with (
@@ -57,7 +56,7 @@ def open_log(
 
 def _java(options: Mapping[str, Any]) -> list[str]:
     installation = find_installation(options.get("spark_home"), options.get("runtime_home"))
-    jar = compiled_jar("logs", [Path(__file__).with_name("LogReader.java")], installation)
+    jar = log_reader_jar(installation.spark, installation.java)
     jar.ensure()
     sites = ("HADOOP_CONF_DIR", "YARN_CONF_DIR", "SPARK_DIST_CLASSPATH")
     class_path = [
@@ -66,7 +65,7 @@ def _java(options: Mapping[str, Any]) -> list[str]:
         str(installation.spark.conf_folder),
         *filter(None, map(os.environ.get, sites)),
     ]
-    small = ["-Xmx128m", "-Xmn16m", "-XX:+UseSerialGC", *javaopts.SHORT_LIVED]
+    small = ["-Xmx128m", "-Xmn16m", *javaopts.SHORT_LIVED]
     return [str(installation.java.executable), *small, "-cp", os.pathsep.join(class_path)]
 
 

@@ -22,7 +22,7 @@ from typing import IO, Any
 from mlsubmit.host import folders, javaopts
 from mlsubmit.host.installation import Installation
 from mlsubmit.host.site import format_properties
-from mlsubmit.jvm.build import compiled_jar
+from mlsubmit.jvm.build import AGENT, agent_jar
 
 # "ask" names a public method of the Java class; the rest are its arguments.
 Question = Mapping[str, Any]
@@ -88,10 +88,8 @@ class Agent:
 
     def _start(self, checkpoint: Callable[[], None]) -> None:
         self.close()
-        sources = [
-            Path(__file__).with_name("java") / f"{n}.java" for n in ("Agent", self._java_class)
-        ]
-        jar = compiled_jar(self._java_class.lower(), sources, self._installation)
+        spark, _, java = self._installation
+        jar = agent_jar(self._java_class.removesuffix("Agent").lower(), spark, java)
         jar.ensure()
         # Nothing in here is needed once the agent answers, so no crash can leave it behind then.
         folder = Path(tempfile.mkdtemp(prefix="mlsubmit-agent-", dir=folders.temp_folder()))
@@ -111,7 +109,7 @@ class Agent:
         (folder / "agent.jar").symlink_to(jar)
         argv = [str(spark.submit), "--master", "local", "--deploy-mode", "client", *self._args]
         argv += ["--driver-memory", "512m", "--properties-file", str(folder / "properties")]
-        argv += ["--class", "Agent", (folder / "agent.jar").as_uri(), self._java_class]
+        argv += ["--class", AGENT, (folder / "agent.jar").as_uri(), self._java_class]
         merged = {
             **os.environ,
             "SPARK_HOME": str(spark.home),

@@ -8,6 +8,7 @@ from pathlib import Path
 from mlsubmit.clusters.base import BUNDLE_NAME, Cluster, Context, Handle, Submission
 from mlsubmit.clusters.link import BUNDLE, REMEMBERED_ENV, STAGING_DIR, run_folder
 from mlsubmit.errors import UsageError
+from mlsubmit.jvm.build import CLUSTER_DRIVER
 
 
 class RemoteCluster(Cluster):
@@ -34,7 +35,7 @@ class RemoteCluster(Cluster):
         if not self.is_remote_driver:
             return submission
         conf = {**submission.conf, BUNDLE: str(context.folder / BUNDLE_NAME)}
-        return submission._replace(main_class="ClusterDriver", app_args=[context.tag], conf=conf)
+        return submission._replace(main_class=CLUSTER_DRIVER, app_args=[context.tag], conf=conf)
 
     def handle(self, context: Context) -> Handle:
         spec = context.spec

@@ -4,28 +4,33 @@ import contextlib
 import os
 import shutil
 import time
+import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from mlsubmit.host.files import (
-    identity,
-    make_private,
-    open_private,
-    write_atomically,
-)
+from mlsubmit.host import locks
+from mlsubmit.host.cancel import Cancel
+from mlsubmit.host.files import fingerprint, identity, make_private, write_atomically
 
 _DAY_SECONDS = 86400
 _SPARED_COUNT, _SPARED_DAYS = 3, 7
+# A larger file takes over a millisecond to read, so it is read only once it has been touched.
+_ALWAYS_READ_BYTES = 1 << 20
 
 
 def is_sound(artifact: Path) -> bool:
-    """True if the file is still the one that `build_once` put there."""
+    """True if the file still holds what `build_once` put there."""
     try:
-        if _stamp(artifact).read_text() != repr(identity(artifact)[1:]):
+        seen, _, content = _stamp(artifact).read_text().partition(" ")
+        now = fingerprint(artifact)
+        must_read = seen != now or artifact.stat().st_size <= _ALWAYS_READ_BYTES
+        if must_read and content != _describe(artifact):
             return False
     except (OSError, UnicodeError):
         return False
     with contextlib.suppress(OSError):
+        if seen != now:
+            write_atomically(_stamp(artifact), f"{now} {content}".encode())
         os.utime(_stamp(artifact))  # which is how `_evict` knows that it is in use
     return True
 
@@ -35,30 +40,43 @@ def discard(artifact: Path) -> None:
         _stamp(artifact).unlink()
 
 
-def build_once(artifact: Path, build: Callable[[Path], Path], *, wait: bool = True) -> None:
+def build_once(
+    artifact: Path,
+    build: Callable[[Path], Path],
+    *,
+    wait: bool = True,
+    cancel: Cancel | None = None,
+) -> None:
     """`build` makes the file in the empty folder that it is given. Racing builders take turns."""
-    import fcntl
-
-    with open(f"{artifact}.lock", "ab", opener=open_private) as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            return
+    if is_sound(artifact):
+        return
+    path, folder = Path(f"{artifact}.lock"), Path(f"{artifact}.build")
+    lock = locks.lock(path, cancel or Cancel()) if wait else locks.try_lock(path)
+    if lock is None:
+        return
+    try:
         if is_sound(artifact):
             return
-        folder = Path(f"{artifact}.build")
         shutil.rmtree(folder, ignore_errors=True)
-        try:
-            product = build(make_private(folder))
-            descriptor = os.open(product, os.O_RDONLY)
-            os.fsync(descriptor)
-            os.close(descriptor)
-            product.replace(artifact)
-            write_atomically(_stamp(artifact), repr(identity(artifact)[1:]).encode())
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        product = build(make_private(folder))
+        with product.open("rb") as file:
+            os.fsync(file.fileno())
+        product.replace(artifact)
+        stamp = f"{fingerprint(artifact)} {_describe(artifact)}"
+        write_atomically(_stamp(artifact), stamp.encode())
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        locks.unlock(lock)
     with contextlib.suppress(OSError):
         _evict(artifact.parent.glob(f"{artifact.name.partition('-')[0]}-*{artifact.suffix}"))
+
+
+def _describe(artifact: Path) -> str:
+    checksum = 0
+    with artifact.open("rb") as file:
+        while chunk := file.read(_ALWAYS_READ_BYTES):
+            checksum = zlib.crc32(chunk, checksum)
+    return repr((*identity(artifact)[1:], checksum))
 
 
 def _evict(of_one_kind: Iterable[Path]) -> None:

@@ -12,6 +12,7 @@ EXECUTOR_OPTIONS = "spark.executor.extraJavaOptions"
 SITE_DRIVER_OPTIONS = "spark.driver.defaultJavaOptions"
 # For a helper JVM, which is over before an optimising compiler would pay.
 SHORT_LIVED = ("-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
+_NOTES = r"(NOTE: )?Picked up |WARNING: |\s|$"
 # What Spark 3.5's launcher opens, and java.lang.ref, which SystemDS adds.
 _OPENED = (
     *("java.lang", "java.lang.invoke", "java.lang.ref", "java.lang.reflect", "java.io"),
@@ -28,6 +29,12 @@ def runtime_options(installation: Installation) -> list[str]:
     if installation.runtime.least_java >= 17:
         options.append("--add-modules=jdk.incubator.vector")
     return options
+
+
+def first_complaint(output: str) -> str:
+    """Of a helper JVM that failed, without its notes on JAVA_TOOL_OPTIONS and on modules."""
+    lines = [line for line in output.splitlines() if not re.match(_NOTES, line)]
+    return " ".join(lines[:2])[:500] or "it left no message"
 
 
 def join(options: Iterable[str]) -> str:

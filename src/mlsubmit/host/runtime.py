@@ -4,12 +4,13 @@ import contextlib
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlsubmit import __version__
 from mlsubmit.errors import SetupError
-from mlsubmit.host import folders
+from mlsubmit.host import artifacts, folders
 from mlsubmit.host.files import (
     cache_key,
     identity,
@@ -64,12 +65,7 @@ class Runtime(NamedTuple):
         return folders.cache_folder() / f"runtime-{cache_key(identity(self.jar))}.jar"
 
     def ensure_bare_jar(self) -> None:
-        import shutil
-
-        from mlsubmit.host import artifacts
-
-        if not artifacts.is_sound(self.bare_jar()):
-            artifacts.build_once(self.bare_jar(), lambda to: Path(shutil.copy(self.jar, to)))
+        artifacts.build_once(self.bare_jar(), lambda to: Path(shutil.copy(self.jar, to)))
 
     def executor_jars(self) -> list[Path]:
         return [jar for jar in self.libraries() if jar.name.startswith(_EXECUTOR_LIBRARIES)]

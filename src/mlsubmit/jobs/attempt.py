@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from mlsubmit.clusters.base import BUNDLE_NAME, Context, Handle
 from mlsubmit.host.files import (
@@ -17,14 +18,15 @@ from mlsubmit.jobs.receiver import Receiver
 from mlsubmit.jobs.record import Ending, State
 from mlsubmit.jobs.recorder import Recorder
 from mlsubmit.jobs.remote import Application, write_bundle
-from mlsubmit.jvm import archive
+from mlsubmit.jvm import archive, probe, protocol
+from mlsubmit.jvm.build import driver_jar
 from mlsubmit.launch import request, warm
 from mlsubmit.launch.cold import PATIENCE_SECONDS, Channel, run_cold, start_process
 from mlsubmit.launch.command import Command, render
 from mlsubmit.launch.evidence import event_log_dir
 from mlsubmit.launch.pool import Pool, Slot
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.launch.submission import build_submission, driver_jar
+from mlsubmit.launch.submission import build_submission
 from mlsubmit.launch.workfolder import jvm_temp
 
 _KILLED = -9
@@ -178,8 +180,7 @@ class Attempt:
         make_private(jvm_temp(context.folder))
         submission = self._devices.request(build_submission(job, context))
         if job.is_remote_driver:
-            entries = request.build_request(job, context, self._staged)
-            write_bundle(context.folder / BUNDLE_NAME, request.encode(entries), job.work.inputs)
+            write_bundle(context.folder / BUNDLE_NAME, self._request(context), job.work.inputs)
         if not job.is_local:
             # The cluster may want to upload it, so it has to exist by now.
             driver_jar(job.installation).ensure()
@@ -190,16 +191,23 @@ class Attempt:
 
     def _channel(self, context: Context, command: Command | None) -> Channel:
         job = self._job
-        entries = request.build_request(job, context, self._staged)
-        if job.spec.launcher == "auto":
-            request.add_local_sizing(entries, job)
-        if command:
-            entries["property"] = [text for pair in command.properties.items() for text in pair]
-            if command.is_direct and not event_log_dir(job):
-                entries["quick-exit"] = [""]
-        channel = Channel(job.work.path, request.encode(entries), self._receiver.frames)
+        encoded = self._request(
+            context,
+            local_threads=request.local_threads(job) if job.spec.launcher == "auto" else None,
+            properties=command.properties if command else {},
+            quick_exit=bool(command and command.is_direct and not event_log_dir(job)),
+        )
+        channel = Channel(job.work.path, encoded, self._receiver.frames)
         self._cleanup.callback(channel.release)
         return channel
+
+    def _request(self, context: Context, **more: Any) -> bytes:
+        job = self._job
+        wanted = request.build_request(job, context, self._staged)._replace(**more)
+        allowed, warnings = probe.restrict(wanted, job.installation, None)
+        for warning in warnings:
+            self._recorder.warn(warning)
+        return protocol.encode(allowed, job.installation.runtime)
 
     def _checkpoint(self) -> None:
         self._recorder.checkpoint()
@@ -213,7 +221,7 @@ class Attempt:
         outcome, log = receiver.outcome, receiver.log_tail()
         ending = self._application.conclude(receiver, returncode, job.script)
         if self._command and self._command.is_direct:
-            archive.look_after(job.installation, self._command.jar.path, has_run=receiver.started)
+            archive.look_after(job.installation, has_run=receiver.started)
         return self._devices.review(ending, f"{outcome and outcome['causes']}\n{log}")
 
 

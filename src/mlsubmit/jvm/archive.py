@@ -2,41 +2,54 @@
 
 import contextlib
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
 
-from mlsubmit.host import artifacts, folders, javaopts, locks
+from mlsubmit.host import artifacts, folders, locks, processes
+from mlsubmit.host.files import cache_key, identity, write_atomically
 from mlsubmit.host.installation import Installation
-from mlsubmit.host.processes import spawn_python
-from mlsubmit.launch import direct
+from mlsubmit.host.java import Java
+from mlsubmit.host.runtime import find_runtime
+from mlsubmit.host.spark import find_spark
+from mlsubmit.jvm.build import DRIVER, driver_jar
+from mlsubmit.jvm.classpath import helper_command
+from mlsubmit.jvm.protocol import encode, own_request
 
+_TRAINING = Path(__file__).with_name("training.dml")
 _SECONDS_BETWEEN_TRIES = 3600
 _SECONDS_TO_BUILD = 900
 
 
-def look_after(installation: Installation, driver: Path, *, has_run: bool) -> None:
+def class_archive(installation: Installation) -> Path:
+    """Use it only if `artifacts.is_sound`. A JVM ignores one whose JARs have changed."""
+    spark, runtime, java = installation
+    driver = driver_jar(installation).path
+    inputs = (driver, _TRAINING, runtime.bare_jar(), spark.jars_folder, java.executable)
+    key = cache_key(java.version, [identity(path) for path in inputs if path.exists()])
+    return folders.cache_folder() / f"classes-{key}.jsa"
+
+
+def look_after(installation: Installation, *, has_run: bool) -> None:
     """Never waits and never fails. A JVM that could not even start casts doubt on the archive."""
-    archive = direct.class_archive(installation, driver)
+    spark, runtime, java = installation
+    archive = class_archive(installation)
     if not has_run:
         artifacts.discard(archive)
     elif not artifacts.is_sound(archive) and _is_worth_trying(archive):
-        import pickle
-
+        places = map(str, (spark.home, runtime.jar, java.home))
         with contextlib.suppress(OSError):
-            builder = spawn_python(__name__, stdin=-1)
-            assert builder.stdin
-            with builder.stdin:
-                pickle.dump((installation, driver), builder.stdin)
+            processes.spawn_python(__name__, *places, java.version)
 
 
-def build(installation: Installation, driver: Path, *, wait: bool = False) -> None:
-    archive = direct.class_archive(installation, driver)
+def build(installation: Installation, *, wait: bool = False) -> None:
+    driver_jar(installation).ensure()
+    installation.runtime.ensure_bare_jar()
+    archive = class_archive(installation)
     try:
-        artifacts.build_once(archive, lambda folder: _dump(installation, driver, folder), wait=wait)
-    except (OSError, subprocess.SubprocessError):
-        _failure_mark(archive).touch()
+        artifacts.build_once(archive, lambda folder: _dump(installation, folder), wait=wait)
+    except OSError as error:
+        write_atomically(_failure_mark(archive), f"{error}\n".encode())
         raise
 
 
@@ -51,48 +64,27 @@ def _failure_mark(archive: Path) -> Path:
     return Path(f"{archive}.failed")
 
 
-def _dump(installation: Installation, driver: Path, folder: Path) -> Path:
+def _dump(installation: Installation, folder: Path) -> Path:
     """Runs a script that does a bit of everything, and archives the classes that it loaded."""
-    from mlsubmit.launch.request import encode
-
-    script = (folders.PACKAGE / "driver" / "training.dml").read_text()
-    prefix = installation.runtime.prefix
-    request = {
-        "package": [installation.runtime.package],
-        "name": ["training.dml"],
-        "script": [script],
-        "flag": ["-exec", "hybrid", "-stats", "10"],
-        "setting": [f"{prefix}.scratch", "scratch", f"{prefix}.localtmpdir", "local"],
-    }
-    (folder / "input.csv").write_text("1,2\n3,4\n")
-    (folder / "input.csv.mtd").write_text('{"data_type": "matrix", "rows": 2, "cols": 2}')
-    (folder / "request").write_bytes(encode(request))
-    java = [
-        str(installation.java.executable),
-        *("-Xmx1g", "-XX:-UsePerfData", "-Djava.io.tmpdir=."),
-        *direct.own_options("WARN"),
-        *javaopts.runtime_options(installation),
-        *("-cp", os.pathsep.join(direct.class_path(installation, driver))),
-    ]
+    request = own_request(_TRAINING.read_text(), installation.runtime, "-stats", "10")
+    write_atomically(folder / "request", encode(request, installation.runtime))
+    write_atomically(folder / "input.csv", b"1,2\n3,4\n")
+    write_atomically(folder / "input.csv.mtd", b'{"data_type": "matrix", "rows": 2, "cols": 2}')
     spark = ("master=local[2]", "app.name=training", "ui.enabled=false", "driver.host=localhost")
     train = ["-XX:DumpLoadedClassList=classes.txt", "-XX:TieredStopAtLevel=1"]
-    train += [*(f"-Dspark.{each}" for each in spark), "Driver", "."]
+    train += [*(f"-Dspark.{each}" for each in spark), DRIVER, "."]
     dump = ["-Xshare:dump", "-XX:SharedClassListFile=classes.txt", "-XX:SharedArchiveFile=new.jsa"]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("SPARK_")}
+    env = {"SPARK_LOCAL_DIRS": ".", "SPARK_LOCAL_IP": "127.0.0.1"}
     for step in (train, dump):
-        subprocess.run(
-            [*java, *step],
-            cwd=folder,
-            env=env,
-            capture_output=True,
-            timeout=_SECONDS_TO_BUILD,
-            check=True,
-        )
+        argv = [*helper_command(installation), *step]
+        done = processes.run(argv, timeout=_SECONDS_TO_BUILD, env=env, cwd=folder)
+        if done.returncode != 0:
+            raise ChildProcessError(os.fsdecode(done.stdout + done.stderr))
     return folder / "new.jsa"
 
 
 if __name__ == "__main__":
-    import pickle
-
     os.nice(15)
-    build(*pickle.load(sys.stdin.buffer))
+    spark_home, jar, java_home, version = sys.argv[1:]
+    found = find_spark(spark_home), find_runtime(jar), Java(Path(java_home), version, "the job")
+    build(Installation(*found))

@@ -1,21 +1,31 @@
 """Compiles our Java sources with the compiler inside Spark, so that users need no JDK."""
 
 import os
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from mlsubmit.errors import SetupError
-from mlsubmit.host import artifacts, folders, javaopts
-from mlsubmit.host.files import (
-    cache_key,
-    identity,
-)
+from mlsubmit.host import artifacts, folders, javaopts, processes
+from mlsubmit.host.cancel import Cancel
+from mlsubmit.host.files import cache_key, identity
 from mlsubmit.host.installation import Installation
+from mlsubmit.host.java import Java
 from mlsubmit.host.machine import utf8_locale
+from mlsubmit.host.runtime import Runtime
+from mlsubmit.host.spark import Spark
 
+DRIVER = "mlsubmit.driver.Driver"
+WARM_DRIVER = "mlsubmit.driver.WarmDriver"
+CLUSTER_DRIVER = "mlsubmit.driver.ClusterDriver"
+PROBE = "mlsubmit.driver.Probe"
+# Its argument is YarnAgent, StandaloneAgent or KubernetesAgent.
+AGENT = "mlsubmit.agent.Agent"
+LOG_READER = "mlsubmit.logs.LogReader"
+
+SOURCES = Path(__file__).with_name("java") / "mlsubmit"
 _COMPILER = "org.codehaus.commons.compiler.samples.CompilerDemo"
+_SECONDS_TO_COMPILE = 600
 
 
 class CompiledJar(NamedTuple):
@@ -23,58 +33,81 @@ class CompiledJar(NamedTuple):
 
     path: Path
     sources: Sequence[Path]
-    installation: Installation
+    spark: Spark
+    java: Java
+    runtime: Runtime | None
 
-    def ensure(self) -> None:
-        if artifacts.is_sound(self.path):
-            return
+    def ensure(self, cancel: Cancel | None = None) -> None:
         try:
-            artifacts.build_once(self.path, self._compile)
+            artifacts.build_once(self.path, lambda to: self._compile(to, cancel), cancel=cancel)
         except OSError as error:
             raise SetupError(
                 f"cannot build {self.path}: {error.strerror}",
                 "free some space there, or set MLSUBMIT_HOME to another folder",
             ) from None
 
-    def _compile(self, folder: Path) -> Path:
-        import zipfile
+    def _compile(self, folder: Path, cancel: Cancel | None) -> Path:
+        import zipfile  # only a first run pays for it
 
-        spark, java = self.installation.spark, self.installation.java
-        class_path = os.pathsep.join([*spark.jars(), *_hadoop_jars()])
+        spark, java, runtime = self.spark, self.java, self.runtime
+        jars = [*spark.jars(), *hadoop_jars(), *([str(runtime.jar)] if runtime else [])]
         # Spark 2's compiler does not find Java 8's own classes by itself.
         core = [*java.home.glob("lib/rt.jar"), *java.home.glob("jre/lib/rt.jar")]
-        boot = ["-bootclasspath", str(core[0])] if core else []
-        compiled = subprocess.run(
-            [
-                *(str(java.executable), *javaopts.SHORT_LIVED),
-                *("-cp", f"{spark.jars_folder}/*", _COMPILER, "-classpath", class_path),
-                *(*boot, "-d", ".", *map(str, self.sources)),
-            ],
-            cwd=folder,
-            env={**os.environ, "LC_ALL": utf8_locale()},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-        if compiled.returncode != 0:
-            said = os.fsdecode(compiled.stdout + compiled.stderr).strip()[:500]
-            raise SetupError(
-                f"our driver does not compile with Spark {spark.version}: {said}",
-                "check that this Spark is complete and includes Hadoop, and that the disk has room",
-            )
+        argv = [
+            *(str(java.executable), *javaopts.SHORT_LIVED, "-cp", f"{spark.jars_folder}/*"),
+            *(_COMPILER, "-classpath", os.pathsep.join(jars), "-d", "."),
+            *(["-bootclasspath", str(core[0])] if core else []),
+            *map(str, self.sources),
+        ]
+        env = {"LC_ALL": utf8_locale()}
+        done = processes.run(argv, timeout=_SECONDS_TO_COMPILE, env=env, cwd=folder, cancel=cancel)
+        if done.returncode != 0:
+            raise self._failure(os.fsdecode(done.stdout + done.stderr))
         with zipfile.ZipFile(folder / "out.jar", "w") as jar:
             # Fixed dates: equal sources give equal bytes, which clusters cache by content.
             for path in sorted(folder.rglob("*.class")):
                 jar.writestr(zipfile.ZipInfo(str(path.relative_to(folder))), path.read_bytes())
         return folder / "out.jar"
 
+    def _failure(self, output: str) -> SetupError:
+        said = javaopts.first_complaint(output.replace(f"{SOURCES}/", ""))
+        if self.runtime and self.runtime.product in said:
+            return SetupError(
+                f"{self.runtime.product} {self.runtime.version} has an API that mlsubmit "
+                f"does not know: {said}",
+                "use SystemDS 3.2 to 3.4 or SystemML 1.2, or upgrade mlsubmit",
+            )
+        return SetupError(
+            f"our driver does not compile with Spark {self.spark.version}: {said}",
+            "check that this Spark is complete and includes Hadoop, and that the disk has room",
+        )
 
-def compiled_jar(name: str, sources: Sequence[Path], installation: Installation) -> CompiledJar:
-    spark = installation.spark
-    key = cache_key([*map(identity, sources)], str(spark.home), spark.version)
-    return CompiledJar(folders.cache_folder() / f"{name}-{key}.jar", sources, installation)
+
+def driver_jar(installation: Installation) -> CompiledJar:
+    spark, runtime, java = installation
+    return compiled_jar("driver", sorted((SOURCES / "driver").glob("*.java")), spark, java, runtime)
 
 
-def _hadoop_jars() -> list[str]:
+def agent_jar(name: str, spark: Spark, java: Java) -> CompiledJar:
+    """`name` is yarn, standalone or kubernetes. A Spark may lack the others' libraries."""
+    sources = [SOURCES / "agent" / f"{prefix}Agent.java" for prefix in ("", name.capitalize())]
+    return compiled_jar(f"{name}agent", sources, spark, java)
+
+
+def log_reader_jar(spark: Spark, java: Java) -> CompiledJar:
+    return compiled_jar("logs", [SOURCES / "logs" / "LogReader.java"], spark, java)
+
+
+def compiled_jar(
+    name: str, sources: Sequence[Path], spark: Spark, java: Java, runtime: Runtime | None = None
+) -> CompiledJar:
+    inputs = [*sources, *([runtime.jar] if runtime else [])]
+    # Code that was compiled against one Java's library may not link with an older one's.
+    key = cache_key([*map(identity, inputs)], str(spark.home), spark.version, java.major)
+    return CompiledJar(folders.cache_folder() / f"{name}-{key}.jar", sources, spark, java, runtime)
+
+
+def hadoop_jars() -> list[str]:
     """A Spark built without Hadoop is told where it is by this variable."""
     jars: list[str] = []
     for entry in filter(None, os.environ.get("SPARK_DIST_CLASSPATH", "").split(os.pathsep)):

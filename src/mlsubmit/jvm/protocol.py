@@ -1,16 +1,25 @@
 """What launcher and driver say to each other: one request in, one stream of frames out."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from mlsubmit.host.runtime import Runtime
+from mlsubmit.options import limits
 from mlsubmit.options.values import Argument
 
+# Of the request and of the frames; the start frame holds it. In version 1 that frame was empty.
+VERSION = 2
 _MARK = b"\x1emlsubmit "
 _HEADER = re.compile(rb"\x1emlsubmit ([a-z]{1,16}) ([0-9]{1,10})\n")
 _LONGEST_HEADER = len(_MARK) + 28
 # These are passed on in pieces, so that one huge print() needs no memory here.
 _STREAMED = ("out", "report", "data")
+_SENT_AS_THEY_ARE = (
+    *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
+    *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
+)
 
 
 class SourceFile(NamedTuple):
@@ -55,7 +64,7 @@ class DriverRequest(NamedTuple):
     download: str | None = None
     remove: str | None = None
     # The write guard: folders in which anything may be replaced, and paths that the script may
-    # never write in or over, whatever `overwrite` says.
+    # never write in or over, whatever `overwrite` says. A path without a scheme is a local one.
     overwrite: bool = False
     own_folders: tuple[str, ...] = ()
     read_only: tuple[str, ...] = ()
@@ -66,6 +75,53 @@ class DriverRequest(NamedTuple):
     local_threads: int | None = None
     # Skips Spark's shutdown, where the launcher removes all that it would.
     quick_exit: bool = False
+    # Without this the runtime's reports count as the script's output. The probe clears it.
+    separates_prints: bool = True
+
+
+def own_request(script: str, runtime: Runtime, *flags: str) -> DriverRequest:
+    """For a script of ours, which leaves nothing outside its working directory."""
+    return DriverRequest(
+        "mlsubmit.dml",
+        (SourceFile("mlsubmit.dml", "mlsubmit.dml", script),),
+        ("-exec", "hybrid_spark" if runtime.is_systemml else "hybrid", *flags),
+        settings={f"{runtime.prefix}.{key}": key for key in ("scratch", "localtmpdir")},
+    )
+
+
+def encode(request: DriverRequest, runtime: Runtime) -> bytes:
+    """One JSON object, with the version first and no blanks: Json.java reads no more than that."""
+    files, limit = request.files, limits.SCRIPT
+    is_python = request.location.endswith(".pydml")
+    blas = {
+        f"{runtime.prefix}.native.{key}": value
+        for key, value in (("blas", request.blas), ("blas.directory", request.blas_folder))
+        if request.blas and value
+    }
+    fields = {
+        "version": VERSION,
+        "package": runtime.package,
+        "name": files[0].key if files else request.location,
+        "script": files[0].text if files else None,
+        "script_limit": {"bytes": limit.most, "shown": limit.amount, "hint": limit.hint},
+        "sources": {file.key: file.text for file in files[1:]},
+        "arguments": {name: _literal(each, is_python) for name, each in request.arguments.items()},
+        "settings": {**request.settings, **(blas if request.requires_blas else {})},
+        "late_settings": {} if request.requires_blas else blas,
+        "required_blas": request.blas if request.requires_blas else None,
+        "shipped": [file._asdict() for file in request.shipped],
+        **{name: getattr(request, name) for name in _SENT_AS_THEY_ARE},
+    }
+    return json.dumps(fields, ensure_ascii=False, separators=(",", ":"), default=dict).encode()
+
+
+def _literal(argument: Argument, is_python: bool) -> str:
+    if argument.type == "boolean" and is_python:
+        return argument.text.capitalize()
+    # Quotes keep text from being read as a number, but parfor takes its options as they are.
+    reserved = argument.text.lower() in ("true", "false", "nan", "infinity")
+    is_word = re.fullmatch(r"[A-Za-z_]+", argument.text) and not reserved
+    return argument.text if argument.type != "string" or is_word else f'"{argument.text}"'
 
 
 class Decoder:

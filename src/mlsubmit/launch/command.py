@@ -16,10 +16,9 @@ from mlsubmit.host.files import (
 )
 from mlsubmit.host.javaopts import DRIVER_OPTIONS
 from mlsubmit.host.site import format_properties
-from mlsubmit.jvm.build import CompiledJar
+from mlsubmit.jvm.build import CompiledJar, driver_jar
 from mlsubmit.launch import direct
 from mlsubmit.launch.prepared import Prepared
-from mlsubmit.launch.submission import driver_jar
 from mlsubmit.launch.workfolder import jvm_temp
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import is_uri
@@ -29,7 +28,7 @@ _FLAGS = {
     **{o.spark_key: o.long for o in OPTIONS.values() if o.spark_key and o.name != "namespace"},
     "spark.jars.packages": "--packages",
 }
-_QUICK_JVM = javaopts.join([*javaopts.SHORT_LIVED, "-XX:+UseSerialGC"])
+_QUICK_JVM = javaopts.join([*javaopts.SHORT_LIVED])
 
 
 class Command(NamedTuple):
@@ -45,9 +44,8 @@ class Command(NamedTuple):
 
     def materialise(self) -> None:
         self.jar.ensure()
-        spark, runtime, _ = self.jar.installation
-        if self.is_direct or spark.release >= (4, 0):
-            runtime.ensure_bare_jar()
+        if self.jar.runtime and (self.is_direct or self.jar.spark.release >= (4, 0)):
+            self.jar.runtime.ensure_bare_jar()
         for path, content in self.files.items():
             make_private(path.parent)
             if isinstance(content, bytes):
@@ -66,7 +64,7 @@ def render(job: Prepared, submission: Submission, folder: Path) -> Command:
     conf = {**{key: value for key, value in job.site.items() if key.startswith("spark.")}, **conf}
     for key in [key for key in conf if _is_private(job, key, conf[key]) and key != DRIVER_OPTIONS]:
         properties[key] = conf.pop(key)
-    argv = direct.java_command(job, submission._replace(conf=conf), jar.path)
+    argv = direct.java_command(job, submission._replace(conf=conf))
     return Command(argv, submission.env, properties, {}, jar, is_direct=True)
 
 

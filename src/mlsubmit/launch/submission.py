@@ -3,20 +3,14 @@
 from pathlib import Path
 
 from mlsubmit.clusters.base import Context, Submission
-from mlsubmit.host import folders, javaopts
-from mlsubmit.host.installation import Installation
+from mlsubmit.host import javaopts
 from mlsubmit.host.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS
 from mlsubmit.host.machine import utf8_locale
-from mlsubmit.jvm.build import CompiledJar, compiled_jar
+from mlsubmit.jvm.build import DRIVER, WARM_DRIVER, driver_jar
 from mlsubmit.launch import evidence
 from mlsubmit.launch.prepared import Prepared
 from mlsubmit.launch.workfolder import jvm_temp
 from mlsubmit.options.spec import OPTIONS
-
-
-def driver_jar(installation: Installation) -> CompiledJar:
-    sources = sorted((folders.PACKAGE / "driver").glob("*.java"))
-    return compiled_jar("driver", sources, installation)
 
 
 def build_submission(job: Prepared, context: Context) -> Submission:
@@ -45,7 +39,7 @@ def build_submission(job: Prepared, context: Context) -> Submission:
     if spec.uses_gpu or not job.is_local or runtime.is_systemml:
         libraries += runtime.gpu_jars()
     submission = Submission(
-        main_class="WarmDriver" if spec.warm else "Driver",
+        main_class=WARM_DRIVER if spec.warm else DRIVER,
         app_jar=str(driver_jar(job.installation).path),
         app_args=[str(context.folder), *([f"{spec.warm_idle:g}"] if spec.warm else [])],
         conf=_with_list(conf, job, "spark.jars.packages", spec.packages),

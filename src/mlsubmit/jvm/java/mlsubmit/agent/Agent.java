@@ -1,0 +1,198 @@
+package mlsubmit.agent;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.BufferedReader;
+import java.io.File;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.io.OutputStream;
+import java.lang.reflect.InvocationTargetException;
+import java.nio.file.Files;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Base64;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.zip.ZipEntry;
+import java.util.zip.ZipOutputStream;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FSDataInputStream;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.FileUtil;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.permission.FsPermission;
+import org.apache.spark.SparkConf;
+import org.apache.spark.deploy.SparkHadoopUtil;
+
+/**
+ * Answers the launcher's questions about a cluster, one JSON line for each: the name of a public
+ * method and its arguments. It runs under spark-submit, and so with the job's own credentials.
+ */
+public class Agent {
+    private static final FsPermission OWNER_ONLY = new FsPermission((short) 0700);
+    private static final long DAY_MILLIS = 24L * 60 * 60 * 1000;
+    /** YARN rejects a file whose time changes, so rival uploads of one content must agree on it. */
+    private static final long FIXED_TIME = 1000000000000L;
+
+    final SparkConf spark = new SparkConf();
+    private Configuration hadoop;
+
+    /** The argument names the subclass for the cluster manager. */
+    public static void main(String[] args) throws Exception {
+        Agent agent = (Agent) Class.forName("mlsubmit.agent." + args[0]).newInstance();
+        ObjectMapper json = new ObjectMapper();
+        BufferedReader questions = new BufferedReader(new InputStreamReader(System.in, "UTF-8"));
+        for (String line = questions.readLine(); line != null; line = questions.readLine()) {
+            Map question = (Map) json.readValue(line, Map.class);
+            Map reply = record("number", question.get("number"));
+            try {
+                reply.put("answer", agent.getClass().getMethod((String) question.get("ask"), Map.class).invoke(agent, question));
+            } catch (InvocationTargetException e) {
+                e.getCause().printStackTrace();
+                List causes = new ArrayList();
+                for (Throwable cause = e.getCause(); cause != null; cause = cause.getCause()) causes.add(cause.toString());
+                reply.put("causes", causes);
+            }
+            System.out.print("\nmlsubmit-agent ");
+            System.out.write(json.writeValueAsBytes(reply));
+            System.out.println();
+            if (System.out.checkError()) break;
+        }
+        System.exit(0);
+    }
+
+    static Map record(Object... namesAndValues) {
+        Map record = new HashMap();
+        for (int i = 0; i < namesAndValues.length; i += 2) record.put(namesAndValues[i], namesAndValues[i + 1]);
+        return record;
+    }
+
+    /** The job's Hadoop settings, less the patience that makes a dead server take 15 minutes. */
+    Configuration hadoop() {
+        if (hadoop == null) {
+            hadoop = SparkHadoopUtil.get().newConfiguration(spark);
+            hadoop.setInt("ipc.client.connect.max.retries", 0);
+            hadoop.setInt("ipc.client.connect.max.retries.on.timeouts", 0);
+            hadoop.setInt("ipc.client.connect.timeout", 4000);
+            hadoop.setInt("dfs.client.failover.max.attempts", 4);
+            hadoop.setInt("yarn.client.failover-max-attempts", 4);
+            hadoop.setInt("yarn.resourcemanager.connect.max-wait.ms", 1500);
+            hadoop.setInt("yarn.resourcemanager.connect.retry-interval.ms", 500);
+        }
+        return hadoop;
+    }
+
+    public Object ready(Map question) {
+        return Boolean.TRUE;
+    }
+
+    /** Makes the folder "path", if need be, for its owner alone, and gives its full URI. */
+    public Object privateFolder(Map question) throws IOException {
+        Path folder = path(question, "path");
+        FileSystem files = folder.getFileSystem(hadoop());
+        if (!files.exists(folder)) FileSystem.mkdirs(files, folder, OWNER_ONLY);
+        return files.makeQualified(folder).toUri().toString();
+    }
+
+    /**
+     * Puts the file "source", or a zip of the files "members", at "target" unless it is there.
+     * It appears whole or not at all. Says whether this call uploaded it.
+     */
+    public Object store(Map question) throws IOException {
+        Path target = path(question, "target");
+        FileSystem files = target.getFileSystem(hadoop());
+        if (files.exists(target)) return Boolean.FALSE;
+        removeAbandoned(files, target.getParent());
+        Path partial = new Path(target.getParent(), "partial-" + UUID.randomUUID());
+        try {
+            OutputStream out = files.create(partial, false);
+            try {
+                if (question.get("members") == null) Files.copy(new File((String) question.get("source")).toPath(), out);
+                else zip((List) question.get("members"), out);
+            } finally {
+                out.close();
+            }
+            files.setTimes(partial, FIXED_TIME, -1L);
+            if (files.exists(target) || !files.rename(partial, target)) {
+                if (!files.exists(target)) throw new IOException("could not rename " + partial + " to " + target);
+                return Boolean.FALSE;
+            }
+            return Boolean.TRUE;
+        } finally {
+            files.delete(partial, false);
+        }
+    }
+
+    private static void removeAbandoned(FileSystem files, Path folder) throws IOException {
+        FileStatus[] partials = files.globStatus(new Path(folder, "partial-*"));
+        for (int i = 0; partials != null && i < partials.length; i++) {
+            long time = partials[i].getModificationTime();
+            if (time != FIXED_TIME && time < System.currentTimeMillis() - DAY_MILLIS) files.delete(partials[i].getPath(), false);
+        }
+    }
+
+    private static void zip(List members, OutputStream out) throws IOException {
+        ZipOutputStream zip = new ZipOutputStream(new java.io.BufferedOutputStream(out, 1 << 20));
+        zip.setLevel(0);
+        for (int i = 0; i < members.size(); i++) {
+            File member = new File((String) members.get(i));
+            ZipEntry entry = new ZipEntry(member.getName());
+            entry.setTime(FIXED_TIME);
+            zip.putNextEntry(entry);
+            Files.copy(member.toPath(), zip);
+        }
+        zip.finish();
+        zip.flush();
+    }
+
+    /** Up to "limit" bytes from "offset" of a file that may still grow, in Base64. */
+    public Object read(Map question) throws IOException {
+        Path file = path(question, "path");
+        byte[] bytes = new byte[((Number) question.get("limit")).intValue()];
+        int count = 0;
+        FSDataInputStream in;
+        try {
+            in = file.getFileSystem(hadoop()).open(file);
+        } catch (FileNotFoundException notYet) {
+            return "";
+        }
+        try {
+            in.seek(((Number) question.get("offset")).longValue());
+            while (count < bytes.length) {
+                int got = in.read(bytes, count, bytes.length - count);
+                if (got < 0) break;
+                count += got;
+            }
+        } catch (java.io.EOFException nothingNew) {
+            count = 0;
+        } finally {
+            in.close();
+        }
+        return Base64.getEncoder().encodeToString(Arrays.copyOf(bytes, count));
+    }
+
+    /** Copies all that is in the folder "source" into the local folder "target". */
+    public Object fetch(Map question) throws IOException {
+        Path source = path(question, "source");
+        FileSystem files = source.getFileSystem(hadoop());
+        FileStatus[] found = files.exists(source) ? files.listStatus(source) : new FileStatus[0];
+        for (int i = 0; i < found.length; i++) {
+            File copy = new File((String) question.get("target"), found[i].getPath().getName());
+            if (!FileUtil.copy(files, found[i].getPath(), copy, false, hadoop())) throw new IOException("could not write " + copy);
+        }
+        return null;
+    }
+
+    public Object remove(Map question) throws IOException {
+        Path folder = path(question, "path");
+        return Boolean.valueOf(folder.getFileSystem(hadoop()).delete(folder, true));
+    }
+
+    private static Path path(Map question, String name) {
+        return new Path(java.net.URI.create((String) question.get(name)));
+    }
+}

@@ -1,0 +1,130 @@
+package mlsubmit.driver;
+
+import java.io.File;
+import java.io.FileOutputStream;
+import java.io.OutputStream;
+import java.io.PrintStream;
+import java.util.Locale;
+import org.apache.hadoop.fs.Path;
+
+/** The Spark application: runs one request and reports a structured outcome. */
+public final class Driver {
+    private static volatile Frames current;
+    private static int runs;
+    private static boolean quickExit;
+    /** True once an Error, such as running out of memory, has left this JVM unfit for more work. */
+    static boolean broken;
+
+    /** The argument is a folder that holds "request" and the named pipe "frames". */
+    public static void main(String[] args) throws Exception {
+        File request = new File(args[0], "request");
+        int code = run(request, new FileOutputStream(new File(args[0], "frames"))) ? 0 : 1;
+        exit(code, Driver.quickExit);
+    }
+
+    /** A quick exit skips Spark's shutdown, for when the launcher removes all that it would. */
+    static void exit(int code, boolean quick) {
+        if (quick) Runtime.getRuntime().halt(code);
+        try {
+            Object context = Engine.sparkContext();
+            if (context != null) Reflect.call(context, "stop");
+        } catch (Throwable e) {
+            e.printStackTrace();
+        }
+        System.exit(code);
+    }
+
+    /** Runs the request and says whether it succeeded. Never exits the JVM. */
+    static boolean run(File requestFile, OutputStream sink) throws Exception {
+        Frames frames = new Frames(sink);
+        current = frames;
+        if (runs++ == 0) prepareJvm();
+        frames.send("start", Request.VERSION);
+
+        PrintStream stdout = System.out;
+        Outcome outcome = new Outcome(runs > 1);
+        String stage = "setup";
+        Throwable failure = null;
+        Request request = null;
+        Engine engine = null;
+        try {
+            request = Request.read(requestFile);
+            quickExit = request.is("quick_exit");
+            Reflect.runtimePackage = request.text("package");
+            System.getProperties().putAll(request.map("properties"));
+            System.setOut(new Console(frames, request.is("separates_prints")));
+            if (Reflect.isSystemML()) startLogging();
+            engine = new Engine(request);
+            stage = "options";
+            engine.configure();
+            stage = "inputs";
+            WriteGuard.install(engine.hadoop);
+            Transfers.upload(request.map("uploads"), engine.hadoop);
+            stage = "script";
+            try {
+                WriteGuard.begin(request, engine.hadoop);
+                execute(request, engine, frames);
+            } finally {
+                WriteGuard.end();
+                outcome.measure();
+            }
+            stage = "outputs";
+            System.setOut(System.err);
+            Outputs.makeReadable(request.texts("outputs"), engine);
+            if (request.text("download") != null) Transfers.download(new Path(request.text("download")), ".", engine.hadoop, frames);
+        } catch (Throwable e) {
+            failure = e;
+            for (Throwable cause = e; cause != null; cause = cause.getCause()) broken |= cause instanceof Error;
+            e.printStackTrace();
+        }
+        System.setOut(stdout);
+        if (engine != null && request.text("remove") != null) remove(new Path(request.text("remove")), engine);
+        frames.send("outcome", outcome.toJson(stage, failure));
+        frames.close();
+        return failure == null;
+    }
+
+    private static void prepareJvm() {
+        // Numbers in the script's output and in the statistics must not follow the site's locale.
+        Locale.setDefault(Locale.US);
+        // Spark exits on its own when a local task runs out of memory.
+        Runtime.getRuntime().addShutdownHook(new Thread() {
+            public void run() {
+                Driver.current.flush();
+            }
+        });
+    }
+
+    /** Spark 2's launcher takes its logging down again, and the runtime logs some errors only. */
+    private static void startLogging() throws Throwable {
+        Object root = Reflect.call(Class.forName("org.apache.log4j.Logger"), "getRootLogger");
+        if (((java.util.Enumeration) Reflect.call(root, "getAllAppenders")).hasMoreElements()) return;
+        Object defaults = ClassLoader.getSystemResource("org/apache/spark/log4j-defaults.properties");
+        if (defaults != null) Reflect.call(Class.forName("org.apache.log4j.PropertyConfigurator"), "configure", defaults);
+    }
+
+    private static void execute(Request request, Engine engine, Frames frames) throws Throwable {
+        String name = request.text("name");
+        String text = request.text("script");
+        String remote = text == null ? name : null;
+        if (remote != null) {
+            Path path = new Path(remote);
+            Request limit = request.object("script_limit");
+            if (path.getFileSystem(engine.hadoop).getFileStatus(path).getLen() > Long.parseLong(limit.text("bytes"))) {
+                throw new java.io.IOException(remote + " is larger than " + limit.text("shown") + "; " + limit.text("hint"));
+            }
+            text = Sources.read(path, engine.hadoop);
+            frames.send("script", text);
+        }
+        Sources sources = new Sources(request.map("sources"), remote, engine.hadoop);
+        engine.execute(name, text, new Arguments(request.map("arguments")), sources);
+    }
+
+    private static void remove(Path folder, Engine engine) {
+        try {
+            folder.getFileSystem(engine.hadoop).delete(folder, true);
+        } catch (Exception e) {
+            e.printStackTrace();
+        }
+    }
+}

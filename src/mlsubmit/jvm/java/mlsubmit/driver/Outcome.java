@@ -1,0 +1,77 @@
+package mlsubmit.driver;
+
+import java.lang.management.GarbageCollectorMXBean;
+import java.lang.management.ManagementFactory;
+import java.lang.management.MemoryPoolMXBean;
+import java.lang.management.MemoryType;
+import java.lang.management.MemoryUsage;
+import java.util.List;
+
+/** How a run ended and what it cost, as JSON. The launcher decides what that means. */
+final class Outcome {
+    private static final int MAX_CAUSES = 32;
+    private static final int MAX_MESSAGE = 100000;
+
+    private final StringBuilder stats = new StringBuilder();
+    private final long started = System.nanoTime();
+    private final long gcMillisBefore;
+    private String appId;
+
+    /** A JVM that has run other jobs must not count their collections and peaks. */
+    Outcome(boolean usedJvm) {
+        gcMillisBefore = usedJvm ? gcMillis() : 0;
+        List pools = usedJvm ? ManagementFactory.getMemoryPoolMXBeans() : new java.util.ArrayList();
+        for (int i = 0; i < pools.size(); i++) ((MemoryPoolMXBean) pools.get(i)).resetPeakUsage();
+    }
+
+    void measure() throws Throwable {
+        long peak = 0;
+        long live = 0;
+        List pools = ManagementFactory.getMemoryPoolMXBeans();
+        for (int i = 0; i < pools.size(); i++) {
+            MemoryPoolMXBean pool = (MemoryPoolMXBean) pools.get(i);
+            if (pool.getType() != MemoryType.HEAP) continue;
+            peak += pool.getPeakUsage().getUsed();
+            MemoryUsage collected = pool.getCollectionUsage();
+            if (collected != null) live += collected.getUsed();
+        }
+        long max = Runtime.getRuntime().maxMemory();
+        Object context = Engine.sparkContext();
+        if (context != null) appId = (String) Reflect.call(Reflect.call(context, "sc"), "applicationId");
+        stats.append("\"script_seconds\":").append((System.nanoTime() - started) / 1e9)
+            .append(",\"gc_seconds\":").append((gcMillis() - gcMillisBefore) / 1e3)
+            .append(",\"peak_heap_bytes\":").append(Math.min(peak, max))
+            .append(",\"live_heap_bytes\":").append(live)
+            .append(",\"max_heap_bytes\":").append(max)
+            .append(",\"spark_context\":").append(context != null)
+            .append(",\"blas\":").append(quote(Engine.blas()))
+            .append(",\"spark_instructions\":").append(Reflect.call(Reflect.type("utils.Statistics"), "getNoOfExecutedSPInst"))
+            .append(",\"gpu_instructions\":").append(Reflect.call(Reflect.type("utils.GPUStatistics"), "getNoOfExecutedGPUInst"));
+    }
+
+    /** `failure` is null on success; `stage` says how far the run had come. */
+    String toJson(String stage, Throwable failure) {
+        StringBuilder causes = new StringBuilder();
+        Throwable cause = failure;
+        for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++) {
+            causes.append(depth == 0 ? "[" : ",[").append(quote(((Object) cause).getClass().getName()))
+                .append(",").append(quote(cause.getMessage() == null ? "" : cause.getMessage())).append("]");
+            cause = cause.getCause();
+        }
+        return "{\"ok\":" + (failure == null) + ",\"stage\":" + quote(stage) + ",\"causes\":[" + causes
+            + "],\"app_id\":" + (appId == null ? "null" : quote(appId)) + ",\"stats\":{" + stats + "}}";
+    }
+
+    private static long gcMillis() {
+        long total = 0;
+        List collectors = ManagementFactory.getGarbageCollectorMXBeans();
+        for (int i = 0; i < collectors.size(); i++) {
+            total += Math.max(0L, ((GarbageCollectorMXBean) collectors.get(i)).getCollectionTime());
+        }
+        return total;
+    }
+
+    private static String quote(String text) {
+        return Json.quote(text.substring(0, Math.min(text.length(), MAX_MESSAGE)));
+    }
+}

@@ -1,0 +1,44 @@
+package mlsubmit.driver;
+
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.HashMap;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.io.IOUtils;
+
+/** The text of source()d files, which the parser looks up here before it tries the disk. */
+final class Sources extends HashMap {
+    private final Configuration hadoop;
+    private final String remoteScript;
+
+    Sources(java.util.Map<?, ?> texts, String remoteScript, Configuration hadoop) {
+        this.hadoop = hadoop;
+        this.remoteScript = remoteScript;
+        putAll(texts);
+    }
+
+    /** The launcher cannot see the neighbours of a script on HDFS, so they are found here. */
+    public Object get(Object asked) {
+        // SystemML puts "./" in front even where it is there already.
+        Object name = ((String) asked).startsWith("././") ? ((String) asked).substring(2) : asked;
+        if (remoteScript == null || containsKey(name) || ((String) name).contains("scripts/builtin/")) {
+            return super.get(name);
+        }
+        try {
+            Path neighbour = new Path(new Path(remoteScript).getParent(), (String) name);
+            return neighbour.getFileSystem(hadoop).exists(neighbour) ? read(neighbour, hadoop) : null;
+        } catch (IOException e) {
+            throw new RuntimeException(e);
+        }
+    }
+
+    static String read(Path path, Configuration hadoop) throws IOException {
+        InputStream in = path.getFileSystem(hadoop).open(path);
+        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+        IOUtils.copyBytes(in, bytes, 65536, true);
+        String text = bytes.toString("UTF-8").replace("\r\n", "\n") + "\n";
+        return text.charAt(0) == (char) 0xfeff ? text.substring(1) : text;
+    }
+}

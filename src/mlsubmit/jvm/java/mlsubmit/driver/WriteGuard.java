@@ -1,0 +1,186 @@
+package mlsubmit.driver;
+
+import java.io.File;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.lang.reflect.Field;
+import java.net.URI;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.regex.Pattern;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+
+/**
+ * Keeps a script's write() from destroying what is not an earlier output.
+ *
+ * The runtime deletes a write's target first, whatever it is. It does so through Hadoop's
+ * FileSystem, so GuardLocal and GuardHdfs stand in there and ask this class.
+ */
+public class WriteGuard {
+    private static final String PART =
+        "part-([mr]-)?\\d{5,}(-[0-9a-f-]{36}.*|\\.(gz|bz2|deflate|lz4|snappy|zst))?|0-m-\\d{5,}";
+    private static final Pattern OUTPUT_FILE =
+        Pattern.compile(PART + "|_SUCCESS|\\.(" + PART + "|_SUCCESS)(\\.mtd)?\\.crc");
+    private static final Pattern OUTPUT_FOLDER = Pattern.compile("_temporary|_delta_log");
+    /** The folder that the runtime makes for one process in its scratch space. */
+    private static final Pattern SCRATCH = Pattern.compile(".*/_p\\d+_[\\d.]+(/.*)?");
+
+    private static boolean installed;
+    private static volatile boolean overwrite;
+    /** For each place that is read-only, the path as the launcher gave it. */
+    private static volatile Map<Object, Object> readOnly = new HashMap<Object, Object>();
+    private static volatile String[] ownFolders = new String[0];
+
+    /** Call with the runtime's cached JobConf, before any script. */
+    static void install(Configuration jobConf) throws IOException {
+        if (installed) return;
+        installed = true;
+        // By name, so that no HDFS class is loaded before a script uses HDFS.
+        GuardHdfs.replace(jobConf, "hdfs");
+        GuardHdfs.replace(jobConf, "viewfs");
+        jobConf.setClass("fs.file.impl", GuardLocal.class, FileSystem.class);
+        // Hadoop would now load every file system that it knows; it can do so when one is needed.
+        boolean loaded = setFileSystemsLoaded(true);
+        try {
+            FileSystem cached = FileSystem.get(URI.create("file:///"), jobConf);
+            if (!(cached instanceof GuardLocal)) {
+                cached.close(); // which takes it out of Hadoop's cache
+                FileSystem.get(URI.create("file:///"), jobConf);
+            }
+        } finally {
+            setFileSystemsLoaded(loaded);
+        }
+    }
+
+    /** Call before each script. */
+    static void begin(Request request, Configuration hadoop) throws IOException {
+        String[] folders = request.texts("own_folders");
+        for (int i = 0; i < folders.length; i++) {
+            URI uri = new Path(folders[i]).toUri();
+            folders[i] = isLocal(uri) ? new File(uri.getPath()).getCanonicalPath() : uri.getPath();
+        }
+        ownFolders = folders;
+        overwrite = request.is("overwrite");
+        Map<Object, Object> places = new HashMap<Object, Object>();
+        for (String path : request.texts("read_only")) {
+            Path full = new Path(path);
+            if (!isLocal(full.toUri())) full = full.makeQualified(FileSystem.getDefaultUri(hadoop), new Path("/"));
+            for (String place : places(full)) places.put(place, path);
+        }
+        readOnly = places;
+    }
+
+    /** Call after each script, so that the staged inputs can be removed. */
+    static void end() {
+        readOnly = new HashMap<Object, Object>();
+    }
+
+    /** Refuses a change in or at a read-only path or its sidecar; if it `removes`, also above one. */
+    static void checkReadOnly(Path qualified, boolean removes) throws IOException {
+        Map<Object, Object> kept = readOnly;
+        if (kept.isEmpty()) return;
+        for (String place : places(qualified)) {
+            for (Object each : kept.keySet()) {
+                String other = each + "/";
+                if ((place + "/").startsWith(other) || place.equals(each + ".mtd") || removes && other.startsWith(place + "/")) {
+                    throw new IOException("write() would change " + kept.get(each) + ", which this job reads; write to another path");
+                }
+            }
+        }
+    }
+
+    /** Names that are equal for equal files. A local path has two: it may be a link. */
+    private static String[] places(Path path) throws IOException {
+        URI uri = path.toUri();
+        if (!isLocal(uri)) {
+            // A port may be left out, so it does not count.
+            String host = String.valueOf(uri.getAuthority()).replaceFirst(":\\d+$", "");
+            return new String[] {uri.getScheme() + "://" + host + uri.getPath().replaceFirst("/$", "")};
+        }
+        File file = new File(uri.getPath()).getAbsoluteFile();
+        File link = file.getParentFile() == null ? file : new File(file.getParentFile().getCanonicalFile(), file.getName());
+        return new String[] {link.getPath().replaceFirst("/$", ""), link.getCanonicalPath().replaceFirst("/$", "")};
+    }
+
+    private static boolean isLocal(URI uri) {
+        return uri.getScheme() == null || uri.getScheme().equals("file");
+    }
+
+    /** Returns the earlier value. */
+    private static boolean setFileSystemsLoaded(boolean value) {
+        try {
+            Field field = FileSystem.class.getDeclaredField("FILE_SYSTEMS_LOADED");
+            field.setAccessible(true);
+            boolean earlier = field.getBoolean(null);
+            field.setBoolean(null, value);
+            return earlier;
+        } catch (ReflectiveOperationException otherHadoop) {
+            return value; // start-up is slower, and nothing else changes
+        }
+    }
+
+    /** Whether what is at this absolute path is ours to keep safe from the present caller. */
+    static boolean protects(String path) {
+        if (overwrite || SCRATCH.matcher(path).matches()) {
+            return false;
+        }
+        String[] folders = ownFolders;
+        for (int i = 0; i < folders.length; i++) {
+            if (path.equals(folders[i]) || path.startsWith(folders[i] + "/")) {
+                return false;
+            }
+        }
+        return calledByRuntime();
+    }
+
+    /** Spark shares the local file system, and must stay free to remove its own folders. */
+    private static boolean calledByRuntime() {
+        StackTraceElement[] frames = new Throwable().getStackTrace();
+        for (int i = 0; i < frames.length; i++) {
+            String name = frames[i].getClassName();
+            boolean between = name.startsWith("mlsubmit.driver.Guard") || name.startsWith("mlsubmit.driver.WriteGuard")
+                || name.startsWith("org.apache.hadoop.fs.")
+                || name.startsWith("org.apache.hadoop.io.");
+            if (!between) {
+                return name.startsWith("org.apache.sysds.") || name.startsWith("org.apache.sysml.");
+            }
+        }
+        return false;
+    }
+
+    /** Refuses if the path is a folder that holds more than the part files of an earlier output. */
+    static void checkFolder(FileSystem fs, Path path) throws IOException {
+        FileStatus[] entries;
+        try {
+            if (!fs.getFileStatus(path).isDirectory()) {
+                return;
+            }
+            entries = fs.listStatus(path);
+        } catch (FileNotFoundException absent) {
+            return;
+        }
+        for (int i = 0; i < entries.length; i++) {
+            checkEntry(path.toString(), entries[i].getPath().getName(), entries[i].isDirectory());
+        }
+    }
+
+    static void checkEntry(String folder, String name, boolean isFolder) throws IOException {
+        if (!(isFolder ? OUTPUT_FOLDER : OUTPUT_FILE).matcher(name).matches()) {
+            throw refusal("delete the folder " + folder + ", which holds " + name);
+        }
+    }
+
+    static IOException refusal(String deed) {
+        return new IOException("write() would " + deed
+            + "; write to another path, or allow it with --overwrite");
+    }
+
+    /** The data that a sidecar describes, or null. The runtime writes the sidecar first. */
+    static String describedBy(String path) {
+        boolean sidecar = path.endsWith(".mtd") && !path.endsWith("/.mtd");
+        return sidecar ? path.substring(0, path.length() - ".mtd".length()) : null;
+    }
+}
