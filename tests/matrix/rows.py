@@ -111,8 +111,12 @@ class Row(NamedTuple):
     python: str = sys.executable
 
 
-BEHAVIOUR = ("tests/launcher", "tests/data")
-BLAS = ("tests/speed/test_shortcuts.py::test_native_blas_agrees_with_java",)
+DRIVER = tuple(f"tests/jvm/test_{name}.py" for name in ("build", "probe", "protocol"))
+BEHAVIOUR = ("tests/launcher", "tests/data", *DRIVER)
+BLAS = (
+    "tests/jvm/test_blas.py",
+    "tests/speed/test_shortcuts.py::test_native_blas_agrees_with_java",
+)
 # All else whose outcome could depend on Python or on a library of ours.
 PYTHON = (
     *("tests/options", "tests/faults", "tests/tuning", "tests/report", "tests/clusters"),
@@ -123,6 +127,7 @@ PYTHON = (
 ROWS = {
     "systemds-3.4": lambda: Row({}, BLAS),
     "systemds-3.3": lambda: Row({"SYSTEMDS_ROOT": systemds("3.3.0")}, BLAS),
+    "systemds-3.2": lambda: Row({"SYSTEMDS_ROOT": systemds("3.2.0")}, BLAS),
     "oldest": lambda: Row({}, BLAS + PYTHON, python(oldest=True)),
     "newest": lambda: Row({"JAVA_HOME": java(21)}, BLAS + PYTHON, python(oldest=False)),
     "spark-4": lambda: Row({"SPARK_HOME": spark("4.3.0")}, BLAS),

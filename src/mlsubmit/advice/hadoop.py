@@ -1,14 +1,13 @@
 """Reads a log through Spark's own classes: from a Hadoop file system, or in a JVM-only codec."""
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 from mlsubmit.errors import SetupError, UsageError
-from mlsubmit.host import javaopts
+from mlsubmit.host import javaopts, processes
 from mlsubmit.host.installation import find_installation
 from mlsubmit.host.machine import utf8_locale
 from mlsubmit.jvm.build import LOG_READER, log_reader_jar
@@ -21,6 +20,7 @@ _GIVE_UP_SOON = {
     "ipc.client.rpc-timeout.ms": "30000",
     "dfs.client.failover.max.attempts": "4",
 }
+_SECONDS_TO_EXIT = 30
 
 
 @contextmanager
@@ -33,11 +33,10 @@ def open_log(
     """The decoded content of the files that `pick` takes from the listing of `location`."""
     settings = [word for pair in _GIVE_UP_SOON.items() for word in pair]
     command = [*_java(options), LOG_READER, location, app_id or "", *settings]
-    env = {**os.environ, "LC_ALL": utf8_locale()}
-    pipe = subprocess.PIPE
+    env, pipe = {"LC_ALL": utf8_locale()}, processes.PIPE
     with (
         tempfile.TemporaryFile() as errors,
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, env=env) as jvm,
+        processes.spawn(command, env=env, stdin=pipe, stdout=pipe, stderr=errors) as jvm,
     ):
         assert jvm.stdin and jvm.stdout
         try:
@@ -48,7 +47,7 @@ def open_log(
                 with suppress(BrokenPipeError), jvm.stdin:
                     jvm.stdin.write("".join(f"{uri}\n" for uri in pick(listing)).encode())
                 yield jvm.stdout
-            if jvm.wait() != 0:
+            if processes.exit_code(jvm, _SECONDS_TO_EXIT) != 0:
                 raise _failure(location, errors)
         finally:
             jvm.kill()

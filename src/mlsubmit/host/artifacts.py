@@ -16,20 +16,23 @@ _DAY_SECONDS = 86400
 _SPARED_COUNT, _SPARED_DAYS = 3, 7
 # A larger file takes over a millisecond to read, so it is read only once it has been touched.
 _ALWAYS_READ_BYTES = 1 << 20
+# A second change this soon after the first may get the same time.
+_CLOCK_TICK_SECONDS = 0.1
 
 
 def is_sound(artifact: Path) -> bool:
     """True if the file still holds what `build_once` put there."""
     try:
         seen, _, content = _stamp(artifact).read_text().partition(" ")
-        now = fingerprint(artifact)
-        must_read = seen != now or artifact.stat().st_size <= _ALWAYS_READ_BYTES
+        now, status = fingerprint(artifact), artifact.stat()
+        is_settled = time.time() - status.st_ctime > _CLOCK_TICK_SECONDS
+        must_read = seen != now or status.st_size <= _ALWAYS_READ_BYTES
         if must_read and content != _describe(artifact):
             return False
     except (OSError, UnicodeError):
         return False
     with contextlib.suppress(OSError):
-        if seen != now:
+        if seen != now and is_settled:
             write_atomically(_stamp(artifact), f"{now} {content}".encode())
         os.utime(_stamp(artifact))  # which is how `_evict` knows that it is in use
     return True
@@ -62,8 +65,7 @@ def build_once(
         with product.open("rb") as file:
             os.fsync(file.fileno())
         product.replace(artifact)
-        stamp = f"{fingerprint(artifact)} {_describe(artifact)}"
-        write_atomically(_stamp(artifact), stamp.encode())
+        write_atomically(_stamp(artifact), f"unread {_describe(artifact)}".encode())
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         locks.unlock(lock)

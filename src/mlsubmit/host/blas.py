@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlsubmit.errors import SetupError
-from mlsubmit.host import folders
+from mlsubmit.host import folders, processes
 from mlsubmit.host.files import (
     cache_key,
     identity,
@@ -29,6 +29,7 @@ _SYSTEM_FOLDERS = (
     "/usr/local/lib",
     "/opt/intel/oneapi/mkl/latest/lib",
 )
+_SECONDS_TO_TRY = 60
 HOW_TO_GET = {
     "openblas": "install it with `sudo apt-get install libopenblas0-openmp` "
     "or `sudo dnf install openblas-openmp`",
@@ -46,11 +47,12 @@ class Blas(NamedTuple):
         folder = folders.cache_folder() / f"blas-{cache_key(str(self.library))}"
         return folder / _FILES[self.name][0]
 
-    def ensure_link(self) -> None:
+    def ensure_link(self) -> Path:
         if self.link.resolve() != self.library:
             draft = make_private(self.link.parent) / os.urandom(4).hex()
             draft.symlink_to(self.library)
             draft.replace(self.link)
+        return self.link
 
 
 def require_blas(name: str) -> Blas:
@@ -93,17 +95,12 @@ def _objection(library: Path) -> str:
     cached = folders.cache_folder() / f"blas-{key}.json"
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
         return str(json.loads(cached.read_bytes())["objection"])
-    import subprocess
-
-    trial = [
-        sys.executable,
-        "-I",
-        "-S",
-        str(Path(__file__).with_name("blas_trial.py")),
-        str(library),
-    ]
-    tried = subprocess.run(trial, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    objection = tried.stdout.strip() if tried.returncode == 0 else "does not load"
+    trial = [sys.executable, "-I", "-S", str(Path(__file__).with_name("blas_trial.py"))]
+    try:
+        tried = processes.run([*trial, library], timeout=_SECONDS_TO_TRY)
+    except OSError as error:
+        return f"could not be tried: {error.strerror}"
+    objection = os.fsdecode(tried.stdout).strip() if tried.returncode == 0 else "does not load"
     with contextlib.suppress(OSError):
         write_atomically(cached, json.dumps({"objection": objection}).encode())
     return objection

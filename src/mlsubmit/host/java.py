@@ -1,6 +1,7 @@
 """Finds a Java that suits both Spark and the runtime."""
 
 import contextlib
+import glob
 import os
 import re
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlsubmit.errors import SetupError
+from mlsubmit.host import processes
 
 USUAL_FOLDERS = (
     "/usr/lib/jvm/*",
@@ -89,8 +91,6 @@ def _others() -> Iterator[Java]:
             home = Path(folder, "java").resolve().parent.parent
             if java := _inspect(home, "PATH", Path(folder, "java")):
                 yield java
-    import glob
-
     for pattern in (f"{glob.escape(sys.base_prefix)}/lib/jvm", *USUAL_FOLDERS):
         for folder in sorted(glob.glob(os.path.expanduser(pattern))):  # noqa: PTH111, PTH207
             if java := _inspect(Path(folder), "a usual install folder"):
@@ -111,12 +111,9 @@ def _inspect(home: Path, found_by: str, command: Path | None = None) -> Java | N
 
 def ask_version(command: Path, found_by: str) -> Java | None:
     """For shims and stubs, whose real home only Java itself knows."""
-    import subprocess
-
     try:
-        words = [str(command), "-XshowSettings:properties", "-version"]
-        shown = subprocess.run(words, capture_output=True, timeout=30, stdin=subprocess.DEVNULL)
-    except (OSError, subprocess.TimeoutExpired):
+        shown = processes.run([command, "-XshowSettings:properties", "-version"], timeout=30)
+    except OSError:
         return None
     properties = dict(re.findall(r"(java\.home|java\.version) = (.+)", os.fsdecode(shown.stderr)))
     if len(properties) < 2:

@@ -34,7 +34,7 @@ def runtime_options(installation: Installation) -> list[str]:
 def first_complaint(output: str) -> str:
     """Of a helper JVM that failed, without its notes on JAVA_TOOL_OPTIONS and on modules."""
     lines = [line for line in output.splitlines() if not re.match(_NOTES, line)]
-    return " ".join(lines[:2])[:500] or "it left no message"
+    return re.sub(r"org\.codehaus\S+ ", "", " ".join(lines[:2]))[:500] or "it left no message"
 
 
 def join(options: Iterable[str]) -> str:

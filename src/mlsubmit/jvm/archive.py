@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from mlsubmit.host import artifacts, folders, locks, processes
+from mlsubmit.host.blas import automatic_blas
 from mlsubmit.host.files import cache_key, identity, write_atomically
 from mlsubmit.host.installation import Installation
 from mlsubmit.host.java import Java
@@ -66,7 +67,8 @@ def _failure_mark(archive: Path) -> Path:
 
 def _dump(installation: Installation, folder: Path) -> Path:
     """Runs a script that does a bit of everything, and archives the classes that it loaded."""
-    request = own_request(_TRAINING.read_text(), installation.runtime, "-stats", "10")
+    blas = automatic_blas()[0]
+    request = own_request(_TRAINING.read_text(), installation.runtime, "-stats", "10", blas=blas)
     write_atomically(folder / "request", encode(request, installation.runtime))
     write_atomically(folder / "input.csv", b"1,2\n3,4\n")
     write_atomically(folder / "input.csv.mtd", b'{"data_type": "matrix", "rows": 2, "cols": 2}')

@@ -1,6 +1,7 @@
 """Compiles our Java sources with the compiler inside Spark, so that users need no JDK."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from mlsubmit.errors import SetupError
 from mlsubmit.host import artifacts, folders, javaopts, processes
 from mlsubmit.host.cancel import Cancel
-from mlsubmit.host.files import cache_key, identity
+from mlsubmit.host.files import cache_key, identity, write_atomically
 from mlsubmit.host.installation import Installation
 from mlsubmit.host.java import Java
 from mlsubmit.host.machine import utf8_locale
@@ -25,6 +26,7 @@ LOG_READER = "mlsubmit.logs.LogReader"
 
 SOURCES = Path(__file__).with_name("java") / "mlsubmit"
 _COMPILER = "org.codehaus.commons.compiler.samples.CompilerDemo"
+_FAMILY_IMPORT = r"(?m)^(import (?:org\.apache|mlsubmit))\.sysds\."
 _SECONDS_TO_COMPILE = 600
 
 
@@ -46,23 +48,34 @@ class CompiledJar(NamedTuple):
                 "free some space there, or set MLSUBMIT_HOME to another folder",
             ) from None
 
+    def class_path(self) -> list[str]:
+        runtime = [self.runtime.jar, *self.runtime.executor_jars()] if self.runtime else []
+        return [*self.spark.jars(), *hadoop_jars(), *map(str, runtime)]
+
+    def copy_sources(self, folder: Path) -> list[Path]:
+        """The driver imports from SystemDS. SystemML has the same classes in another package."""
+        family = self.runtime.prefix if self.runtime else "sysds"
+        for source in self.sources:
+            text = re.sub(_FAMILY_IMPORT, rf"\1.{family}.", source.read_text(encoding="utf-8"))
+            write_atomically(folder / source.name, text.encode())
+        return [folder / source.name for source in self.sources]
+
     def _compile(self, folder: Path, cancel: Cancel | None) -> Path:
         import zipfile  # only a first run pays for it
 
-        spark, java, runtime = self.spark, self.java, self.runtime
-        jars = [*spark.jars(), *hadoop_jars(), *([str(runtime.jar)] if runtime else [])]
+        spark, java = self.spark, self.java
         # Spark 2's compiler does not find Java 8's own classes by itself.
         core = [*java.home.glob("lib/rt.jar"), *java.home.glob("jre/lib/rt.jar")]
         argv = [
             *(str(java.executable), *javaopts.SHORT_LIVED, "-cp", f"{spark.jars_folder}/*"),
-            *(_COMPILER, "-classpath", os.pathsep.join(jars), "-d", "."),
+            *(_COMPILER, "-classpath", os.pathsep.join(self.class_path()), "-d", "."),
             *(["-bootclasspath", str(core[0])] if core else []),
-            *map(str, self.sources),
+            *map(str, self.copy_sources(folder)),
         ]
         env = {"LC_ALL": utf8_locale()}
         done = processes.run(argv, timeout=_SECONDS_TO_COMPILE, env=env, cwd=folder, cancel=cancel)
         if done.returncode != 0:
-            raise self._failure(os.fsdecode(done.stdout + done.stderr))
+            raise self._failure(os.fsdecode(done.stdout + done.stderr).replace(f"{folder}/", ""))
         with zipfile.ZipFile(folder / "out.jar", "w") as jar:
             # Fixed dates: equal sources give equal bytes, which clusters cache by content.
             for path in sorted(folder.rglob("*.class")):
@@ -70,11 +83,11 @@ class CompiledJar(NamedTuple):
         return folder / "out.jar"
 
     def _failure(self, output: str) -> SetupError:
-        said = javaopts.first_complaint(output.replace(f"{SOURCES}/", ""))
-        if self.runtime and self.runtime.product in said:
+        said = javaopts.first_complaint(output)
+        if self.runtime and ".java" in said and "hadoop" not in said:
             return SetupError(
-                f"{self.runtime.product} {self.runtime.version} has an API that mlsubmit "
-                f"does not know: {said}",
+                f"our driver does not fit the API of {self.runtime.product} {self.runtime.version} "
+                f"on Spark {self.spark.version}: {said}",
                 "use SystemDS 3.2 to 3.4 or SystemML 1.2, or upgrade mlsubmit",
             )
         return SetupError(
@@ -85,7 +98,10 @@ class CompiledJar(NamedTuple):
 
 def driver_jar(installation: Installation) -> CompiledJar:
     spark, runtime, java = installation
-    return compiled_jar("driver", sorted((SOURCES / "driver").glob("*.java")), spark, java, runtime)
+    sources = [
+        path for part in ("driver", runtime.prefix) for path in (SOURCES / part).glob("*.java")
+    ]
+    return compiled_jar("driver", sorted(sources), spark, java, runtime)
 
 
 def agent_jar(name: str, spark: Spark, java: Java) -> CompiledJar:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from mlsubmit.host.blas import Blas
 from mlsubmit.host.runtime import Runtime
 from mlsubmit.options import limits
 from mlsubmit.options.values import Argument
@@ -19,6 +20,7 @@ _STREAMED = ("out", "report", "data")
 _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
+    *("settings", "patches_blas"),
 )
 
 
@@ -75,40 +77,39 @@ class DriverRequest(NamedTuple):
     local_threads: int | None = None
     # Skips Spark's shutdown, where the launcher removes all that it would.
     quick_exit: bool = False
-    # Without this the runtime's reports count as the script's output. The probe clears it.
+    # The probe clears these where they are unproven. Then the runtime's reports count as the
+    # script's output, and Java's kernels do all the work, whatever the settings say.
     separates_prints: bool = True
+    patches_blas: bool = True
 
 
-def own_request(script: str, runtime: Runtime, *flags: str) -> DriverRequest:
+def own_request(
+    script: str, runtime: Runtime, *flags: str, blas: Blas | None = None
+) -> DriverRequest:
     """For a script of ours, which leaves nothing outside its working directory."""
     return DriverRequest(
         "mlsubmit.dml",
         (SourceFile("mlsubmit.dml", "mlsubmit.dml", script),),
         ("-exec", "hybrid_spark" if runtime.is_systemml else "hybrid", *flags),
         settings={f"{runtime.prefix}.{key}": key for key in ("scratch", "localtmpdir")},
+        blas=blas.name if blas else None,
+        blas_folder=str(blas.ensure_link().parent) if blas else None,
     )
 
 
 def encode(request: DriverRequest, runtime: Runtime) -> bytes:
     """One JSON object, with the version first and no blanks: Json.java reads no more than that."""
     files, limit = request.files, limits.SCRIPT
-    is_python = request.location.endswith(".pydml")
-    blas = {
-        f"{runtime.prefix}.native.{key}": value
-        for key, value in (("blas", request.blas), ("blas.directory", request.blas_folder))
-        if request.blas and value
-    }
+    is_python = runtime.is_systemml and request.location.endswith(".pydml")
+    blas = {"name": request.blas, "folder": request.blas_folder, "required": request.requires_blas}
     fields = {
         "version": VERSION,
-        "package": runtime.package,
         "name": files[0].key if files else request.location,
         "script": files[0].text if files else None,
         "script_limit": {"bytes": limit.most, "shown": limit.amount, "hint": limit.hint},
         "sources": {file.key: file.text for file in files[1:]},
         "arguments": {name: _literal(each, is_python) for name, each in request.arguments.items()},
-        "settings": {**request.settings, **(blas if request.requires_blas else {})},
-        "late_settings": {} if request.requires_blas else blas,
-        "required_blas": request.blas if request.requires_blas else None,
+        "blas": blas if request.blas else None,
         "shipped": [file._asdict() for file in request.shipped],
         **{name: getattr(request, name) for name in _SENT_AS_THEY_ARE},
     }

@@ -43,17 +43,17 @@ public class Agent {
 
     /** The argument names the subclass for the cluster manager. */
     public static void main(String[] args) throws Exception {
-        Agent agent = (Agent) Class.forName("mlsubmit.agent." + args[0]).newInstance();
+        Agent agent = (Agent) Class.forName("mlsubmit.agent." + args[0]).getConstructor().newInstance();
         ObjectMapper json = new ObjectMapper();
         BufferedReader questions = new BufferedReader(new InputStreamReader(System.in, "UTF-8"));
         for (String line = questions.readLine(); line != null; line = questions.readLine()) {
-            Map question = (Map) json.readValue(line, Map.class);
-            Map reply = record("number", question.get("number"));
+            Map<?, ?> question = (Map<?, ?>) json.readValue(line, Object.class);
+            Map<Object, Object> reply = record("number", question.get("number"));
             try {
                 reply.put("answer", agent.getClass().getMethod((String) question.get("ask"), Map.class).invoke(agent, question));
             } catch (InvocationTargetException e) {
                 e.getCause().printStackTrace();
-                List causes = new ArrayList();
+                List<Object> causes = new ArrayList<Object>();
                 for (Throwable cause = e.getCause(); cause != null; cause = cause.getCause()) causes.add(cause.toString());
                 reply.put("causes", causes);
             }
@@ -65,8 +65,8 @@ public class Agent {
         System.exit(0);
     }
 
-    static Map record(Object... namesAndValues) {
-        Map record = new HashMap();
+    static Map<Object, Object> record(Object... namesAndValues) {
+        Map<Object, Object> record = new HashMap<Object, Object>();
         for (int i = 0; i < namesAndValues.length; i += 2) record.put(namesAndValues[i], namesAndValues[i + 1]);
         return record;
     }
@@ -86,12 +86,12 @@ public class Agent {
         return hadoop;
     }
 
-    public Object ready(Map question) {
+    public Object ready(Map<?, ?> question) {
         return Boolean.TRUE;
     }
 
     /** Makes the folder "path", if need be, for its owner alone, and gives its full URI. */
-    public Object privateFolder(Map question) throws IOException {
+    public Object privateFolder(Map<?, ?> question) throws IOException {
         Path folder = path(question, "path");
         FileSystem files = folder.getFileSystem(hadoop());
         if (!files.exists(folder)) FileSystem.mkdirs(files, folder, OWNER_ONLY);
@@ -102,7 +102,7 @@ public class Agent {
      * Puts the file "source", or a zip of the files "members", at "target" unless it is there.
      * It appears whole or not at all. Says whether this call uploaded it.
      */
-    public Object store(Map question) throws IOException {
+    public Object store(Map<?, ?> question) throws IOException {
         Path target = path(question, "target");
         FileSystem files = target.getFileSystem(hadoop());
         if (files.exists(target)) return Boolean.FALSE;
@@ -112,7 +112,7 @@ public class Agent {
             OutputStream out = files.create(partial, false);
             try {
                 if (question.get("members") == null) Files.copy(new File((String) question.get("source")).toPath(), out);
-                else zip((List) question.get("members"), out);
+                else zip((List<?>) question.get("members"), out);
             } finally {
                 out.close();
             }
@@ -135,7 +135,7 @@ public class Agent {
         }
     }
 
-    private static void zip(List members, OutputStream out) throws IOException {
+    private static void zip(List<?> members, OutputStream out) throws IOException {
         ZipOutputStream zip = new ZipOutputStream(new java.io.BufferedOutputStream(out, 1 << 20));
         zip.setLevel(0);
         for (int i = 0; i < members.size(); i++) {
@@ -150,7 +150,7 @@ public class Agent {
     }
 
     /** Up to "limit" bytes from "offset" of a file that may still grow, in Base64. */
-    public Object read(Map question) throws IOException {
+    public Object read(Map<?, ?> question) throws IOException {
         Path file = path(question, "path");
         byte[] bytes = new byte[((Number) question.get("limit")).intValue()];
         int count = 0;
@@ -176,7 +176,7 @@ public class Agent {
     }
 
     /** Copies all that is in the folder "source" into the local folder "target". */
-    public Object fetch(Map question) throws IOException {
+    public Object fetch(Map<?, ?> question) throws IOException {
         Path source = path(question, "source");
         FileSystem files = source.getFileSystem(hadoop());
         FileStatus[] found = files.exists(source) ? files.listStatus(source) : new FileStatus[0];
@@ -187,12 +187,12 @@ public class Agent {
         return null;
     }
 
-    public Object remove(Map question) throws IOException {
+    public Object remove(Map<?, ?> question) throws IOException {
         Path folder = path(question, "path");
         return Boolean.valueOf(folder.getFileSystem(hadoop()).delete(folder, true));
     }
 
-    private static Path path(Map question, String name) {
+    private static Path path(Map<?, ?> question, String name) {
         return new Path(java.net.URI.create((String) question.get(name)));
     }
 }

@@ -13,7 +13,7 @@ public class KubernetesAgent extends Agent {
     private KubernetesClient client;
 
     /** The body of the reply to GET or DELETE on "path", or null where there is no such object. */
-    public Object call(Map question) throws Exception {
+    public Object call(Map<?, ?> question) throws Exception {
         if (client == null) client = connect((String) question.get("server"), (String) question.get("prefix"));
         String method = (String) question.get("method");
         // Without a body, this client sends GET whatever the method.

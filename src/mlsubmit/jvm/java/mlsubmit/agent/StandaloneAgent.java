@@ -17,11 +17,11 @@ public class StandaloneAgent extends Agent {
     private RpcEnv rpc;
 
     /** The master's web port and workers, the application with our "marker" and the driver with our "tag". */
-    public Object survey(Map question) throws Exception {
+    public Object survey(Map<?, ?> question) throws Exception {
         RpcEndpointRef master = leader(question);
         Object state = ask(master, constant(MESSAGES + "RequestMasterState$"));
         Object ports = ask(master, constant("org.apache.spark.deploy.master.MasterMessages$BoundPortsRequest$"));
-        List workers = new ArrayList();
+        List<Object> workers = new ArrayList<Object>();
         WorkerInfo[] known = (WorkerInfo[]) get(state, "workers");
         for (int i = 0; i < known.length; i++) {
             workers.add(record(
@@ -43,10 +43,10 @@ public class StandaloneAgent extends Agent {
     }
 
     /** Those of the "masters" that answer, whether they lead or stand by. */
-    public Object reachable(Map question) throws Exception {
+    public Object reachable(Map<?, ?> question) throws Exception {
         leader(question);
-        List urls = (List) question.get("masters");
-        List up = new ArrayList();
+        List<?> urls = (List<?>) question.get("masters");
+        List<Object> up = new ArrayList<Object>();
         for (int i = 0; i < urls.size(); i++) {
             try {
                 rpc.setupEndpointRef(RpcAddress.fromSparkURL((String) urls.get(i)), "Master");
@@ -58,12 +58,12 @@ public class StandaloneAgent extends Agent {
         return up;
     }
 
-    public Object driver(Map question) throws Exception {
+    public Object driver(Map<?, ?> question) throws Exception {
         Object status = ask(leader(question), message("RequestDriverStatus", (String) question.get("id")));
         return record("state", text(status, "state"), "worker", text(status, "workerId"), "error", text(status, "exception"));
     }
 
-    public Object kill(Map question) throws Exception {
+    public Object kill(Map<?, ?> question) throws Exception {
         ask(leader(question), message("RequestKillDriver", (String) question.get("id")));
         return null;
     }
@@ -73,13 +73,13 @@ public class StandaloneAgent extends Agent {
         Object[] entries = (Object[]) get(state, list);
         for (int i = entries.length - 1; i >= 0; i--) {
             Object words = get(get(get(entries[i], "desc"), "command"), part);
-            if (((scala.collection.Seq) words).contains(tag)) return (String) get(entries[i], "id");
+            if (((scala.collection.Seq<?>) words).contains(tag)) return (String) get(entries[i], "id");
         }
         return null;
     }
 
-    private RpcEndpointRef leader(Map question) throws Exception {
-        List urls = (List) question.get("masters");
+    private RpcEndpointRef leader(Map<?, ?> question) throws Exception {
+        List<?> urls = (List<?>) question.get("masters");
         if (rpc == null) {
             spark.set("spark.rpc.askTimeout", "8s").set("spark.rpc.lookupTimeout", "8s");
             spark.set("spark.rpc.io.connectionTimeout", "8s");
@@ -103,8 +103,8 @@ public class StandaloneAgent extends Agent {
 
     /** Its constructor has another number of defaulted arguments in each Spark. */
     private org.apache.spark.SecurityManager security() throws Exception {
-        Class type = org.apache.spark.SecurityManager.class;
-        java.lang.reflect.Constructor constructor = type.getConstructors()[0];
+        Class<?> type = org.apache.spark.SecurityManager.class;
+        java.lang.reflect.Constructor<?> constructor = type.getConstructors()[0];
         Object[] arguments = new Object[constructor.getParameterTypes().length];
         arguments[0] = spark;
         Object companion = constant(type.getName() + "$");
@@ -130,7 +130,7 @@ public class StandaloneAgent extends Agent {
     }
 
     private static String text(Object owner, String name) throws Exception {
-        Option value = (Option) get(owner, name);
+        Option<?> value = (Option<?>) get(owner, name);
         return value.isEmpty() ? null : value.get().toString();
     }
 }

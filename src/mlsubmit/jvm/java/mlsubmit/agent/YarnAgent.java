@@ -33,7 +33,7 @@ public class YarnAgent extends Agent {
     }
 
     /** What the configuration says, without calling any server. */
-    public Object configuration(Map question) {
+    public Object configuration(Map<?, ?> question) {
         YarnConfiguration conf = new YarnConfiguration(hadoop());
         boolean standby = conf.getBoolean(YarnConfiguration.RM_HA_ENABLED, false);
         return record(
@@ -42,20 +42,21 @@ public class YarnAgent extends Agent {
             "scheduler", conf.get(YarnConfiguration.RM_SCHEDULER));
     }
 
-    public Object largestContainer(Map question) throws Exception {
+    @SuppressWarnings("deprecation") // Hadoop 2.7 has no getMemorySize
+    public Object largestContainer(Map<?, ?> question) throws Exception {
         Resource largest = client().createApplication().getNewApplicationResponse().getMaximumResourceCapability();
         return record("memory", Integer.valueOf(largest.getMemory()), "cores", Integer.valueOf(largest.getVirtualCores()));
     }
 
-    public Object queues(Map question) throws Exception {
-        List queues = client().getAllQueues();
-        List names = new ArrayList();
+    public Object queues(Map<?, ?> question) throws Exception {
+        List<?> queues = client().getAllQueues();
+        List<Object> names = new ArrayList<Object>();
         for (int i = 0; i < queues.size(); i++) names.add(((QueueInfo) queues.get(i)).getQueueName());
         return names;
     }
 
     /** The application that has the "tag", or null. */
-    public Object application(Map question) throws Exception {
+    public Object application(Map<?, ?> question) throws Exception {
         ApplicationReport report = report((String) question.get("tag"));
         if (report == null) return null;
         return record(
@@ -66,7 +67,7 @@ public class YarnAgent extends Agent {
             "diagnostics", report.getDiagnostics());
     }
 
-    public Object kill(Map question) throws Exception {
+    public Object kill(Map<?, ?> question) throws Exception {
         ApplicationReport report = report((String) question.get("tag"));
         if (report != null) client().killApplication(report.getApplicationId());
         return null;
@@ -80,7 +81,7 @@ public class YarnAgent extends Agent {
                 return null;
             }
         }
-        List reports = tagged(tag);
+        List<?> reports = tagged(tag);
         for (int i = 0; i < reports.size(); i++) {
             ApplicationReport report = (ApplicationReport) reports.get(i);
             if (report.getApplicationTags().contains(tag)) {
@@ -91,10 +92,10 @@ public class YarnAgent extends Agent {
         return null;
     }
 
-    private List tagged(String tag) throws Exception {
+    private List<?> tagged(String tag) throws Exception {
         Object states = EnumSet.allOf(YarnApplicationState.class);
         try {
-            return (List) YarnClient.class.getMethod("getApplications", java.util.Set.class, EnumSet.class, java.util.Set.class)
+            return (List<?>) YarnClient.class.getMethod("getApplications", java.util.Set.class, EnumSet.class, java.util.Set.class)
                 .invoke(client(), null, states, Collections.singleton(tag));
         } catch (NoSuchMethodException beforeHadoop28) {
             return client().getApplications();

@@ -1,16 +1,15 @@
 package mlsubmit.driver;
 
-import java.lang.reflect.Field;
-import java.lang.reflect.Modifier;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.IdentityHashMap;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
+import org.apache.sysds.parser.DMLProgram;
+import org.apache.sysds.parser.StringIdentifier;
 
 /**
  * The script's $parameters. The parser turns a backslash and a letter into a control character
@@ -19,7 +18,7 @@ import java.util.Map;
 final class Arguments {
     private static final String DISGUISE = (char) 0xf8ff + "backslash" + (char) 0xf8ff;
 
-    final Map byName = new HashMap();
+    final Map<String, String> byName = new HashMap<String, String>();
     private boolean disguised;
 
     Arguments(Map<?, ?> literals) {
@@ -30,48 +29,34 @@ final class Arguments {
         }
     }
 
-    void restore(Object program) throws Throwable {
+    void restore(DMLProgram program) throws Exception {
         if (!disguised) return;
-        List literals = nodes(program, "parser.StringIdentifier");
-        for (int i = 0; i < literals.size(); i++) {
-            Reflect.set(literals.get(i), "_val", ((String) Reflect.get(literals.get(i), "_val")).replace(DISGUISE, "\\"));
+        for (Object literal : nodes(program, StringIdentifier.class)) {
+            Members.LITERAL_TEXT.set(literal, ((StringIdentifier) literal).getValue().replace(DISGUISE, "\\"));
         }
     }
 
-    /** Every node of one type in a parsed program. */
-    static List nodes(Object program, String typeName) throws Exception {
-        Class type = Reflect.type(typeName);
-        List found = new ArrayList();
-        Map seen = new IdentityHashMap();
-        ArrayDeque pending = new ArrayDeque();
+    /** Every node of one type in a parsed program. The runtime has no visitor. */
+    static List<Object> nodes(DMLProgram program, Class<?> type) throws Exception {
+        List<Object> found = new ArrayList<Object>();
+        Map<Object, Object> seen = new IdentityHashMap<Object, Object>();
+        ArrayDeque<Object> pending = new ArrayDeque<Object>();
         pending.add(program);
         while (!pending.isEmpty()) {
             Object node = pending.pop();
             if (seen.put(node, node) != null) continue;
             if (type.isInstance(node)) found.add(node);
-            addChildren(node, pending);
+            for (Object child : children(node)) {
+                if (child != null) pending.add(child);
+            }
         }
         return found;
     }
 
-    private static void addChildren(Object node, ArrayDeque pending) throws Exception {
-        if (node instanceof Map) node = ((Map) node).values();
-        if (node instanceof Object[]) node = Arrays.asList((Object[]) node);
-        if (node instanceof Collection) {
-            for (Iterator items = ((Collection) node).iterator(); items.hasNext();) {
-                Object item = items.next();
-                if (item != null) pending.add(item);
-            }
-            return;
-        }
-        for (Class type = node.getClass(); type.getName().startsWith(Reflect.runtimePackage); type = type.getSuperclass()) {
-            Field[] fields = type.getDeclaredFields();
-            for (int i = 0; i < fields.length; i++) {
-                if (Modifier.isStatic(fields[i].getModifiers())) continue;
-                fields[i].setAccessible(true);
-                Object child = fields[i].get(node);
-                if (child != null) pending.add(child);
-            }
-        }
+    private static Collection<?> children(Object node) throws Exception {
+        if (node instanceof Map) return ((Map<?, ?>) node).values();
+        if (node instanceof Object[]) return Arrays.asList((Object[]) node);
+        if (node instanceof Collection) return (Collection<?>) node;
+        return Members.values(node);
     }
 }

@@ -18,6 +18,7 @@ import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.fs.Path;
 import org.apache.spark.SparkConf;
 import org.apache.spark.deploy.SparkHadoopUtil;
+import org.apache.sysds.runtime.controlprogram.context.SparkExecutionContext;
 
 /** The Spark application in cluster deploy mode, where the launcher's files and pipes are far. */
 public final class ClusterDriver {
@@ -31,11 +32,9 @@ public final class ClusterDriver {
         try {
             if (master.startsWith("spark:")) fetchForStandalone(spark, hadoop);
             unzip(open(spark.get("spark.mlsubmit.bundle"), hadoop));
-            File request = new File("request");
-            Reflect.runtimePackage = Request.read(request).text("package");
             // YARN fails an application that makes no context, however well it did without.
-            if (master.equals("yarn")) Reflect.call(Engine.sparkContexts(), "getSparkContextStatic");
-            succeeded = Driver.run(request, stream);
+            if (master.equals("yarn")) SparkExecutionContext.getSparkContextStatic();
+            succeeded = Driver.run(new File("request"), stream);
         } catch (Throwable e) {
             e.printStackTrace();
             Throwable root = e;
@@ -56,7 +55,7 @@ public final class ClusterDriver {
      */
     private static void fetchForStandalone(SparkConf spark, Configuration hadoop) throws Exception {
         URL[] jars = ((URLClassLoader) Thread.currentThread().getContextClassLoader()).getURLs();
-        List local = new ArrayList();
+        List<String> local = new ArrayList<String>();
         for (int i = 0; i < jars.length; i++) local.add(jars[i].toString());
         System.setProperty("spark.jars", String.join(",", local));
         fetchAll(spark, "spark.files", hadoop);

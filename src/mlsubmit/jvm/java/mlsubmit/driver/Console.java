@@ -26,9 +26,10 @@ final class Console extends PrintStream {
     }
 
     /** Never installed: it is the only cheap view of the stack that Java 8 also has. */
+    @SuppressWarnings("removal")
     private static final class Callers extends SecurityManager {
         String outsideConsole() {
-            Class[] stack = getClassContext();
+            Class<?>[] stack = getClassContext();
             for (int i = 0; i < stack.length; i++) {
                 if (!stack[i].getName().startsWith("mlsubmit.driver.Console")) return stack[i].getName();
             }

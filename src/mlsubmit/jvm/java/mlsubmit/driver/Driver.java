@@ -5,6 +5,7 @@ import java.io.FileOutputStream;
 import java.io.OutputStream;
 import java.io.PrintStream;
 import java.util.Locale;
+import mlsubmit.sysds.Adapter;
 import org.apache.hadoop.fs.Path;
 
 /** The Spark application: runs one request and reports a structured outcome. */
@@ -14,20 +15,20 @@ public final class Driver {
     private static boolean quickExit;
     /** True once an Error, such as running out of memory, has left this JVM unfit for more work. */
     static boolean broken;
+    /** True in a JVM that may run further requests. */
+    public static boolean servesMany;
 
     /** The argument is a folder that holds "request" and the named pipe "frames". */
     public static void main(String[] args) throws Exception {
-        File request = new File(args[0], "request");
-        int code = run(request, new FileOutputStream(new File(args[0], "frames"))) ? 0 : 1;
-        exit(code, Driver.quickExit);
+        boolean succeeded = run(new File(args[0], "request"), new FileOutputStream(new File(args[0], "frames")));
+        exit(succeeded ? 0 : 1, quickExit);
     }
 
     /** A quick exit skips Spark's shutdown, for when the launcher removes all that it would. */
     static void exit(int code, boolean quick) {
         if (quick) Runtime.getRuntime().halt(code);
         try {
-            Object context = Engine.sparkContext();
-            if (context != null) Reflect.call(context, "stop");
+            if (Engine.sparkContext() != null) Engine.sparkContext().stop();
         } catch (Throwable e) {
             e.printStackTrace();
         }
@@ -50,10 +51,9 @@ public final class Driver {
         try {
             request = Request.read(requestFile);
             quickExit = request.is("quick_exit");
-            Reflect.runtimePackage = request.text("package");
             System.getProperties().putAll(request.map("properties"));
             System.setOut(new Console(frames, request.is("separates_prints")));
-            if (Reflect.isSystemML()) startLogging();
+            Adapter.startLogging();
             engine = new Engine(request);
             stage = "options";
             engine.configure();
@@ -93,14 +93,6 @@ public final class Driver {
                 Driver.current.flush();
             }
         });
-    }
-
-    /** Spark 2's launcher takes its logging down again, and the runtime logs some errors only. */
-    private static void startLogging() throws Throwable {
-        Object root = Reflect.call(Class.forName("org.apache.log4j.Logger"), "getRootLogger");
-        if (((java.util.Enumeration) Reflect.call(root, "getAllAppenders")).hasMoreElements()) return;
-        Object defaults = ClassLoader.getSystemResource("org/apache/spark/log4j-defaults.properties");
-        if (defaults != null) Reflect.call(Class.forName("org.apache.log4j.PropertyConfigurator"), "configure", defaults);
     }
 
     private static void execute(Request request, Engine engine, Frames frames) throws Throwable {

@@ -2,6 +2,8 @@ package mlsubmit.driver;
 
 import java.io.IOException;
 import java.net.URI;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileSystem;
@@ -12,7 +14,7 @@ import org.apache.hadoop.util.Progressable;
 
 /** A thin view of the real, shared HDFS client. Only the runtime's configuration names it. */
 public class GuardHdfs extends FilterFileSystem {
-    private static final java.util.Map REAL_CONFS = new java.util.concurrent.ConcurrentHashMap();
+    private static final Map<String, Object> REAL_CONFS = new ConcurrentHashMap<String, Object>();
 
     static void replace(Configuration jobConf, String scheme) {
         REAL_CONFS.put(scheme, new Configuration(jobConf));
@@ -36,6 +38,11 @@ public class GuardHdfs extends FilterFileSystem {
         WriteGuard.checkReadOnly(fs.makeQualified(path), true);
         check(path);
         return fs.delete(path, recursive);
+    }
+
+    public boolean mkdirs(Path path, FsPermission permission) throws IOException {
+        WriteGuard.checkReadOnly(fs.makeQualified(path), false);
+        return fs.mkdirs(path, permission);
     }
 
     public boolean rename(Path source, Path target) throws IOException {

@@ -58,6 +58,16 @@ public class GuardLocal extends LocalFileSystem {
         return fs.rename(source, target);
     }
 
+    public boolean mkdirs(Path path, FsPermission permission) throws IOException {
+        WriteGuard.checkReadOnly(makeQualified(path), false);
+        return fs.mkdirs(path, permission);
+    }
+
+    public boolean mkdirs(Path path) throws IOException {
+        WriteGuard.checkReadOnly(makeQualified(path), false);
+        return fs.mkdirs(path);
+    }
+
     /** A dangling link counts, so that the runtime's attempt to replace it is seen. */
     public boolean exists(Path path) throws IOException {
         return Files.exists(pathToFile(path).toPath(), GuardRawLocal.NO_FOLLOW);

@@ -35,13 +35,13 @@ public class GuardRawLocal extends RawLocalFileSystem {
         if (!file.exists()) {
             throw new FileNotFoundException("File " + path + " does not exist");
         }
-        PosixFileAttributes found;
+        Object read;
         try {
-            found = (PosixFileAttributes)
-                Files.readAttributes(file.toPath(), PosixFileAttributes.class, FOLLOW);
+            read = Files.readAttributes(file.toPath(), PosixFileAttributes.class, FOLLOW);
         } catch (java.nio.file.NoSuchFileException justDeleted) {
             throw new FileNotFoundException("File " + path + " does not exist");
         }
+        PosixFileAttributes found = (PosixFileAttributes) read;
         String mode = "-" + PosixFilePermissions.toString(found.permissions());
         return new FileStatus(found.size(), found.isDirectory(), 1, getDefaultBlockSize(path),
             found.lastModifiedTime().toMillis(), found.lastAccessTime().toMillis(),

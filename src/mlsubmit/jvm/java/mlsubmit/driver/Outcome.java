@@ -6,6 +6,10 @@ import java.lang.management.MemoryPoolMXBean;
 import java.lang.management.MemoryType;
 import java.lang.management.MemoryUsage;
 import java.util.List;
+import mlsubmit.sysds.Adapter;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.sysds.utils.GPUStatistics;
+import org.apache.sysds.utils.Statistics;
 
 /** How a run ended and what it cost, as JSON. The launcher decides what that means. */
 final class Outcome {
@@ -20,14 +24,14 @@ final class Outcome {
     /** A JVM that has run other jobs must not count their collections and peaks. */
     Outcome(boolean usedJvm) {
         gcMillisBefore = usedJvm ? gcMillis() : 0;
-        List pools = usedJvm ? ManagementFactory.getMemoryPoolMXBeans() : new java.util.ArrayList();
-        for (int i = 0; i < pools.size(); i++) ((MemoryPoolMXBean) pools.get(i)).resetPeakUsage();
+        if (!usedJvm) return;
+        for (Object pool : ManagementFactory.getMemoryPoolMXBeans()) ((MemoryPoolMXBean) pool).resetPeakUsage();
     }
 
     void measure() throws Throwable {
         long peak = 0;
         long live = 0;
-        List pools = ManagementFactory.getMemoryPoolMXBeans();
+        List<?> pools = ManagementFactory.getMemoryPoolMXBeans();
         for (int i = 0; i < pools.size(); i++) {
             MemoryPoolMXBean pool = (MemoryPoolMXBean) pools.get(i);
             if (pool.getType() != MemoryType.HEAP) continue;
@@ -36,17 +40,17 @@ final class Outcome {
             if (collected != null) live += collected.getUsed();
         }
         long max = Runtime.getRuntime().maxMemory();
-        Object context = Engine.sparkContext();
-        if (context != null) appId = (String) Reflect.call(Reflect.call(context, "sc"), "applicationId");
+        JavaSparkContext context = Engine.sparkContext();
+        if (context != null) appId = context.sc().applicationId();
         stats.append("\"script_seconds\":").append((System.nanoTime() - started) / 1e9)
             .append(",\"gc_seconds\":").append((gcMillis() - gcMillisBefore) / 1e3)
             .append(",\"peak_heap_bytes\":").append(Math.min(peak, max))
             .append(",\"live_heap_bytes\":").append(live)
             .append(",\"max_heap_bytes\":").append(max)
             .append(",\"spark_context\":").append(context != null)
-            .append(",\"blas\":").append(quote(Engine.blas()))
-            .append(",\"spark_instructions\":").append(Reflect.call(Reflect.type("utils.Statistics"), "getNoOfExecutedSPInst"))
-            .append(",\"gpu_instructions\":").append(Reflect.call(Reflect.type("utils.GPUStatistics"), "getNoOfExecutedGPUInst"));
+            .append(",\"blas\":").append(quote(Adapter.blas()))
+            .append(",\"spark_instructions\":").append(Statistics.getNoOfExecutedSPInst())
+            .append(",\"gpu_instructions\":").append(GPUStatistics.getNoOfExecutedGPUInst());
     }
 
     /** `failure` is null on success; `stage` says how far the run had come. */
@@ -64,7 +68,7 @@ final class Outcome {
 
     private static long gcMillis() {
         long total = 0;
-        List collectors = ManagementFactory.getGarbageCollectorMXBeans();
+        List<?> collectors = ManagementFactory.getGarbageCollectorMXBeans();
         for (int i = 0; i < collectors.size(); i++) {
             total += Math.max(0L, ((GarbageCollectorMXBean) collectors.get(i)).getCollectionTime());
         }

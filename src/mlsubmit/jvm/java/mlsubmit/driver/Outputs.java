@@ -1,11 +1,25 @@
 package mlsubmit.driver;
 
+import java.io.IOException;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.regex.Pattern;
+import mlsubmit.sysds.Adapter;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.sysds.parser.DMLProgram;
+import org.apache.sysds.parser.DataExpression;
+import org.apache.sysds.parser.Expression;
+import org.apache.sysds.parser.ForStatement;
+import org.apache.sysds.parser.IfStatement;
+import org.apache.sysds.parser.OutputStatement;
+import org.apache.sysds.parser.StatementBlock;
+import org.apache.sysds.parser.StringIdentifier;
+import org.apache.sysds.parser.WhileStatement;
+import org.apache.sysds.runtime.io.FrameReaderBinaryBlock;
 
 /** Has a script's --out files written in a form that is exact, quick and readable in Python. */
 final class Outputs {
@@ -18,43 +32,41 @@ final class Outputs {
     private static final String TO_CSV = "value = read($from)\n"
         + "write(value, $to, format=\"csv\", header=TRUE, sep=\"" + SEPARATOR + "\")\n";
 
-    /**
-     * Call between parsing and validation. A write() that names no format would write triples,
-     * which are slow and drop a frame's column names.
-     */
-    static void preferBinary(Object program, String[] outputs) throws Throwable {
-        if (outputs.length > 0) visit((List) Reflect.call(program, "getStatementBlocks"), Arrays.asList(outputs));
+    /** Call between parsing and validation, to look at each write() whose path is a literal. */
+    static void prepareWrites(DMLProgram program, String[] outputs, Configuration hadoop) throws IOException {
+        visit(program.getStatementBlocks(), Arrays.asList(outputs), hadoop);
     }
 
-    private static void visit(List blocks, List outputs) throws Throwable {
-        String[] bodies = {"getBody", "getIfBody", "getElseBody"};
-        for (int b = 0; b < blocks.size(); b++) {
-            List statements = (List) Reflect.call(blocks.get(b), "getStatements");
-            for (int s = 0; s < statements.size(); s++) {
-                Object statement = statements.get(s);
-                if (Reflect.type("parser.OutputStatement").isInstance(statement)) setFormat(statement, outputs);
-                for (int i = 0; i < bodies.length; i++) {
-                    if (Reflect.has(statement, bodies[i])) visit((List) Reflect.call(statement, bodies[i]), outputs);
+    private static void visit(List<?> blocks, List<?> outputs, Configuration hadoop) throws IOException {
+        for (Object block : blocks) {
+            for (Object statement : ((StatementBlock) block).getStatements()) {
+                if (statement instanceof ForStatement) visit(((ForStatement) statement).getBody(), outputs, hadoop);
+                if (statement instanceof WhileStatement) visit(((WhileStatement) statement).getBody(), outputs, hadoop);
+                if (statement instanceof IfStatement) {
+                    visit(((IfStatement) statement).getIfBody(), outputs, hadoop);
+                    visit(((IfStatement) statement).getElseBody(), outputs, hadoop);
                 }
+                if (!(statement instanceof OutputStatement)) continue;
+                DataExpression write = ((OutputStatement) statement).getSource();
+                if (!(write.getVarParam("iofilename") instanceof StringIdentifier)) continue;
+                StringIdentifier file = (StringIdentifier) write.getVarParam("iofilename");
+                WriteGuard.checkAhead(file.getValue(), hadoop);
+                if (outputs.contains(file.getValue())) preferBinary(write.getVarParams(), file);
             }
         }
     }
 
-    private static void setFormat(Object write, List outputs) throws Throwable {
-        Class literal = Reflect.type("parser.StringIdentifier");
-        Object source = Reflect.call(write, "getSource");
-        java.util.Map arguments = (java.util.Map) Reflect.call(source, "getVarParams");
-        Object file = arguments.get("iofilename");
-        if (!literal.isInstance(file) || !outputs.contains(Reflect.call(file, "getValue"))) return;
+    /** A write() that names no format would write triples, which are slow and drop a frame's column names. */
+    private static void preferBinary(Map<String, Expression> arguments, StringIdentifier file) {
         Object format = arguments.get("format");
-        boolean foreign = literal.isInstance(format) && !format.toString().matches("(?i)csv|text|mm");
+        boolean foreign = format instanceof StringIdentifier && !format.toString().matches("(?i)csv|text|mm");
         // Spark's writer fails on the header of a frame.
         boolean header = String.valueOf(arguments.get("header")).equalsIgnoreCase("true")
             && !SEPARATOR.equals(String.valueOf(arguments.get("sep"))); // which is our own write
         if (format == null || foreign || header) {
             arguments.clear();
             arguments.put("iofilename", file);
-            arguments.put("format", Reflect.create(literal, "binary", file));
+            arguments.put("format", new StringIdentifier("binary", file));
         }
     }
 
@@ -67,7 +79,7 @@ final class Outputs {
             if (!files.exists(sidecar)) continue;
             String fields = Sources.read(sidecar, engine.hadoop);
             boolean blocks = BINARY.matcher(fields).find() && !FRAME.matcher(fields).find();
-            if (TEXT.matcher(fields).find() || (blocks && !compresses())) continue;
+            if (TEXT.matcher(fields).find() || (blocks && !Adapter.compressesBlocks())) continue;
             String raw = outputs[i] + ".raw";
             String[] suffixes = {"", ".mtd", ".dict"};
             for (int s = 0; s < suffixes.length; s++) {
@@ -79,7 +91,7 @@ final class Outputs {
             HashMap<String, String> names = new HashMap<String, String>();
             names.put("from", "\"" + raw + "\"");
             names.put("to", "\"" + outputs[i] + "\"");
-            engine.execute("to_csv.dml", TO_CSV, new Arguments(names), new HashMap());
+            engine.execute("to_csv.dml", TO_CSV, new Arguments(names), new Sources(new HashMap<String, String>(), null, engine.hadoop));
             for (int s = 0; s < suffixes.length; s++) files.delete(new Path(raw + suffixes[s]), true);
         }
     }
@@ -89,14 +101,12 @@ final class Outputs {
      * sidecar may lack the schema, and SystemML's reader drops the column names.
      */
     private static void describeFrame(Path data, String raw, String fields, FileSystem files) throws Throwable {
-        Object reader = Reflect.create(Reflect.type("runtime.io.FrameReaderBinaryBlock"));
         boolean hasSchema = fields.contains("\"schema\"");
-        if (hasSchema && !Reflect.isSystemML() || !Reflect.has(reader, "readFirstBlock")) return;
-        Object block = Reflect.call(reader, "readFirstBlock", raw);
-        Object[] types = (Object[]) Reflect.call(block, "getSchema");
+        if (hasSchema && Adapter.READS_COLUMN_NAMES) return;
+        Object[] types = new FrameReaderBinaryBlock().readFirstBlock(raw).getSchema();
         if (types == null || types.length == 0) return;
-        if (Reflect.isSystemML()) {
-            List names = Arrays.asList((Object[]) Reflect.call(block, "getColumnNames"));
+        if (!Adapter.READS_COLUMN_NAMES) {
+            List<String> names = Arrays.asList(new FrameReaderBinaryBlock().readFirstBlock(raw).getColumnNames());
             write(files, data.suffix(".names"), String.join(SEPARATOR, names));
         }
         if (hasSchema) return;
@@ -111,10 +121,5 @@ final class Outputs {
         } finally {
             out.close();
         }
-    }
-
-    private static boolean compresses() throws Throwable {
-        Class io = Reflect.type("runtime.io.IOUtilFunctions");
-        return Reflect.has(io, "getCompressionCodec") && Reflect.call(io, "getCompressionCodec") != null;
     }
 }

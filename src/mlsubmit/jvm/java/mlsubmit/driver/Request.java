@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.Map;
 
 /** What the launcher asks for, or one object inside it. protocol.py describes the fields. */
-final class Request {
+public final class Request {
     static final String VERSION = "2";
 
     private final Map<?, ?> fields;
@@ -30,16 +30,19 @@ final class Request {
     }
 
     /** Null where the launcher said null. */
-    String text(String name) {
+    public String text(String name) {
         return get(name) == null ? null : get(name).toString();
     }
 
-    boolean is(String name) {
+    public boolean is(String name) {
         return ((Boolean) get(name)).booleanValue();
     }
 
     String[] texts(String name) {
-        return (String[]) (Object) ((List<?>) get(name)).toArray(new String[0]);
+        List<?> list = (List<?>) get(name);
+        String[] texts = new String[list.size()];
+        list.toArray(texts);
+        return texts;
     }
 
     /** Texts by name. */
@@ -48,7 +51,7 @@ final class Request {
     }
 
     /** Null where the launcher said null. */
-    Request object(String name) {
+    public Request object(String name) {
         return get(name) == null ? null : new Request(get(name));
     }
 

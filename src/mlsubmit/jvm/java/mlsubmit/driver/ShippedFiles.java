@@ -1,33 +1,39 @@
 package mlsubmit.driver;
 
 import java.io.File;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
+import org.apache.sysds.parser.AssignmentStatement;
+import org.apache.sysds.parser.DMLProgram;
+import org.apache.sysds.parser.DataExpression;
+import org.apache.sysds.parser.DataIdentifier;
+import org.apache.sysds.parser.Expression;
+import org.apache.sysds.parser.StringIdentifier;
 
 /**
  * Makes read("NAME") find a file given as --files SRC#NAME. Left alone, the runtime would look
  * in the default file system, and executors could not see the driver's copy.
  */
 final class ShippedFiles {
-    static void redirect(Object program, Request request, Configuration hadoop) throws Throwable {
-        Request[] shipped = request.objects("shipped");
+    static void redirect(DMLProgram program, Request[] shipped, Configuration hadoop) throws Exception {
         if (shipped.length == 0) return;
-        List accesses = Arguments.nodes(program, "parser.DataExpression");
-        List assignments = Arguments.nodes(program, "parser.AssignmentStatement");
-        Map read = paths(accesses, assignments, "READ");
-        // A script that writes a name means its own file when it reads that name.
-        Set written = new HashSet(paths(accesses, assignments, "WRITE").values());
-        Object[] literals = read.keySet().toArray();
-        for (int i = 0; i < shipped.length; i++) {
-            if (written.contains(shipped[i].text("name")) || !new HashSet(read.values()).contains(shipped[i].text("name"))) continue;
-            String place = share(shipped[i].text("source"), shipped[i].text("copy"), hadoop);
-            for (int j = 0; j < literals.length; j++) {
-                if (read.get(literals[j]).equals(shipped[i].text("name"))) Reflect.set(literals[j], "_val", place);
-            }
+        List<?> accesses = Arguments.nodes(program, DataExpression.class);
+        List<?> assignments = Arguments.nodes(program, AssignmentStatement.class);
+        Map<?, ?> read = paths(accesses, assignments, Expression.DataOp.READ);
+        Map<?, ?> written = paths(accesses, assignments, Expression.DataOp.WRITE);
+        for (Request file : shipped) {
+            String name = file.text("name");
+            // A script that writes a name means its own file when it reads that name.
+            if (written.containsKey(name) || !read.containsKey(name)) continue;
+            String place = share(file.text("source"), file.text("copy"), hadoop);
+            for (Object literal : (List<?>) read.get(name)) Members.LITERAL_TEXT.set(literal, place);
         }
     }
 
@@ -38,29 +44,31 @@ final class ShippedFiles {
         return copy;
     }
 
-    /** Each literal, with its text, that is such an access's path: at once or through a variable. */
-    private static Map paths(List accesses, List assignments, String operation) throws Throwable {
-        Map found = new java.util.IdentityHashMap();
-        Set variables = new HashSet();
-        for (int i = 0; i < accesses.size(); i++) {
-            if (!String.valueOf(Reflect.call(accesses.get(i), "getOpCode")).equals(operation)) continue;
-            Object path = Reflect.call(accesses.get(i), "getVarParam", "iofilename");
-            if (!addLiteral(path, found) && Reflect.type("parser.DataIdentifier").isInstance(path)) {
-                variables.add(Reflect.call(path, "getName"));
-            }
+    /** By their text, the literals that are such an access's path: at once or through a variable. */
+    private static Map<?, ?> paths(List<?> accesses, List<?> assignments, Expression.DataOp operation) {
+        Map<String, Object> found = new HashMap<String, Object>();
+        Set<String> variables = new HashSet<String>();
+        for (Object each : accesses) {
+            DataExpression access = (DataExpression) each;
+            if (access.getOpCode() != operation) continue;
+            Expression path = access.getVarParam("iofilename");
+            if (path instanceof DataIdentifier) variables.add(((DataIdentifier) path).getName());
+            addLiteral(path, found);
         }
-        for (int i = 0; i < assignments.size(); i++) {
-            Object target = Reflect.call(assignments.get(i), "getTarget");
-            if (target != null && variables.contains(Reflect.call(target, "getName"))) {
-                addLiteral(Reflect.call(assignments.get(i), "getSource"), found);
-            }
+        for (Object each : assignments) {
+            AssignmentStatement assignment = (AssignmentStatement) each;
+            DataIdentifier target = assignment.getTarget();
+            if (target != null && variables.contains(target.getName())) addLiteral(assignment.getSource(), found);
         }
         return found;
     }
 
-    private static boolean addLiteral(Object node, Map found) throws Exception {
-        if (!Reflect.type("parser.StringIdentifier").isInstance(node)) return false;
-        found.put(node, Reflect.get(node, "_val"));
-        return true;
+    private static void addLiteral(Expression node, Map<String, Object> found) {
+        if (!(node instanceof StringIdentifier)) return;
+        String text = ((StringIdentifier) node).getValue();
+        List<Object> literals = new ArrayList<Object>();
+        if (found.containsKey(text)) literals.addAll((Collection<?>) found.get(text));
+        literals.add(node);
+        found.put(text, literals);
     }
 }

@@ -4,16 +4,18 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.HashMap;
+import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.IOUtils;
 
 /** The text of source()d files, which the parser looks up here before it tries the disk. */
-final class Sources extends HashMap {
+@SuppressWarnings("serial")
+final class Sources extends HashMap<Object, Object> {
     private final Configuration hadoop;
     private final String remoteScript;
 
-    Sources(java.util.Map<?, ?> texts, String remoteScript, Configuration hadoop) {
+    Sources(Map<?, ?> texts, String remoteScript, Configuration hadoop) {
         this.hadoop = hadoop;
         this.remoteScript = remoteScript;
         putAll(texts);

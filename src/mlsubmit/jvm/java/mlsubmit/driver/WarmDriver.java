@@ -6,9 +6,8 @@ import java.io.FileOutputStream;
 import java.io.FileReader;
 import java.io.OutputStream;
 import java.io.RandomAccessFile;
-import java.util.ArrayList;
-import java.util.List;
-import java.util.Map;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.JavaSparkContext;
 
 /**
  * A JVM that runs one job after another. Each line on the named pipe "inbox" names a folder like
@@ -39,6 +38,7 @@ public final class WarmDriver extends Thread {
         RandomAccessFile pipe = new RandomAccessFile(new File(temp, "inbox"), "rw");
         BufferedReader inbox = new BufferedReader(new FileReader(pipe.getFD()));
         jvm.start();
+        Driver.servesMany = true;
         try {
             while (!Driver.broken) jvm.serve(inbox.readLine());
         } catch (Throwable e) {
@@ -60,15 +60,14 @@ public final class WarmDriver extends Thread {
     }
 
     private void releaseSparkMemory() throws Throwable {
-        Object context = Engine.sparkContext();
+        JavaSparkContext context = Engine.sparkContext();
         if (context == null) return;
-        if (((Boolean) Reflect.call(Reflect.call(context, "sc"), "isStopped")).booleanValue()) {
+        if (context.sc().isStopped()) {
             Driver.broken = true;
             return;
         }
-        List cached = new ArrayList(((Map) Reflect.call(context, "getPersistentRDDs")).values());
-        for (int i = 0; i < cached.size(); i++) Reflect.call(cached.get(i), "unpersist", Boolean.FALSE);
-        Reflect.call(Reflect.get(Engine.sparkContexts(), "_parRDDs"), "clear");
+        for (Object cached : context.getPersistentRDDs().values().toArray()) ((JavaRDD<?>) cached).unpersist(false);
+        Members.FORGET_RDDS.call(Members.PARALLELIZED_RDDS.get(null));
     }
 
     private synchronized void setBusy(boolean busy) {

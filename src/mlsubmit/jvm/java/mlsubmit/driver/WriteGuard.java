@@ -3,7 +3,6 @@ package mlsubmit.driver;
 import java.io.File;
 import java.io.FileNotFoundException;
 import java.io.IOException;
-import java.lang.reflect.Field;
 import java.net.URI;
 import java.util.HashMap;
 import java.util.Map;
@@ -66,9 +65,7 @@ public class WriteGuard {
         overwrite = request.is("overwrite");
         Map<Object, Object> places = new HashMap<Object, Object>();
         for (String path : request.texts("read_only")) {
-            Path full = new Path(path);
-            if (!isLocal(full.toUri())) full = full.makeQualified(FileSystem.getDefaultUri(hadoop), new Path("/"));
-            for (String place : places(full)) places.put(place, path);
+            for (String place : places(qualify(new Path(path), hadoop))) places.put(place, path);
         }
         readOnly = places;
     }
@@ -78,18 +75,40 @@ public class WriteGuard {
         readOnly = new HashMap<Object, Object>();
     }
 
+    /** For a path that is known before the script runs. Executors and object stores have no other guard. */
+    static void checkAhead(String target, Configuration hadoop) throws IOException {
+        if (readOnly.isEmpty()) return;
+        Path path;
+        try {
+            path = new Path(target);
+        } catch (IllegalArgumentException leftToTheRuntime) {
+            return;
+        }
+        boolean isBare = path.toUri().getScheme() == null;
+        checkReadOnly(isBare ? FileSystem.get(hadoop).makeQualified(path) : qualify(path, hadoop), true);
+    }
+
+    private static Path qualify(Path path, Configuration hadoop) {
+        return isLocal(path.toUri()) ? path : path.makeQualified(FileSystem.getDefaultUri(hadoop), new Path("/"));
+    }
+
     /** Refuses a change in or at a read-only path or its sidecar; if it `removes`, also above one. */
     static void checkReadOnly(Path qualified, boolean removes) throws IOException {
         Map<Object, Object> kept = readOnly;
         if (kept.isEmpty()) return;
+        String data = describedBy(qualified.toString());
+        if (data != null) checkReadOnly(new Path(data), true);
         for (String place : places(qualified)) {
             for (Object each : kept.keySet()) {
-                String other = each + "/";
-                if ((place + "/").startsWith(other) || place.equals(each + ".mtd") || removes && other.startsWith(place + "/")) {
+                if (isWithin(place, each) || isWithin(place, each + ".mtd") || removes && isWithin(each, place)) {
                     throw new IOException("write() would change " + kept.get(each) + ", which this job reads; write to another path");
                 }
             }
         }
+    }
+
+    private static boolean isWithin(Object inner, Object outer) {
+        return (inner + "/").startsWith(outer + "/");
     }
 
     /** Names that are equal for equal files. A local path has two: it may be a link. */
@@ -112,10 +131,8 @@ public class WriteGuard {
     /** Returns the earlier value. */
     private static boolean setFileSystemsLoaded(boolean value) {
         try {
-            Field field = FileSystem.class.getDeclaredField("FILE_SYSTEMS_LOADED");
-            field.setAccessible(true);
-            boolean earlier = field.getBoolean(null);
-            field.setBoolean(null, value);
+            boolean earlier = ((Boolean) Members.FILE_SYSTEMS_LOADED.get(null)).booleanValue();
+            Members.FILE_SYSTEMS_LOADED.set(null, Boolean.valueOf(value));
             return earlier;
         } catch (ReflectiveOperationException otherHadoop) {
             return value; // start-up is slower, and nothing else changes
@@ -129,7 +146,7 @@ public class WriteGuard {
         }
         String[] folders = ownFolders;
         for (int i = 0; i < folders.length; i++) {
-            if (path.equals(folders[i]) || path.startsWith(folders[i] + "/")) {
+            if (isWithin(path, folders[i])) {
                 return false;
             }
         }
@@ -145,7 +162,7 @@ public class WriteGuard {
                 || name.startsWith("org.apache.hadoop.fs.")
                 || name.startsWith("org.apache.hadoop.io.");
             if (!between) {
-                return name.startsWith("org.apache.sysds.") || name.startsWith("org.apache.sysml.");
+                return name.startsWith(Engine.PACKAGE);
             }
         }
         return false;

@@ -63,14 +63,14 @@ public final class LogReader {
     }
 
     private static InputStream open(FileSystem files, Path path) throws Throwable {
-        Class reader;
+        Class<?> reader;
         try {
             reader = Class.forName("org.apache.spark.deploy.history.EventLogFileReader");
         } catch (ClassNotFoundException spark2) {
             reader = Class.forName("org.apache.spark.scheduler.EventLoggingListener");
         }
         try {
-            return (InputStream) reader.getMethod("openEventLog", new Class[] {Path.class, FileSystem.class}).invoke(null, new Object[] {path, files});
+            return (InputStream) reader.getMethod("openEventLog", Path.class, FileSystem.class).invoke(null, path, files);
         } catch (java.lang.reflect.InvocationTargetException e) {
             throw e.getCause();
         }

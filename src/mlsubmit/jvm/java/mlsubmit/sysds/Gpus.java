@@ -1,27 +1,32 @@
-package mlsubmit.driver;
+package mlsubmit.sysds;
 
 import java.io.File;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import mlsubmit.driver.Members;
+import org.apache.spark.resource.ResourceInformation;
+import org.apache.sysds.conf.DMLConfig;
+import org.apache.sysds.runtime.controlprogram.context.SparkExecutionContext;
 
 /**
  * In cluster mode, keeps the runtime to the GPUs that the cluster manager gave this driver. Left
  * alone, or given a number that it does not know, the runtime takes every device of the node.
  */
 final class Gpus {
-    /** The runtime's setting as a name and a value, or nothing if no GPU was requested. */
-    static String[] setting() throws Throwable {
+    /** The runtime's setting, or none if no GPU was requested. */
+    static Map<String, String> settings() throws Throwable {
+        Map<String, String> settings = new HashMap<String, String>();
         int wanted = Integer.getInteger("spark.mlsubmit.gpus", 0).intValue();
-        if (wanted == 0) return new String[0];
+        if (wanted == 0) return settings;
         // Kubernetes delivers files without their mode.
         new File("mlsubmit-find-gpus.sh").setExecutable(true);
-        Object context = Reflect.call(Engine.sparkContexts(), "getSparkContextStatic");
-        Object given = ((Map) Reflect.call(context, "resources")).get("gpu");
-        String[] addresses = (String[]) Reflect.call(given, "addresses");
-        List known = cudaDevices();
-        List numbers = new ArrayList();
+        Object given = SparkExecutionContext.getSparkContextStatic().resources().get("gpu");
+        String[] addresses = ((ResourceInformation) given).addresses();
+        List<?> known = cudaDevices();
+        List<String> numbers = new ArrayList<String>();
         for (int i = 0; i < wanted; i++) {
             if (!known.contains(addresses[i])) {
                 throw new IllegalStateException("the cluster gave the driver GPU " + addresses[i]
@@ -29,20 +34,19 @@ final class Gpus {
             }
             numbers.add(String.valueOf(known.indexOf(addresses[i])));
         }
-        String prefix = Reflect.runtimePackage.substring(Reflect.runtimePackage.lastIndexOf('.') + 1);
-        return new String[] {prefix + ".gpu.availableGPUs", String.join(",", numbers)};
+        settings.put(DMLConfig.AVAILABLE_GPUS, String.join(",", numbers));
+        return settings;
     }
 
     /** The address of each device, in the order in which CUDA counts them. */
-    private static List cudaDevices() throws Throwable {
-        Class driver = Class.forName("jcuda.driver.JCudaDriver", true, Thread.currentThread().getContextClassLoader());
+    private static List<?> cudaDevices() throws Throwable {
         int[] count = new int[1];
-        Reflect.call(driver, "setExceptionsEnabled", Boolean.TRUE);
-        Reflect.call(driver, "cuInit", Integer.valueOf(0));
-        Reflect.call(driver, "cuDeviceGetCount", new Object[] {count});
+        Members.CUDA_THROW.call(null, Boolean.TRUE);
+        Members.CUDA_INIT.call(null, Integer.valueOf(0));
+        Members.CUDA_COUNT.call(null, new Object[] {count});
         String visible = System.getenv("CUDA_VISIBLE_DEVICES");
         if (visible != null) return Arrays.asList(visible.trim().split(" *, *")).subList(0, count[0]);
-        List all = new ArrayList();
+        List<String> all = new ArrayList<String>();
         for (int i = 0; i < count[0]; i++) all.add(String.valueOf(i));
         return all;
     }

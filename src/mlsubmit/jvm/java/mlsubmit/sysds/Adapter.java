@@ -1,0 +1,88 @@
+package mlsubmit.sysds;
+
+import java.util.Arrays;
+import java.util.Map;
+import java.util.NoSuchElementException;
+import mlsubmit.driver.Driver;
+import mlsubmit.driver.Members;
+import mlsubmit.driver.Request;
+import org.apache.sysds.api.DMLOptions;
+import org.apache.sysds.api.DMLScript;
+import org.apache.sysds.conf.DMLConfig;
+import org.apache.sysds.parser.DMLProgram;
+import org.apache.sysds.parser.DMLTranslator;
+import org.apache.sysds.parser.ParserFactory;
+import org.apache.sysds.parser.ParserWrapper;
+import org.apache.sysds.runtime.controlprogram.federated.FederatedData;
+import org.apache.sysds.runtime.io.IOUtilFunctions;
+import org.apache.sysds.runtime.lineage.Lineage;
+import org.apache.sysds.runtime.util.CommonThreadPool;
+import org.apache.sysds.utils.Statistics;
+
+/** What SystemDS does in its own way. mlsubmit.sysml.Adapter has the same members. */
+public final class Adapter {
+    public static final String PACKAGE = "org.apache.sysds";
+    public static final boolean READS_COLUMN_NAMES = true;
+    public static final double LEAST_DATA_FRACTION = 0.6 * 0.5;
+
+    public static void startLogging() {
+    }
+
+    public static Map<String, String> gpuSettings() throws Throwable {
+        return Gpus.settings();
+    }
+
+    public static void applyFlags(String[] args, DMLOptions options) throws Exception {
+        try {
+            DMLScript.executeScript(args);
+            throw new IllegalArgumentException("these runtime options run no script: " + Arrays.asList(args).subList(0, args.length - 2));
+        } catch (NoSuchElementException noScript) {
+            Statistics.reset();
+        }
+        DMLScript.setGlobalExecMode(options.execMode);
+    }
+
+    public static void configure(DMLConfig config, Request request) throws Throwable {
+        Request blas = request.object("blas");
+        String name = (blas == null ? config.getTextValue(DMLConfig.NATIVE_BLAS) : blas.text("name")).trim().toLowerCase();
+        String folder = blas == null ? null : blas.text("folder");
+        if (folder == null) folder = config.getTextValue(DMLConfig.NATIVE_BLAS_DIR).trim();
+        boolean required = blas != null && blas.is("required");
+        // The runtime's own use of the library stays off, here and on executors: see NativeBlas.
+        config.setTextValue(DMLConfig.NATIVE_BLAS, "none");
+        boolean wanted = request.is("patches_blas") && !name.equals("none");
+        // A class cannot be patched once it is loaded, and a later job may want it.
+        if (wanted || request.is("patches_blas") && Driver.servesMany) BlasPatch.apply();
+        if (BlasPatch.isApplied) NativeBlas.begin(wanted ? name : "none", folder, blas != null && !required);
+        if (required && !blas().equals(name)) throw new UnsatisfiedLinkError("the runtime could not load " + name);
+        DMLScript.setGlobalFlags(config);
+        Members.CONFIGURE_CODEGEN.call(null);
+        Lineage.resetInternalState();
+    }
+
+    public static boolean isPatched() {
+        return BlasPatch.isApplied;
+    }
+
+    public static String blas() {
+        return BlasPatch.isApplied ? NativeBlas.inUse() : "java";
+    }
+
+    public static ParserWrapper parser() {
+        return ParserFactory.createParser();
+    }
+
+    public static void constructLops(DMLTranslator translator, DMLProgram program) {
+        translator.constructLops(program);
+        translator.rewriteLopDAG(program);
+    }
+
+    public static void cleanUp() {
+        CommonThreadPool.shutdownAsyncPools();
+        FederatedData.clearWorkGroup();
+    }
+
+    public static boolean compressesBlocks() {
+        return IOUtilFunctions.getCompressionCodec() != null;
+    }
+}
