@@ -1,0 +1,74 @@
+package mlsubmit.driver;
+
+import java.io.File;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.sysds.parser.AssignmentStatement;
+import org.apache.sysds.parser.DMLProgram;
+import org.apache.sysds.parser.DataExpression;
+import org.apache.sysds.parser.DataIdentifier;
+import org.apache.sysds.parser.Expression;
+import org.apache.sysds.parser.StringIdentifier;
+
+/**
+ * Makes read("NAME") find a file given as --files SRC#NAME. Left alone, the runtime would look
+ * in the default file system, and executors could not see the driver's copy.
+ */
+final class ShippedFiles {
+    static void redirect(DMLProgram program, Request[] shipped, Configuration hadoop) throws Exception {
+        if (shipped.length == 0) return;
+        List<?> accesses = Arguments.nodes(program, DataExpression.class);
+        List<?> assignments = Arguments.nodes(program, AssignmentStatement.class);
+        Map<?, ?> read = paths(accesses, assignments, Expression.DataOp.READ);
+        Map<?, ?> written = paths(accesses, assignments, Expression.DataOp.WRITE);
+        for (Request file : shipped) {
+            String name = file.text("name");
+            // A script that writes a name means its own file when it reads that name.
+            if (written.containsKey(name) || !read.containsKey(name)) continue;
+            String place = share(file.text("source"), file.text("copy"), hadoop);
+            for (Object literal : (List<?>) read.get(name)) Members.LITERAL_TEXT.set(literal, place);
+        }
+    }
+
+    private static String share(String source, String copy, Configuration hadoop) throws Exception {
+        if (copy.isEmpty()) return source;
+        Transfers.upload(new File(source), new Path(copy), hadoop);
+        if (new File(source + ".mtd").exists()) Transfers.upload(new File(source + ".mtd"), new Path(copy + ".mtd"), hadoop);
+        return copy;
+    }
+
+    /** By their text, the literals that are such an access's path: at once or through a variable. */
+    private static Map<?, ?> paths(List<?> accesses, List<?> assignments, Expression.DataOp operation) {
+        Map<String, Object> found = new HashMap<String, Object>();
+        Set<String> variables = new HashSet<String>();
+        for (Object each : accesses) {
+            DataExpression access = (DataExpression) each;
+            if (access.getOpCode() != operation) continue;
+            Expression path = access.getVarParam("iofilename");
+            if (path instanceof DataIdentifier) variables.add(((DataIdentifier) path).getName());
+            addLiteral(path, found);
+        }
+        for (Object each : assignments) {
+            AssignmentStatement assignment = (AssignmentStatement) each;
+            DataIdentifier target = assignment.getTarget();
+            if (target != null && variables.contains(target.getName())) addLiteral(assignment.getSource(), found);
+        }
+        return found;
+    }
+
+    private static void addLiteral(Expression node, Map<String, Object> found) {
+        if (!(node instanceof StringIdentifier)) return;
+        String text = ((StringIdentifier) node).getValue();
+        List<Object> literals = new ArrayList<Object>();
+        if (found.containsKey(text)) literals.addAll((Collection<?>) found.get(text));
+        literals.add(node);
+        found.put(text, literals);
+    }
+}
