@@ -15,9 +15,9 @@ def rules_file(folder, text):
 
 
 def test_a_threshold_is_overridden_and_the_rest_kept(tmp_path):
-    def found(floor):
+    def found(threshold):
         path = rules_file(
-            tmp_path, f"rules:\n  data-skew:\n    thresholds: {{min_seconds: {floor}}}"
+            tmp_path, f"rules:\n  data-skew:\n    thresholds: {{min_seconds: {threshold}}}"
         )
         return rules_of(SKEWED.advice(tmp_path, rules=path))
 
@@ -42,9 +42,11 @@ def test_every_word_can_be_replaced(tmp_path):
         ("rules:\n  data-skw: {}", r"rules.yaml:2: unknown key data-skw\n.*data-skew\?"),
         ("gc: {}", "unknown key gc\n.*version, rules, report"),
         ("rules:\n  gc:\n    min_seconds: 1", ":3: unknown key.*\n.*under `thresholds:`"),
-        ("rules: {gc: {thresholds: {min_seconds: '1,5'}}}", "min_seconds cannot be 1,5"),
-        ("rules: {gc: {thresholds: {min_seconds: nan}}}", "cannot be nan"),
-        ("rules: {gc: {thresholds: {min_seconds: }}}", "must be text or a number"),
+        ("rules: {gc: {thresholds: {min_seconds: '1,5'}}}", ":1: 1,5 is not a number"),
+        ("rules: {gc: {thresholds: {min_seconds: nan}}}", "nan is not a number"),
+        ("rules: {gc: {thresholds: {min_seconds: -1}}}", "min_seconds cannot be -1"),
+        ("rules: {gc: {thresholds: {min_seconds: }}}", "min_seconds is empty"),
+        ("rules:\n  gc:\n    evidence: {time}", r":3: evidence must be text.*\n.*in quotes"),
         ("rules: {gc: {thresholds: {min_share: 15}}}", "between 0 and 1"),
         ("rules: {gc: {thresholds: {growth: 1}}}", "must be above 1"),
         ("rules: {gc: {evidence: 'in {tme}'}}", r"unknown name \{tme\}.*\n.*time\?"),
@@ -57,7 +59,7 @@ def test_a_mistake_is_named_with_its_line(tmp_path, text, said):
         rulebook.load(rules_file(tmp_path, text))
 
 
-def test_every_rule_has_a_floor_and_is_in_the_manual():
+def test_every_rule_has_a_threshold_and_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs" / "advice.md").read_text(encoding="utf-8")
     for name, rule in rulebook.load().rules.items():
         assert rule.thresholds["min_seconds"] >= 1

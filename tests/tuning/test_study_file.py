@@ -6,8 +6,8 @@ from mlsubmit.errors import UsageError
 from mlsubmit.tuning.run import tune
 from mlsubmit.tuning.samplers import Tuner
 from mlsubmit.tuning.space import Choice, Range
-from mlsubmit.tuning.study import load_study
-from mlsubmit.tuning.target import NoValue, Target
+from mlsubmit.tuning.study import NoValue, Target, load_study
+from tests.support import cli
 
 MINDINSIGHT = """\
 command: sh run.sh
@@ -89,7 +89,7 @@ def test_defaults(write_study, tmp_path):
         ({"command": "A=1 python a.py"}, 1, "A needs a shell"),
         ({"command": "python 'a.py"}, 1, "quotation"),
         ({"command": "./absent"}, 1, "cannot run ./absent"),
-        ({"script": "a.dml"}, 6, "cannot stand beside command"),
+        ({"script": "a.dml"}, 6, "a study runs a script, a job or a command"),
         ({"timeout": "soon"}, 6, "not a duration"),
     ],
 )
@@ -97,6 +97,23 @@ def test_a_mistake_stops_at_once_and_names_its_line(write_study, tmp_path, keys,
     with pytest.raises(UsageError, match=rf"(?s)study\.yaml:{line}: .*{re.escape(expected)}"):
         tune(write_study("", **keys))
     assert not list(tmp_path.glob("out/trials/*.json"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("keys", "line"),
+    [
+        ({"command": "[echo, é]"}, 1),
+        ({"summary_base_dir": "é"}, 2),
+        ({"env": "{A: é}"}, 6),
+        ({"command": None, "job": "é.yaml"}, 5),
+    ],
+)
+def test_text_that_the_locale_cannot_pass_on_is_refused(write_study, keys, line):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = cli("tune", write_study("", **keys), env=ascii_only)
+    assert done.returncode == 2, done.stderr
+    assert re.search(rf"study\.yaml:{line}: .* ascii .*\n.*LC_ALL=C\.UTF-8", done.stderr)
 
 
 @pytest.mark.parametrize("bad", [{"iter": -1}, {"parallel": 0}, {"seed": -1}, {"iter": "3"}])

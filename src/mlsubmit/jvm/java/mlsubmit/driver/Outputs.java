@@ -1,0 +1,125 @@
+package mlsubmit.driver;
+
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+import mlsubmit.sysds.Adapter;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.sysds.parser.DMLProgram;
+import org.apache.sysds.parser.DataExpression;
+import org.apache.sysds.parser.Expression;
+import org.apache.sysds.parser.ForStatement;
+import org.apache.sysds.parser.IfStatement;
+import org.apache.sysds.parser.OutputStatement;
+import org.apache.sysds.parser.StatementBlock;
+import org.apache.sysds.parser.StringIdentifier;
+import org.apache.sysds.parser.WhileStatement;
+import org.apache.sysds.runtime.io.FrameReaderBinaryBlock;
+
+/** Has a script's --out files written in a form that is exact, quick and readable in Python. */
+final class Outputs {
+    /** Left as they are. The runtime reads libsvm back with a column too many, so Python refuses it. */
+    private static final Pattern TEXT = Pattern.compile("\"format\"\\s*:\\s*\"(csv|text|mm|libsvm)\"");
+    private static final Pattern BINARY = Pattern.compile("\"format\"\\s*:\\s*\"binary\"");
+    private static final Pattern FRAME = Pattern.compile("\"data_type\"\\s*:\\s*\"frame\"");
+    /** The runtime quotes nothing, so the separator is one that text does not hold. */
+    private static final String SEPARATOR = String.valueOf((char) 0x1f);
+    private static final String TO_CSV = "value = read($from)\n"
+        + "write(value, $to, format=\"csv\", header=TRUE, sep=\"" + SEPARATOR + "\")\n";
+
+    /** Call between parsing and validation, to look at each write() whose path is a literal. */
+    static void prepareWrites(DMLProgram program, String[] outputs, Configuration hadoop) throws IOException {
+        visit(program.getStatementBlocks(), Arrays.asList(outputs), hadoop);
+    }
+
+    private static void visit(List<?> blocks, List<?> outputs, Configuration hadoop) throws IOException {
+        for (Object block : blocks) {
+            for (Object statement : ((StatementBlock) block).getStatements()) {
+                if (statement instanceof ForStatement) visit(((ForStatement) statement).getBody(), outputs, hadoop);
+                if (statement instanceof WhileStatement) visit(((WhileStatement) statement).getBody(), outputs, hadoop);
+                if (statement instanceof IfStatement) {
+                    visit(((IfStatement) statement).getIfBody(), outputs, hadoop);
+                    visit(((IfStatement) statement).getElseBody(), outputs, hadoop);
+                }
+                if (!(statement instanceof OutputStatement)) continue;
+                DataExpression write = ((OutputStatement) statement).getSource();
+                if (!(write.getVarParam("iofilename") instanceof StringIdentifier)) continue;
+                StringIdentifier file = (StringIdentifier) write.getVarParam("iofilename");
+                WriteGuard.checkAhead(file.getValue(), hadoop);
+                if (outputs.contains(file.getValue())) preferBinary(write.getVarParams(), file);
+            }
+        }
+    }
+
+    /** A write() that names no format would write triples, which are slow and drop a frame's column names. */
+    private static void preferBinary(Map<String, Expression> arguments, StringIdentifier file) {
+        Object format = arguments.get("format");
+        boolean foreign = format instanceof StringIdentifier && !format.toString().matches("(?i)csv|text|mm");
+        // Spark's writer fails on the header of a frame.
+        boolean header = String.valueOf(arguments.get("header")).equalsIgnoreCase("true")
+            && !SEPARATOR.equals(String.valueOf(arguments.get("sep"))); // which is our own write
+        if (format == null || foreign || header) {
+            arguments.clear();
+            arguments.put("iofilename", file);
+            arguments.put("format", new StringIdentifier("binary", file));
+        }
+    }
+
+    /** Rewrites as CSV, in place, each output whose format Python does not read. */
+    static void makeReadable(String[] outputs, Engine engine) throws Throwable {
+        for (int i = 0; i < outputs.length; i++) {
+            Path data = new Path(outputs[i]);
+            Path sidecar = new Path(outputs[i] + ".mtd");
+            FileSystem files = sidecar.getFileSystem(engine.hadoop);
+            if (!files.exists(sidecar)) continue;
+            String fields = Sources.read(sidecar, engine.hadoop);
+            boolean blocks = BINARY.matcher(fields).find() && !FRAME.matcher(fields).find();
+            if (TEXT.matcher(fields).find() || (blocks && !Adapter.compressesBlocks())) continue;
+            String raw = outputs[i] + ".raw";
+            String[] suffixes = {"", ".mtd", ".dict"};
+            for (int s = 0; s < suffixes.length; s++) {
+                Path part = data.suffix(suffixes[s]);
+                if (files.exists(part)) files.rename(part, new Path(raw + suffixes[s]));
+            }
+            if (BINARY.matcher(fields).find() && !blocks) describeFrame(data, raw, fields, files);
+            engine.silence();
+            HashMap<String, String> names = new HashMap<String, String>();
+            names.put("from", "\"" + raw + "\"");
+            names.put("to", "\"" + outputs[i] + "\"");
+            engine.execute("to_csv.dml", TO_CSV, new Arguments(names), new Sources(new HashMap<String, String>(), null, engine.hadoop));
+            for (int s = 0; s < suffixes.length; s++) files.delete(new Path(raw + suffixes[s]), true);
+        }
+    }
+
+    /**
+     * Saves from a frame's first block what reading it back would lose: after a Spark write the
+     * sidecar may lack the schema, and SystemML's reader drops the column names.
+     */
+    private static void describeFrame(Path data, String raw, String fields, FileSystem files) throws Throwable {
+        boolean hasSchema = fields.contains("\"schema\"");
+        if (hasSchema && Adapter.READS_COLUMN_NAMES) return;
+        Object[] types = new FrameReaderBinaryBlock().readFirstBlock(raw).getSchema();
+        if (types == null || types.length == 0) return;
+        if (!Adapter.READS_COLUMN_NAMES) {
+            List<String> names = Arrays.asList(new FrameReaderBinaryBlock().readFirstBlock(raw).getColumnNames());
+            write(files, data.suffix(".names"), String.join(SEPARATOR, names));
+        }
+        if (hasSchema) return;
+        String schema = "\"schema\": \"" + Arrays.toString(types).replaceAll("[^A-Z0-9,]", "") + "\"";
+        write(files, new Path(raw + ".mtd"), fields.replaceFirst("\\{", "{" + schema + ","));
+    }
+
+    private static void write(FileSystem files, Path path, String text) throws Exception {
+        java.io.OutputStream out = files.create(path);
+        try {
+            out.write(text.getBytes("UTF-8"));
+        } finally {
+            out.close();
+        }
+    }
+}
