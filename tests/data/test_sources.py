@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mlsubmit.errors import UsageError
-from tests.data.helpers import stage
+from tests.data.helpers import stage, stage_all
 
 
 def npy(array):
@@ -177,3 +177,22 @@ def test_a_sidecar_may_end_in_a_comma(tmp_path):
 def test_a_frame_that_the_runtime_would_shift_is_refused(tmp_path):
     with pytest.raises(UsageError, match="row 2 begins with an empty cell"):
         stage(tmp_path, "a,b\nx,1\n,2\n", "frame", read={"sep": "\t"})
+
+
+def test_a_sidecars_words_for_a_gap_as_the_runtime_joins_them(tmp_path):
+    path = described(tmp_path, "1,gone\nlost,4\n", rows=2, cols=2, naStrings="gone·lost·")
+    assert stage(tmp_path, path).matrix == [[1, None], [None, 4]]
+
+
+def test_compressed_parts_with_a_sidecar(tmp_path):
+    (tmp_path / "t").mkdir()
+    (tmp_path / "t/part-00000.gz").write_bytes(gzip.compress(b"1,2\n3,4\n"))
+    (tmp_path / "t.mtd").write_text('{"format": "csv", "rows": 2, "cols": 2}')
+    assert stage(tmp_path, tmp_path / "t").path.is_symlink()
+    assert stage(tmp_path, tmp_path / "t", columns="2").matrix == [[2], [4]]
+
+
+def test_a_read_that_was_not_found_gets_the_form_of_the_file(tmp_path):
+    (tmp_path / "x.csv").write_text("a;b\n1,5;2\n")
+    staged = stage_all(tmp_path, {"X": tmp_path / "x.csv"}, {"X": None})["X"]
+    assert staged.lines == ["C1;C2", "1.5;2"]

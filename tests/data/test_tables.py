@@ -132,6 +132,7 @@ def encrypted_zip():
         (lambda: b"\xd0\xcf\x11\xe0" + bytes(600), "encrypted Excel"),
         (lambda: written(zipped, {"a.csv": CSV, "b.csv": CSV}), "several files"),
         (lambda: '[{"a": 1}]', "JSON Lines"),
+        (lambda: '# note\n{"a": 1}\n', "line 1: cannot be read as JSON Lines"),
         (lambda: '{"a": 1}\n\n{"a": "x"}\n', "line 3: .*changed from number to string"),
         (lambda: '{"a": 1}\n{"a": \n', "line 2: cannot be read as JSON Lines"),
         (lambda: as_parquet(day=[datetime.date(2024, 1, 2)]), "column 'day' .* but date"),
@@ -198,6 +199,12 @@ def test_json_keys_and_types_may_come_late(tmp_path, monkeypatch):
     rows = [{"a": 1, "day": "2024-01-02"}] * 3 + [{"b": "x", "a": 1.5, "day": "2024-01-02T03:04"}]
     staged = stage(tmp_path, "\n".join(map(json.dumps, rows)), "frame")
     assert staged.frame == {key: [row.get(key) for row in rows] for key in ("a", "day", "b")}
+
+
+def test_json_as_python_writes_it(tmp_path):
+    rows = [{"t": "NaN", "x": np.nan}, {"t": '"Infinity', "x": -np.inf}]
+    found = stage(tmp_path, "\n".join(map(json.dumps, rows)), "frame").frame
+    assert found == {"t": ["NaN", '"Infinity'], "x": [None, -np.inf]}
 
 
 def test_sheets(tmp_path):

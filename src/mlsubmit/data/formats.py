@@ -111,7 +111,7 @@ FORMATS = (
     Format(
         "jsonl",
         (".jsonl", ".ndjson"),
-        _text(r'\s*\{\s*("([^"\\]|\\.)*"\s*:|\}\s*\{)'),
+        _text(r'(\s*(#|//|```).*\n)*\s*\{\s*("([^"\\]|\\.)*"\s*:|\}\s*\{)'),
         _lazy("jsonlines.JsonLines"),
         _lazy("jsonlines.write"),
     ),

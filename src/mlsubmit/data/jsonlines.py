@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from mlsubmit.data.results import Result
 
 _CHUNK_BYTES = 1 << 22
+# Python and Spark write these, though JSON has no such words. A string is passed over.
+_NOT_FINITE = re.compile(rb'"(?:[^"\\\n]|\\.)*"|NaN|Infinity')
+_STAND_INS = {b"NaN": b"null", b"Infinity": repr(sys.float_info.max).encode()}
 _HINT = "give one object on each line, and each key values of one type"
 
 
@@ -49,24 +53,26 @@ class JsonLines(ArrowTable):
         self.rows = None if reading.head_only and len(self._starts) > 1 else rows
 
     def _parse(self, chunk: bytes, line: int) -> Any:
-        whole = arrow_json.ReadOptions(block_size=len(chunk) + 1, use_threads=False)
+        whole = arrow_json.ReadOptions(block_size=3 * len(chunk) + 1, use_threads=False)
         explicit = pa.schema(dict.fromkeys(self._texts, pa.string()))
         options = arrow_json.ParseOptions(explicit_schema=explicit)
+        strict = chunk
+        if b"NaN" in chunk or b"Infinity" in chunk:
+            strict = _NOT_FINITE.sub(lambda found: _STAND_INS.get(found[0], found[0]), chunk)
         try:
-            table = arrow_json.read_json(pa.BufferReader(chunk), whole, options)
+            table = arrow_json.read_json(pa.BufferReader(strict), whole, options)
         except pa.ArrowInvalid as error:
             fault, _, row = str(error).removeprefix("JSON parse error: ").partition(" in row ")
-            filled = [n for n, text in enumerate(chunk.splitlines()) if text.strip()]
-            known = row.isdigit() and int(row) < len(filled)
-            line += filled[int(row) if known else -1] if filled else 0
-            raise self.reading.error(
-                f"cannot be read as JSON Lines: {fault}", _HINT, line
-            ) from None
+            message = f"cannot be read as JSON Lines: {fault}"
+            raise self.reading.error(message, _HINT, _line_of(row, chunk, line)) from None
         with self.reading.decoding("JSON Lines", _HINT):
             table.validate(full=True)
-        dates = [field.name for field in table.schema if types.is_timestamp(field.type)]
-        self._texts += dates
-        return self._parse(chunk, line).select(table.column_names) if dates else table
+        if dates := [field.name for field in table.schema if types.is_timestamp(field.type)]:
+            self._texts += dates
+            return self._parse(chunk, line).select(table.column_names)
+        if b"Infinity" in chunk:
+            return pa.table([*map(_with_infinities, table.columns)], names=table.column_names)
+        return table
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         top = 0
@@ -79,6 +85,27 @@ class JsonLines(ArrowTable):
                     arrays = {c: found.get(names[c], pa.nulls(len(batch))) for c in columns}
                     yield ArrowBatch(arrays, len(batch), top, self)
                     top += len(batch)
+
+
+def _line_of(row: str, chunk: bytes, first: int) -> int:
+    """pyarrow gives the row of a wrong type, but not that of bad syntax."""
+    filled = [(n, text) for n, text in enumerate(chunk.splitlines(), first) if text.strip()]
+    if row.isdigit() and int(row) < len(filled):
+        return filled[int(row)][0]
+    for number, text in filled:
+        try:
+            json.loads(text)
+        except (ValueError, RecursionError):
+            return number
+    return 0
+
+
+def _with_infinities(column: Any) -> Any:
+    if not types.is_floating(column.type):
+        return column
+    values = buffers.doubles(column.combine_chunks())
+    is_limit = np.abs(values) == sys.float_info.max
+    return buffers.from_numpy(np.where(is_limit, np.copysign(np.inf, values), values))
 
 
 def write(result: "Result", out: BinaryIO) -> None:

@@ -22,7 +22,8 @@ def read(source: Any, reading: Reading) -> Table:
 
         return Sparse(source, reading)
     if pandas and isinstance(source, pandas.DataFrame | pandas.Series):
-        return _of_pandas(pandas.DataFrame(source), reading)
+        is_frame = isinstance(source, pandas.DataFrame)  # a copy would lose its attrs
+        return _of_pandas(source if is_frame else source.to_frame(), reading)
     if hasattr(source, "__arrow_c_stream__"):
         return _of_stream(source, reading)
     if not (isinstance(source, list | tuple | range | int | float) or hasattr(source, "__array__")):

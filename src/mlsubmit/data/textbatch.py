@@ -107,7 +107,7 @@ class TextBatch:
             cell, line = cells[row * width + index].as_py(), self.rows.lines[row]
             numeric = np.count_nonzero(~np.isnan(values[index::width]))
             # A row of units or a typing error turns a whole column of numbers into text.
-            if numbers.marks(cell) or pick.seen[index] or numeric > 2 * bad[:, index].sum():
+            if numbers.marks(cell) or pick.seen[index] or numeric > bad[:, index].sum():
                 other = "point" if pick.decimal == "," else "comma"
                 setting = f"decimal={other}" if numbers.marks(cell) else "na=WORD"
                 pick.reading.warn(

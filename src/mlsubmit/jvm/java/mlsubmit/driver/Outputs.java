@@ -1,21 +1,25 @@
 package mlsubmit.driver;
 
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import mlsubmit.sysds.Adapter;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.sysds.parser.AssignmentStatement;
 import org.apache.sysds.parser.DMLProgram;
 import org.apache.sysds.parser.DataExpression;
 import org.apache.sysds.parser.Expression;
 import org.apache.sysds.parser.ForStatement;
 import org.apache.sysds.parser.IfStatement;
 import org.apache.sysds.parser.OutputStatement;
+import org.apache.sysds.parser.PrintStatement;
 import org.apache.sysds.parser.StatementBlock;
 import org.apache.sysds.parser.StringIdentifier;
 import org.apache.sysds.parser.WhileStatement;
@@ -27,47 +31,79 @@ final class Outputs {
     private static final Pattern TEXT = Pattern.compile("\"format\"\\s*:\\s*\"(csv|text|mm|libsvm)\"");
     private static final Pattern BINARY = Pattern.compile("\"format\"\\s*:\\s*\"binary\"");
     private static final Pattern FRAME = Pattern.compile("\"data_type\"\\s*:\\s*\"frame\"");
+    /** The path in a read(), as the parser prints a statement. */
+    private static final Pattern READ = Pattern.compile("iofilename=\"?([^\",)]*)");
     /** The runtime quotes nothing, so the separator is one that text does not hold. */
     private static final String SEPARATOR = String.valueOf((char) 0x1f);
     private static final String TO_CSV = "value = read($from)\n"
         + "write(value, $to, format=\"csv\", header=TRUE, sep=\"" + SEPARATOR + "\")\n";
 
-    /** Call between parsing and validation, to look at each write() whose path is a literal. */
+    /** Call between parsing and validation, to look at each write() whose path is known by then. */
     static void prepareWrites(DMLProgram program, String[] outputs, Configuration hadoop) throws IOException {
-        visit(program.getStatementBlocks(), Arrays.asList(outputs), hadoop);
+        List<Object> statements = new ArrayList<Object>();
+        collect(program.getStatementBlocks(), statements);
+        Map<String, String> paths = constants(statements);
+        for (Object statement : statements) {
+            if (!(statement instanceof OutputStatement)) continue;
+            DataExpression write = ((OutputStatement) statement).getSource();
+            Expression file = write.getVarParam("iofilename");
+            if (file instanceof StringIdentifier) WriteGuard.checkAhead(file.toString(), hadoop);
+            String path = file instanceof StringIdentifier ? file.toString() : (String) paths.get(String.valueOf(file));
+            if (Arrays.asList(outputs).contains(path)) preferBinary(write.getVarParams(), isRead(path, paths, statements));
+        }
     }
 
-    private static void visit(List<?> blocks, List<?> outputs, Configuration hadoop) throws IOException {
+    private static void collect(List<?> blocks, List<Object> found) {
         for (Object block : blocks) {
             for (Object statement : ((StatementBlock) block).getStatements()) {
-                if (statement instanceof ForStatement) visit(((ForStatement) statement).getBody(), outputs, hadoop);
-                if (statement instanceof WhileStatement) visit(((WhileStatement) statement).getBody(), outputs, hadoop);
+                if (statement instanceof ForStatement) collect(((ForStatement) statement).getBody(), found);
+                if (statement instanceof WhileStatement) collect(((WhileStatement) statement).getBody(), found);
                 if (statement instanceof IfStatement) {
-                    visit(((IfStatement) statement).getIfBody(), outputs, hadoop);
-                    visit(((IfStatement) statement).getElseBody(), outputs, hadoop);
+                    collect(((IfStatement) statement).getIfBody(), found);
+                    collect(((IfStatement) statement).getElseBody(), found);
                 }
-                if (!(statement instanceof OutputStatement)) continue;
-                DataExpression write = ((OutputStatement) statement).getSource();
-                if (!(write.getVarParam("iofilename") instanceof StringIdentifier)) continue;
-                StringIdentifier file = (StringIdentifier) write.getVarParam("iofilename");
-                WriteGuard.checkAhead(file.getValue(), hadoop);
-                if (outputs.contains(file.getValue())) preferBinary(write.getVarParams(), file);
+                found.add(statement);
             }
         }
     }
 
-    /** A write() that names no format would write triples, which are slow and drop a frame's column names. */
-    private static void preferBinary(Map<String, Expression> arguments, StringIdentifier file) {
+    /** The variables that are given a text once, as in `fileB = $B`. Any other has null. */
+    private static Map<String, String> constants(List<Object> statements) {
+        Map<String, String> found = new HashMap<String, String>();
+        for (Object statement : statements) {
+            if (!(statement instanceof AssignmentStatement)) continue;
+            AssignmentStatement assignment = (AssignmentStatement) statement;
+            if (assignment.getTarget() == null) continue;
+            String name = assignment.getTarget().getName();
+            boolean isConstant = assignment.getSource() instanceof StringIdentifier && !found.containsKey(name);
+            found.put(name, isConstant ? assignment.getSource().toString() : null);
+        }
+        return found;
+    }
+
+    private static boolean isRead(String path, Map<String, String> paths, List<Object> statements) {
+        for (Object statement : statements) {
+            if (!(statement instanceof AssignmentStatement || statement instanceof PrintStatement)) continue;
+            Matcher read = READ.matcher(statement.toString());
+            while (read.find()) {
+                if (read.group(1).equals(path) || path.equals(paths.get(read.group(1)))) return true;
+            }
+        }
+        return false;
+    }
+
+    /** The text formats are slow and drop a frame's column names, but a read() may count on one. */
+    private static void preferBinary(Map<String, Expression> arguments, boolean isRead) {
+        if (SEPARATOR.equals(String.valueOf(arguments.get("sep")))) return; // our own write
         Object format = arguments.get("format");
         boolean foreign = format instanceof StringIdentifier && !format.toString().matches("(?i)csv|text|mm");
         // Spark's writer fails on the header of a frame.
-        boolean header = String.valueOf(arguments.get("header")).equalsIgnoreCase("true")
-            && !SEPARATOR.equals(String.valueOf(arguments.get("sep"))); // which is our own write
-        if (format == null || foreign || header) {
-            arguments.clear();
-            arguments.put("iofilename", file);
-            arguments.put("format", new StringIdentifier("binary", file));
-        }
+        boolean header = String.valueOf(arguments.get("header")).equalsIgnoreCase("true");
+        if (isRead && format != null && !foreign && !header) return;
+        Expression file = (Expression) arguments.get("iofilename");
+        arguments.clear();
+        arguments.put("iofilename", file);
+        arguments.put("format", new StringIdentifier("binary", file));
     }
 
     /** Rewrites as CSV, in place, each output whose format Python does not read. */
