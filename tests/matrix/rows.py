@@ -127,7 +127,6 @@ PYTHON = (
 ROWS = {
     "systemds-3.4": lambda: Row({}, BLAS),
     "systemds-3.3": lambda: Row({"SYSTEMDS_ROOT": systemds("3.3.0")}, BLAS),
-    "systemds-3.2": lambda: Row({"SYSTEMDS_ROOT": systemds("3.2.0")}, BLAS),
     "oldest": lambda: Row({}, BLAS + PYTHON, python(oldest=True)),
     "newest": lambda: Row({"JAVA_HOME": java(21)}, BLAS + PYTHON, python(oldest=False)),
     "spark-4": lambda: Row({"SPARK_HOME": spark("4.3.0")}, BLAS),

@@ -53,7 +53,7 @@ public final class Driver {
             quickExit = request.is("quick_exit");
             System.getProperties().putAll(request.map("properties"));
             System.setOut(new Console(frames, request.is("separates_prints")));
-            Adapter.startLogging();
+            Adapter.prepare(request);
             engine = new Engine(request);
             stage = "options";
             engine.configure();

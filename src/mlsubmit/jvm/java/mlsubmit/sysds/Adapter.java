@@ -25,7 +25,9 @@ public final class Adapter {
     public static final boolean READS_COLUMN_NAMES = true;
     public static final double LEAST_DATA_FRACTION = 0.6 * 0.5;
 
-    public static void startLogging() {
+    /** The patch takes 20 ms, and can be made while Hadoop reads its settings. */
+    public static void prepare(Request request) {
+        if (request.is("patches_blas") && request.object("blas") != null) BlasPatch.startApplying();
     }
 
     public static Map<String, String> gpuSettings() throws Throwable {

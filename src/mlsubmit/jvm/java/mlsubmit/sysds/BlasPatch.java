@@ -21,7 +21,7 @@ import org.apache.sysds.api.DMLScript;
  * Makes each of the runtime's Java kernels below first offer its work to the method of the same
  * name in NativeBlas, which returns the result, or null to decline.
  */
-final class BlasPatch {
+final class BlasPatch implements Runnable {
     private static final String DATA = "org/apache/sysds/runtime/matrix/data/";
     private static final String HOOKS = "mlsubmit/sysds/NativeBlas";
     /** A class, then its methods. In their types M is a MatrixBlock and P a DnnParameters. */
@@ -30,11 +30,19 @@ final class BlasPatch {
         {"LibMatrixDNN", "conv2d MMMP V", "conv2dBackwardFilter MMMP V", "conv2dBackwardData MMMP V"},
     };
 
-    private static boolean wasTried;
-    static boolean isApplied;
+    private static volatile boolean wasTried;
+    static volatile boolean isApplied;
+
+    static void startApplying() {
+        if (!wasTried) new Thread(new BlasPatch(), "mlsubmit-patch").start();
+    }
+
+    public void run() {
+        apply();
+    }
 
     /** Must come before the first script. If it fails, Java's kernels do all the work. */
-    static void apply() {
+    static synchronized void apply() {
         if (wasTried) return;
         wasTried = true;
         try {

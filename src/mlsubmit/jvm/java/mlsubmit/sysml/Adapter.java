@@ -22,7 +22,7 @@ public final class Adapter {
     public static final double LEAST_DATA_FRACTION = 0.5;
 
     /** Spark 2's launcher takes its logging down again, and the runtime logs some errors only. */
-    public static void startLogging() {
+    public static void prepare(Request request) {
         URL defaults = ClassLoader.getSystemResource("org/apache/spark/log4j-defaults.properties");
         if (defaults != null && !Logger.getRootLogger().getAllAppenders().hasMoreElements()) PropertyConfigurator.configure(defaults);
     }
