@@ -12,6 +12,7 @@ import org.apache.sysds.conf.DMLConfig;
 import org.apache.sysds.hops.OptimizerUtils;
 import org.apache.sysds.parser.DMLProgram;
 import org.apache.sysds.parser.DMLTranslator;
+import org.apache.sysds.parser.ParserWrapper;
 import org.apache.sysds.runtime.controlprogram.Program;
 import org.apache.sysds.runtime.controlprogram.context.ExecutionContextFactory;
 import org.apache.sysds.utils.Explain;
@@ -103,8 +104,9 @@ final class Engine {
 
     @SuppressWarnings("unchecked")
     private DMLProgram parse(String name, String text, Arguments arguments, Sources sources) throws Throwable {
+        ParserWrapper parser = Adapter.parser(); // which forgets the known sources
         ((ThreadLocal<Object>) Members.KNOWN_SOURCES.get(null)).set(sources);
-        DMLProgram program = Adapter.parser().parse(name, text, arguments.byName);
+        DMLProgram program = parser.parse(name, text, arguments.byName);
         arguments.restore(program);
         ShippedFiles.redirect(program, request.objects("shipped"), hadoop);
         Outputs.prepareWrites(program, request.texts("outputs"), hadoop);
