@@ -70,9 +70,7 @@ def build_request(job: Prepared, context: Context, staged: Mapping[str, str]) ->
     if job.is_local:
         defaults[f"{prefix}.localtmpdir"] = str(jvm_temp(context.folder) / "runtime")
     required = job.spec.blas in ("openblas", "mkl")
-    # Beside a native BLAS the runtime gives a parfor fewer workers, which is slower.
-    loops = any(token.text == "parfor" for file in script.files for token in file.scan.tokens)
-    automatic = settings.blas.name if settings.blas and not loops else None
+    automatic = settings.blas.name if settings.blas else None
     given = [place for place in job.spec.inputs.values() if isinstance(place, str)]
     return DriverRequest(
         script.location,
