@@ -14,8 +14,8 @@ from mlsubmit.host import folders
 from mlsubmit.host.files import (
     make_private,
 )
-from mlsubmit.jobs.folder import JobFolder
-from mlsubmit.jobs.start import new_id
+from mlsubmit.planning.planner import new_id
+from mlsubmit.run.folder import JobFolder
 
 _LIMIT_SECONDS = 0.5
 
@@ -28,7 +28,7 @@ def main(argv: list[str]) -> int:
         os.environ.update(MLSUBMIT_CACHE=str(folders.cache_folder()), MLSUBMIT_HOME=folder)
         real = JobFolder(folders.jobs_folder() / submit("demo").id).read()
         for job_id in (new_id() for _ in range(count - 1)):
-            JobFolder(make_private(folders.jobs_folder() / job_id)).write({**real, "id": job_id})
+            JobFolder(make_private(folders.jobs_folder() / job_id)).write(real._replace(id=job_id))
         first = measure.run([MLSUBMIT, "list", "--json"])
         commands = {
             "list": [MLSUBMIT, "list"],

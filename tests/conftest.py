@@ -1,17 +1,25 @@
 """Every test gets its own records, configuration, temp folder and working directory."""
 
+import contextlib
 import ctypes.util
 import os
 import shutil
 import signal
+import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from mlsubmit.backends.pool import Pool
 from mlsubmit.host import folders
-from mlsubmit.launch.pool import Pool
+from mlsubmit.host.installation import find_installation
+from mlsubmit.jvm import archive, probe
+from tests.cluster import control
+from tests.cluster.daemons import state_root
+from tests.support import write
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -84,6 +92,58 @@ def tempdir(monkeypatch):
     monkeypatch.setenv("TMPDIR", str(folder))
     yield folder
     shutil.rmtree(folder)
+
+
+class Clusters:
+    """Keeps one cluster up at a time, since idle ones would slow the rest on a small machine."""
+
+    def __init__(self) -> None:
+        self._kind: str | None = None
+
+    def use(self, words: list[str]) -> dict[str, str]:
+        if self._kind != words[0]:
+            self.stop()
+            # One that was started by hand stays up, which makes reruns quick.
+            self._kind = None if (state_root() / words[0] / "ready.json").exists() else words[0]
+        return control.start(words)
+
+    def stop(self) -> None:
+        if self._kind:
+            control.stop(self._kind)
+
+
+@pytest.fixture(scope="session")
+def clusters() -> Iterator[Clusters]:
+    running = Clusters()
+    yield running
+    running.stop()
+
+
+@pytest.fixture(scope="session")
+def standin_home(tmp_path_factory):
+    """A JAVA_HOME whose java is tests/standin.py, and a cache in which it has passed the probe."""
+    home = tmp_path_factory.mktemp("standin")
+    write(home / "release", 'JAVA_VERSION="17.0.0"\n')
+    program = Path(__file__).with_name("standin.py").read_text()
+    write(home / "bin/java", f"#!{sys.executable} -IS\n{program}").chmod(0o755)
+    variables = {"JAVA_HOME": str(home), "MLSUBMIT_CACHE": str(home / "cache")}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        patch.setattr(probe, "_probe", lambda *given: write(home / "findings", "[]"))
+        installation = find_installation(None, None)
+        probe.findings(installation)
+        # After one failure no job tries again to build the class archive.
+        with contextlib.suppress(OSError):
+            archive.build(installation)
+    return variables
+
+
+@pytest.fixture
+def standin(standin_home, monkeypatch):
+    """Jobs on a local master run the stand-in driver, which takes the place of plain java."""
+    for name, value in standin_home.items():
+        monkeypatch.setenv(name, value)
 
 
 def pytest_runtest_setup(item):

@@ -6,14 +6,25 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from mlsubmit.api import Session, get_job, list_jobs, plan, submit
+    from mlsubmit.advice.advise import advise
+    from mlsubmit.api.diagnostics import (
+        doctor,
+        effective_options,
+        list_gpus,
+        list_params,
+        list_scripts,
+        list_warm_jvms,
+        stop_warm_jvms,
+    )
+    from mlsubmit.api.dryrun import Plan
+    from mlsubmit.api.job import Job, clean_jobs, get_job, list_jobs
+    from mlsubmit.api.submission import Session, plan, submit
     from mlsubmit.errors import JobFailed, MlsubmitError, MlsubmitWarning, SetupError, UsageError
-    from mlsubmit.job import Job
-    from mlsubmit.jobs.record import State
-    from mlsubmit.plans import Plan
+    from mlsubmit.options.jobfile import job_schema
+    from mlsubmit.run.record import State
     from mlsubmit.tuning.result import StudyFailed, StudyResult
-    from mlsubmit.tuning.run import tune
     from mlsubmit.tuning.trials import Trial
+    from mlsubmit.tuning.tune import tune
 
 __all__ = [
     "Job",
@@ -28,23 +39,39 @@ __all__ = [
     "StudyResult",
     "Trial",
     "UsageError",
+    "advise",
+    "clean_jobs",
+    "doctor",
+    "effective_options",
     "get_job",
+    "job_schema",
+    "list_gpus",
     "list_jobs",
+    "list_params",
+    "list_scripts",
+    "list_warm_jvms",
     "plan",
+    "stop_warm_jvms",
     "submit",
     "tune",
 ]
 
 # Each name is imported on first use, so that the command line starts quickly.
 _MODULES = {
-    "api": ("Session", "get_job", "list_jobs", "plan", "submit"),
+    "advice.advise": ("advise",),
+    "api.diagnostics": (
+        *("doctor", "effective_options", "list_gpus", "list_params", "list_scripts"),
+        *("list_warm_jvms", "stop_warm_jvms"),
+    ),
+    "api.dryrun": ("Plan",),
+    "api.job": ("Job", "clean_jobs", "get_job", "list_jobs"),
+    "api.submission": ("Session", "plan", "submit"),
     "errors": ("JobFailed", "MlsubmitError", "MlsubmitWarning", "SetupError", "UsageError"),
-    "job": ("Job",),
-    "jobs.record": ("State",),
-    "plans": ("Plan",),
+    "options.jobfile": ("job_schema",),
+    "run.record": ("State",),
     "tuning.result": ("StudyFailed", "StudyResult"),
-    "tuning.run": ("tune",),
     "tuning.trials": ("Trial",),
+    "tuning.tune": ("tune",),
 }
 
 if not TYPE_CHECKING:

@@ -1,5 +1,7 @@
 """The one exception tree. Each class knows the exit code that the command line gives it."""
 
+import os
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -45,6 +47,21 @@ class JobFailed(MlsubmitError):
 
 class MlsubmitWarning(UserWarning):
     """Something that the user should know, but that does not stop the job."""
+
+
+def log(message: str, *values: object) -> None:
+    """To the logger "mlsubmit". Unless `logging` is loaded nobody listens, and loading is slow."""
+    if logging := sys.modules.get("logging"):
+        logging.getLogger("mlsubmit").debug(message, *values, stacklevel=2)
+
+
+def log_to_stderr() -> None:
+    """For a process of ours, if MLSUBMIT_DEBUG is set."""
+    if os.environ.get("MLSUBMIT_DEBUG"):
+        import logging
+
+        logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+        logging.getLogger("mlsubmit").setLevel(logging.DEBUG)
 
 
 def failure_text(status: Mapping[str, Any]) -> str:

@@ -6,7 +6,7 @@ from mlsubmit.advice import eventlog, rulebook
 from mlsubmit.advice.advise import Advice
 from mlsubmit.advice.evidence import Evidence
 from mlsubmit.advice.findings import find
-from mlsubmit.jobs.statistics import parse
+from mlsubmit.run.statistics import parse
 from tests.advice.events import SAMPLES, Log, even, rules_of
 
 GB = 2**30

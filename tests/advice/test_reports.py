@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from mlsubmit.cli.advise import command
+from mlsubmit.cli.analysis import advise_command
 from tests import browser
 from tests.advice.events import MB, Log, even, task
 
@@ -19,7 +19,7 @@ def troubled(name):
 
 def test_the_command_prints_json_and_writes_the_page(tmp_path):
     log, page = troubled("app").save(tmp_path), tmp_path / "report.html"
-    result = CliRunner().invoke(command, [str(log), "--json", "--html", str(page)])
+    result = CliRunner().invoke(advise_command, [str(log), "--json", "--html", str(page)])
     findings = json.loads(result.stdout)["findings"]
     assert [finding["rule"] for finding in findings] == ["data-skew", "failed-tasks"]
     for finding in findings:

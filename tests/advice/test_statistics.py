@@ -5,7 +5,7 @@ import sys
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlsubmit.jobs.statistics import parse
+from mlsubmit.run.statistics import parse
 from tests.advice.events import SAMPLES
 
 BLOCK = (SAMPLES / "systemds-3.4.txt").read_text()
@@ -60,7 +60,7 @@ def test_any_damage_still_gives_json(at, cut, insert):
 
 
 def test_it_imports_nothing_of_the_advice():
-    code = "import sys, mlsubmit.jobs.statistics; print(*sys.modules)"
+    code = "import sys, mlsubmit.run.statistics; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "mlsubmit.jobs.statistics" in loaded
+    assert "mlsubmit.run.statistics" in loaded
     assert not {"yaml", "dataclasses", "mlsubmit.advice"} & set(loaded.split())

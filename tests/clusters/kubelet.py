@@ -28,6 +28,7 @@ class Kubelet(http.server.ThreadingHTTPServer):
         self.node = f"node-{self.server_port}"
         self.log: list[str] = []
         self.keeps_logs = True
+        self._drivers: dict[str, subprocess.Popen] = {}
         self._seen = {pod["metadata"]["name"] for pod in self.pods()}
         status = {
             "addresses": [{"type": "InternalIP", "address": LOOPBACK}],
@@ -48,6 +49,22 @@ class Kubelet(http.server.ThreadingHTTPServer):
         )
         self._seen.add(pod["metadata"]["name"])
         return pod
+
+    def play(self, done: threading.Event) -> None:
+        """Runs each new driver pod, and ends its process when the pod is deleted."""
+        while not done.wait(0.1):
+            for pod in self.pods():
+                name, role = pod["metadata"]["name"], pod["metadata"]["labels"].get("spark-role")
+                if role == "driver" and name not in self._seen:
+                    self._seen.add(name)
+                    threading.Thread(target=self.run, args=[pod], daemon=True).start()
+                elif pod["metadata"].get("deletionTimestamp") and name in self._drivers:
+                    self._drivers[name].kill()
+                    self._drivers[name].wait()
+                    self.api("DELETE", f"{self.namespace}/pods/{name}?gracePeriodSeconds=0")
+
+    def live_pods(self) -> list[str]:
+        return [name for name, driver in self._drivers.items() if driver.poll() is None]
 
     def admit(self, pod: dict) -> None:
         name = pod["metadata"]["name"]
@@ -115,11 +132,14 @@ class Kubelet(http.server.ThreadingHTTPServer):
             stderr=subprocess.STDOUT,
             text=True,
         ) as driver:
+            self._drivers[pod["metadata"]["name"]] = driver
             for line in driver.stdout:
                 now = datetime.datetime.now(datetime.timezone.utc)
                 self.log.append(f"{now:%Y-%m-%dT%H:%M:%S.%f}000Z {line}")
         code = driver.returncode
-        self.report(pod, "Failed" if code else "Succeeded", {"terminated": {"exitCode": code}})
+        # A pod whose process we have killed is gone.
+        if code >= 0:
+            self.report(pod, "Failed" if code else "Succeeded", {"terminated": {"exitCode": code}})
 
 
 class _Logs(http.server.BaseHTTPRequestHandler):

@@ -5,8 +5,10 @@ from contextlib import closing
 
 import pytest
 
+from mlsubmit.api.submission import Submission
+from mlsubmit.backends.base import Owner
+from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.installation import find_installation
-from mlsubmit.jobs.start import prepare_job
 from mlsubmit.jvm.build import compiled_jar
 from mlsubmit.options.layers import keyword_layer
 from tests.support import write
@@ -29,7 +31,8 @@ def test_the_jobs_jars_reach_the_staging_folder(workdir):
     }
     jar = shutil.move(built.path, workdir / "bucket.jar")
     options = {"script": "demo", "master": "spark://127.0.0.1:7077", "conf": conf, "jars": [jar]}
-    job = prepare_job([keyword_layer(options, workdir)], workdir)
-    with closing(job.cluster.connect(job.cluster.handle(job.context(1)), lambda: None)) as link:
-        assert link.open_user_folder().startswith("bucket:")
+    plan, backend = Submission.of(keyword_layer(options, workdir))
+    with closing(backend.application(plan, Owner(None, Cancel(), print))) as application:
+        folder = application.ask("privateFolder", path=application.handle.user_folder)
+        assert folder.startswith("bucket:")
     assert len(list(workdir.glob("*/.mlsubmit"))) == 1

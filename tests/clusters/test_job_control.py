@@ -29,7 +29,7 @@ def supervisor_of(job_id: str) -> int:
     [pid] = [
         int(folder.name)
         for folder in Path("/proc").glob("[0-9]*")
-        if any(word.startswith("mlsubmit.jobs.") for word in words_of(folder.name, "cmdline"))
+        if any(word.startswith("mlsubmit.run.") for word in words_of(folder.name, "cmdline"))
         and any(job_id in os.path.realpath(link) for link in (folder / "fd").iterdir())
     ]
     return pid
@@ -74,6 +74,8 @@ def test_a_detached_job_outlives_its_supervisor(site):
     eventually(lambda: site.run("logs", job).stdout.startswith("first"))
     os.kill(supervisor_of(job), signal.SIGKILL)
 
+    # Following an application needs no runtime, so a reader's wrong setting does no harm.
+    site.env["SYSTEMDS_ROOT"] = str(site.folder / "absent")
     status = site.status(job)
     assert status["state"] == "RUNNING" and status["app_id"] in site.active()
     gate.open()

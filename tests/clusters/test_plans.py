@@ -6,8 +6,8 @@ import urllib.request
 import pytest
 
 from mlsubmit import plan
-from mlsubmit.clusters import uploads
-from mlsubmit.clusters.courier import Courier
+from mlsubmit.backends.application import digest
+from mlsubmit.backends.courier import Courier
 from mlsubmit.errors import SetupError, UsageError
 from tests.support import write
 
@@ -86,10 +86,10 @@ def test_a_secret_variable_is_in_no_argument(planned, monkeypatch, master):
 
 def test_the_cache_key_follows_content_and_not_place(workdir):
     one, copy = write("a/lib.jar", "one").absolute(), write("b/lib.jar", "one").absolute()
-    before = uploads.digest([one])
-    assert uploads.digest([copy]) == before
+    before = digest([one])
+    assert digest([copy]) == before
     write(one, "other")
-    assert uploads.digest([one]) != before
+    assert digest([one]) != before
 
 
 def test_the_courier_serves_only_what_was_offered(workdir):

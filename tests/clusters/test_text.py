@@ -6,8 +6,8 @@ import subprocess
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from mlsubmit.clusters.textstream import TextStream
-from mlsubmit.clusters.yarn import quote_for_container
+from mlsubmit.backends.textstream import TextStream
+from mlsubmit.backends.yarn import quote_for_container
 
 PIECES = [
     "{",

@@ -2,12 +2,12 @@
 
 import pytest
 
-from mlsubmit.clusters.base import Status
-from mlsubmit.clusters.pods import pod_status
-from mlsubmit.clusters.sizes import Size, fit_together, requested, require_fit
-from mlsubmit.clusters.yarn import status_of
+from mlsubmit.backends.events import AppState, Outcome
+from mlsubmit.backends.pods import pod_status
+from mlsubmit.backends.sizes import Size, fit_together, requested, require_fit
+from mlsubmit.backends.yarn import status_of
 from mlsubmit.errors import SetupError
-from mlsubmit.jobs.classify import classify
+from mlsubmit.run.classify import Evidence, classify
 
 LONG_AGO = "2020-01-01T00:00:00Z"
 PULLING = {"waiting": {"reason": "ImagePullBackOff"}}
@@ -124,22 +124,29 @@ def test_a_driver_must_leave_room_for_an_executor():
 
 
 def failure(kind, message):
-    return {"ok": False, "stage": "script", "causes": [[kind, message]]}
+    return Outcome(False, causes=[(kind, message)])
 
 
-LOST_EXECUTORS = Status("FAILED", reason="too many executors were lost", transient=True)
+LOST_EXECUTORS = AppState("FAILED", reason="too many executors were lost", transient=True)
 OLD_LOSS = "WARN Lost task 0.0: Container killed by YARN for exceeding physical memory limits.\n"
 
 
 @pytest.mark.parametrize(
     ("outcome", "code", "log", "status", "said", "transient"),
     [
-        (failure("E", "Master removed our application: FAILED"), 1, "", Status(), "FAILED", True),
-        (failure("E", "Master removed our application: KILLED"), 1, "", Status(), "KILLED", False),
+        (failure("E", "Master removed our application: FAILED"), 1, "", AppState(), "FAILED", True),
+        (
+            failure("E", "Master removed our application: KILLED"),
+            1,
+            "",
+            AppState(),
+            "KILLED",
+            False,
+        ),
         (failure("java.lang.InterruptedException", ""), None, "", LOST_EXECUTORS, "too many", True),
-        (None, -9, OLD_LOSS, Status(), "killed by SIGKILL", True),
+        (None, -9, OLD_LOSS, AppState(), "killed by SIGKILL", True),
     ],
 )
 def test_who_has_the_last_word(outcome, code, log, status, said, transient):
-    ending = classify(outcome, code, log, status, None, {"master": "yarn"})
+    ending = classify(Evidence(outcome, code, log, status), None, {"master": "yarn"})
     assert (said in ending.cause, ending.transient) == (True, transient)

@@ -2,10 +2,11 @@
 
 import json
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsubmit.data import inputs
+from mlsubmit.data import inputs, outputs
 
 
 class Staged(NamedTuple):
@@ -39,3 +40,11 @@ def stage(folder, source, kind="matrix", read=None, **csv):
         "X", source, private, kind=kind, csv=csv, warn=warnings.append, progress=None, read=read
     )
     return Staged(Path(path), json.loads(Path(path + ".mtd").read_text()), warnings)
+
+
+def deliver(targets):
+    for written, target in targets.items():
+        named = target if isinstance(target, Path) else Path("out.csv")
+        with outputs.explained(written, named), ExitStack() as files:
+            out = files.enter_context(target.open("wb")) if target is named else target
+            outputs.convert(written, out, named)

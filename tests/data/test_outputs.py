@@ -1,14 +1,13 @@
 import gzip
 import io
 import json
-import os
-import threading
 
 import numpy as np
 import pytest
 
 from mlsubmit.data import outputs
 from mlsubmit.errors import MlsubmitError, UsageError
+from tests.data.helpers import deliver
 
 PLAIN = "1,0\n0,1e-05\n0.30000000000000004,NaN\n"
 
@@ -44,14 +43,14 @@ def written(tmp_path):
 )
 def test_every_form_becomes_the_same_csv(written, content, fields):
     stream = io.BytesIO()
-    outputs.deliver({written(content, **fields): stream})
+    deliver({written(content, **fields): stream})
     assert stream.getvalue().decode() == PLAIN
 
 
 def test_the_suffix_chooses_the_format(written, tmp_path):
     source = written(PLAIN)
     for name in ("b.npy", "b.TSV", "b.csv.gz", "b"):
-        outputs.deliver({source: tmp_path / name})
+        deliver({source: tmp_path / name})
     expected = np.loadtxt(io.StringIO(PLAIN), delimiter=",")
     np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), expected)
     assert (tmp_path / "b.TSV").read_text() == PLAIN.replace(",", "\t")
@@ -59,46 +58,16 @@ def test_the_suffix_chooses_the_format(written, tmp_path):
     assert (tmp_path / "b").read_text() == PLAIN
 
 
-def test_nothing_is_replaced_unless_every_output_converts(written, tmp_path):
-    first, second = tmp_path / "first.csv", tmp_path / "second.csv"
-    first.write_text("old")
-    stream = io.BytesIO()
-    good = {written(PLAIN): first, written(PLAIN, "S"): stream}
-    with pytest.raises(MlsubmitError, match=r"cannot convert the output for .*second\.csv"):
-        outputs.deliver(good | {written("1,2,3\n", "C"): second})
-    with pytest.raises(MlsubmitError, match="wrote nothing"):
-        outputs.deliver(good | {tmp_path / "private" / "absent": second})
-    assert (first.read_text(), stream.getvalue()) == ("old", b"")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["first.csv", "private"]
-
-
-def test_links_modes_and_pipes_stay_and_stale_companions_go(written, tmp_path):
-    real, link, pipe = tmp_path / "real.csv", tmp_path / "link.csv", tmp_path / "pipe"
-    for name in ("real.csv", "real.csv.mtd", ".real.csv.crc"):
-        (tmp_path / name).write_text("old")
-    real.chmod(0o640)
-    link.symlink_to(real)
-    os.mkfifo(pipe)
-    heard = []
-    listener = threading.Thread(target=lambda: heard.append(pipe.read_text()))
-    listener.start()
-    outputs.deliver({written(PLAIN): link, written(PLAIN, "C"): pipe})
-    listener.join()
-    assert (link.is_symlink(), pipe.is_fifo(), heard) == (True, True, [PLAIN])
-    assert (real.read_text(), real.stat().st_mode & 0o777) == (PLAIN, 0o640)
-    assert {path.name for path in tmp_path.iterdir()} == {"real.csv", "link.csv", "pipe", "private"}
-
-
 def test_a_matrix_too_large_to_be_dense_is_refused(written, tmp_path):
     source = written("1 1 1\n", format="text", rows=10**9, cols=10**9)
     with pytest.raises(MlsubmitError, match="no space for a dense"):
-        outputs.deliver({source: tmp_path / "b.csv"})
+        deliver({source: tmp_path / "b.csv"})
 
 
 def test_a_frame_is_quoted(written):
     fields = {"data_type": "frame", "schema": "STRING,INT64,", "header": True, "sep": "\x1f"}
     stream = io.BytesIO()
-    outputs.deliver({written('t\x1fn\na, b\x1f1\n"q""r"\x1f2\n\x1f3\n', **fields): stream})
+    deliver({written('t\x1fn\na, b\x1f1\n"q""r"\x1f2\n\x1f3\n', **fields): stream})
     assert stream.getvalue() == b't,n\n"a, b",1\n"q""r",2\n,3\n'
 
 

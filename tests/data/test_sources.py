@@ -1,10 +1,8 @@
 import gzip
 import io
 import json
-import os
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
@@ -47,15 +45,6 @@ def test_missing_files_and_folders(tmp_path):
         stage(tmp_path, tmp_path)
 
 
-def test_standard_input_and_named_pipes(tmp_path, monkeypatch):
-    os.mkfifo(tmp_path / "pipe")
-    threading.Thread(target=(tmp_path / "pipe").write_text, args=["a;b\n1,5;2\n"]).start()
-    assert stage(tmp_path, tmp_path / "pipe").matrix == [[1.5, 2]]
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(b"1,2\n"))))
-    assert call("-", tmp_path) == str(tmp_path / "data")
-    assert (tmp_path / "data").read_text() == "1,2\n"
-
-
 def test_progress_is_reported(tmp_path, monkeypatch):
     monkeypatch.setattr(textfile, "_QUIET_SECONDS", 0)
     (tmp_path / "x.csv").write_text("1,2\n")
@@ -69,7 +58,8 @@ def test_a_csv_needs_no_heavy_import(tmp_path):
     code = (
         "import sys, pathlib; from mlsubmit.data import inputs, outputs;"
         "p = inputs.stage('X', 'x.csv', pathlib.Path.cwd(), kind='matrix', csv={}, warn=print,"
-        " progress=None); outputs.deliver({pathlib.Path(p): pathlib.Path('y.npy')});"
+        " progress=None); "
+        "outputs.convert(pathlib.Path(p), open('y.npy', 'wb'), pathlib.Path('y.npy'));"
         "print({'numpy', 'pandas', 'charset_normalizer'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path) == b"set()\n"

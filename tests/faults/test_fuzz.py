@@ -13,18 +13,19 @@ import pytest
 
 from mlsubmit import MlsubmitError, tune
 from mlsubmit.advice.advise import advise
+from mlsubmit.backends import yarn
+from mlsubmit.backends.events import Outcome
+from mlsubmit.backends.textstream import TextStream
 from mlsubmit.cli.main import run_command
-from mlsubmit.clusters import yarn
-from mlsubmit.clusters.textstream import TextStream
-from mlsubmit.data import blocks, kept, outputs
+from mlsubmit.data import blocks, kept
 from mlsubmit.dml.parameters import read_arguments
 from mlsubmit.dml.script import load_script
 from mlsubmit.host import folders
 from mlsubmit.host.runtime import find_runtime
-from mlsubmit.jobs import statistics
-from mlsubmit.jobs.classify import classify
 from mlsubmit.jvm.protocol import Decoder
-from tests.data.helpers import stage
+from mlsubmit.run import statistics
+from mlsubmit.run.classify import Evidence, classify
+from tests.data.helpers import deliver, stage
 from tests.faults.mutation import ROUNDS, mutants
 from tests.support import FORMATS, ROOT, write
 
@@ -178,7 +179,7 @@ def test_what_a_script_wrote(workdir, form):
 
     def read(content):
         Path("data").write_bytes(content)
-        outputs.deliver({workdir / "data": workdir / "out.csv"})
+        deliver({workdir / "data": workdir / "out.csv"})
         kept.load(kept.keep(workdir / "data", workdir / "kept"))
 
     fuzz(WRITTEN[form][0], read)
@@ -254,8 +255,8 @@ def test_what_drivers_and_managers_say():
             TextStream().feed(line)
         report = {"id": "a", "url": None, "state": "FAILED", "verdict": "", "diagnostics": text}
         status = yarn.status_of(report)
-        failed = {"ok": False, "stage": "script", "causes": [["a.Exception", text]]}
+        failed = Outcome(False, causes=[("a.Exception", text)])
         for outcome in (None, failed):
-            assert classify(outcome, 1, text, status, None, {}).returncode != 0
+            assert classify(Evidence(outcome, 1, text, status), None, {}).returncode != 0
 
     fuzz(sample, read)

@@ -11,8 +11,8 @@ import time
 import pytest
 
 from mlsubmit import Session, submit
+from mlsubmit.backends.pool import Pool
 from mlsubmit.host import artifacts, folders
-from mlsubmit.launch.pool import Pool
 from tests.support import COMMAND, FOREVER, cli, cli_json, eventually, jvms_under, start, write
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -131,7 +131,7 @@ def test_a_warm_jvm_whose_notes_are_lost_is_replaced(tempdir):
     try:
         write(slots[0].folder / "info.json", "{")
         assert submit(script, warm=True).stdout == "1\n"
-        assert slots[0].info()["pid"] != first
+        assert slots[0].info().pid != first
     finally:
         os.kill(first, signal.SIGTERM)
         eventually(lambda: first not in jvms_under(tempdir))

@@ -5,13 +5,13 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
-from mlsubmit.cli.gpus import command
+from mlsubmit.cli.lookups import gpus_command
 from tests.gpu.machine import GIB, acquire
 from tests.support import cli, write
 
 
 def gpus(*args):
-    result = CliRunner().invoke(command, args, catch_exceptions=False)
+    result = CliRunner().invoke(gpus_command, args, catch_exceptions=False)
     assert result.exit_code == 0
     return result.stdout
 

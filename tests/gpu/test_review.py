@@ -1,22 +1,23 @@
 """Endings that the fake JCuda cannot bring about."""
 
-from types import SimpleNamespace
+from mlsubmit.backends.events import AppState
+from mlsubmit.run import gpu_review
+from mlsubmit.run.classify import Evidence
+from mlsubmit.run.record import Ending, State
 
-from mlsubmit.jobs.devices import Devices
-from mlsubmit.jobs.record import Ending, State
-from mlsubmit.options.spec import JobSpec
 
-
-def review(evidence, leased=()):
-    job = SimpleNamespace(spec=JobSpec(gpu="force"))
-    recorder = SimpleNamespace(attempt={"gpus": list(leased)})
-    return Devices(job, recorder).review(Ending(State.FAILED, 1, "it failed\n table"), evidence)
+def review(log, leased=()):
+    ending, evidence = (
+        Ending(State.FAILED, 1, "it failed\n table"),
+        Evidence(None, 1, log, AppState()),
+    )
+    return gpu_review.review(ending, evidence, tuple(leased), is_forced=True)[:2]
 
 
 def test_a_vague_error_is_a_device_fault_only_if_a_device_went_bad(machine):
     cards = machine.add(2)
-    ending, is_spoilt = review("jcuda.CudaException: cudaErrorLaunchFailure", cards)
-    assert (ending.transient, is_spoilt) == (False, True)
+    ending, taints_jvm = review("jcuda.CudaException: cudaErrorLaunchFailure", cards)
+    assert (ending.transient, taints_jvm) == (False, True)
 
     machine.change(1, errors={"nvmlDeviceGetHandleByIndex": "GPU_IS_LOST"})
     ending, _ = review("jcuda.CudaException: cudaErrorLaunchFailure", cards)

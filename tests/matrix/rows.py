@@ -120,7 +120,7 @@ BLAS = (
 # All else whose outcome could depend on Python or on a library of ours.
 PYTHON = (
     *("tests/options", "tests/faults", "tests/tuning", "tests/report", "tests/clusters"),
-    *("tests/gpu/test_selection.py", "tests/gpu/test_leases.py", "tests/jobs/test_lifecycle.py"),
+    *("tests/gpu/test_selection.py", "tests/gpu/test_leases.py", "tests/run/test_lifecycle.py"),
     "tests/advice/test_event_logs.py",
 )
 

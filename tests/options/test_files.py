@@ -15,7 +15,7 @@ from mlsubmit.cli.main import run_command
 from mlsubmit.host import folders
 from mlsubmit.options.jobfile import job_schema
 from mlsubmit.options.layers import keyword_layer, resolve
-from mlsubmit.options.sources import gather
+from mlsubmit.planning.profiles import gather
 from tests.support import ROOT, write
 
 pytestmark = pytest.mark.usefixtures("workdir")

@@ -11,7 +11,7 @@ from mlsubmit import plan, submit
 from mlsubmit.cli.group import VERBS, group
 from mlsubmit.host import folders
 from mlsubmit.options.layers import keyword_layer, resolve
-from mlsubmit.options.sources import gather
+from mlsubmit.planning.profiles import gather
 from tests.support import PAGES, ROOT, write
 
 jvm = pytest.mark.jvm

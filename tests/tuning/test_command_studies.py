@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from mlsubmit import tune
 from mlsubmit.errors import MlsubmitWarning, SetupError, UsageError
 from mlsubmit.tuning.result import StudyFailed
-from mlsubmit.tuning.run import tune
 
 ECHO = "print('loss=%r' % p['x'])"
 DIGITS = "{x: {bounds: [0, 6], type: int}}"

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from mlsubmit import tune
 from mlsubmit.errors import UsageError
-from mlsubmit.tuning.run import tune
 from mlsubmit.tuning.samplers import Tuner
 from mlsubmit.tuning.space import Choice, Range
 from mlsubmit.tuning.study import NoValue, Target, load_study

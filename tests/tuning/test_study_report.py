@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mlsubmit.tuning.run import tune
+from mlsubmit import tune
 from tests import browser
 
 AWKWARD = "<script>document.title='ran'</script>"

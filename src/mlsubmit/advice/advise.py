@@ -10,7 +10,7 @@ from mlsubmit.advice.evidence import Evidence
 from mlsubmit.advice.findings import Finding, find, flags
 from mlsubmit.advice.gather import gather
 from mlsubmit.advice.render import render_page, render_text
-from mlsubmit.jobs.folder import Recorded
+from mlsubmit.api.job import Job
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +64,7 @@ class Advice:
 
 
 def advise(
-    target: Recorded | str | Path, *, rules: Path | str | None = None, stage: int | None = None
+    target: Job | str | Path, *, rules: Path | str | None = None, stage: int | None = None
 ) -> Advice:
     """Judges a job (or its id, name or `last`), or the Spark event log at a path or Hadoop URI.
 

@@ -6,46 +6,47 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from mlsubmit.advice import eventlog, logfiles
 from mlsubmit.advice.evidence import GIGABYTE, MEGABYTE, Evidence
 from mlsubmit.advice.rulebook import Rulebook
 from mlsubmit.advice.tally import Application
+from mlsubmit.api.job import Job, get_job
 from mlsubmit.errors import MlsubmitError, UsageError
 from mlsubmit.host.blas import automatic_blas
 from mlsubmit.host.machine import memory_bytes
-from mlsubmit.jobs import store
-from mlsubmit.jobs.folder import JobFolder, Recorded
-from mlsubmit.jobs.record import Record, State
-from mlsubmit.jobs.recover import current_record
 from mlsubmit.options.values import is_uri, size_bytes, timestamp
+
+# What `Job.status` returns.
+Status = dict[str, Any]
 
 _OVERHEAD = 384 * MEGABYTE  # the least that Spark adds to an executor's heap
 
 
-def gather(target: Recorded | str | Path, book: Rulebook, stage: int | None) -> Evidence:
+def gather(target: Job | str | Path, book: Rulebook, stage: int | None) -> Evidence:
     if isinstance(target, str):
         target = _job_named(target) or target
-    evidence = _of_job(*target, book, stage) if isinstance(target, Recorded) else None
+    evidence = _of_job(target, book, stage) if isinstance(target, Job) else None
     evidence = evidence or _of_log(str(target), book, stage)
     return evidence if stage is None else _narrow(evidence, stage, book)
 
 
-def _job_named(reference: str) -> Recorded | None:
+def _job_named(reference: str) -> Job | None:
     """None for an event log. A job wins over a file of its name, which ./NAME selects."""
     if is_uri(reference) or ("/" in reference and os.access(reference, os.F_OK)):
         return None
     try:
-        folder = store.find(reference)
+        return get_job(reference)
     except UsageError:
         if "/" in reference or os.access(reference, os.F_OK):
             return None
         raise
-    return Recorded(folder, current_record(folder))
 
 
-def _of_job(folder: JobFolder, job: Record, book: Rulebook, stage: int | None) -> Evidence:
-    stats, options, state = job["stats"], job["options"], State(job["state"])
+def _of_job(recorded: Job, book: Rulebook, stage: int | None) -> Evidence:
+    state, job = recorded.state, recorded.status()
+    stats, options = job["stats"], job["options"]
     start, end = _last_attempt(job)
     here = options.get("deploy_mode") != "cluster"
     blas = automatic_blas()[0] if here and "heavy_hitters" in stats else None
@@ -58,9 +59,9 @@ def _of_job(folder: JobFolder, job: Record, book: Rulebook, stage: int | None) -
         asked = options.get("advise") or options.get("stats")
         gaps.append(book.say("lost_statistics" if asked else "no_statistics"))
     evidence = Evidence(
-        title=f"{job['name']} ({folder.id})",
+        title=f"{job['name']} ({recorded.id})",
         seconds=max(end - start, 0),
-        job_id=folder.id,
+        job_id=recorded.id,
         succeeded=job["returncode"] == 0,
         stats=stats,
         options=options,
@@ -75,7 +76,7 @@ def _of_job(folder: JobFolder, job: Record, book: Rulebook, stage: int | None) -
     try:
         # A warm JVM's log holds its other jobs too.
         window = (start, end) if options.get("warm") else eventlog.ALL_TIME
-        app = eventlog.read(_log_of(folder, job), stage=stage, window=window)
+        app = eventlog.read(_log_of(job), stage=stage, window=window)
     except MlsubmitError as error:
         gap = book.say("unreadable_event_log", reason=error.message)
         return replace(evidence, missing=[*gaps, gap])
@@ -84,24 +85,24 @@ def _of_job(folder: JobFolder, job: Record, book: Rulebook, stage: int | None) -
     return replace(evidence, missing=[*gaps, book.say(_why_no_log(job))])
 
 
-def _last_attempt(job: Record) -> tuple[float, float]:
+def _last_attempt(job: Status) -> tuple[float, float]:
     """Earlier attempts, and the pauses between them, left no evidence."""
     attempt = (job["attempts"] or [job])[-1]
     end = timestamp(attempt["ended"]) if attempt["ended"] else time.time()
     return timestamp(attempt["started"]), end
 
 
-def _log_of(folder: JobFolder, job: Record) -> Iterable[bytes]:
+def _log_of(job: Status) -> Iterable[bytes]:
     if job["event_log_dir"] and job["app_id"]:
         return logfiles.lines(job["event_log_dir"], job["app_id"], job["options"])
     # A local job that is running, or whose JVM died, has not told us its application's id.
-    own = [path for path in folder.events.glob("*") if path.name[0] != "."]
+    own = [path for path in Path(job["log"]).with_name("events").glob("*") if path.name[0] != "."]
     if not own:
         return ()
     return logfiles.lines(str(max(own, key=os.path.getmtime)), None, job["options"])
 
 
-def _why_no_log(job: Record) -> str:
+def _why_no_log(job: Status) -> str:
     options = job["options"]
     if job["event_log_dir"]:
         return "empty_event_log"

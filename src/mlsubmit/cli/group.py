@@ -1,18 +1,21 @@
 """The commands as click knows them: help, completion, and every verb but a plain run."""
 
+import warnings
 from importlib import import_module
 
 import click
 
 from mlsubmit import __version__
-from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.cli.usage import write_job_options
+from mlsubmit.errors import MlsubmitWarning, UsageError, did_you_mean
+from mlsubmit.host.streams import say
 
 # Each verb's module, and the line that `mlsubmit --help` shows without importing it.
 VERBS = {
     "run": ("launching", "Run a script. This is the default command."),
-    "doctor": ("doctor", "Show what was found, where, and what to fix."),
-    "params": ("scripts", "List a script's $parameters and their defaults."),
-    "scripts": ("scripts", "List the scripts that can be run by name."),
+    "doctor": ("lookups", "Show what was found, where, and what to fix."),
+    "params": ("lookups", "List a script's $parameters and their defaults."),
+    "scripts": ("lookups", "List the scripts that can be run by name."),
     "config": ("launching", "Show each option's value and where it came from."),
     "list": ("records", "List jobs, newest first."),
     "status": ("records", "Show what became of a job."),
@@ -21,10 +24,10 @@ VERBS = {
     "kill": ("records", "End a job."),
     "rerun": ("launching", "Run a recorded job again."),
     "clean": ("records", "Remove old jobs."),
-    "warm": ("warm", "List or stop warm JVMs."),
-    "gpus": ("gpus", "List GPUs and who holds them."),
-    "tune": ("tune", "Search for good hyper-parameters."),
-    "advise": ("advise", "Say why a job was slow, and what to change."),
+    "warm": ("lookups", "List or stop warm JVMs."),
+    "gpus": ("lookups", "List GPUs and who holds them."),
+    "tune": ("analysis", "Search for good hyper-parameters."),
+    "advise": ("analysis", "Say why a job was slow, and what to change."),
 }
 
 
@@ -39,14 +42,12 @@ class _Verbs(click.Group):
             hint = did_you_mean(cmd_name, VERBS) or "see `mlsubmit --help`"
             raise UsageError(f"no command {cmd_name}", hint)
         module = import_module(f"mlsubmit.cli.{VERBS[cmd_name][0]}")
-        command: click.Command = getattr(module, f"{cmd_name}_command", None) or module.command
+        command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in VERBS.items()])
-        from mlsubmit.cli.usage import write_job_options
-
         write_job_options(formatter, "Options of run")
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -75,8 +76,18 @@ def group() -> None:
 
 
 def invoke(words: list[str]) -> int:
+    said: set[str] = set()
+
+    def warn_once(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            say(f"warning: {message}")
+
     try:
-        code = group.main(words, prog_name="mlsubmit", standalone_mode=False)
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", MlsubmitWarning)
+            warnings.showwarning = warn_once
+            code = group.main(words, prog_name="mlsubmit", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
         return 2

@@ -4,12 +4,15 @@ import json
 
 import click
 
+import mlsubmit
+from mlsubmit.api.diagnostics import effective_options_of
+from mlsubmit.api.submission import Submission
 from mlsubmit.cli import run
 from mlsubmit.cli.flags import parse_flags
 from mlsubmit.cli.output import print_json, print_table
 from mlsubmit.cli.usage import JobCommand
 from mlsubmit.errors import UsageError
-from mlsubmit.options.sources import gather, working_folder
+from mlsubmit.host.folders import working_folder
 
 
 @click.command("run", cls=JobCommand)
@@ -33,9 +36,6 @@ def rerun_command(context: click.Context) -> int:
     \b
     mlsubmit rerun last --driver-memory 12g
     """
-    from mlsubmit.jobs import store
-    from mlsubmit.jobs.start import prepare_rerun
-
     reference, *words = context.meta["words"] or ["-"]
     if reference.startswith("-"):
         raise UsageError("rerun needs a job first", "write `mlsubmit rerun ID [options]`")
@@ -45,8 +45,8 @@ def rerun_command(context: click.Context) -> int:
         return 0
     if {"job", "profile"} & flags.controls.keys():
         raise UsageError("rerun takes its options from the record", "drop --job and --profile")
-    folder = store.find(reference)
-    return run.carry_out(prepare_rerun(folder, folder.read(), flags.layer(working_folder())), flags)
+    job = mlsubmit.get_job(reference)
+    return run.carry_out(Submission.again(job, flags.layer(working_folder())), flags)
 
 
 @click.command("config", cls=JobCommand)
@@ -58,21 +58,16 @@ def config_command(context: click.Context) -> None:
     mlsubmit config --job train.yaml --profile cluster
     mlsubmit config --schema > mlsubmit.schema.json
     """
-    from mlsubmit.launch.effective import effective_options
-    from mlsubmit.options.jobfile import job_schema
-
     words = context.meta["words"]
     if words == ["--schema"]:
-        print_json(job_schema())
+        print_json(mlsubmit.job_schema())
         return
     flags = parse_flags(words)
     if flags.controls.get("help"):
         click.echo(context.get_help())
         return
     top = flags.layer(working_folder())
-    options = effective_options(
-        gather(top, flags.controls.get("job"), flags.controls.get("profile"))
-    )
+    options = effective_options_of(top, flags.controls.get("job"), flags.controls.get("profile"))
     if flags.controls.get("json"):
         print_json(options)
         return

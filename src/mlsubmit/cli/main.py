@@ -5,17 +5,17 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from mlsubmit.cli import terminal
-from mlsubmit.errors import MlsubmitError, UsageError
-from mlsubmit.jobs import signals
-from mlsubmit.jobs.record import Stopped
+from mlsubmit.errors import MlsubmitError, UsageError, log_to_stderr
+from mlsubmit.host.cancel import Cancelled, handle_signals
+from mlsubmit.host.streams import say
 
 _OWN_FLAGS = ("--help", "-h", "--version")
 
 
 def main() -> NoReturn:
     _fill_closed_streams()
-    signals.stop_on_signals()
+    handle_signals()
+    log_to_stderr()
     code = run_command(sys.argv[1:])
     try:
         if sys.stdout:
@@ -37,17 +37,15 @@ def run_command(words: Sequence[str]) -> int:
     try:
         return _dispatch(list(words))
     except MlsubmitError as error:
-        terminal.say(f"error: {error}")
+        say(f"error: {error}")
         return error.exit_code
-    except Stopped as stop:
-        return stop.ending.returncode
+    except Cancelled as stop:
+        return stop.returncode
     except BrokenPipeError:
         return 141
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        terminal.say(
-            f"error: {where}{error.strerror or error}\n  hint: check free space and permissions"
-        )
+        say(f"error: {where}{error.strerror or error}\n  hint: check free space and permissions")
         return 3
 
 

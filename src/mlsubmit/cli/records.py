@@ -5,13 +5,11 @@ import json
 
 import click
 
-from mlsubmit.cli import terminal
+from mlsubmit.api.job import Job, clean_jobs, get_job, log_chunks, summaries
 from mlsubmit.cli.output import json_option, print_json, print_table
 from mlsubmit.errors import failure_text
-from mlsubmit.job import Job
-from mlsubmit.jobs import store
-from mlsubmit.jobs.logs import read_logs
-from mlsubmit.jobs.record import EXIT_TIMEOUT
+from mlsubmit.host import streams
+from mlsubmit.host.cancel import EXIT_TIMEOUT
 from mlsubmit.options.values import seconds
 
 _job_id = click.argument("reference", metavar="ID")
@@ -32,13 +30,13 @@ def list_command(name: str | None, state: str | None, limit: int | None, as_json
     # Thousands of small objects, all of them needed: collecting would only cost time.
     gc.disable()
     try:
-        jobs = store.select(store.summaries(terminal.warn), name, state)[:limit]
+        jobs = summaries(name, state)[:limit]
     finally:
         gc.freeze()
         gc.enable()
     if as_json:
         # No indent: that would take Python's slow encoder over 10,000 jobs.
-        terminal.write_all(1, f"{json.dumps(jobs, check_circular=False)}\n".encode())
+        streams.write(1, f"{json.dumps(jobs, check_circular=False)}\n".encode())
         return
     rows = [
         (
@@ -63,7 +61,7 @@ def status_command(reference: str, as_json: bool) -> None:
     \b
     mlsubmit status last
     """
-    _show(Job(store.find(reference)), as_json)
+    _show(get_job(reference), as_json)
 
 
 @click.command("logs", epilog=_ID_HELP)
@@ -76,13 +74,12 @@ def logs_command(reference: str, follow: bool, as_json: bool) -> None:
     \b
     mlsubmit logs -f last 2>/dev/null
     """
-    folder = store.find(reference)
-    job = Job(folder)
+    job = get_job(reference)
     if as_json:
         print_json({"stdout": "".join(job.logs(follow=follow)), "jvm": "".join(job.logs(jvm=True))})
         return
-    for name, data in read_logs(folder, lambda: not follow or job.state.is_final):
-        terminal.write_all(1 if name == "stdout" else 2, data)
+    for name, data in log_chunks(job, follow):
+        streams.write(1 if name == "stdout" else 2, data)
 
 
 @click.command("wait", epilog=_ID_HELP)
@@ -97,16 +94,16 @@ def wait_command(reference: str, timeout: str | None, as_json: bool) -> int:
     \b
     mlsubmit wait "$(mlsubmit -f train.dml --detach)"
     """
-    job = Job(store.find(reference))
+    job = get_job(reference)
     try:
         job.wait(seconds(timeout) if timeout else None, check=False)
     except TimeoutError as error:
-        terminal.say(str(error))
+        streams.say(str(error))
         return EXIT_TIMEOUT
     if as_json:
         print_json(job.status())
     if job.returncode:
-        terminal.say(f"error: {failure_text(job.status())}")
+        streams.say(f"error: {failure_text(job.status())}")
     return job.returncode or 0
 
 
@@ -119,11 +116,11 @@ def kill_command(reference: str, as_json: bool) -> None:
     \b
     mlsubmit kill train
     """
-    job = Job(store.find(reference))
+    job = get_job(reference)
     known = len(job.status()["warnings"])
     status = job.kill().status()
     for warning in status["warnings"][known:]:
-        terminal.warn(warning)
+        streams.say(f"warning: {warning}")
     if as_json:
         print_json(status)
     else:
@@ -142,7 +139,7 @@ def clean_command(older_than: str, dry_run: bool, as_json: bool) -> None:
     \b
     mlsubmit clean --older-than 7d
     """
-    removed = store.remove_older_than(seconds(older_than), dry_run=dry_run)
+    removed = clean_jobs(older_than, dry_run=dry_run)
     if as_json:
         print_json({"removed": removed})
     else:

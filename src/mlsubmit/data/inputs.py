@@ -3,15 +3,14 @@
 import errno
 import os
 import re
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Any, Literal
 
 from mlsubmit.data import described, matrices, settings, sidecar
 from mlsubmit.data.delimited import Table
 from mlsubmit.data.request import Request
-from mlsubmit.data.textfile import File, Progress
+from mlsubmit.data.textfile import File
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.options import limits
 from mlsubmit.options.values import is_uri, java_spelling
@@ -37,10 +36,11 @@ def stage(
     progress: Callable[[str], None] | None,
     read: Mapping[str, str] | None = None,
     package: str = "org.apache.sysds",
+    origin: str | None = None,
 ) -> str:
     """Returns the path to bind to `$name`. Writes only inside `folder`.
 
-    `source` is a path, "-" for stdin, a remote URI (returned as it is) or a Python object.
+    `source` is a file or folder, a remote URI (returned as it is) or a Python object.
     `read` holds the named arguments of the script's read(), with "" for one that is computed.
     `package` is the runtime's Java package.
     """
@@ -48,9 +48,7 @@ def stage(
         source = os.fspath(source)
     if isinstance(source, str) and is_uri(source):
         return source
-    origin = type(source).__name__
-    if isinstance(source, str):
-        origin = "standard input" if source == "-" else source
+    origin = origin or (source if isinstance(source, str) else type(source).__name__)
     # A fixed name, because Hadoop reads meaning into _, ., [, the comma and the suffix.
     target = folder / "data"
     given = settings.parse(csv)
@@ -74,7 +72,7 @@ def stage(
 
 def _stage(source: object, request: Request) -> sidecar.Sidecar | None:
     if isinstance(source, str):
-        return _stage_path(_regular_file(source, request), request)
+        return _stage_path(Path(source).absolute(), request)
     if request.kind == "scalar":
         return _stage_scalar(source, request)
     if "" in (request.read.get("header"), request.read.get("sep")):
@@ -82,28 +80,6 @@ def _stage(source: object, request: Request) -> sidecar.Sidecar | None:
     from mlsubmit.data import objects
 
     return objects.stage(source, request)
-
-
-def _regular_file(source: str, request: Request) -> Path:
-    """The path itself, or a copy of what a pipe delivers, since a pipe can be read only once."""
-    path = Path(source).absolute()
-    if source == "-":
-        if sys.stdin is None or sys.stdin.isatty():
-            raise request.error("nothing is piped in", "pipe the data in, or name a file")
-        return _spool(sys.stdin.buffer, request)
-    if path.is_dir() or (path.is_file() and path.parts[1] not in ("dev", "proc")):
-        return path
-    with path.open("rb") as pipe:
-        return _spool(pipe, request)
-
-
-def _spool(pipe: BinaryIO, request: Request) -> Path:
-    copy, progress = request.target.with_name("piped"), Progress(request, "receiving")
-    with copy.open("wb") as out:
-        while chunk := pipe.read(1 << 20):
-            out.write(chunk)
-            progress.update(out.tell(), None)
-    return copy
 
 
 def _stage_path(path: Path, request: Request) -> sidecar.Sidecar | None:

@@ -5,15 +5,13 @@ import io
 import os
 import re
 import shutil
-import stat
 import struct
 from array import array
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from mlsubmit.data import sidecar
 from mlsubmit.data.written import Cell, Written, npy_header
 from mlsubmit.errors import MlsubmitError, UsageError
 from mlsubmit.options.values import java_spelling
@@ -39,42 +37,14 @@ def check_target(name: str, target: str) -> None:
                 f"{problem}: it is a folder", f"name a file, such as {path / name}.csv"
             )
         folder = Path(os.path.realpath(path)).parent
-        if not _is_stream(path) and not folder.is_dir():
+        if not is_stream(path) and not folder.is_dir():
             raise UsageError(f"{problem}: there is no folder {folder}", "create it first")
-        needed = ([path] if path.exists() else []) + ([] if _is_stream(path) else [folder])
+        needed = ([path] if path.exists() else []) + ([] if is_stream(path) else [folder])
     except OSError as error:
         raise UsageError(f"{problem}: {error.strerror}", "choose another path") from None
     for item in needed:
         if not os.access(item, os.W_OK):
             raise UsageError(f"{problem}: {item} is not writable", "choose another path")
-
-
-def deliver(targets: Mapping[Path, Path | BinaryIO]) -> None:
-    """Converts every output, and only then replaces each target in one step."""
-    files: list[tuple[Path, Path]] = []
-    streams: list[tuple[Path, Path | BinaryIO]] = []
-    with ExitStack() as cleanup:
-        for written, target in targets.items():
-            named = target if isinstance(target, Path) else Path("standard output")
-            if isinstance(target, Path) and not _is_stream(target):
-                final = Path(os.path.realpath(target))  # a link stays a link
-                draft = final.with_name(f".mlsubmit-{os.urandom(6).hex()}.tmp")
-                files.append((draft, final))
-            else:
-                final = draft = written.with_name(written.name + ".out")
-                streams.append((draft, target))
-            cleanup.callback(draft.unlink, missing_ok=True)
-            with explained(written, named):
-                _convert(written, draft, named, like=final)
-        for draft, final in files:
-            with explained(draft, final):
-                draft.replace(final)
-            # Left by an earlier write(), these would now make the new file unreadable.
-            for stale in (sidecar.path_of(final), final.with_name(f".{final.name}.crc")):
-                with suppress(OSError):
-                    stale.unlink()
-        for draft, target in streams:
-            _pour(draft, target)
 
 
 @contextmanager
@@ -98,41 +68,26 @@ def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Whether the path is a device, a pipe or an open descriptor, which must not be replaced."""
     descriptor = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
     return descriptor or (path.exists() and not path.is_file())
 
 
-def _pour(draft: Path, target: Path | BinaryIO) -> None:
-    with draft.open("rb") as source:
-        if isinstance(target, Path):
-            with explained(draft, target), target.open("ab") as device:
-                shutil.copyfileobj(source, device)
-        else:
-            shutil.copyfileobj(source, target)
-            target.flush()
+def convert(written: Path, out: BinaryIO, target: Path) -> None:
+    """Writes one output in the format that the name of `target` asks for."""
+    data, suffix = Written(written), _suffix(target)
+    if not target.name.lower().endswith(".gz"):
+        _write(data, out, suffix)
+        return
+    import gzip
 
-
-def _convert(written: Path, draft: Path, named: Path, like: Path) -> None:
-    data, suffix = Written(written), _suffix(named)
-    with draft.open("xb") as file:
-        if like != draft and like.exists():
-            draft.chmod(stat.S_IMODE(like.stat().st_mode))
-        if named.name.lower().endswith(".gz"):
-            import gzip
-
-            plain = written.with_name(written.name + ".plain")
-            with plain.open("w+b") as source, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                _write(data, source, suffix)
-                source.seek(0)
-                shutil.copyfileobj(source, packed)
-            plain.unlink()
-        else:
-            _write(data, file, suffix)
-        file.flush()
-        if like != draft:
-            os.fsync(file.fileno())
+    plain = written.with_name(written.name + ".plain")
+    with plain.open("w+b") as source, gzip.GzipFile("", "wb", 6, out, mtime=0) as packed:
+        _write(data, source, suffix)
+        source.seek(0)
+        shutil.copyfileobj(source, packed)
+    plain.unlink()
 
 
 def _write(data: Written, out: BinaryIO, suffix: str) -> None:

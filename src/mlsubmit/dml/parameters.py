@@ -76,6 +76,22 @@ def _remedy(script: Script, name: str, unused: list[str]) -> str:
     return f"add -nvargs {name}=VALUE; `mlsubmit params` lists them all"
 
 
+def written_parameters(script: Script) -> dict[str, str]:
+    """Each $parameter that a write() takes as its path, with the place of that call."""
+    found = {}
+    for file in script.files:
+        holds = {
+            variable: values[0]
+            for variable, values in _assignments(file.scan).items()
+            if len(values) == 1
+        }
+        for call in file.scan.calls("write", "save"):
+            path = _through(call.arguments[1], holds) if len(call.arguments) > 1 else []
+            if len(path) == 1 and path[0].kind == "parameter":
+                found[path[0].text[1:]] = f"{file.shown}:{file.scan.line(call.start)}"
+    return found
+
+
 def read_arguments(script: Script, name: str, given: Mapping[str, str]) -> dict[str, str]:
     """The named arguments of the read() of `$name`. One that is not a constant is ""."""
     for file in script.files:

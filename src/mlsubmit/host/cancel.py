@@ -1,9 +1,12 @@
 """The token through which signals, a timeout, `kill` and `Session.close` all end a job."""
 
+import contextlib
+import signal
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-EXIT_TIMEOUT = 124
+EXIT_TIMEOUT, EXIT_INTERRUPTED, EXIT_CLOSED_PIPE, EXIT_KILLED = 124, 130, 141, 143
 # How often anything that waits looks at the token.
 TICK_SECONDS = 0.05
 
@@ -52,3 +55,46 @@ class Cancel:
         while (left := until - time.monotonic()) > 0:
             time.sleep(min(left, TICK_SECONDS))
             self.check()
+
+
+def killed_on_request() -> Cancelled:
+    return Cancelled(EXIT_KILLED, "killed on request")
+
+
+_signalled: list[Cancel] = []
+
+
+def handle_signals() -> None:
+    """For the main thread of a process of ours. Under nohup, SIGHUP stays ignored."""
+    for number in _stopping_signals():
+        if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _on_signal)
+
+
+@contextlib.contextmanager
+def signals_set(cancel: Cancel) -> Iterator[None]:
+    """In this block a handled signal sets the token. Outside it, one raises `Cancelled`."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    _signalled.append(cancel)
+    try:
+        yield
+    finally:
+        _signalled.pop()
+
+
+def _on_signal(number: int, frame: object) -> None:
+    reason = Cancelled(128 + number, f"stopped by {signal.Signals(number).name}")
+    if _signalled:
+        _signalled[-1].set(reason)
+        return
+    # A second Ctrl-C must not cut short the clean-up, which is bounded anyway.
+    for each in _stopping_signals():
+        signal.signal(each, lambda number, frame: None)
+    raise reason
+
+
+def _stopping_signals() -> list[signal.Signals]:
+    names = ("SIGINT", "SIGTERM", "SIGHUP")
+    return [getattr(signal, name) for name in names if hasattr(signal, name)]

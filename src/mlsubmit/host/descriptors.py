@@ -6,6 +6,7 @@ its JVM alive, for as long as that child lives.
 
 import os
 import select
+import stat
 import threading
 from collections.abc import Iterable
 
@@ -65,13 +66,14 @@ def read(descriptor: int, cancel: Cancel) -> bytes:
 def write_all(descriptor: int, data: bytes, cancel: Cancel) -> None:
     """Waits for a slow reader. A pipe with any room takes PIPE_BUF bytes without blocking."""
     poller, view = select.poll(), memoryview(data)
+    step = len(data) if stat.S_ISREG(os.fstat(descriptor).st_mode) else select.PIPE_BUF
     poller.register(descriptor, select.POLLOUT)
     while view:
         if not poller.poll(TICK_SECONDS * 1000):
             cancel.check()
             continue
         try:
-            view = view[os.write(descriptor, view[: select.PIPE_BUF]) :]
+            view = view[os.write(descriptor, view[:step]) :]
         except BlockingIOError:
             cancel.check()
 

@@ -11,6 +11,13 @@ from mlsubmit.host.files import could_write, make_private
 PACKAGE = Path(__file__).parents[1]
 
 
+def working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except OSError:
+        raise SetupError("the working directory no longer exists", "cd to one that does") from None
+
+
 def config_file() -> Path:
     return _root("XDG_CONFIG_HOME", ".config", "Application Support") / "config.yaml"
 

@@ -1,9 +1,10 @@
 """A Spark, a runtime and a Java that fit each other."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from mlsubmit.errors import SetupError
-from mlsubmit.host.java import Java, find_java
+from mlsubmit.host.java import Java, find_java, inspect_java
 from mlsubmit.host.runtime import Runtime, find_runtime
 from mlsubmit.host.spark import Spark, find_spark
 
@@ -39,8 +40,8 @@ def find_installation(spark_home: str | None, runtime_home: str | None) -> Insta
 def find_fitting_java(spark: Spark, runtime: Runtime) -> Java:
     """Raises `SetupError` if there is none, or if Spark and the runtime do not go together."""
     pair = f"{runtime.product} {runtime.version} on Spark {spark.version}"
-    oldest, newest = next(java for since, java in _JAVA_BY_SPARK.items() if spark.release >= since)
-    suitable = range(max(oldest, runtime.least_java), newest + 1)
+    for_spark = _java_versions(spark)
+    suitable = range(max(for_spark.start, runtime.least_java), for_spark.stop)
     if not suitable or runtime.is_systemml != (spark.release < (3, 0)):
         wanted = "2.4" if runtime.is_systemml else "3.5"
         raise SetupError(
@@ -49,3 +50,14 @@ def find_fitting_java(spark: Spark, runtime: Runtime) -> Java:
             f"set SPARK_HOME or --spark-home to a Spark {wanted}",
         )
     return find_java(suitable, pair)
+
+
+def find_java_for(spark: Spark, home: str | None) -> Java:
+    """For a helper that needs no runtime: the Java at `home`, or if that is gone any that fits."""
+    known = inspect_java(Path(home), "the job's record") if home else None
+    return known or find_java(_java_versions(spark), f"Spark {spark.version}")
+
+
+def _java_versions(spark: Spark) -> range:
+    oldest, newest = next(java for since, java in _JAVA_BY_SPARK.items() if spark.release >= since)
+    return range(oldest, newest + 1)

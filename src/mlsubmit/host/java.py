@@ -52,7 +52,7 @@ def find_java(suitable: range, needed_by: str) -> Java:
     needs = f"{needed_by} needs Java {describe_range(suitable)}"
     install = f"install it with `{install_command(suitable)}`"
     if variable := os.environ.get("JAVA_HOME"):
-        java = _inspect(Path(variable).absolute(), "JAVA_HOME")
+        java = inspect_java(Path(variable).absolute(), "JAVA_HOME")
         if java and java.major in suitable:
             return java
         problem = f"is Java {java.version}, but {needs}" if java else "has no working bin/java"
@@ -89,15 +89,15 @@ def _others() -> Iterator[Java]:
     for folder in os.get_exec_path():
         if os.access(f"{folder}/java", os.X_OK):
             home = Path(folder, "java").resolve().parent.parent
-            if java := _inspect(home, "PATH", Path(folder, "java")):
+            if java := inspect_java(home, "PATH", Path(folder, "java")):
                 yield java
     for pattern in (f"{glob.escape(sys.base_prefix)}/lib/jvm", *USUAL_FOLDERS):
         for folder in sorted(glob.glob(os.path.expanduser(pattern))):  # noqa: PTH111, PTH207
-            if java := _inspect(Path(folder), "a usual install folder"):
+            if java := inspect_java(Path(folder), "a usual install folder"):
                 yield java
 
 
-def _inspect(home: Path, found_by: str, command: Path | None = None) -> Java | None:
+def inspect_java(home: Path, found_by: str, command: Path | None = None) -> Java | None:
     command = command or home / "bin" / "java"
     if not os.access(command, os.X_OK):
         return None

@@ -24,7 +24,7 @@ _KILL_SECONDS = 10
 def spawn(
     argv: Sequence[str | Path],
     *,
-    env: Mapping[str, str] | None = None,
+    env: Mapping[str, str | None] | None = None,
     cwd: Path | None = None,
     stdin: Stream = NOWHERE,
     stdout: Stream = NOWHERE,
@@ -33,13 +33,18 @@ def spawn(
 ) -> Process:
     """In a session of its own, so that signals reach it through us and its children with it.
 
-    `env` is laid over our own environment. Raises `OSError`.
+    `env` is laid over our own environment, and None removes a variable. Raises `OSError`.
     """
+    merged = {**os.environ, **(env or {})}
     # A fork at this moment would copy the pipe on which Popen waits for the exec.
     with descriptors.fork_lock:
-        return subprocess.Popen(  # noqa: TID251
-            argv,
-            env={**os.environ, **env} if env else None,
+        return subprocess.Popen(
+            [_encodable(word) for word in argv],
+            env={
+                _encodable(name): _encodable(value)
+                for name, value in merged.items()
+                if value is not None
+            },
             cwd=cwd,
             stdin=stdin,
             stdout=stdout,
@@ -47,6 +52,12 @@ def spawn(
             pass_fds=fds,
             start_new_session=True,
         )
+
+
+def _encodable(text: str | Path) -> str:
+    """Text from a file need not fit an ASCII locale, and our JVMs read UTF-8."""
+    encoding = sys.getfilesystemencoding().replace("ascii", "utf-8")
+    return os.fsdecode(os.fspath(text).encode(encoding, "surrogateescape"))
 
 
 def run(

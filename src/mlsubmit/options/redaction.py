@@ -2,15 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mlsubmit.options.spec import JobSpec
+from mlsubmit.options.spec import OPTIONS, JobSpec
+from mlsubmit.options.values import PLAIN_NUMBER, Argument
 
 REDACTED = "*********(redacted)"
-# Spark's own pattern, which it tries on keys and on values.
-_SECRET = re.compile(r"secret|password|token|access[._]?key|credential", re.IGNORECASE)
+IN_MEMORY = "(in memory)"
+# Spark's own pattern, and what Hadoop's connectors and JDBC drivers call their secrets.
+_SECRET = re.compile(
+    r"secret|passw(?:or)?d|passphrase|pwd|token(?!i[sz])|credential"
+    r"|(?:access|account|api|private)[._-]?key",
+    re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,500}:)([^\s/]{1,500})(?=@)")
 _PLAIN_PATH = r"(?:[a-z0-9]+:)?[^\s=:@?/]*/[^=@?]*|[\w.-]+\.(?:csv|tsv|txt|npy|mtx|gz)"
-# Blanking out every "1" because of max_tokens=1 would only ruin the log.
+# Blanking out every "1" because of password=1 would only ruin the log.
 _SHORTEST_SCRUBBED = 4
 
 
@@ -21,32 +28,100 @@ class Secrets(NamedTuple):
 
     def hides(self, key: str, value: str) -> bool:
         """A path such as data/tokens.csv is not made secret by its spelling."""
-        if _SECRET.search(key) or _SECRET.search(self.templates.get(value, "")):
+        if _names_secret(key, value) or _names_secret(self.templates.get(value, ""), value):
             return True
-        return bool(_SECRET.search(value)) and not re.fullmatch(_PLAIN_PATH, value)
+        if _URL_PASSWORD.search(value):
+            return True
+        uncounted = re.sub(r"(?i)token[\w.]{1,40}=[0-9]{1,9}(?!\S)", "", value)
+        return bool(_SECRET.search(uncounted)) and not re.fullmatch(_PLAIN_PATH, value)
 
     def shown(self, key: str, value: str) -> str:
         return REDACTED if self.hides(key, value) else value
 
     def of(self, spec: JobSpec) -> list[str]:
-        found = [value for value in (spec.principal, spec.keytab) if value]
-        for _, key, value in entries_to_guard(spec):
-            if self.hides(key, value):
-                found += [value, *_embedded(value)]
+        """The texts to take out of logs and messages."""
+        found = []
+        for name, key, text in entries(spec):
+            if self._hides_entry(name, key, text):
+                found += [text, *_embedded(text)]
+            found += [password for _, password in _URL_PASSWORD.findall(text)]
         return found
 
+    def sources(self, spec: JobSpec) -> dict[str, str]:
+        """The ${env:NAME} of each secret that came whole from one, so that it can be read again."""
+        return {
+            key: self.templates[text]
+            for name, key, text in entries(spec)
+            if key
+            and self._hides_entry(name, key, text)
+            and re.fullmatch(r"\$\{env:[^}]*\}", self.templates.get(text, ""))
+        }
 
-def entries_to_guard(spec: JobSpec) -> Iterator[tuple[str, str, str]]:
-    """The option, key and text of each entry that could be a secret."""
-    for name in ("conf", "env", "set"):
-        yield from ((name, key, text) for key, text in getattr(spec, name).items())
-    yield from (("nvargs", key, argument.text) for key, argument in spec.nvargs.items())
+    def options(self, spec: JobSpec) -> dict[str, Any]:
+        """The options that differ from their defaults, as JSON without secrets."""
+        shown: dict[str, Any] = {}
+        for name, value in spec._asdict().items():
+            if isinstance(value, Mapping):
+                if value:
+                    shown[name] = {key: self._json(name, key, item) for key, item in value.items()}
+            elif isinstance(value, tuple):
+                if value:
+                    shown[name] = [self._json(name, key, item) for key, item in _keyed(value)]
+            elif value != JobSpec._field_defaults[name]:
+                shown[name] = self._json(name, "", value)
+        return shown
+
+    def _json(self, name: str, key: str, value: object) -> object:
+        if name == "inputs" and not isinstance(value, str):
+            return IN_MEMORY
+        text = value.text if isinstance(value, Argument) else value
+        if isinstance(text, str) and self._hides_entry(name, key, text):
+            return REDACTED
+        plain = value.to_json() if isinstance(value, Argument) else value
+        return without_passwords(plain) if isinstance(plain, str) else plain
+
+    def _hides_entry(self, name: str, key: str, text: str) -> bool:
+        secret = OPTIONS[name].secret
+        return secret == "always" or (secret == "maybe" and self.hides(key, text))
+
+
+def entries(spec: JobSpec) -> Iterator[tuple[str, str, str]]:
+    """The option, the key and the text of each value."""
+    for name, value in spec._asdict().items():
+        for key, item in _keyed(value):
+            if isinstance(item, str | Argument):
+                yield name, key, item.text if isinstance(item, Argument) else item
+
+
+def _keyed(value: object) -> Iterable[tuple[str, object]]:
+    """In a list of words, a bare flag is the key of the word that follows it."""
+    if isinstance(value, Mapping):
+        return value.items()
+    items = value if isinstance(value, tuple) else (value,)
+    flags = [
+        item if isinstance(item, str) and re.fullmatch("-[^=]*", item) else "" for item in items
+    ]
+    return zip(["", *flags], items, strict=False)
+
+
+def without_passwords(text: str) -> str:
+    """Any URL in it keeps all but its password."""
+    return _URL_PASSWORD.sub(lambda found: found[1] + REDACTED, text)
+
+
+def _names_secret(name: str, value: str) -> bool:
+    if name in ("PWD", "OLDPWD"):
+        return False
+    # max_tokens=1000 counts tokens; api_token=1000 is one.
+    if len(value) < 10 and re.fullmatch(f"{PLAIN_NUMBER}|TRUE|FALSE", value):
+        name = re.sub(r"(?i)token(?=[\w.])", "", name)
+    return bool(_SECRET.search(name))
 
 
 def _embedded(value: str) -> Iterator[str]:
     """The secret part of a value such as `-Ddb.password=x` or `jdbc:...?password=x`."""
-    for key, part in re.findall(r"([\w.-]{1,200})=([^\s&;]+)", value):
-        if _SECRET.search(key):
+    for key, part in re.findall(r"([\w.-]{1,200})=(?=([^\s&;]{1,4000}))", value):
+        if _names_secret(key, part):
             yield part.strip("\"'")
 
 

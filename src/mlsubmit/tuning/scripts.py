@@ -8,14 +8,12 @@ from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 
-from mlsubmit.api import Session
-from mlsubmit.dml.parameters import parameters
+from mlsubmit.api.diagnostics import list_params
+from mlsubmit.api.submission import Session, Submission
 from mlsubmit.errors import MlsubmitWarning, UsageError, did_you_mean
-from mlsubmit.jobs.start import prepare_job
-from mlsubmit.launch.prepared import Prepared
+from mlsubmit.host.folders import working_folder
 from mlsubmit.options.jobfile import read_job
 from mlsubmit.options.layers import Layer
-from mlsubmit.options.sources import gather, working_folder
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import Bare, parse_argument
 from mlsubmit.tuning.space import TOP, Choice, Params, as_text
@@ -31,7 +29,7 @@ class ScriptRunner:
         # Read once, so that editing the files does not change a study that is running.
         self._layers, named = read_job(study.path)
         self._profile = os.environ.get("MLSUBMIT_PROFILE") or named
-        job = self._check()
+        job = self._check().plan
         self._is_named = any("name" in layer.values for layer in self._layers)
         self._times_warm_runs = study.target.timed and job.spec.warm
         # A used JVM is faster, which would favour late trials; and it keeps its GPUs from others.
@@ -42,7 +40,7 @@ class ScriptRunner:
         self._sessions: list[Session] = []
         self._idle: list[Session] = []
         self._is_closed = False
-        self.setup = digest([layer.values for layer in self._layers], job.script.content)
+        self.setup = digest([layer.values for layer in self._layers], job.script)
 
     def run(self, number: int, params: Params, folder: Path) -> Trial:
         options = _options(params)
@@ -101,7 +99,7 @@ class ScriptRunner:
                 return self._sessions[-1]
             return self._idle.pop()
 
-    def _check(self) -> Prepared:
+    def _check(self) -> Submission:
         """Finds now what would otherwise fail some trial, or make all of them equal."""
         study = self._study
         if not any("script" in layer.values for layer in self._layers):
@@ -115,13 +113,16 @@ class ScriptRunner:
             if "-" in (layer.values.get("script"), *sources):
                 raise UsageError(f"{study.path}: trials cannot share stdin", "name a file, not -")
         first = {p.name: p.value_at(0) for p in study.space.parameters}
-        job = self._prepare(first)
-        known = [parameter.name for parameter in parameters(job.script)]
+        submission = self._prepare(first)
+        job = submission.plan
+        # Only the driver can read a script at a URI.
+        found = job.script and list_params(str(job.spec.script), runtime_home=job.spec.runtime_home)
+        known = [parameter["name"] for parameter in found or ()]
         for p in study.space.parameters:
             if _option(p.name) != "nvargs":
                 for value in p.values[1:] if isinstance(p, Choice) else [p.value_at(TOP)]:
                     self._prepare({**first, p.name: value})
-            elif job.script.files and p.name not in known:
+            elif job.script and p.name not in known:
                 raise UsageError(
                     f"{study.parameters.place(p.name)}: the script does not use ${p.name}",
                     did_you_mean(p.name, known) or "`mlsubmit params SCRIPT` lists what it takes",
@@ -130,12 +131,12 @@ class ScriptRunner:
             if path not in (None, "-", os.devnull) and job.id not in str(path):
                 message = f"every trial overwrites the output {name}; put ${{job.id}} in its path"
                 warnings.warn(message, MlsubmitWarning, stacklevel=1)
-        return job
+        return submission
 
-    def _prepare(self, params: Params) -> Prepared:
+    def _prepare(self, params: Params) -> Submission:
         places = self._study.parameters
         top = Layer(_options(params), working_folder(), lambda _, name: places.place(name or ""))
-        return prepare_job(gather(top, self._layers, self._profile), top.base)
+        return Submission.of(top, self._layers, self._profile)
 
 
 def _option(name: str) -> str:

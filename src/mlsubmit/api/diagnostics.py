@@ -1,0 +1,199 @@
+"""Questions about this machine and its scripts. Each answer is its command's `--json`."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from mlsubmit.api.submission import JobFiles, keywords
+from mlsubmit.backends.pool import Pool
+from mlsubmit.dml import catalog
+from mlsubmit.dml.parameters import parameters
+from mlsubmit.dml.script import load_script
+from mlsubmit.errors import MlsubmitError, SetupError, UsageError
+from mlsubmit.host import folders
+from mlsubmit.host import java as javas
+from mlsubmit.host.blas import automatic_blas
+from mlsubmit.host.gpu.leases import survey
+from mlsubmit.host.installation import Installation, find_fitting_java
+from mlsubmit.host.machine import default_driver_memory, memory_bytes
+from mlsubmit.host.runtime import find_runtime
+from mlsubmit.host.site import site_properties
+from mlsubmit.host.spark import find_spark
+from mlsubmit.jvm import probe
+from mlsubmit.options.keywords import Options, StrPath
+from mlsubmit.options.layers import Layer
+from mlsubmit.options.spec import OPTIONS
+from mlsubmit.options.values import format_size
+from mlsubmit.planning.effective import options_and_origins
+from mlsubmit.planning.profiles import gather
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_Found = TypeVar("_Found")
+_JAVA_FOR_THE_DEFAULTS = range(17, 22)
+
+
+def doctor(
+    *, spark_home: StrPath | None = None, runtime_home: StrPath | None = None
+) -> dict[str, Any]:
+    """What a job would find, each part on its own so that one fault hides no other."""
+    folders.working_folder()  # without one, a sound Java would seem not to start
+    checks: list[dict[str, Any]] = []
+
+    def look(
+        name: str, find: Callable[[], _Found], describe: Callable[[_Found], str] = str
+    ) -> _Found | None:
+        try:
+            found = find()
+            checks.append({"name": name, "ok": True, "detail": describe(found), "fix": None})
+        except MlsubmitError as error:
+            checks.append({"name": name, "ok": False, "detail": error.message, "fix": error.hint})
+            return None
+        return found
+
+    spark = look(
+        "spark",
+        lambda: find_spark(_path(spark_home)),
+        lambda s: f"{s.version} at {s.home}, from {s.found_by}",
+    )
+    runtime = look(
+        "runtime",
+        lambda: find_runtime(_path(runtime_home)),
+        lambda r: f"{r.product} {r.version} at {r.jar}, from {r.found_by}",
+    )
+    java = look(
+        "java",
+        lambda: _working(
+            find_fitting_java(spark, runtime)
+            if spark and runtime
+            else javas.find_java(_JAVA_FOR_THE_DEFAULTS, "the embedded SystemDS")
+        ),
+        lambda java: f"{java.version} at {java.home}, from {java.found_by}",
+    )
+    if spark:
+        look(
+            "site",
+            lambda: site_properties(spark, None),
+            lambda site: f"{len(site)} properties in {spark.conf_folder / 'spark-defaults.conf'}",
+        )
+    look("bash", _bash, lambda path: f"{path}, which spark-submit needs")
+    hadoop = os.environ.get("HADOOP_CONF_DIR") or os.environ.get("YARN_CONF_DIR")
+    look("hadoop", lambda: hadoop or "not configured; --master yarn needs HADOOP_CONF_DIR")
+    look(
+        "memory",
+        memory_bytes,
+        lambda size: f"{format_size(size)}; the driver's default is {default_driver_memory()}",
+    )
+    look(
+        "blas", automatic_blas, lambda found: f"{found[0].name if found[0] else 'java'}: {found[1]}"
+    )
+    look(
+        "home",
+        folders.cache_folder,
+        lambda cache: f"jobs in {folders.jobs_folder()}, caches in {cache}",
+    )
+    look(
+        "gpu",
+        list_gpus,
+        lambda gpus: (
+            gpus["problem"] or f"driver {gpus['driver']}, {len(gpus['devices'])} device(s)"
+        ),
+    )
+    if spark and runtime and java:
+        look("driver", lambda: probe.findings(Installation(spark, runtime, java)), _unproven)
+    return {"ok": all(check["ok"] for check in checks), "checks": checks}
+
+
+def list_gpus() -> dict[str, Any]:
+    """This machine's GPUs and who holds them."""
+    return survey(os.environ).as_json()
+
+
+def list_scripts(*, runtime_home: StrPath | None = None) -> list[dict[str, Any]]:
+    """The scripts that can be run by name."""
+    return [
+        {"name": each.name, "origin": each.origin, "path": each.address, "summary": each.summary()}
+        for each in catalog.entries(find_runtime(_path(runtime_home)))
+    ]
+
+
+def list_params(script: StrPath, *, runtime_home: StrPath | None = None) -> list[dict[str, Any]]:
+    """A script's $parameters, with the default of each optional one."""
+    cwd = folders.working_folder()
+    location = OPTIONS["script"].kind.parse(script, cwd)
+    loaded = load_script(location, find_runtime(_path(runtime_home)), cwd)
+    if not loaded.files:
+        raise UsageError(f"{script} is not on this machine", "copy it here first")
+    return [
+        {"name": each.name, "required": each.default is None, "default": each.default}
+        for each in parameters(loaded)
+    ]
+
+
+def effective_options(
+    script: StrPath | None = None,
+    *,
+    job: JobFiles = None,
+    profile: str | None = None,
+    **options: "Unpack[Options]",
+) -> dict[str, dict[str, Any]]:
+    """The value that `submit` would give each option, and where it came from."""
+    return effective_options_of(keywords({"script": script, **options}), job, profile)
+
+
+def effective_options_of(
+    top: Layer, job: JobFiles, profile: str | None
+) -> dict[str, dict[str, Any]]:
+    return options_and_origins(gather(top, job, profile))
+
+
+def list_warm_jvms() -> list[dict[str, Any]]:
+    """The JVMs that `warm=True` has left running on this machine."""
+    found = [(slot.info(), slot.is_busy()) for slot in Pool.shared().running()]
+    now = time.time()
+    return [
+        {
+            "pid": jvm.pid,
+            "state": "busy" if is_busy else "idle",
+            "jobs": jvm.jobs,
+            "idle_seconds": 0 if is_busy else round(now - (jvm.last_used or now)),
+            "master": jvm.master,
+            "driver_memory": jvm.driver_memory,
+            "gpus": list(jvm.gpus),
+            "cwd": jvm.cwd,
+        }
+        for jvm, is_busy in found
+    ]
+
+
+def stop_warm_jvms() -> list[int | None]:
+    """Returns their pids. A job that is running in one fails."""
+    stopped = []
+    for slot in Pool.shared().running():
+        stopped.append(slot.info().pid)
+        slot.stop()
+    return stopped
+
+
+def _path(given: StrPath | None) -> str | None:
+    return None if given is None else os.fspath(given)
+
+
+def _unproven(findings: list[probe.Finding]) -> str:
+    return "; ".join(each.detail for each in findings if not each.proven) or "passes its probe"
+
+
+def _working(java: javas.Java) -> javas.Java:
+    """A release file is enough for a plan; a doctor has to see it start."""
+    if javas.ask_version(java.executable, java.found_by) is None:
+        raise SetupError(f"{java.executable} does not start", "reinstall it, or set JAVA_HOME")
+    return java
+
+
+def _bash() -> str:
+    if path := shutil.which("bash"):
+        return path
+    raise SetupError("bash is not on PATH, and spark-submit needs it", "install bash")

@@ -1,0 +1,95 @@
+"""`Plan`: the public view of a `LaunchPlan`, without its secrets."""
+
+import json
+import shlex
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from mlsubmit.backends import command
+from mlsubmit.options.redaction import IN_MEMORY, REDACTED, without_passwords
+from mlsubmit.options.spec import JobSpec
+from mlsubmit.planning.plan import TAG, LaunchPlan
+
+
+class _Command(NamedTuple):
+    argv: list[str]
+    env: dict[str, str]
+    runtime_args: list[str]
+
+
+class Plan(_Command):
+    """The command, the variables laid over the environment, and the runtime's arguments.
+
+    The arguments reach the driver in a file. `details` has the rest of what would run.
+    """
+
+    details: Mapping[str, Any] = {}
+
+    def __str__(self) -> str:
+        assignments = [f"{name}={shlex.quote(value)}" for name, value in self.env.items()]
+        lines = [" ".join([*assignments, shlex.join(self.argv)])]
+        lines.append(f"# runtime arguments: {shlex.join(self.runtime_args)}")
+        for title, detail in self.details.items():
+            if detail:
+                lines.append(
+                    f"# {title.replace('_', ' ')}: {json.dumps(detail, ensure_ascii=False)}"
+                )
+        return "\n".join(lines)
+
+
+def plan_of(plan: LaunchPlan, backend: str) -> Plan:
+    """A placeholder is shown as what it stands for, or else as <its name>."""
+    late: dict[str, list[str]] = {}
+
+    def show(name: str, subject: str) -> str:
+        if name == TAG:
+            return plan.tag
+        subjects = late.setdefault(name, [])
+        subjects += [without_passwords(subject)] if subject and subject not in subjects else []
+        return subject or f"<{name}>"
+
+    shown, secrets = plan.resolved(show), plan.secrets
+    jvm, request, policy = shown.jvm, shown.request, shown.policy
+    hidden_words = secrets.of(JobSpec(spark_arg=jvm.args))
+    jvm = jvm._replace(args=tuple(REDACTED if word in hidden_words else word for word in jvm.args))
+    env = {name: secrets.shown(name, value) for name, value in jvm.env.items()}
+    view = Plan(command.command(jvm), env, [*map(without_passwords, _runtime_arguments(plan))])
+    # The script's text and the user's values are left out here, and the secret properties too.
+    told = request._replace(
+        files=(), flags=(), arguments={}, settings={}, properties={}, shipped=()
+    )
+    bound = [*plan.spec.inputs, *plan.spec.outputs]
+    view.details = {
+        "backend": backend,
+        "runtime_settings": {k: secrets.shown(k, v) for k, v in request.settings.items()},
+        "private_properties": sorted({*jvm.private, *request.properties}),
+        "paths": {name: without_passwords(request.arguments[name].text) for name in bound},
+        "sources": [file.shown for file in request.files[1:]],
+        "request": {
+            **{
+                name: value
+                for name, value in told._asdict().items()
+                if name not in ("location", "config") and value != told._field_defaults[name]
+            },
+            **(
+                {"shipped": [each._asdict() for each in request.shipped]} if request.shipped else {}
+            ),
+        },
+        "policy": {**policy._asdict(), "devices": policy.devices and policy.devices._asdict()},
+        "set_at_start": late,
+    }
+    return view
+
+
+def _runtime_arguments(plan: LaunchPlan) -> list[str]:
+    """The request as the runtime's own command line would put it."""
+    spec = plan.spec
+    words = ["-f", plan.request.location, *plan.request.flags]
+    if plan.config_file:
+        words += ["-config", plan.config_file]
+    if spec.args:
+        words += ["-args", *(argument.text for argument in spec.args)]
+    named = [f"{key}={plan.secrets.shown(key, value.text)}" for key, value in spec.nvargs.items()]
+    for key, place in (*spec.inputs.items(), *spec.outputs.items()):
+        named.append(f"{key}={place if isinstance(place, str) else IN_MEMORY}")
+    return [*words, "-nvargs", *named] if named else words

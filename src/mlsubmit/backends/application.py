@@ -1,0 +1,318 @@
+"""One attempt's application on YARN, standalone or Kubernetes, reached through an agent JVM."""
+
+import base64
+import contextlib
+import hashlib
+import os
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from mlsubmit.backends.agent import ANSWER_SECONDS, Agent, AgentError
+from mlsubmit.backends.base import Handle, Owner
+from mlsubmit.backends.events import AppState
+from mlsubmit.errors import SetupError
+from mlsubmit.host import folders, javaopts
+from mlsubmit.host.cancel import Cancel
+from mlsubmit.host.files import cache_key, identity, write_atomically
+from mlsubmit.host.installation import find_java_for
+from mlsubmit.host.machine import utf8_locale
+from mlsubmit.host.site import read_properties
+from mlsubmit.host.spark import find_spark
+from mlsubmit.options.values import is_uri, local_path
+from mlsubmit.planning.plan import LaunchPlan, plain_name
+
+STAGING_DIR = "spark.mlsubmit.stagingDir"
+# A remote driver's request and inputs, as one file.
+BUNDLE_NAME = "bundle.zip"
+UPLOAD_SECONDS = 3600
+READ_BYTES = 1 << 20
+# What decides which cluster a later process talks to, and as whom.
+REMEMBERED_ENV = (
+    *("HADOOP_CONF_DIR", "YARN_CONF_DIR", "SPARK_CONF_DIR", "SPARK_DIST_CLASSPATH"),
+    *("HADOOP_USER_NAME", "KUBECONFIG"),
+)
+# Placeholders for the cluster's copies of local files, and for where a driver writes its stream.
+JAR, FILE, ARCHIVE = "uploaded-jar", "uploaded-file", "uploaded-archive"
+BUNDLE, STREAM = "uploaded-bundle", "stream-file"
+
+_KILL_SECONDS = 20
+_QUICKEST_POLL, _SLOWEST_POLL = 0.25, 3
+_NETWORK_FAULTS = (
+    *("ConnectException", "timed out", "Timeout", "UnknownHost", "NoRouteToHost", "standby"),
+)
+_LOGIN_FAULTS = ("Kerberos", "KERBEROS", "KrbException", "GSSException", "LoginException", "keytab")
+_NOT_FOR_THE_AGENT = (
+    *("spark.jars", "spark.files", "spark.archives", "spark.master", "spark.submit."),
+)
+
+
+class Unreachable(SetupError):
+    """The cluster cannot take the job now, but may in a while."""
+
+    transient = True
+
+
+def run_folder(user_folder: str, tag: str) -> str:
+    """One attempt's staging folder. What the driver needs to start is beside it, in ...-driver."""
+    return f"{user_folder}/runs/{tag}"
+
+
+class Application(ABC):
+    """Any process can make one from the handle. That raises `SetupError` if its Spark is gone."""
+
+    manager: str
+    # As in "cannot reach ...".
+    server: str
+    unreachable_hint: str
+
+    def __init__(self, handle: Handle, owner: Owner) -> None:
+        self.handle = handle
+        self.state = AppState()
+        self.is_remote_driver = handle.deploy_mode == "cluster"
+        self.spark = find_spark(handle.spark_home)
+        self.conf = {**self._site(), **handle.conf}
+        self.read_fault: str | None = None
+        self._java = find_java_for(self.spark, handle.java_home)
+        self._warn = owner.warn
+        self._cancel = owner.cancel
+        self._agent: Agent | None = None
+        # In full. It is "" where the cluster shares no folder.
+        self._user_folder = ""
+        # So it seems to a process that takes over; `prepare` knows better.
+        self._has_staged = True
+        self._deadline: float | None = None
+        self._began = time.monotonic()
+        self._asked = 0.0
+
+    @property
+    def poll_seconds(self) -> float:
+        """A young job is asked about often and an old one seldom, to spare a shared server."""
+        return min(_QUICKEST_POLL + (time.monotonic() - self._began) / 100, _SLOWEST_POLL)
+
+    def prepare(self, plan: LaunchPlan) -> LaunchPlan:
+        """Checks that need the cluster, then the uploads. Raises `SetupError`."""
+        # Unlike the handle, the plan has the secrets.
+        self.conf.update({key: value for key, value in plan.jvm.conf.items() if "\0" not in value})
+        self._has_staged = False
+        with self._explained():
+            self._check()
+            if self.handle.user_folder:
+                self._user_folder = str(self.ask("privateFolder", path=self.handle.user_folder))
+                self._has_staged = True
+            return plan.resolved(self._resolve)
+
+    def reach(self) -> None:
+        """The first question, even with a kill due. Raises `SetupError` without an answer."""
+        with self._uncancelled(), self._explained():
+            self.state = self._status()
+
+    def is_poll_due(self) -> bool:
+        return time.monotonic() - self._asked >= self.poll_seconds
+
+    def poll(self) -> AppState:
+        if not self.state.is_final:
+            try:
+                self.state = self._status()
+            except AgentError as error:
+                self.state = self.state._replace(
+                    state="UNKNOWN", reason=self._explain(error).message
+                )
+        self._asked = time.monotonic()
+        return self.state
+
+    def read(self, offset: int) -> bytes:
+        """More of a remote driver's stream."""
+        try:
+            return self._read(offset)
+        except AgentError as error:
+            self.read_fault = str(error)
+            return b""
+
+    def fetch_outputs(self, folder: Path) -> bool:
+        """Copies them to `folder`, or says False: they came in the stream. Raises `SetupError`."""
+        return False
+
+    def where_output_is(self) -> str:
+        """For the user, when `read` could not get it all."""
+        return f"it is in {self._driver_folder}/stream"
+
+    def kill(self) -> bool:
+        if self.state.is_final:
+            return True
+        with self._bounded(_KILL_SECONDS):
+            state = self._status()
+            if state.state == "UNKNOWN":
+                # A request that spark-submit sent in its last moment may still be on its way.
+                time.sleep(1)
+                state = self._status()
+            if state.state != "UNKNOWN" and not state.is_final:
+                self._kill()
+            while state.state != "UNKNOWN" and not state.is_final:
+                time.sleep(0.1)
+                state = self._status()
+            self.state = (
+                state if state.is_final else self.state._replace(state="KILLED", reason=None)
+            )
+            return True
+        return False
+
+    def release(self) -> None:
+        if self.handle.user_folder and self._has_staged:
+            with self._bounded(10):
+                for path in self._leftovers():
+                    self.ask("remove", path=path)
+
+    def close(self) -> None:
+        if self._agent:
+            self._agent.close()
+
+    def ask(self, method: str, seconds: float = ANSWER_SECONDS, /, **question: Any) -> Any:
+        if self._deadline is not None and (seconds := self._deadline - time.monotonic()) <= 0:
+            raise AgentError("timed out")
+        self._agent = self._agent or self._new_agent()
+        return self._agent.ask({**question, "ask": method}, seconds, self._cancel)
+
+    @abstractmethod
+    def _check(self) -> None:
+        """Raises `SetupError` for a job that this cluster could never run."""
+
+    @abstractmethod
+    def _status(self) -> AppState: ...
+
+    @abstractmethod
+    def _kill(self) -> None: ...
+
+    def _resolve(self, name: str, subject: str) -> str:
+        """The value of a placeholder that the back end has put in the plan."""
+        driver_folder = f"{run_folder(self._user_folder, self.handle.tag)}-driver"
+        if name == STREAM:
+            return f"{driver_folder}/stream"
+        if name == BUNDLE:
+            self.ask(
+                "store", UPLOAD_SECONDS, source=subject, target=f"{driver_folder}/{BUNDLE_NAME}"
+            )
+            return f"{driver_folder}/{BUNDLE_NAME}"
+        return self._cached(subject)
+
+    def _cached(self, entry: str, name: str = "") -> str:
+        """The URI of a local file's copy. It is kept by content, so each is uploaded only once."""
+        path = local_path(entry)
+        if path is None or not path.is_file():
+            return entry
+        target = (
+            f"{self._user_folder}/cache/{digest([path])}/{quote(name) or plain_name(path.name)}"
+        )
+        self.ask("store", UPLOAD_SECONDS, source=str(path), target=target)
+        return target
+
+    def _read(self, offset: int) -> bytes:
+        data = self.ask(
+            "read", path=f"{self._driver_folder}/stream", offset=offset, limit=READ_BYTES
+        )
+        return base64.b64decode(data)
+
+    def _leftovers(self) -> list[str]:
+        return [self._run_folder, self._driver_folder]
+
+    @property
+    def _run_folder(self) -> str:
+        return run_folder(str(self.handle.user_folder), self.handle.tag)
+
+    @property
+    def _driver_folder(self) -> str:
+        return f"{self._run_folder}-driver"
+
+    @contextlib.contextmanager
+    def _uncancelled(self) -> Iterator[None]:
+        cancel, self._cancel = self._cancel, Cancel()
+        try:
+            yield
+        finally:
+            self._cancel = cancel
+
+    @contextlib.contextmanager
+    def _bounded(self, seconds: float) -> Iterator[None]:
+        """For clean-up, which gives up in silence. The time runs once the agent is up."""
+        with self._uncancelled(), contextlib.suppress(AgentError, SetupError):
+            with contextlib.suppress(AgentError, SetupError):
+                self.ask("ready")
+            self._deadline = time.monotonic() + seconds
+            try:
+                yield
+            finally:
+                self._deadline = None
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except AgentError as error:
+            raise self._explain(error) from None
+
+    def _site(self) -> dict[str, str]:
+        folder = self.handle.env.get("SPARK_CONF_DIR") or self.spark.home / "conf"
+        site = {}
+        for file in (Path(folder, "spark-defaults.conf"), self.handle.properties_file):
+            if file and os.access(file, os.R_OK):
+                site.update(read_properties(Path(file), SetupError))
+        return site
+
+    def _new_agent(self) -> Agent:
+        conf = {k: v for k, v in self.conf.items() if not k.startswith(_NOT_FOR_THE_AGENT)}
+        conf.update(self._connectors())
+        # Properties find the KDC and trust stores; a debugger's port would clash.
+        for key in (javaopts.DRIVER_OPTIONS, javaopts.SITE_DRIVER_OPTIONS):
+            options = javaopts.split(conf.get(key, ""))
+            conf[key] = javaopts.join(option for option in options if option.startswith("-D"))
+        proxy = ["--proxy-user", self.handle.proxy_user] if self.handle.proxy_user else []
+        env = {**dict.fromkeys(REMEMBERED_ENV), **self.handle.env, "LC_ALL": utf8_locale()}
+        return Agent(self.manager, self.spark, self._java, conf, proxy, env)
+
+    def _connectors(self) -> dict[str, str]:
+        """A staging folder such as s3a://... is reached through the job's JARs and packages."""
+        handle, folder = self.handle, self.handle.user_folder or ""
+        if not is_uri(folder) or folder.startswith(("hdfs:", "viewfs:", "file:")):
+            return {}
+        conf = {key: value for key, value in self.conf.items() if key.startswith("spark.jars")}
+        for key, more in (("spark.jars", handle.jars), ("spark.jars.packages", handle.packages)):
+            entries = [*conf.get(key, "").split(","), *more]
+            conf[key] = ",".join(dict.fromkeys(filter(None, entries)))
+        return {key: value for key, value in conf.items() if value}
+
+    def _explain(self, error: AgentError) -> SetupError:
+        if error.mentions(*_LOGIN_FAULTS):
+            return SetupError(
+                f"Kerberos refused: {error}", "run kinit, or check --principal and --keytab"
+            )
+        if error.mentions("impersonate"):
+            return SetupError(
+                f"--proxy-user was refused: {error}", "see hadoop.proxyuser.* in core-site.xml"
+            )
+        if error.mentions("AccessControlException", "Permission denied"):
+            hint = f"set {STAGING_DIR} to a shared folder that you may write in"
+            return SetupError(f"the cluster's file system refused: {error}", hint)
+        if error.mentions(*_NETWORK_FAULTS):
+            return Unreachable(f"cannot reach {self.server}: {error}", self.unreachable_hint)
+        return SetupError(f"cannot use {self.server}: {error}", self.unreachable_hint)
+
+
+def digest(files: Sequence[Path]) -> str:
+    """A hash of names and contents. It is remembered, since Spark's JARs are 300 MB."""
+    memo = folders.cache_folder() / f"digest-{cache_key([*map(identity, files)])}"
+    with contextlib.suppress(OSError, UnicodeError):
+        if re.fullmatch("[0-9a-f]{32}", remembered := memo.read_text()):
+            return remembered
+    hashed = hashlib.sha256()
+    for file in files:
+        hashed.update(repr((file.name, file.stat().st_size)).encode())
+        with file.open("rb") as stream:
+            while chunk := stream.read(1 << 20):
+                hashed.update(chunk)
+    with contextlib.suppress(OSError):
+        write_atomically(memo, hashed.hexdigest()[:32].encode())
+    return hashed.hexdigest()[:32]

@@ -1,0 +1,85 @@
+"""The protocol that every back end follows. tests/backends/test_contract.py holds each to it."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from mlsubmit.backends.events import Event
+    from mlsubmit.host.cancel import Cancel
+    from mlsubmit.host.workspace import Workspace
+    from mlsubmit.planning.plan import LaunchPlan
+
+
+class Handle(NamedTuple):
+    """All that another process needs to find an attempt's application. It holds no secret."""
+
+    master: str
+    deploy_mode: str
+    tag: str
+    spark_home: str
+    runtime_home: str | None
+    # What decides which cluster is meant, and as whom it is asked.
+    env: Mapping[str, str]
+    conf: Mapping[str, str]
+    properties_file: str | None
+    proxy_user: str | None
+    # This user's folder on a file system that the whole cluster shares, if there is one.
+    user_folder: str | None
+    jars: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    # How much of a remote driver's stream is in the job's logs already.
+    delivered: int = 0
+    # The machine on which these paths hold. The first release stored neither of the two.
+    host: str | None = None
+    java_home: str | None = None
+
+
+class Owner(NamedTuple):
+    """What a supervisor lends to a run."""
+
+    workspace: "Workspace"
+    cancel: "Cancel"
+    warn: Callable[[str], None]
+
+
+class Run(Protocol):
+    """One attempt."""
+
+    @property
+    def handle(self) -> Handle | None:
+        """None where nothing of the attempt can outlive its owner."""
+
+    def events(self) -> "Generator[Event, None, None]":
+        """Ends with `Exited`. Raises `Cancelled`, or `SetupError` if the driver cannot start.
+
+        Nothing leaves this process before the first is asked for, so store the handle first.
+        """
+
+    def kill(self) -> bool:
+        """Bounded, idempotent and deaf to the token. True only once the end is confirmed."""
+
+    def last_events(self) -> "Iterable[Event]":
+        """What came while it was being killed."""
+
+    def collect(self, folder: Path) -> None:
+        """Brings the outputs of a successful run to `folder`, whole, or raises `MlsubmitError`."""
+
+    def release(self) -> None:
+        """Removes the attempt's files from the cluster. Only after its end, and after delivery."""
+
+    def close(self) -> None:
+        """Disconnects, and leaves an application as it is."""
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def adapt(self, plan: "LaunchPlan") -> "LaunchPlan":
+        """Checks the plan, and adds all that this back end needs. Uses no network and no JVM."""
+
+    def start(self, plan: "LaunchPlan", owner: Owner) -> Run: ...
+
+    def attach(self, handle: Handle, owner: Owner) -> Run:
+        """Takes over from an owner that has died. Raises `SetupError` if it cannot ask."""

@@ -1,0 +1,103 @@
+"""What a run tells its supervisor, and how a driver's frames become that."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from mlsubmit.host.files import make_private
+from mlsubmit.jvm.protocol import Decoder
+
+
+class Started(NamedTuple):
+    """The attempt waits for nothing more of ours."""
+
+    gpus: tuple[str, ...] = ()
+
+
+class Output(NamedTuple):
+    # What the script prints, the JVM's log, the runtime's plans and statistics, or the text of a
+    # script that only the driver could read.
+    kind: Literal["out", "log", "report", "stats", "script"]
+    data: bytes
+
+
+class AppState(NamedTuple):
+    """The cluster manager's word. UNKNOWN with a reason means that it cannot be asked; without,
+    that it has no such application, or none whose end it can judge."""
+
+    state: Literal["UNKNOWN", "PENDING", "RUNNING", "SUCCEEDED", "FAILED", "KILLED"] = "UNKNOWN"
+    app_id: str | None = None
+    url: str | None = None
+    reason: str | None = None
+    # Whether another attempt could fare better: a lost node, preemption, a killed driver.
+    transient: bool = False
+    # Whether the driver never got as far as the script: its JVM or its image is at fault.
+    is_setup_fault: bool = False
+
+    @property
+    def is_final(self) -> bool:
+        return self.state in ("SUCCEEDED", "FAILED", "KILLED")
+
+
+class Outcome(NamedTuple):
+    """The driver's own word."""
+
+    ok: bool
+    # How far it had come, and each exception's class and message, outermost first.
+    stage: str = "script"
+    causes: Sequence[tuple[str, str]] = ()
+    app_id: str | None = None
+    stats: Mapping[str, Any] = {}
+    # The runtime's block of statistics, as it printed it.
+    statistics: str = ""
+
+
+class Exited(NamedTuple):
+    # Negative for a signal. None where nobody here has seen the driver exit.
+    returncode: int | None
+    # False if something of the attempt may be left, for `kill` to end.
+    is_over: bool
+
+
+Event = Started | Output | AppState | Outcome | Exited
+
+
+class FrameReader:
+    """Outputs that come in the stream are saved in `downloads`."""
+
+    def __init__(self, downloads: Path) -> None:
+        self.has_started = False
+        self.outcome: Outcome | None = None
+        self._decoder = Decoder()
+        self._downloads = downloads
+        self._download: Path | None = None
+        self._statistics = ""
+
+    def feed(self, chunk: bytes) -> Iterator[Output | Outcome]:
+        for kind, payload in self._decoder.feed(chunk):
+            match kind:
+                case "start":
+                    self.has_started = True
+                case "out" | "log" | "report" | "script":
+                    yield Output(kind, payload)
+                case "stats":
+                    self._statistics += payload.decode(errors="replace")
+                    yield Output(kind, payload.rstrip() + b"\n")
+                case "file":
+                    self._begin_download(payload.decode())
+                case "data" if self._download:
+                    with self._download.open("ab") as file:
+                        file.write(payload)
+                case "outcome":
+                    told = json.loads(payload)
+                    causes = [(name, message) for name, message in told["causes"]]
+                    fields = told["ok"], told["stage"], causes, told["app_id"], told["stats"]
+                    self.outcome = Outcome(*fields, self._statistics)
+                    yield self.outcome
+
+    def _begin_download(self, name: str) -> None:
+        parts = [part for part in name.split("/") if part not in ("", ".", "..")]
+        self._download = self._downloads.joinpath(*parts)
+        make_private(self._download.parent)
+        self._download.write_bytes(b"")

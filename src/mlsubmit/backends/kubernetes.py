@@ -1,0 +1,194 @@
+"""Kubernetes. Pods are found by a label, and the driver's stream comes from its pod's log."""
+
+import json
+import re
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from mlsubmit.backends.agent import AgentError
+from mlsubmit.backends.application import (
+    ARCHIVE,
+    FILE,
+    READ_BYTES,
+    STAGING_DIR,
+    UPLOAD_SECONDS,
+    Application,
+)
+from mlsubmit.backends.base import Handle, Owner
+from mlsubmit.backends.cluster import Cluster, with_all_uploaded
+from mlsubmit.backends.events import AppState
+from mlsubmit.backends.pods import Pod, driver_container, is_disrupted, pod_status
+from mlsubmit.backends.textstream import TextStream
+from mlsubmit.errors import SetupError, UsageError
+from mlsubmit.planning.plan import OUTPUTS, TAG, LaunchPlan, placeholder, split_alias
+
+_IMAGES = [f"spark.kubernetes.{role}container.image" for role in ("", "driver.", "executor.")]
+_UPLOAD_PATH = "spark.kubernetes.file.upload.path"
+_NAMESPACE = "spark.kubernetes.namespace"
+_USER_FOLDER = "staging-folder"
+_LABEL = "mlsubmit-tag"
+
+
+class KubernetesApplication(Application):
+    manager = "kubernetes"
+    unreachable_hint = "check the URL with `kubectl cluster-info`, and your kubeconfig"
+
+    def __init__(self, handle: Handle, owner: Owner) -> None:
+        super().__init__(handle, owner)
+        url = handle.master.removeprefix("k8s://").rstrip("/")
+        self._url = url if "://" in url else f"https://{url}"
+        self.server = f"the Kubernetes API server {self._url}"
+        self._namespace = f"/api/v1/namespaces/{self.conf.get(_NAMESPACE, 'default')}"
+        self._pod: Pod | None = None
+        self._stream = TextStream()
+        self._log_time: str | None = None
+        self._log_limit = READ_BYTES
+
+    def fetch_outputs(self, folder: Path) -> bool:
+        if not self.is_remote_driver:
+            return False
+        source = f"{self._run_folder}/{OUTPUTS}"
+        try:
+            self.ask("fetch", UPLOAD_SECONDS, source=source, target=str(folder))
+        except AgentError as error:
+            raise SetupError(str(error), f"they are in {source}") from None
+        return True
+
+    def _check(self) -> None:
+        self._pods()
+        try:
+            exists = self._call("GET", self._namespace) is not None
+        except AgentError as error:
+            # Many accounts may use a namespace and not look at it.
+            exists = error.mentions("orbidden")
+        if not exists:
+            name = self._namespace.rpartition("/")[2]
+            raise SetupError(f"Kubernetes has no namespace {name}", "see `kubectl get namespaces`")
+
+    def _resolve(self, name: str, subject: str) -> str:
+        if name == _USER_FOLDER:
+            return self._user_folder
+        source, alias = split_alias(subject)
+        alias = alias or source.rpartition("/")[2]
+        if name == ARCHIVE:
+            return f"{self._cached(source)}#{quote(alias)}"
+        # A driver pod's SparkContext fails on FILE#NAME, so the copy itself gets the name.
+        return self._cached(source, alias) if name == FILE else super()._resolve(name, subject)
+
+    def _call(self, method: str, path: str, **query: object) -> str | None:
+        mode = "submission." if self.is_remote_driver else ""
+        body: str | None = self.ask(
+            "call",
+            server=self._url,
+            prefix=f"spark.kubernetes.authenticate.{mode}",
+            method=method,
+            path=f"{path}?{urlencode(query)}" if query else path,
+        )
+        return body
+
+    def _pods(self) -> list[Pod]:
+        role = "driver" if self.is_remote_driver else "executor"
+        selector = f"{_LABEL}={self.handle.tag},spark-role={role}"
+        listed = self._call("GET", f"{self._namespace}/pods", labelSelector=selector)
+        return list(json.loads(listed)["items"]) if listed else []
+
+    def _status(self) -> AppState:
+        pods = self._pods()
+        if not pods and self._pod and self.is_remote_driver:
+            disrupted = is_disrupted(self._pod)
+            gone = pod_status(self._pod)._replace(state="FAILED" if disrupted else "KILLED")
+            return gone._replace(reason="the driver's pod was deleted", transient=disrupted)
+        if not pods:
+            return AppState()
+        self._pod = pods[0]
+        status = pod_status(self._pod)
+        if not self.is_remote_driver:
+            return AppState("RUNNING", status.app_id)
+        path = f"{self._namespace}/pods/{self._pod['metadata']['name']}"
+        if status.is_setup_fault:
+            # The kubelet would go on trying, and might start a job that was reported as failed.
+            self._call("DELETE", path)
+        return status._replace(url=f"{self._url}{path}")
+
+    def where_output_is(self) -> str:
+        namespace = self._namespace.rpartition("/")[2]
+        selector = f"{_LABEL}={self.handle.tag},spark-role=driver"
+        return f"see `kubectl logs -n {namespace} -l {selector} --tail=-1`"
+
+    def _kill(self) -> None:
+        # Executor pods belong to a driver pod and go with it; a local driver's have no owner.
+        for pod in self._pods():
+            self._call("DELETE", f"{self._namespace}/pods/{pod['metadata']['name']}")
+
+    def _read(self, offset: int) -> bytes:
+        data = b""
+        while self._pod and not data and self._fetch_lines(self._pod):
+            data = self._stream.take(offset)
+        if self._stream.has_gap:
+            self.read_fault = "part of the pod's log was rotated away"
+        return data
+
+    def _fetch_lines(self, pod: Pod) -> bool:
+        """Says whether to go on. The log is asked by whole seconds, so lines do come twice."""
+        if pod["status"].get("phase") == "Pending":
+            return False
+        query: dict[str, object] = {"container": driver_container(pod), "timestamps": "true"}
+        query |= {"limitBytes": self._log_limit} | (
+            {"sinceTime": self._log_time} if self._log_time else {}
+        )
+        path = f"{self._namespace}/pods/{pod['metadata']['name']}/log"
+        text = self._call("GET", path, **query) or ""
+        before, since = self._stream.length, self._log_time
+        for line in text.split("\n")[:-1]:
+            stamp, _, content = line.partition(" ")
+            self._log_time = re.sub(r"\.[0-9]+", "", stamp)
+            self._stream.feed(content.encode())
+        is_cut = len(text.encode()) >= self._log_limit
+        self._log_limit = self._log_limit * 2 if is_cut and self._log_time == since else READ_BYTES
+        return is_cut or self._stream.length > before
+
+
+class Kubernetes(Cluster):
+    name = "kubernetes"
+    title = "Kubernetes"
+    application_class = KubernetesApplication
+    staging_keys = (STAGING_DIR, _UPLOAD_PATH)
+    has_stream_file = False
+
+    @property
+    def streams_outputs(self) -> bool:
+        # The kubelet keeps only the last 10 MiB or so of a log.
+        return not self.is_remote_driver
+
+    def check(self, plan: LaunchPlan) -> None:
+        said = plan.jvm.said
+        if not re.fullmatch(r"k8s://(https?://)?[^\s/]+(/\S*)?", self.master):
+            raise UsageError(f"{self.master} names no API server", "write k8s://https://HOST:PORT")
+        if not plan.spec.image and not any(key.endswith(".container.image") for key in said):
+            raise UsageError(
+                "Kubernetes needs a container image", "add --image with this Spark in it"
+            )
+        namespace = said.get(_NAMESPACE, "default")
+        if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", namespace):
+            raise UsageError(f"{namespace!r} cannot be a namespace", "see `kubectl get namespaces`")
+        if self.is_remote_driver and not self.user_folder(plan):
+            raise SetupError(
+                "a driver pod needs a shared folder from which to fetch the job",
+                f"add --conf {_UPLOAD_PATH}=s3a://BUCKET/PATH, or another Hadoop URI",
+            )
+
+    def configure(self, plan: LaunchPlan) -> LaunchPlan:
+        # A role's own image, such as a site may set, would outrank the common one.
+        conf = dict.fromkeys(_IMAGES, plan.spec.image) if plan.spec.image else {}
+        for role in ("driver", "executor"):
+            conf[f"spark.kubernetes.{role}.label.{_LABEL}"] = placeholder(TAG)
+        for name, value in plan.spec.env.items():
+            # The kubelet expands $(NAME), and turns $$ into $.
+            literal = value.replace("$", "$$")
+            conf[f"spark.executorEnv.{name}"] = conf[f"spark.kubernetes.driverEnv.{name}"] = literal
+        if not self.is_remote_driver:
+            return plan.with_conf(conf)
+        conf["spark.kubernetes.submission.waitAppCompletion"] = "false"
+        if _UPLOAD_PATH not in plan.jvm.said:
+            conf[_UPLOAD_PATH] = placeholder(_USER_FOLDER)
+        return with_all_uploaded(plan.with_conf(conf))

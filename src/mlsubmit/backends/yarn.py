@@ -1,0 +1,195 @@
+"""Hadoop YARN."""
+
+import os
+import re
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from mlsubmit.backends import sizes
+from mlsubmit.backends.application import STAGING_DIR, UPLOAD_SECONDS, Application, digest
+from mlsubmit.backends.cluster import Cluster, with_uploaded_jars
+from mlsubmit.backends.events import AppState
+from mlsubmit.errors import SetupError, UsageError, did_you_mean
+from mlsubmit.host.site import site_script
+from mlsubmit.planning.plan import TAG, LaunchPlan, placeholder, split_alias
+
+_CONF_HINT = "set HADOOP_CONF_DIR to the folder with the cluster's yarn-site.xml and core-site.xml"
+_NO_JVM = "the driver's JVM could not start"
+_SPARK_JARS = "uploaded-spark"
+# Container exit codes of transient faults.
+_TRANSIENT = {
+    "-100": "the driver's node was lost",
+    "-101": "the disks of the driver's node failed",
+    "-102": "the driver was preempted",
+    "-1000": "the driver's node could not fetch its files",
+    "137": "the driver was killed by SIGKILL",
+    "143": "the driver was killed by SIGTERM",
+}
+
+
+class YarnApplication(Application):
+    manager = "yarn"
+    server = "YARN"
+    unreachable_hint = "check that the cluster is up, and that HADOOP_CONF_DIR describes it"
+
+    def _resolve(self, name: str, subject: str) -> str:
+        if name != _SPARK_JARS:
+            return super()._resolve(name, subject)
+        jars = self.spark.jars()
+        target = f"{self._user_folder}/cache/{digest([*map(Path, jars)])}/spark.zip"
+        self.ask("store", UPLOAD_SECONDS, members=jars, target=target)
+        return target
+
+    def _check(self) -> None:
+        described = self.ask("configuration")
+        if not described["has_site_file"] and described["address"].startswith("0.0.0.0"):
+            raise SetupError("the Hadoop configuration has no yarn-site.xml", _CONF_HINT)
+        self.server = f"the YARN ResourceManager ({described['address']})"
+        largest = [sizes.Size(**self.ask("largestContainer"))]
+        for role in ("driver", "executor") if self.is_remote_driver else ("executor",):
+            sizes.require_fit(role, sizes.requested(self.conf, role, overhead=True), largest)
+        queue = self.conf.get("spark.yarn.queue")
+        # The fair scheduler makes any queue on demand, and this one can below a known parent.
+        if queue and described["scheduler"].endswith("CapacityScheduler"):
+            known = sorted({name.rpartition(".")[2] for name in self.ask("queues")})
+            if not set(queue.split(".")[-3:]) & set(known):
+                listed = f"its queues are {', '.join(known[:20])}"
+                raise SetupError(f"YARN has no queue {queue}", did_you_mean(queue, known) or listed)
+        self.server = "YARN or its file system"
+
+    def _status(self) -> AppState:
+        report = self.ask("application", tag=self.handle.tag.lower())
+        return status_of(report) if report else AppState()
+
+    def _leftovers(self) -> list[str]:
+        """A killed driver leaves Spark's own staging folder, with its copy of the keytab."""
+        app_id = self.state.app_id
+        if not app_id or self.conf.get("spark.yarn.preserve.staging.files") == "true":
+            return super()._leftovers()
+        sparks = ".sparkStaging"
+        if base := self.conf.get("spark.yarn.stagingDir"):
+            user = str(self.handle.user_folder).split("/")[-2]
+            sparks = f"{base.rstrip('/')}/{user}/{sparks}"
+        return [*super()._leftovers(), f"{sparks}/{app_id}"]
+
+    def _kill(self) -> None:
+        self.ask("kill", tag=self.handle.tag.lower())
+
+
+class Yarn(Cluster):
+    name = "yarn"
+    title = "YARN"
+    application_class = YarnApplication
+    takes_aliases = True
+    staging_keys = (STAGING_DIR, "spark.yarn.stagingDir")
+
+    def check(self, plan: LaunchPlan) -> None:
+        script = site_script(plan.jvm.installation.spark)
+        variables = "HADOOP_CONF_DIR", "YARN_CONF_DIR"
+        by_site = re.search(
+            rf"^[^#\n]*({'|'.join(variables)}|\bsource |(^|\s)\. )", script, re.MULTILINE
+        )
+        if not by_site and not any(map(os.environ.get, variables)):
+            raise SetupError(
+                "--master yarn needs a Hadoop configuration, and none is set", _CONF_HINT
+            )
+        _check_names([*plan.spec.files, *plan.spec.archives])
+
+    def user_folder(self, plan: LaunchPlan) -> str:
+        # Relative: in the user's home on the default file system, like Spark's own staging.
+        return super().user_folder(plan) or ".mlsubmit"
+
+    def configure(self, plan: LaunchPlan) -> LaunchPlan:
+        said, conf = plan.jvm.said, {}
+        tags = said.get("spark.yarn.tags"), placeholder(TAG)
+        conf["spark.yarn.tags"] = ",".join(filter(None, tags))
+        env = {name: quote_for_container(value) for name, value in plan.spec.env.items()}
+        if image := plan.spec.image:
+            docker = {
+                "YARN_CONTAINER_RUNTIME_TYPE": "docker",
+                "YARN_CONTAINER_RUNTIME_DOCKER_IMAGE": quote_for_container(image),
+            }
+            env = {**docker, **env}
+        for name, value in env.items():
+            conf[f"spark.yarn.appMasterEnv.{name}"] = conf[f"spark.executorEnv.{name}"] = value
+        if self.is_remote_driver:
+            # YARN would run a failed script again; --retries does so only where it can help.
+            conf["spark.yarn.maxAppAttempts"] = "1"
+            # Spark allows 100 s until the context exists, and large inputs are unpacked first.
+            if "spark.yarn.am.waitTime" not in said:
+                conf["spark.yarn.am.waitTime"] = "1h"
+            conf["spark.yarn.submit.waitAppCompletion"] = "false"
+            # Without a UTF-8 locale, Java cannot name a file that is not ASCII.
+            if "spark.yarn.appMasterEnv.LC_ALL" not in said:
+                conf.setdefault("spark.yarn.appMasterEnv.LC_ALL", "C.UTF-8")
+        if not said.keys() & {"spark.yarn.jars", "spark.yarn.archive"}:
+            conf["spark.yarn.archive"] = placeholder(_SPARK_JARS)
+        return with_uploaded_jars(plan.with_conf(conf), with_driver=self.is_remote_driver)
+
+
+def status_of(report: dict[str, Any]) -> AppState:
+    state, diagnostics = report["state"], (report["diagnostics"] or "").strip()
+    status = AppState("PENDING", report["id"], report["url"] if report["url"] != "N/A" else None)
+    if state == "RUNNING":
+        return status._replace(state="RUNNING")
+    if state == "KILLED" or report["verdict"] == "KILLED":
+        return status._replace(state="KILLED", reason=diagnostics.partition("\n")[0] or "killed")
+    if state == "FINISHED" and report["verdict"] == "SUCCEEDED":
+        return status._replace(state="SUCCEEDED")
+    if state in ("FINISHED", "FAILED"):
+        reason, transient = _diagnose(diagnostics)
+        is_setup = reason.startswith(_NO_JVM)
+        return status._replace(
+            state="FAILED", reason=reason, transient=transient, is_setup_fault=is_setup
+        )
+    return status
+
+
+def _diagnose(diagnostics: str) -> tuple[str, bool]:
+    code = re.search(r"exitCode: (-?[0-9]+)", diagnostics)
+    if re.search(r"beyond (the )?'?(physical|virtual)'? memory", diagnostics, re.IGNORECASE):
+        return (
+            "YARN ended the driver for using too much memory: raise spark.driver.memoryOverhead",
+            False,
+        )
+    if code and code[1] in _TRANSIENT:
+        return _TRANSIENT[code[1]], True
+    if re.search(r"the first driver was lost|Master for attempt .*timed out", diagnostics):
+        return "the driver was preempted, or its node was lost", True
+    if re.search("Max number of executor failures|all available nodes are", diagnostics):
+        return "too many executors were lost", True
+    if "Shutdown hook called before final status" in diagnostics:
+        return _TRANSIENT["143"], True
+    lines = [line.strip() for line in diagnostics.splitlines() if line.strip()]
+    pattern = r"Caused by|Error(?! files)|Unrecognized|User class"
+    telling = [line for line in lines if re.match(pattern, line)]
+    first = (telling or lines or [""])[0]
+    if code and code[1] == "1":
+        # Java says why on stdout, which YARN leaves out of its diagnostics.
+        said = first if first in telling else "check its options, and the nodes' Java version"
+        return f"{_NO_JVM}: {said[:400]}", False
+    return first[:400] or "YARN gave no reason", False
+
+
+def quote_for_container(value: str) -> str:
+    """YARN rewrites {{, }} and <CPS>, and then pastes the value into `export NAME="..."`."""
+    escaped = re.sub(r'([\\$`"])', r"\\\1", value)
+    # An empty pair of quotes splits such a marker, and keeps Spark from trimming white space.
+    return re.sub(
+        r"(?<=\{)(?=\{)|(?<=\})(?=\})|(?<=<)(?=CPS>)|\A(?=[\0- ])|(?<=[\0- ])\Z", '""', escaped
+    )
+
+
+def _check_names(entries: list[str]) -> None:
+    seen = set()
+    for entry in entries:
+        path, alias = split_alias(entry)
+        name = alias or PurePosixPath(path).name
+        if not re.fullmatch(r"[\w.+@=~-]+", name):
+            raise UsageError(
+                f"YARN cannot ship a file under the name {name!r}: a shell reads it",
+                "give it a plain one, as in FILE#NAME",
+            )
+        if name in seen:
+            raise UsageError(f"two shipped files are called {name}", "rename one with FILE#NAME")
+        seen.add(name)

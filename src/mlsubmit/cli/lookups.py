@@ -1,0 +1,150 @@
+"""The verbs that only ask: doctor, gpus, params, scripts and warm."""
+
+from typing import Any
+
+import click
+
+from mlsubmit.api import diagnostics
+from mlsubmit.cli.output import json_option, print_json, print_table
+from mlsubmit.errors import SetupError
+from mlsubmit.host.gpu.leases import Entry
+from mlsubmit.host.gpu.nvml import Device
+from mlsubmit.host.gpu.selection import gibibytes
+from mlsubmit.options.spec import OPTIONS
+
+_runtime_home = click.option("--runtime-home", metavar="DIR", help=OPTIONS["runtime_home"].help)
+
+
+@click.command("doctor")
+@click.option("--spark-home", metavar="DIR", help=OPTIONS["spark_home"].help)
+@_runtime_home
+@json_option
+def doctor_command(spark_home: str | None, runtime_home: str | None, as_json: bool) -> int:
+    """Show which Java, Spark, runtime and BLAS a job would get, and why. Exit 3 if none could run.
+
+    \b
+    mlsubmit doctor
+    """
+    report = diagnostics.doctor(spark_home=spark_home, runtime_home=runtime_home)
+    if as_json:
+        print_json(report)
+    else:
+        rows = []
+        for check in report["checks"]:
+            rows.append(("ok" if check["ok"] else "FAIL", check["name"], check["detail"]))
+            rows += [("", "", f"fix: {check['fix']}")] if check["fix"] else []
+        print_table(rows)
+    return 0 if report["ok"] else SetupError.exit_code
+
+
+@click.command("gpus")
+@json_option
+def gpus_command(as_json: bool) -> None:
+    """List this machine's GPUs and who holds them.
+
+    \b
+    mlsubmit gpus --json
+    """
+    found = diagnostics.list_gpus()
+    if as_json:
+        print_json(found)
+    elif found["devices"]:
+        heading = ("ID", "NAME", "FREE", "TOTAL", "LOAD", "HEALTH", "STATE")
+        print_table([heading, *map(_gpu_row, found["devices"])])
+    else:
+        click.echo(found["problem"] or f"NVIDIA driver {found['driver']} finds no GPU")
+
+
+def _gpu_row(gpu: dict[str, Any]) -> tuple[object, ...]:
+    device = Device(gpu["id"], *(gpu[field] for field in Device._fields[1:]))
+    state = Entry(device, gpu["holder"], gpu["visible"]).busy
+    state = state or ("unusable" if gpu["problem"] else "idle")
+    return (
+        gpu["id"],
+        gpu["name"] or "-",
+        *(
+            "-" if gpu[key] is None else gibibytes(gpu[key])
+            for key in ("free_bytes", "total_bytes")
+        ),
+        "-" if gpu["load_percent"] is None else f"{gpu['load_percent']}%",
+        gpu["problem"] or "ok",
+        state if gpu["visible"] else f"{state}, outside CUDA_VISIBLE_DEVICES",
+    )
+
+
+@click.command("params")
+@click.argument("script")
+@_runtime_home
+@json_option
+def params_command(script: str, runtime_home: str | None, as_json: bool) -> None:
+    """List a script's $parameters, with the default of each optional one.
+
+    \b
+    mlsubmit params linreg
+    """
+    found = diagnostics.list_params(script, runtime_home=runtime_home)
+    if as_json:
+        print_json(found)
+    else:
+        print_table(
+            [(p["name"], "required" if p["required"] else f"default {p['default']}") for p in found]
+        )
+
+
+@click.command("scripts")
+@_runtime_home
+@json_option
+def scripts_command(runtime_home: str | None, as_json: bool) -> None:
+    """List the scripts that -f takes by name.
+
+    \b
+    mlsubmit scripts
+    """
+    listed = diagnostics.list_scripts(runtime_home=runtime_home)
+    if as_json:
+        print_json(listed)
+    else:
+        print_table(
+            [(each["name"], each["origin"], each["summary"] or each["path"]) for each in listed]
+        )
+
+
+@click.group("warm")
+def warm_command() -> None:
+    """List or stop the JVMs that --warm has left running.
+
+    \b
+    mlsubmit warm status
+    """
+
+
+@warm_command.command("status")
+@json_option
+def status(as_json: bool) -> None:
+    """List your warm JVMs on this machine.
+
+    \b
+    mlsubmit warm status --json
+    """
+    jvms = diagnostics.list_warm_jvms()
+    if as_json:
+        print_json(jvms)
+    elif jvms:
+        print_table([[key.upper() for key in jvms[0]], *([*jvm.values()] for jvm in jvms)])
+    else:
+        click.echo("no warm JVM is running")
+
+
+@warm_command.command("stop")
+@json_option
+def stop(as_json: bool) -> None:
+    """Stop your warm JVMs on this machine. A job that is running in one fails.
+
+    \b
+    mlsubmit warm stop
+    """
+    stopped = diagnostics.stop_warm_jvms()
+    if as_json:
+        print_json({"stopped": stopped})
+    else:
+        click.echo(f"stopped {len(stopped)} warm JVM(s)")

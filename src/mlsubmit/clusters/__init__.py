@@ -1,1 +1,0 @@
-"""Cluster managers behind one small interface; see `base`."""

@@ -1,1 +1,0 @@
-"""One job's life: record, stage, lease, attempt, classify, retry, deliver."""

@@ -1,0 +1,1 @@
+"""A job's life: record, stage, attempt, classify, retry, deliver, and recovery."""

@@ -1,0 +1,102 @@
+"""Supervisors in a process and a session of their own: a detached job's, and a successor.
+
+The child inherits the job's lock, so the job is never without a supervisor.
+"""
+
+import contextlib
+import json
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from mlsubmit.backends.choose import backend_at, backend_for
+from mlsubmit.errors import MlsubmitError, SetupError, log_to_stderr
+from mlsubmit.host import descriptors, folders, shapes
+from mlsubmit.host.cancel import Cancel, handle_signals, signals_set
+from mlsubmit.host.streams import Streams
+from mlsubmit.host.workspace import Workspace
+from mlsubmit.options.redaction import IN_MEMORY
+from mlsubmit.planning.plan import LaunchPlan, work_folder
+from mlsubmit.run.folder import JobFolder
+from mlsubmit.run.record import Ending
+from mlsubmit.run.recorder import Recorder
+from mlsubmit.run.recovery import spawn_supervisor
+from mlsubmit.run.staging import Linked
+from mlsubmit.run.supervisor import Supervisor
+
+
+class Handover(NamedTuple):
+    """It travels through a pipe, since it may hold secrets."""
+
+    plan: LaunchPlan
+    linked: Linked
+
+
+def detach(plan: LaunchPlan, linked: Linked, recorder: Recorder) -> None:
+    """The inputs are staged by now, and the child takes over the temporary folder."""
+    recorder.update()
+    if not recorder.is_lasting or recorder.lock is None or not recorder.folder.record.exists():
+        raise SetupError(
+            f"a detached job needs a record, and {folders.jobs_folder()} cannot be written",
+            "free some space, or set MLSUBMIT_HOME to a writable folder",
+        )
+    spec = plan.spec
+    inputs = {
+        name: each if isinstance(each, str) else IN_MEMORY for name, each in spec.inputs.items()
+    }
+    plan = plan._replace(spec=spec._replace(inputs=inputs), inputs=(), script=None)
+    message = json.dumps(shapes.to_json(Handover(plan, linked))).encode()
+    reader, writer = descriptors.pipe()
+    try:
+        spawn_supervisor("detach", recorder.folder, recorder.lock, reader)
+        descriptors.write_all(writer, message, Cancel())
+    finally:
+        descriptors.close(writer)
+
+
+def _supervise_detached(folder: JobFolder, lock: int, pipe: int, cancel: Cancel) -> None:
+    with open(pipe, "rb") as message:
+        plan, linked = shapes.from_json(Handover, json.load(message))
+    recorder = Recorder(folder, folder.read(), lock, plan.secrets.of(plan.spec), Streams())
+    with contextlib.closing(Workspace(plan.work, adopt=True)) as workspace:
+        supervisor = Supervisor(recorder, workspace, cancel)
+        supervisor.conclude(lambda: supervisor.run(plan, backend_for(plan.spec), linked))
+
+
+def _succeed(folder: JobFolder, lock: int, pipe: int, cancel: Cancel) -> None:
+    """Whoever started us reads `pipe` to its end: the job is running or over, or we say why not."""
+    recorder = Recorder(folder, folder.read(), lock, [], Streams())
+    handle = recorder.record.cluster
+    assert handle
+
+    def take_over() -> Ending | None:
+        try:
+            return supervisor.take_over(run, on_running=answer.close)
+        except SetupError:
+            return None
+
+    with open(pipe, "w") as answer:
+        try:
+            with contextlib.closing(Workspace(work_folder(f"{folder.id}-{os.getpid()}"))) as work:
+                supervisor = Supervisor(recorder, work, cancel)
+                run = backend_at(handle.master, handle.deploy_mode).attach(handle, supervisor.owner)
+                supervisor.conclude(take_over)
+        except MlsubmitError as error:
+            # The lock goes first, so that the reader may try again at once.
+            recorder.close()
+            if not answer.closed:
+                json.dump([error.message, error.hint, getattr(error, "transient", False)], answer)
+
+
+def _main(role: str, folder: str, lock: str, pipe: str) -> None:
+    log_to_stderr()
+    handle_signals()
+    supervise, cancel = _supervise_detached if role == "detach" else _succeed, Cancel()
+    # The record has what there is to say about such an error.
+    with signals_set(cancel), contextlib.suppress(MlsubmitError):
+        supervise(JobFolder(Path(folder)), int(lock), int(pipe), cancel)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -1,0 +1,157 @@
+"""From what an attempt left behind to its exit code, its cause and whether to try again."""
+
+import re
+import signal
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from mlsubmit.backends.events import AppState, Outcome
+from mlsubmit.errors import MlsubmitError, SetupError
+from mlsubmit.host.cancel import EXIT_CLOSED_PIPE, EXIT_INTERRUPTED, EXIT_TIMEOUT, Cancelled
+from mlsubmit.jvm.protocol import DriverRequest
+from mlsubmit.run import causes
+from mlsubmit.run.record import LOST, SUCCESS, Ending, State
+
+_SPARK_OUT_OF_MEMORY = 52
+_STAGE_CODES = {"setup": 3, "options": 2}
+_OUT_OF_MEMORY = r"\bOutOfMemoryError|Java heap space|GC overhead limit|memory limits|OOMKilled"
+_TRANSIENT_FAULT = (
+    r"ExecutorLostFailure|FetchFailedException|[Pp]reempted|lost\*? node"
+    r"|Master removed our application"
+    r"|All masters are unresponsive|SparkContext (was|has been) shut ?down|stopped SparkContext"
+)
+_OF_AN_EXECUTOR = rf"(?:Lost task|[Ll]ost executor|remove executor|Container).*({_OUT_OF_MEMORY})"
+_KILLED_ON_THE_MASTER = "Master removed our application: KILLED"
+# "Picked up" is how a JVM acknowledges JAVA_TOOL_OPTIONS and its like.
+_NOISE = ("\t", "WARN", "Picked up ", "NOTE: Picked up ")
+_LOGGED_ERROR = r"^(?:Caused by: |Exception in thread \S+ |Error:? |\S+ \S+ ERROR )(.+)"
+
+
+class Evidence(NamedTuple):
+    outcome: Outcome | None
+    # None where nobody here has seen the driver exit.
+    returncode: int | None
+    # The end of the attempt's log.
+    log: str
+    app: AppState
+
+
+def classify(
+    evidence: Evidence, request: DriverRequest | None, options: Mapping[str, Any]
+) -> Ending:
+    """The driver's own word counts first, then the cluster manager's, then the exit code.
+
+    Success needs the driver's word: no exit code is taken for it.
+    """
+    outcome, returncode, log, status = evidence
+    if outcome and outcome.ok:
+        return SUCCESS
+    # YARN interrupts the script when it gives up on the application, and only it knows why.
+    is_interrupted = outcome and any("Interrupted" in kind for kind, _ in outcome.causes)
+    if outcome and returncode is None and not is_interrupted:
+        # A driver that lived to tell was not killed, whatever the manager makes of its exit.
+        status = status._replace(transient=False)
+    if outcome and not (is_interrupted and status.state == "FAILED" and status.reason):
+        return _reported_failure(outcome, log, status, request, options)
+    if returncode is None and status.state == "UNKNOWN":
+        return LOST._replace(cause=status.reason or LOST.cause)
+    ending = _silent_failure(returncode, log, status, options)
+    if returncode is None and status.url and not (ending.hint or outcome):
+        return ending._replace(hint=f"the driver's log is at {status.url}")
+    return ending
+
+
+def _silent_failure(
+    returncode: int | None, log: str, status: AppState, options: Mapping[str, Any]
+) -> Ending:
+    if returncode != _SPARK_OUT_OF_MEMORY:
+        # The driver may have outlived an executor that ran out of memory long ago.
+        log = "\n".join(line for line in log.split("\n") if not re.search(_OF_AN_EXECUTOR, line))
+    if returncode == _SPARK_OUT_OF_MEMORY or re.search(_OUT_OF_MEMORY, f"{status.reason} {log}"):
+        code = 1 if returncode is None else _exit_code(returncode)
+        return _out_of_memory(code, f"{status.reason} {log}", options)
+    if status.is_final and status.reason and not (returncode and returncode < 0):
+        state = State.KILLED if status.state == "KILLED" and not status.transient else State.FAILED
+        code = SetupError.exit_code if status.is_setup_fault else 1
+        return Ending(state, code, status.reason, transient=status.transient)
+    return _unreported_failure(returncode or 0, log)
+
+
+def ending_for(error: BaseException) -> Ending:
+    if isinstance(error, Cancelled):
+        state = State.TIMED_OUT if error.returncode == EXIT_TIMEOUT else State.KILLED
+        return Ending(state, error.returncode, error.cause, error.hint)
+    if isinstance(error, KeyboardInterrupt):
+        return Ending(State.KILLED, EXIT_INTERRUPTED, "interrupted")
+    if isinstance(error, BrokenPipeError):
+        return Ending(State.KILLED, EXIT_CLOSED_PIPE, "stdout was closed")
+    if isinstance(error, MlsubmitError):
+        return Ending(State.FAILED, error.exit_code, error.message, error.hint)
+    if isinstance(error, OSError):
+        cause = ": ".join(str(part) for part in (error.filename, error.strerror) if part)
+        return Ending(
+            State.FAILED, 1, cause or str(error), "check free space and permissions there"
+        )
+    return Ending(State.FAILED, 1, f"the launcher failed: {error!r}")
+
+
+def _reported_failure(
+    outcome: Outcome,
+    log: str,
+    status: AppState,
+    request: DriverRequest | None,
+    options: Mapping[str, Any],
+) -> Ending:
+    chain = causes.with_parfor_cause(list(outcome.causes), log)
+    failure = causes.explain(chain, request, log)
+    text = "\n".join(f"{kind}: {message}" for kind, message in chain)
+    if failure.is_scripts_own:
+        return Ending(State.FAILED, 1, failure.cause, failure.hint, failure.location)
+    if re.search(_OUT_OF_MEMORY, text):
+        return _out_of_memory(1, text, options)._replace(location=failure.location)
+    code = 3 if "could not load" in failure.cause else _STAGE_CODES.get(outcome.stage, 1)
+    # Someone who killed the application on the cluster does not want it back.
+    cancelled = status.state == "KILLED" and not status.transient
+    cancelled |= _KILLED_ON_THE_MASTER in text + log
+    transient = status.transient or (not cancelled and bool(re.search(_TRANSIENT_FAULT, text)))
+    return Ending(State.FAILED, code, failure.cause, failure.hint, failure.location, transient)
+
+
+def _unreported_failure(returncode: int, log: str) -> Ending:
+    code = _exit_code(returncode)
+    if code - 128 in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        name = signal.Signals(code - 128).name
+        hint = "the kernel does that when memory runs short; try a lower --driver-memory"
+        cause = f"the JVM was killed by {name}"
+        return Ending(
+            State.FAILED, code, cause, hint if name == "SIGKILL" else None, transient=True
+        )
+    if "A fatal error has been detected by the Java Runtime" in log:
+        frame = re.search(r"Problematic frame:\n# *(.*)", log)
+        cause = f"the JVM crashed in {frame[1] if frame else 'native code'}"
+        return Ending(State.FAILED, code, cause, "if that names a BLAS library, use --blas java")
+    errors = re.findall(_LOGGED_ERROR, log, re.MULTILINE)
+    lines = [line for line in log.splitlines() if line.strip() and not line.startswith(_NOISE)]
+    cannot_start = re.search(r"Could not create the Java Virtual|during initialization of VM", log)
+    said = " ".join(lines[:2]) if cannot_start else (errors or lines or ["it left no message"])[-1]
+    return Ending(
+        State.FAILED,
+        3 if cannot_start else code,
+        f"the driver ended without a result: {causes.shorten(said)}",
+        "check the Java options and --driver-memory" if cannot_start else None,
+        transient=bool(re.search(_TRANSIENT_FAULT, log)) and _KILLED_ON_THE_MASTER not in log,
+    )
+
+
+def _exit_code(returncode: int) -> int:
+    return 128 - returncode if returncode < 0 else returncode or 1
+
+
+def _out_of_memory(code: int, text: str, options: Mapping[str, Any]) -> Ending:
+    on_cluster = not str(options.get("master")).startswith("local")
+    side = "executor" if on_cluster and re.search(r"Lost task|ExecutorLost", text) else "driver"
+    now = options.get(f"{side}_memory")
+    remedy = f"raise --{side}-memory" + (f" above {now}" if now else "")
+    if re.search(r"memory limits|OOMKilled", text):
+        remedy = f"raise --conf spark.{side}.memoryOverhead"
+    return Ending(State.FAILED, code, f"the {side} ran out of memory", remedy)

@@ -1,0 +1,75 @@
+"""One job's folder. Every path in it is named here and nowhere else."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from mlsubmit.errors import MlsubmitError
+from mlsubmit.host import locks, shapes
+from mlsubmit.host.files import write_atomically
+from mlsubmit.run.record import FORMAT_VERSION, Record
+
+
+class DamagedRecord(MlsubmitError):
+    pass
+
+
+class JobFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.id = path.name
+        self.record = path / "record.json"
+        # Tells whose record it was, should that be damaged.
+        self.name = path / "name"
+        self.script = path / "script.dml"
+        self.stdout = path / "stdout"
+        self.log = path / "jvm.log"
+        self.data = path / "data"
+        self.outputs = path / "outputs"
+        # The stderr of a supervisor that runs in the background.
+        self.supervisor_log = path / "supervisor.log"
+        # Its presence asks the supervisor to kill the job: no pid is ever signalled for that.
+        self.kill_request = path / "kill"
+        # Disk space that is given up just before the last write, in case the disk has filled.
+        self.reserve = path / "reserve"
+        self._lock = path / "supervisor.lock"
+
+    def read(self) -> Record:
+        """Changes nothing, even where the supervisor has died: that is for `recovery`."""
+        try:
+            return shapes.from_json(Record, self.read_json())
+        except ValueError as error:
+            raise self._damaged(error) from None
+
+    def read_json(self) -> dict[str, Any]:
+        """Of a format that we know, and otherwise unchecked."""
+        try:
+            stored: dict[str, Any] = shapes.loads(self.record.read_bytes())
+            shapes.require(stored, {"format": int})
+        except (OSError, ValueError) as error:
+            raise self._damaged(error) from None
+        if stored["format"] > FORMAT_VERSION:
+            raise DamagedRecord(
+                f"job {self.id} was recorded by a newer mlsubmit", "upgrade this one"
+            )
+        return stored
+
+    def write(self, record: Record) -> None:
+        write_atomically(self.record, json.dumps(shapes.to_json(record)).encode())
+
+    def supervise(self) -> int | None:
+        """Makes this process the job's supervisor, unless it has one. Close the result to stop."""
+        return locks.try_lock(self._lock)
+
+    def is_supervised(self) -> bool:
+        return locks.is_held(self._lock)
+
+    def wants_kill(self) -> bool:
+        return os.access(self.kill_request, os.F_OK)
+
+    def _damaged(self, error: Exception) -> DamagedRecord:
+        return DamagedRecord(
+            f"the record of job {self.id} cannot be read ({error})",
+            f"its logs are in {self.path}; `mlsubmit clean` removes it",
+        )

@@ -1,0 +1,127 @@
+"""The stored form of a job. docs/jobs.md describes each field."""
+
+import time
+from collections.abc import Mapping
+from enum import Enum
+from typing import Annotated, Any, NamedTuple
+
+from mlsubmit.backends.base import Handle
+from mlsubmit.host import shapes
+from mlsubmit.options.values import timestamp
+from mlsubmit.run import statistics
+
+FORMAT_VERSION = 1
+# For recovery and `rerun`, and no part of a job's status.
+_PRIVATE = ("work", "cluster", "secret_sources", "doubles")
+
+
+class State(str, Enum):
+    QUEUED = "QUEUED"
+    RUNNING = "RUNNING"
+    SUCCEEDED = "SUCCEEDED"
+    FAILED = "FAILED"
+    KILLED = "KILLED"
+    TIMED_OUT = "TIMED_OUT"
+    LOST = "LOST"
+
+    @property
+    def is_final(self) -> bool:
+        return self not in (State.QUEUED, State.RUNNING)
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+class Ending(NamedTuple):
+    """How an attempt, or the whole job, ended."""
+
+    state: State
+    returncode: int
+    cause: str | None = None
+    hint: str | None = None
+    location: str | None = None
+    # Whether another attempt could fare better.
+    transient: bool = False
+
+
+SUCCESS = Ending(State.SUCCEEDED, 0)
+LOST = Ending(
+    State.LOST, 1, "its launcher died before it had ended", "`mlsubmit rerun` runs it again"
+)
+
+
+def moment(at: float | None = None) -> str:
+    """That time, or now, as UTC in ISO 8601, which also sorts as text."""
+    seconds, micros = divmod(int((time.time() if at is None else at) * 1e6), 1_000_000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{micros:06d}Z"
+
+
+def _is_moment(value: object) -> bool:
+    try:
+        return isinstance(value, str) and timestamp(value) > 0
+    except (ValueError, OverflowError):
+        return False
+
+
+Moment = Annotated[str, _is_moment]
+_OPTIONS = shapes.Entries(
+    object,
+    {
+        **dict.fromkeys(("master", "driver_memory"), str),
+        "timeout": shapes.number,
+        "outputs": shapes.Entries((str, None)),
+    },
+)
+
+
+class Attempt(NamedTuple):
+    number: int
+    state: State
+    started: Moment
+    ended: Moment | None = None
+    returncode: int | None = None
+    reason: str | None = None
+    app_id: str | None = None
+    gpus: tuple[str, ...] = ()
+
+
+class ScriptInfo(NamedTuple):
+    location: str
+    sha256: str | None
+
+
+class Record(NamedTuple):
+    format: int
+    id: str
+    name: str
+    state: State
+    returncode: int | None
+    cause: str | None
+    hint: str | None
+    location: str | None
+    app_id: str | None
+    tracking_url: str | None
+    created: Moment
+    started: Moment
+    ended: Moment | None
+    attempts: tuple[Attempt, ...]
+    script: ScriptInfo
+    options: Annotated[Mapping[str, Any], _OPTIONS]
+    # The ${env:NAME} from which `rerun` can read a secret again.
+    secret_sources: Mapping[str, str]
+    links: Mapping[str, str]
+    versions: Mapping[str, str]
+    host: str
+    cwd: str
+    work: str
+    cluster: Handle | None
+    event_log_dir: str | None
+    stats: Annotated[Mapping[str, Any], statistics.SHAPE]
+    # The file of each output that is kept with the job.
+    outputs: Mapping[str, str]
+    warnings: tuple[str, ...]
+    # The parameters that are NaN or infinite, which JSON can hold only as text.
+    doubles: tuple[str, ...] = ()
+
+    def public(self) -> dict[str, Any]:
+        return {key: value for key, value in shapes.to_json(self).items() if key not in _PRIVATE}

@@ -1,0 +1,169 @@
+"""The one writer of a job's record and logs: whoever holds the job's lock."""
+
+import contextlib
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+from mlsubmit import __version__
+from mlsubmit.errors import log
+from mlsubmit.host import locks
+from mlsubmit.host.files import make_private, open_private
+from mlsubmit.host.streams import Streams
+from mlsubmit.options.redaction import Scrubber, without_passwords
+from mlsubmit.planning.plan import LaunchPlan
+from mlsubmit.run.folder import JobFolder
+from mlsubmit.run.logs import LOG_CAP, STDOUT_CAP, CappedLog
+from mlsubmit.run.record import FORMAT_VERSION, Attempt, Ending, Record, ScriptInfo, State, moment
+
+_RESERVE_BYTES = 65536
+
+
+class Recorder:
+    """No write of its own can fail the job: it warns once and goes on."""
+
+    def __init__(
+        self,
+        folder: JobFolder,
+        record: Record,
+        lock: int | None,
+        secrets: list[str],
+        streams: Streams,
+    ) -> None:
+        self.folder = folder
+        self.record = record
+        self.lock = lock
+        self.streams = streams
+        self.stdout = CappedLog(folder.stdout, STDOUT_CAP, secrets)
+        self.log = CappedLog(folder.log, LOG_CAP, secrets)
+        self._scrubber = Scrubber(secrets)
+        self._has_warned = False
+
+    @classmethod
+    def open(cls, plan: LaunchPlan, streams: Streams) -> "Recorder":
+        """The job becomes visible, as QUEUED, only after its supervisor's lock is taken."""
+        folder, lock = JobFolder(plan.folder), None
+        with contextlib.suppress(OSError):
+            make_private(folder.path)
+            lock = folder.supervise()
+            make_private(folder.data)
+            if plan.event_log_dir == plan.events_folder.as_uri():
+                make_private(plan.events_folder)
+        recorder = cls(folder, _first_record(plan), lock, plan.secrets.of(plan.spec), streams)
+        _write_if_possible(folder.name, recorder.record.name.encode(errors="replace"))
+        if plan.script is not None:
+            recorder.keep_script(plan.script)
+        return recorder
+
+    @property
+    def is_lasting(self) -> bool:
+        """Without a home to write in, the job's folder is inside its temporary one."""
+        return not self.folder.path.is_relative_to(self.record.work)
+
+    def note(self, **fields: Any) -> None:
+        """Stored with the next `update`."""
+        self.record = self.record._replace(**fields)
+
+    def note_attempt(self, **fields: Any) -> None:
+        *earlier, last = self.record.attempts
+        self.note(attempts=(*earlier, last._replace(**fields)))
+
+    def update(self, **fields: Any) -> None:
+        self.note(**fields)
+        try:
+            self.folder.write(self.record)
+        except OSError as error:
+            if not self._has_warned:
+                self._has_warned = True
+                self.streams.warn(
+                    f"cannot write the record in {self.folder.path}: {error.strerror}"
+                )
+
+    def warn(self, message: str) -> None:
+        message = self._scrubber.text(message)
+        self.note(warnings=(*self.record.warnings, message))
+        self.streams.warn(message)
+
+    def keep_script(self, content: bytes) -> None:
+        from hashlib import sha256
+
+        self.note(script=self.record.script._replace(sha256=sha256(content).hexdigest()))
+        _write_if_possible(self.folder.script, content)
+
+    def begin_attempt(self) -> None:
+        _write_if_possible(self.folder.reserve, bytes(_RESERVE_BYTES))
+        attempts = self.record.attempts
+        self.note(attempts=(*attempts, Attempt(len(attempts) + 1, State.RUNNING, moment())))
+
+    def end_attempt(self, ending: Ending) -> None:
+        if self.record.attempts and self.record.attempts[-1].ended is None:
+            reason = ending.cause and self._scrubber.text(ending.cause)
+            self.note_attempt(
+                state=ending.state, returncode=ending.returncode, reason=reason, ended=moment()
+            )
+
+    def finish(self, ending: Ending) -> None:
+        log("job %s ends as %s", self.record.id, ending.state)
+        self.end_attempt(ending)
+        self._close_logs()
+        with contextlib.suppress(OSError):
+            self.folder.reserve.unlink()
+        texts = {"cause": ending.cause, "hint": ending.hint, "location": ending.location}
+        self.update(
+            state=ending.state,
+            returncode=ending.returncode,
+            ended=moment(),
+            **{key: text and self._scrubber.text(text) for key, text in texts.items()},
+        )
+
+    def close(self) -> None:
+        """Ends this process's supervision; a child that was given the lock carries on."""
+        self._close_logs()
+        lock, self.lock = self.lock, None
+        if lock is not None:
+            locks.unlock(lock)
+
+    def _close_logs(self) -> None:
+        self.stdout.close()
+        self.log.close()
+
+
+def _first_record(plan: LaunchPlan) -> Record:
+    spec, now, arguments = plan.spec, moment(), plan.request.arguments
+    doubles = {name: float(each.text) for name, each in arguments.items() if each.type == "double"}
+    return Record(
+        format=FORMAT_VERSION,
+        id=plan.id,
+        name=str(spec.name),
+        state=State.QUEUED,
+        returncode=None,
+        cause=None,
+        hint=None,
+        location=None,
+        app_id=None,
+        tracking_url=None,
+        created=now,
+        started=now,
+        ended=None,
+        attempts=(),
+        script=ScriptInfo(without_passwords(plan.request.location), None),
+        options=plan.secrets.options(spec),
+        secret_sources=plan.secrets.sources(spec),
+        links={name: without_passwords(url) for name, url in spec.links.items()},
+        versions={"mlsubmit": __version__, **plan.jvm.installation.versions()},
+        host=os.uname().nodename,
+        cwd=str(plan.jvm.cwd),
+        work=str(plan.work),
+        cluster=None,
+        event_log_dir=plan.event_log_dir,
+        stats={},
+        outputs={},
+        warnings=(),
+        doubles=tuple(name for name, value in doubles.items() if not math.isfinite(value)),
+    )
+
+
+def _write_if_possible(path: Path, content: bytes) -> None:
+    with contextlib.suppress(OSError), open(path, "wb", opener=open_private) as file:
+        file.write(content)

@@ -1,0 +1,179 @@
+"""Puts a job's inputs in its temporary folder, so that every attempt reads them as submitted."""
+
+import contextlib
+import errno
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from mlsubmit.backends.base import Owner
+from mlsubmit.errors import MlsubmitError, SetupError, UsageError
+from mlsubmit.host import descriptors
+from mlsubmit.host.cancel import Cancel
+from mlsubmit.host.files import cache_key, fingerprint, make_private
+from mlsubmit.host.streams import Streams
+from mlsubmit.options.values import is_uri
+from mlsubmit.planning.plan import INPUTS, Input, LaunchPlan
+
+# Files and folders that the script reads in place, each with its `_version` at submission.
+Linked = Mapping[str, str]
+
+_COPY_BYTES = 1 << 22
+_CHANGED_HINT = "submit again when nothing is writing to it"
+
+
+def stage_inputs(plan: LaunchPlan, owner: Owner, streams: Streams) -> Linked:
+    """Returns what had no room for a copy."""
+    if not plan.inputs:
+        return {}
+    from mlsubmit.data.inputs import stage
+
+    def progress(message: str) -> None:
+        owner.cancel.check()
+        streams.progress(message)
+
+    linked: dict[str, str] = {}
+    for each in plan.inputs:
+        if isinstance(each.source, str) and is_uri(each.source):
+            continue
+        folder = make_private(plan.work / INPUTS / each.name)
+        try:
+            with _source(each, plan.work, owner.cancel, progress) as source:
+                stage(
+                    each.name,
+                    source,
+                    folder,
+                    kind=each.kind,
+                    csv=each.csv,
+                    warn=owner.warn,
+                    progress=progress,
+                    read=each.read,
+                    package=plan.jvm.installation.runtime.package,
+                    origin=_origin(each),
+                )
+                linked |= _copy_links(each, folder, plan.work, owner)
+        finally:
+            streams.progress("")
+    return linked
+
+
+def check_unchanged(linked: Linked) -> None:
+    for path, version in linked.items():
+        if _version(Path(path)) != version:
+            raise MlsubmitError(f"{path} changed while the job was reading it", _CHANGED_HINT)
+
+
+@contextlib.contextmanager
+def _source(
+    given: Input, work: Path, cancel: Cancel, progress: Callable[[str], None]
+) -> Iterator[object]:
+    """The source itself, or a copy of what a pipe delivers, since a pipe can be read only once."""
+    source, subject = given.source, f"input {given.name} ({_origin(given)})"
+    if not isinstance(source, str):
+        yield source
+        return
+    path = Path(source)
+    try:
+        if source != "-" and (path.is_dir() or _is_plain_file(path)):
+            before = _version(path)
+            yield source
+            if _version(path) != before:
+                raise UsageError(f"{subject} changed while it was being read", _CHANGED_HINT)
+            return
+        if source == "-" and (sys.stdin is None or sys.stdin.isatty()):
+            raise UsageError(f"{subject}: nothing is piped in", "pipe the data in, or name a file")
+        copy = make_private(work / "piped") / given.name
+        with copy.open("wb") as out:
+            for chunk in _read_stdin(cancel) if source == "-" else _read_pipe(path, cancel):
+                out.write(chunk)
+                if out.tell() % 10**7 < len(chunk):
+                    progress(f"receiving input {given.name}: {out.tell() // 10**6} MB")
+        yield str(copy)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            hint = "free some space, or point TMPDIR at a larger disk"
+            raise SetupError(f"no space in {work} to copy input {given.name}", hint) from None
+        raise UsageError(f"{subject}: {error.strerror or error}", "check the path") from None
+
+
+def _origin(given: Input) -> str | None:
+    if not isinstance(given.source, str):
+        return None
+    return "standard input" if given.source == "-" else given.source
+
+
+def _is_plain_file(path: Path) -> bool:
+    """/dev/stdin may lead to a file that has no name any more."""
+    return path.is_file() and path.parts[1] not in ("dev", "proc")
+
+
+def _read_stdin(cancel: Cancel) -> Iterator[bytes]:
+    stream, waits_on = sys.stdin.buffer, []
+    # A caller may have put an object without a descriptor in its place.
+    with contextlib.suppress(OSError):
+        waits_on = [stream.fileno()]
+    while True:
+        cancel.check()
+        if not waits_on or descriptors.readable(waits_on):
+            if not (chunk := stream.read1(_COPY_BYTES)):  # type: ignore[union-attr]
+                return
+            yield chunk
+
+
+def _read_pipe(path: Path, cancel: Cancel) -> Iterator[bytes]:
+    """Before a named pipe has had a writer, a read would take that for its end."""
+    descriptor, has_begun = descriptors.open_owned(path, os.O_RDONLY | os.O_NONBLOCK), False
+    try:
+        while True:
+            cancel.check()
+            if descriptors.readable([descriptor]) or has_begun:
+                has_begun = True
+                with contextlib.suppress(BlockingIOError):
+                    if not (chunk := os.read(descriptor, _COPY_BYTES)):
+                        return
+                    yield chunk
+    finally:
+        descriptors.close(descriptor)
+
+
+def _copy_links(given: Input, folder: Path, work: Path, owner: Owner) -> Linked:
+    """A file that needed no conversion is staged as a symlink, which its owner could rewrite."""
+    linked = {}
+    for link in [path for path in folder.iterdir() if path.is_symlink()]:
+        source = link.resolve()
+        if source.is_relative_to(work.resolve()):
+            source.replace(link)
+            continue
+        files = _files(source)
+        # The job needs room for its scratch and its outputs too.
+        if sum(file.stat().st_size for file in files) > shutil.disk_usage(folder).free / 2:
+            owner.warn(
+                f"{folder.parents[2]} has no room for a copy of input {given.name}, so the job "
+                f"reads {source} in place, and fails if that changes"
+            )
+            linked[str(source)] = _version(source)
+            continue
+        link.unlink()
+        if source.is_dir():
+            link.mkdir()
+        for file in files:
+            _copy(file, link / file.relative_to(source), owner.cancel)
+    return linked
+
+
+def _copy(source: Path, target: Path, cancel: Cancel) -> None:
+    make_private(target.parent)
+    with source.open("rb") as original, target.open("wb") as copy:
+        while chunk := original.read(_COPY_BYTES):
+            cancel.check()
+            copy.write(chunk)
+
+
+def _files(path: Path) -> list[Path]:
+    return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+
+
+def _version(path: Path) -> str:
+    return cache_key([(str(file), fingerprint(file)) for file in _files(path)])

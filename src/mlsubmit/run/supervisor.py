@@ -1,0 +1,196 @@
+"""The one loop for attached, detached and reattached jobs: from the first record to the last."""
+
+import contextlib
+import shutil
+import time
+from collections.abc import Callable
+
+from mlsubmit.backends.base import Backend, Owner, Run
+from mlsubmit.backends.events import AppState, Event
+from mlsubmit.errors import MlsubmitError, SetupError, log
+from mlsubmit.host.cancel import EXIT_TIMEOUT, Cancel, Cancelled, killed_on_request
+from mlsubmit.host.files import make_private
+from mlsubmit.host.workspace import Workspace
+from mlsubmit.options.values import timestamp
+from mlsubmit.planning.plan import OUTPUTS, SCRATCH, LaunchPlan
+from mlsubmit.run import causes, delivery, staging
+from mlsubmit.run.classify import classify, ending_for
+from mlsubmit.run.observer import Observer
+from mlsubmit.run.record import Ending, State
+from mlsubmit.run.recorder import Recorder
+
+_LONGEST_PAUSE = 300
+
+
+class Supervisor:
+    def __init__(self, recorder: Recorder, workspace: Workspace, cancel: Cancel) -> None:
+        self.recorder = recorder
+        self.owner = Owner(workspace, cancel, recorder.warn)
+        self._observer = Observer(recorder, cancel)
+        self._failed_gpus: tuple[str, ...] = ()
+        # Whether it is certain that nothing of the last attempt is running.
+        self._is_over = True
+        cancel.watch(lambda: killed_on_request() if recorder.folder.wants_kill() else None)
+        if timeout := recorder.record.options.get("timeout"):
+            deadline = time.monotonic() + timeout - time.time() + timestamp(recorder.record.started)
+            cause = f"the timeout of {timeout:g} s ran out"
+            timed_out = Cancelled(EXIT_TIMEOUT, cause, "raise --timeout")
+            cancel.watch(lambda: timed_out if time.monotonic() > deadline else None)
+
+    def conclude(self, work: Callable[[], Ending | None]) -> None:
+        """Stores how `work` ends, whatever happens. None leaves the job to another supervisor.
+
+        After that it raises KeyboardInterrupt, and any error that kept the driver from running.
+        """
+        ending: Ending | None = None
+        try:
+            ending = work()
+        except BaseException as error:
+            ending = ending_for(error)
+            if not isinstance(error, Cancelled | MlsubmitError | OSError):
+                if (trace := self.recorder.folder.supervisor_log).exists():
+                    ending = ending._replace(hint=f"its traceback is in {trace}")
+                raise
+            if isinstance(error, MlsubmitError) and self._observer.outcome is None:
+                raise
+        finally:
+            if final := ending:
+                _to_the_end(lambda: self.recorder.finish(final))
+
+    def stage(self, plan: LaunchPlan) -> staging.Linked:
+        recorder = self.recorder
+        for warning in plan.warnings:
+            recorder.warn(warning)
+        recorder.update()
+        delivery.check_targets(plan.outputs, recorder.streams)
+        linked = staging.stage_inputs(plan, self.owner, recorder.streams)
+        self.owner.cancel.check()
+        return linked
+
+    def run(self, plan: LaunchPlan, backend: Backend, linked: staging.Linked) -> Ending:
+        recorder, policy = self.recorder, plan.policy
+        while True:
+            is_last = plan.attempt > policy.retries
+            for name in (OUTPUTS, SCRATCH):
+                shutil.rmtree(plan.work / name, ignore_errors=True)
+            recorder.begin_attempt()
+            log("job %s: attempt %d on %s", plan.id, plan.attempt, backend.name)
+            try:
+                ending = self._attempt(backend.start(plan, self.owner), plan, linked)
+            except SetupError as error:
+                if is_last or not (error.transient and self._is_over):
+                    raise
+                ending = ending_for(error)._replace(transient=True)
+            # Two copies of a job must never run at once.
+            if is_last or not (ending.transient and self._is_over):
+                return ending
+            recorder.end_attempt(ending)
+            doubled = policy.retry_delay * 2 ** min(plan.attempt - 1, 30)
+            pause = min(doubled, max(_LONGEST_PAUSE, policy.retry_delay))
+            recorder.warn(
+                f"attempt {plan.attempt} failed: {ending.cause}; trying again in {pause:g} s"
+            )
+            recorder.update(state=State.QUEUED, app_id=None, tracking_url=None, cluster=None)
+            self.owner.cancel.sleep(pause)
+            devices = policy.devices and policy.devices._replace(avoid=self._failed_gpus)
+            plan = plan._replace(attempt=plan.attempt + 1, policy=policy._replace(devices=devices))
+
+    def take_over(self, run: Run, on_running: Callable[[], None]) -> Ending:
+        """With only the record to go by, it finishes the attempt in hand and starts no other."""
+        return self._attempt(run, None, {}, on_running)
+
+    def _attempt(
+        self,
+        run: Run,
+        plan: LaunchPlan | None,
+        linked: staging.Linked,
+        on_running: Callable[[], None] = lambda: None,
+    ) -> Ending:
+        recorder, workspace = self.recorder, self.owner.workspace
+        self._observer, self._is_over = Observer(recorder, self.owner.cancel), False
+        try:
+            written = make_private(workspace.folder / OUTPUTS)
+            ending = self._follow(run, plan, on_running)
+            staging.check_unchanged(linked)
+            if ending.returncode != 0:
+                return ending
+            outputs = delivery.local_outputs(recorder.record)
+            if outputs:
+                run.collect(written)
+            recorder.end_attempt(ending)
+            delivery.deliver(outputs, recorder, workspace, self.owner.cancel)
+            if run.handle:
+                # Once the cluster's files are gone, only this tells recovery that all went well.
+                recorder.update()
+            return ending
+        finally:
+            with contextlib.closing(run):
+                if self._is_over:
+                    _to_the_end(run.release)
+
+    def _follow(self, run: Run, plan: LaunchPlan | None, on_running: Callable[[], None]) -> Ending:
+        """When this returns or raises, nothing of the attempt is running, or a warning says so."""
+        observer = self._observer
+        try:
+            self._store_handle(run)
+            with contextlib.closing(run.events()) as events:
+                for event in events:
+                    self._fold(run, event)
+                    if isinstance(event, AppState) and event.state in ("PENDING", "RUNNING"):
+                        on_running()
+            ending, taints_jvm = self._classify(plan)
+        except BaseException as error:
+            # That a successor cannot ask is no reason to end another's application.
+            if plan or not isinstance(error, SetupError):
+                _to_the_end(lambda: self._kill(run))
+            raise
+        self._is_over = observer.exited.is_over
+        if not self._is_over or ending.transient or taints_jvm:
+            _to_the_end(lambda: self._kill(run))
+        return ending
+
+    def _fold(self, run: Run, event: Event) -> None:
+        self._observer.fold(event)
+        self._store_handle(run)
+
+    def _store_handle(self, run: Run) -> None:
+        if run.handle != self.recorder.record.cluster:
+            self.recorder.update(cluster=run.handle)
+
+    def _kill(self, run: Run) -> None:
+        self._is_over = run.kill()
+        for event in run.last_events():
+            # The logs get it in any case; a reader that is stuck or gone does not.
+            with contextlib.suppress(Cancelled, OSError):
+                self._observer.fold(event)
+        if not self._is_over:
+            name = self.recorder.record.app_id or "the application"
+            self.recorder.warn(f"{name} may still be running")
+
+    def _classify(self, plan: LaunchPlan | None) -> tuple[Ending, bool]:
+        """The ending, and whether the JVM must not serve another job."""
+        record, evidence = self.recorder.record, self._observer.evidence()
+        request = plan.request if plan else None
+        ending = classify(evidence, request, record.options)
+        if ending.returncode == 0 and (dropped := causes.dropped_text(evidence.log, request)):
+            self.recorder.warn(dropped)
+        if not (plan and plan.policy.devices):
+            return ending, False
+        from mlsubmit.run.gpu_review import review
+
+        is_forced = plan.spec.gpu == "force"
+        if ending.returncode == 0 and not record.stats.get("gpu_instructions"):
+            remedy = "drop -gpu" if is_forced else "drop -gpu, or add `force`"
+            self.recorder.warn(f"the job asked for a GPU and ran no GPU instruction; {remedy}")
+        ending, taints_jvm, failed = review(ending, evidence, record.attempts[-1].gpus, is_forced)
+        self._failed_gpus += failed
+        return ending, taints_jvm
+
+
+def _to_the_end(clean_up: Callable[[], object]) -> None:
+    """A Python caller's Ctrl-C waits until this bounded, idempotent step is done."""
+    try:
+        clean_up()
+    except KeyboardInterrupt:
+        _to_the_end(clean_up)
+        raise
