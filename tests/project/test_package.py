@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from collections import Counter
 
 import pytest
 
@@ -68,3 +69,11 @@ def test_without_posix_a_job_is_planned_and_then_refused(workdir):
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.stdout[-4:], "use WSL" in done.stderr) == ("0 3\n", True), done.stderr
+
+
+def test_modules_live_in_folders_and_have_names_of_their_own():
+    package = ROOT / "src/mlsubmit"
+    loose = {path.name for path in package.glob("*.py")}
+    assert loose == {"__init__.py", "__main__.py", "errors.py"}
+    names = Counter(path.name for path in package.rglob("*.py"))
+    assert [name for name, count in names.items() if count > 1] == ["__init__.py"]

@@ -4,11 +4,12 @@ import hashlib
 import os
 import signal
 import stat
+import zipfile
 from pathlib import Path
 
 import pytest
 
-from mlsubmit import MlsubmitWarning, State, UsageError, get_job, list_jobs, submit
+from mlsubmit import MlsubmitWarning, Session, State, UsageError, get_job, list_jobs, submit
 from mlsubmit.host import folders
 from tests.support import (
     FOREVER,
@@ -131,3 +132,26 @@ def test_an_unwritable_home_does_not_stop_a_job(workdir, monkeypatch, tempdir):
     assert (job.stdout, job.outputs["M"].tolist()) == ("1\n", [[1], [2]])
     assert list(tempdir.iterdir()) == []
     assert cli("-f", "s.dml", "--out", "M", "--detach").returncode == 3
+
+
+def test_a_rebuilt_jar_gets_a_new_warm_jvm_whatever_the_garbage_collector(tempdir, monkeypatch):
+    """--jars goes through spark-submit, whose own JVM must not get a second collector from us."""
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:+UseG1GC -XX:TieredStopAtLevel=1")
+    script, jvms = write("s.dml", "print(1)"), []
+    for content in ("one", None, "two"):
+        if content:
+            with zipfile.ZipFile("udf.jar", "w") as jar:
+                jar.writestr("version", content)
+        assert submit(script, jars=["udf.jar"], warm=True).stdout == "1\n"
+        jvms.append(set(jvms_under(tempdir)))
+    assert jvms[0] == jvms[1] < jvms[2]
+
+
+def test_a_write_to_a_path_that_is_worked_out_cannot_destroy_an_input():
+    source = write("io.csv", "1,2\n")
+    script = 'X = read($X)\nZ = X * 2\nwrite(Z, {} + ifelse(sum(X) > 0, "", "x"), format="csv")'
+    with Session(inputs={"X": source}) as session:
+        for path, mode in (("$X", "hybrid"), ('"io.csv"', "spark")):
+            job = session.submit(write("s.dml", script.format(path)), exec=mode, check=False)
+            assert (job.returncode, source.read_text()) == (1, "1,2\n")
+            assert "write()" in job.cause

@@ -51,6 +51,9 @@ def detach(plan: LaunchPlan, linked: Linked, recorder: Recorder) -> None:
     try:
         spawn_supervisor("detach", recorder.folder, recorder.lock, reader)
         descriptors.write_all(writer, message, Cancel())
+    except BrokenPipeError:
+        hint = f"see {recorder.folder.supervisor_log}"
+        raise SetupError("the job's supervisor could not start", hint) from None
     finally:
         descriptors.close(writer)
 
