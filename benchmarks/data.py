@@ -54,9 +54,11 @@ CONVERT = """
 import sys
 from pathlib import Path
 from mlsubmit.data import outputs
+from mlsubmit.data.reading import Watcher
+from mlsubmit.host.cancel import Cancel
 
 with open(sys.argv[2], "wb") as out:
-    outputs.convert(Path(sys.argv[1]), out, Path(sys.argv[2]), keys=None, warn=print)
+    outputs.convert(Path(sys.argv[1]), out, Path(sys.argv[2]), None, Watcher(Cancel(), print))
 """
 # From a mapped Arrow file, which costs nothing to read.
 WRITE = """

@@ -47,14 +47,14 @@ class Staged(NamedTuple):
         return found
 
 
-def stage_all(folder, sources, reads=None, reader=READER, watcher=None, **choices):
+def stage_all(folder, sources, reads=None, reader=READER, watching=None, **choices):
     """Keys for `--keep` go to `keys` beside each input's folder."""
     private, warnings = Path(tempfile.mkdtemp(dir=folder)), []
     given = {
         name: inputs.Input(each, (reads or {}).get(name, {})) for name, each in sources.items()
     }
-    watcher = watcher or Watcher(Cancel(), warnings.append)
-    paths = inputs.stage(given, private, private / "keys", Choices(**choices), reader, watcher)
+    watching = watching or watcher(warnings.append)
+    paths = inputs.stage(given, private, private / "keys", Choices(**choices), reader, watching)
     return {
         name: Staged(Path(path), json.loads(Path(path + ".mtd").read_text()), warnings)
         for name, path in paths.items()
@@ -73,7 +73,11 @@ def stage(folder, source, kind="matrix", read=None, **options):
     return stage_all(folder, {"X": source}, reads, csv=csv, **own)["X"]
 
 
+def watcher(warn=print):
+    return Watcher(Cancel(), warn)
+
+
 def converted(written, target="-", keys=None, warn=print):
     """The bytes that `--out` would give."""
-    outputs.convert(written, out := io.BytesIO(), Path(target), keys=keys, warn=warn)
+    outputs.convert(written, out := io.BytesIO(), Path(target), keys, watcher(warn))
     return out.getvalue()

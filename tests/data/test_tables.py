@@ -299,7 +299,7 @@ def test_progress_and_cancelling(tmp_path, monkeypatch):
             cancel.set(Cancelled(124, "enough"))
 
     with pytest.raises(Cancelled):
-        stage_all(tmp_path, {"X": path}, watcher=Watcher(cancel, print, report))
+        stage_all(tmp_path, {"X": path}, watching=Watcher(cancel, print, report))
     assert seen == ["reading input X: 10 rows", "reading input X: 20 rows"]
 
 

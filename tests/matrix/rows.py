@@ -120,14 +120,13 @@ BLAS = (
 # All else whose outcome could depend on Python or on a library of ours.
 PYTHON = (
     *("tests/options", "tests/faults", "tests/tuning", "tests/report", "tests/clusters"),
-    *("tests/gpu/test_selection.py", "tests/gpu/test_leases.py", "tests/jobs/test_lifecycle.py"),
+    *("tests/gpu/test_selection.py", "tests/gpu/test_leases.py", "tests/run/test_lifecycle.py"),
     "tests/advice/test_event_logs.py",
 )
 
 ROWS = {
     "systemds-3.4": lambda: Row({}, BLAS),
     "systemds-3.3": lambda: Row({"SYSTEMDS_ROOT": systemds("3.3.0")}, BLAS),
-    "systemds-3.2": lambda: Row({"SYSTEMDS_ROOT": systemds("3.2.0")}, BLAS),
     "oldest": lambda: Row({}, BLAS + PYTHON, python(oldest=True)),
     "newest": lambda: Row({"JAVA_HOME": java(21)}, BLAS + PYTHON, python(oldest=False)),
     "spark-4": lambda: Row({"SPARK_HOME": spark("4.3.0")}, BLAS),

@@ -11,7 +11,7 @@ from mlsubmit import plan, submit
 from mlsubmit.cli.group import VERBS, group
 from mlsubmit.host import folders
 from mlsubmit.options.layers import keyword_layer, resolve
-from mlsubmit.options.sources import gather
+from mlsubmit.planning.profiles import gather
 from tests.support import PAGES, ROOT, write
 
 jvm = pytest.mark.jvm
@@ -37,7 +37,7 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", linked.read_text().lower())
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
-    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
+    assert page.name == "README.md" or f"({page.relative_to(ROOT)})" in PAGES[0].read_text()
 
 
 def test_the_sample_profiles_and_the_docs_job_file_load(workdir, monkeypatch):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.options.spec import JobSpec
 from mlsubmit.options.values import is_uri
 
 _ITEM = re.compile(r'\s*(?:(\w+\.)?"((?:[^"]|"")*)"\s*|([^,]*))(?:,|\Z)')
@@ -27,12 +28,6 @@ class Key(NamedTuple):
     column: Item
 
 
-def quoted(name: str) -> str:
-    """A column's name as a list of columns takes it."""
-    is_plain = re.fullmatch(r'[^\s",]([^",]*[^\s",])?', name) and not re.fullmatch(r"[\d-]+", name)
-    return name if is_plain else '"' + name.replace('"', '""') + '"'
-
-
 def items(text: str, option: str) -> tuple[Item, ...]:
     found, at = [], 0
     while (match := _ITEM.match(text, at)) and (match[2] or (match[3] or "").strip()):
@@ -53,6 +48,10 @@ class Choices(NamedTuple):
     drop: Mapping[str, str] = {}
     sheet: Mapping[str, str] = {}
     keep: Mapping[str, str] = {}
+
+    @classmethod
+    def of(cls, spec: JobSpec) -> "Choices":
+        return cls(*(getattr(spec, name) for name in cls._fields))
 
     def shared_csv(self) -> dict[str, str]:
         return {key: value for key, value in self.csv.items() if "." not in key}

@@ -18,6 +18,7 @@ class Input(NamedTuple):
     # None if that read() was not found, and so may name any format.
     read: Mapping[str, str] | None
     origin: str | None = None  # what the user calls it, if the source is a copy
+    is_encoded: bool = False  # by transformencode or transformapply, for which NaN is no gap
 
 
 class Reader(NamedTuple):
@@ -25,7 +26,6 @@ class Reader(NamedTuple):
 
     package: str  # the runtime's, in Java
     version: str
-    encodes: bool = False  # whether the script calls transformencode or transformapply
 
 
 class Wanted(NamedTuple):
@@ -34,7 +34,7 @@ class Wanted(NamedTuple):
     source: Any
     reading: Reading
     path: Path
-    has_known_read: bool
+    given: Input
     keys: list[tuple[Item, Path]]  # the columns that `--keep` takes from it, and their files
 
 
@@ -124,7 +124,7 @@ def _wanted(
     path = folder / name / "data"
     with reading.explained():
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    return Wanted(source, reading, path, given.read is not None, kept)
+    return Wanted(source, reading, path, given, kept)
 
 
 def _parse_key(wanted: Wanted) -> object:

@@ -1,12 +1,12 @@
 """Outputs that are kept in a job's folder, for `Job.outputs`."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from mlsubmit.data import arrays, sidecar
 from mlsubmit.data.outputs import explained, fill
+from mlsubmit.data.reading import Watcher
 from mlsubmit.data.results import Result
 from mlsubmit.data.table import ENCODING_KEY
 from mlsubmit.data.written import Saved
@@ -15,10 +15,10 @@ from mlsubmit.errors import MlsubmitError
 FORMAT_VERSION = 1  # of the JSON lines, which in the first release held frames too
 
 
-def keep(written: Path, stem: Path, *, keys: Path | None, warn: Callable[[str], None]) -> Path:
+def keep(written: Path, stem: Path, keys: Path | None, watcher: Watcher) -> Path:
     """Saves an output for `load`: a matrix as .npy, a table as Arrow, a scalar as JSON."""
     with explained(written, stem):
-        result = Result(written, stem, keys, warn)
+        result = Result(written, stem, keys, watcher)
         suffix = {"matrix": ".npy", "scalar": ".jsonl"}.get("" if keys else result.kind, ".arrow")
         kept = stem.with_name(stem.name + suffix)
         with kept.open("wb") as out:

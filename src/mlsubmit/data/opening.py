@@ -9,6 +9,7 @@ from mlsubmit.data import described, formats, sidecar
 from mlsubmit.data.choices import Choices, Selection, items
 from mlsubmit.data.reading import Reading
 from mlsubmit.data.unpacking import File
+from mlsubmit.host.files import is_glob
 
 if TYPE_CHECKING:
     from mlsubmit.data.table import Table
@@ -25,15 +26,12 @@ def open_table(source: Any, reading: Reading) -> "Table":
     path = Path(source)
     if sidecar.path_of(path).exists():
         return described.read(path, reading)
-    if path.is_dir() or not os.path.lexists(path):
+    if path.is_dir() or is_glob(source):
         from mlsubmit.data import parts
 
-        if path.is_dir() or parts.is_glob(source):
-            if reading.format and "header" not in reading.read:  # as the runtime would read it
-                reading = replace(reading, read={**reading.read, "header": "FALSE"})
-            return parts.Parts(parts.find(source, reading), reading)
-    if path.exists() and not path.is_file():
-        raise reading.error("this is no regular file", "save the data to a file first")
+        if reading.format and "header" not in reading.read:  # as the runtime would read it
+            reading = replace(reading, read={**reading.read, "header": "FALSE"})
+        return parts.Parts(parts.find(source, reading), reading)
     return formats.read(open_file(path, reading))
 
 

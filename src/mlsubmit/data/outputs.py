@@ -1,17 +1,16 @@
 """Converting what a script wrote into the one plain file that `--out` asks for."""
 
 import os
-import shutil
-import stat
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from mlsubmit.data import formats, sidecar
+from mlsubmit.data import formats
 from mlsubmit.errors import MlsubmitError, UsageError
 
 if TYPE_CHECKING:
+    from mlsubmit.data.reading import Watcher
     from mlsubmit.data.results import Result
 
 # Suffixes that promise a format which is not written. Any other unknown one gets CSV.
@@ -33,9 +32,9 @@ def check_target(name: str, target: str) -> None:
                 f"{problem}: it is a folder", f"name a file, such as {path / name}.csv"
             )
         folder = Path(os.path.realpath(path)).parent
-        if not _is_stream(path) and not folder.is_dir():
+        if not is_stream(path) and not folder.is_dir():
             raise UsageError(f"{problem}: there is no folder {folder}", "create it first")
-        needed = ([path] if path.exists() else []) + ([] if _is_stream(path) else [folder])
+        needed = ([path] if path.exists() else []) + ([] if is_stream(path) else [folder])
     except OSError as error:
         raise UsageError(f"{problem}: {error.strerror}", "choose another path") from None
     for item in needed:
@@ -44,7 +43,7 @@ def check_target(name: str, target: str) -> None:
 
 
 def convert(
-    written: Path, out: BinaryIO, target: Path, *, keys: Path | None, warn: Callable[[str], None]
+    written: Path, out: BinaryIO, target: Path, keys: Path | None, watcher: "Watcher"
 ) -> None:
     """Fills the new file `out` in the format that the name of `target` asks for.
 
@@ -55,7 +54,7 @@ def convert(
     found = formats.of_target(str(target))
     write = (found and found.write) or formats.CSV.write
     with explained(written, target):
-        fill(out, Result(written, target, keys, warn), write, formats.compression(str(target)))
+        fill(out, Result(written, target, keys, watcher), write, formats.compression(str(target)))
 
 
 def fill(out: BinaryIO, result: "Result", write: Any, compression: str = "") -> None:
@@ -103,47 +102,7 @@ def explained(written: Path, target: Path) -> Iterator[None]:
         raise MlsubmitError(f"cannot convert the output for {target}: {error}", hint) from None
 
 
-def deliver(targets: Mapping[Path, Path | BinaryIO]) -> None:
-    """Converts every output, and only then replaces each target in one step."""
-    files: list[tuple[Path, Path]] = []
-    streams: list[tuple[Path, Path | BinaryIO]] = []
-    with ExitStack() as cleanup:
-        for written, target in targets.items():
-            named = target if isinstance(target, Path) else Path("standard output")
-            if isinstance(target, Path) and not _is_stream(target):
-                final = Path(os.path.realpath(target))  # a link stays a link
-                draft = final.with_name(f".mlsubmit-{os.urandom(6).hex()}.tmp")
-                files.append((draft, final))
-            else:
-                final = draft = written.with_name(written.name + ".out")
-                streams.append((draft, target))
-            cleanup.callback(draft.unlink, missing_ok=True)
-            with explained(written, named), draft.open("xb") as file:
-                if final != draft and final.exists():
-                    draft.chmod(stat.S_IMODE(final.stat().st_mode))
-                convert(written, file, named, keys=None, warn=print)
-        for draft, final in files:
-            with explained(draft, final):
-                draft.replace(final)
-            # Left by an earlier write(), these would now make the new file unreadable.
-            for stale in (sidecar.path_of(final), final.with_name(f".{final.name}.crc")):
-                with suppress(OSError):
-                    stale.unlink()
-        for draft, target in streams:
-            _pour(draft, target)
-
-
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Whether the path is a device, a pipe or an open descriptor, which must not be replaced."""
     descriptor = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
     return descriptor or (path.exists() and not path.is_file())
-
-
-def _pour(draft: Path, target: Path | BinaryIO) -> None:
-    with draft.open("rb") as source:
-        if isinstance(target, Path):
-            with explained(draft, target), target.open("ab") as device:
-                shutil.copyfileobj(source, device)
-        else:
-            shutil.copyfileobj(source, target)
-            target.flush()

@@ -1,7 +1,5 @@
 """A folder or a glob of part files, read as one table, with Hive's partitions as columns."""
 
-import glob
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,6 +13,7 @@ from mlsubmit.data import formats, sidecar
 from mlsubmit.data.reading import NoRows, Reading
 from mlsubmit.data.table import DOUBLE, INTEGER, TEXT, Batch, Cells, Pick, Table
 from mlsubmit.data.unpacking import File
+from mlsubmit.host.files import glob_matches, is_glob
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 # These folders hold deleted and replaced rows too, and only their log says which.
@@ -30,19 +29,11 @@ class Part(NamedTuple):
     partition: dict[str, str | None]
 
 
-def is_glob(source: str) -> bool:
-    return bool(re.search(r"[*?\[]", source)) and not os.path.lexists(source)
-
-
 def find(source: str, reading: Reading) -> list[Part]:
     """In the order of their names."""
     root, tops = Path(source), [Path(source)]
     if is_glob(source):
-        root = next(above for above in root.parents if above.is_dir())
-        pattern = str(Path(source).relative_to(root))
-        # Path.glob would give only folders for a last **, before Python 3.13.
-        matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
-        tops = [root / found for found in matches]
+        root, tops = glob_matches(root)
         tops = [top for top in tops if not any(map(_is_hidden, top.relative_to(root).parts))]
     for log, what in _LOGS.items():
         if (root / log).exists():

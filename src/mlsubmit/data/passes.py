@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mlsubmit.data import described, matrices, opening, selection, sidecar
+from mlsubmit.data import described, matrices, opening, picking, sidecar
 from mlsubmit.data.choices import Choices, Selection
 from mlsubmit.data.inputs import Reader, Wanted, write_sidecar
 from mlsubmit.data.reading import Reading
@@ -58,13 +58,13 @@ def _form(table: Table, wanted: Wanted, reader: Reader) -> Form:
     name = reading.format or ("csv" if _OF_CSV & read.keys() else "binary")
     is_computed = "" in (read.get("header"), read.get("sep"))
     layout = getattr(table, "layout", None)
-    if layout and (is_computed or not wanted.has_known_read):
+    if layout and (is_computed or wanted.given.read is None):
         # What the script says, and we cannot see, can only be meant for the file as it is.
         header = table.names is not None if header is None else header
         name, separator = "csv", read.get("sep") or layout.delimiter
     elif is_computed:
         reading.warn("the script computes header= or sep=, and gets commas and no header")
-    elif not wanted.has_known_read:
+    elif wanted.given.read is None:
         name = {"mtx": "mm", "sparse": "text"}.get(table.format, name)
     if is_frame and name == "binary":
         from mlsubmit.data.frameblocks import VERSIONS
@@ -75,7 +75,7 @@ def _form(table: Table, wanted: Wanted, reader: Reader) -> Form:
     if name not in possible or name != (reading.format or name):
         message = f'cannot be given to a read() with format="{reading.format}"'
         raise reading.error(message, "drop format= from the script's read()")
-    return Form(name, reader.package, header, separator, reader.encodes)
+    return Form(name, reader.package, header, separator, wanted.given.is_encoded)
 
 
 def _sinks(table: Table, wanted: Wanted, form: Form) -> list[Any]:
@@ -85,9 +85,9 @@ def _sinks(table: Table, wanted: Wanted, form: Form) -> list[Any]:
         from mlsubmit.data.keys import KeySink
 
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        for n, column in enumerate(selection.find(table, [item], reading)):
+        for n, column in enumerate(picking.find(table, [item], reading)):
             sinks.append(KeySink(table, column, path.with_stem(f"{path.stem}-{n}")))
-    columns = selection.chosen(table, reading)
+    columns = picking.chosen(table, reading)
     if reading.kind == "frame":
         from mlsubmit.data.frames import FrameSink
 

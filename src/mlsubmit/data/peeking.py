@@ -1,15 +1,13 @@
 """How a table would be read, from its first rows."""
 
-import os
-import tempfile
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mlsubmit.data import opening, selection
+from mlsubmit.data import opening, picking
 from mlsubmit.data.choices import Choices
 from mlsubmit.data.frames import schema_of
 from mlsubmit.data.inputs import Input, reading_of
@@ -24,48 +22,28 @@ _MOST_COLUMNS = 1_000_000
 _TYPES = {"STRING": "text", "DOUBLE": "double", "INT": "integer", "BOOLEAN": "boolean"}
 
 
-@dataclass(frozen=True)
-class Column:
-    name: str
-    type: str
+def peek(source: Any, origin: str | None, choices: Choices, folder: Path) -> dict[str, Any]:
+    """`choices` are for an input with the name "". The table is a matrix if it can be one."""
+
+    def attempt(kind: str) -> dict[str, Any]:
+        warnings: list[str] = []
+        watcher = Watcher(Cancel(), warnings.append)
+        reading = reading_of("", Input(source, {}, origin), choices, folder / "scratch", watcher)
+        with reading.explained():
+            found = _look(source, choices, replace(reading, kind=kind, head_only=True))
+        said = (_sentence(each.removeprefix(f"{reading.subject}: ")) for each in warnings)
+        return found | {"guesses": [*found["guesses"], *said]}
+
+    try:
+        return attempt("matrix")
+    except UsageError:
+        return attempt("frame")
 
 
-@dataclass(frozen=True)
-class Peek:
-    """`rows` is None if counting them would read everything; types are those of the first rows."""
-
-    format: str
-    rows: int | None
-    columns: list[Column]
-    guesses: list[str]
-
-
-def peek(source: Any, choices: Choices, origin: str | None = None) -> Peek:
-    """`choices` are for an input with the name ""."""
-    given = Input(source, {}, origin)
-    source = str(Path(source).absolute()) if isinstance(source, str | os.PathLike) else source
-    with tempfile.TemporaryDirectory(prefix="mlsubmit-peek-") as folder:
-
-        def attempt(kind: str) -> Peek:
-            warnings: list[str] = []
-            reading = reading_of(
-                "", given, choices, Path(folder, "x"), Watcher(Cancel(), warnings.append)
-            )
-            with reading.explained():
-                found = _look(source, choices, replace(reading, kind=kind, head_only=True))
-            said = (_sentence(each.removeprefix(f"{reading.subject}: ")) for each in warnings)
-            return replace(found, guesses=[*found.guesses, *said])
-
-        try:
-            return attempt("matrix")
-        except UsageError:
-            return attempt("frame")
-
-
-def _look(source: Any, choices: Choices, reading: Reading) -> Peek:
+def _look(source: Any, choices: Choices, reading: Reading) -> dict[str, Any]:
     table = opening.open_table(source, reading)
     reading = opening.check_settings(table, choices, reading)
-    columns = selection.chosen(table, reading)
+    columns = picking.chosen(table, reading)
     if len(columns) > _MOST_COLUMNS:
         hint = f"choose some with {reading.flag('columns', '1-100')}"
         raise reading.error(
@@ -76,9 +54,10 @@ def _look(source: Any, choices: Choices, reading: Reading) -> Peek:
         raise reading.error("it is no matrix", None)
     types, rows = _first_rows(table, known, reading)
     found = [
-        Column(table.name(column), types.get(column) or table.types[column]) for column in columns
+        {"name": table.name(column), "type": types.get(column) or table.types[column]}
+        for column in columns
     ]
-    return Peek(table.format, rows, found, table.guesses)
+    return {"format": table.format, "rows": rows, "columns": found, "guesses": table.guesses}
 
 
 def _first_rows(

@@ -21,7 +21,7 @@ class NoRows(UsageError):
 
 @dataclass
 class Watcher:
-    """Where the reading of a job's inputs reports, and what can end it."""
+    """Where the work on a job's inputs or outputs reports, and what can end it."""
 
     cancel: Cancel
     on_warning: Callable[[str], None]

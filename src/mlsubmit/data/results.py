@@ -3,7 +3,7 @@
 import errno
 import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from mlsubmit.data import sidecar
 from mlsubmit.data.blocks import Entries
+from mlsubmit.data.reading import Watcher
 from mlsubmit.data.table import ENCODING_KEY, Doubles
 from mlsubmit.data.written import Saved
 from mlsubmit.errors import MlsubmitError
@@ -21,9 +22,9 @@ class Retyped(Exception):
 
 
 class Result:
-    def __init__(self, written: Path, target: Path, keys: Path | None, warn: Callable[[str], None]):
+    def __init__(self, written: Path, target: Path, keys: Path | None, watcher: Watcher) -> None:
         self._saved = saved = Saved(written)
-        self._target, self._warn = target, warn
+        self._target, self._warn, self._cancel = target, watcher.warn, watcher.cancel
         self.scratch = written.parent
         self.kind, self.rows, self.width = saved.kind, saved.rows, saved.cols
         self._own_names = saved.text.names if saved.kind == "frame" else None
@@ -83,7 +84,9 @@ class Result:
 
     def bands(self) -> Iterator[Doubles]:
         self._check_space()
-        return self._saved.bands() if self.rows and self._saved.cols else iter(())
+        for band in self._saved.bands() if self.rows and self._saved.cols else ():
+            self._cancel.check()
+            yield band
 
     def pieces(self) -> Iterator[tuple[list[Any], Doubles | None]]:
         """Arrow arrays for the keys and a frame's columns, and after them a matrix's rows."""
@@ -114,6 +117,7 @@ class Result:
             return
         first = None
         for columns in self._saved.text.columns() if self._saved.cols else ():
+            self._cancel.check()
             types = [column.type for column in columns]
             if types != (first := first or types):
                 raise Retyped

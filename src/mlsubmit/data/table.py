@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mlsubmit.data import choices
 from mlsubmit.data.reading import Reading
 from mlsubmit.errors import UsageError
+from mlsubmit.options.values import column_word
 
 if TYPE_CHECKING:
     from mlsubmit.data.blocks import Entries
@@ -43,8 +43,8 @@ class Pick:
     def drop(self, index: int) -> str:
         """The flag that leaves out this column, with those that are left out already."""
         before = self.reading.selection.drop
-        words = [choices.quoted(item.text) if item.quoted else item.text for item in before]
-        return self.reading.flag("drop", ",".join([*words, choices.quoted(self.name(index))]))
+        words = [column_word(item.text) if item.quoted else item.text for item in before]
+        return self.reading.flag("drop", ",".join([*words, column_word(self.name(index))]))
 
     def no_numbers(self, index: int, what: str) -> UsageError:
         hint = f"leave it out with {self.drop(index)}"

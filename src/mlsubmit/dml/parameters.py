@@ -76,8 +76,24 @@ def _remedy(script: Script, name: str, unused: list[str]) -> str:
     return f"add -nvargs {name}=VALUE; `mlsubmit params` lists them all"
 
 
-def read_arguments(script: Script, name: str, given: Mapping[str, str]) -> dict[str, str]:
-    """The named arguments of the read() of `$name`. One that is not a constant is ""."""
+def written_parameters(script: Script) -> dict[str, str]:
+    """Each $parameter that a write() takes as its path, with the place of that call."""
+    found = {}
+    for file in script.files:
+        holds = {
+            variable: values[0]
+            for variable, values in _assignments(file.scan).items()
+            if len(values) == 1
+        }
+        for call in file.scan.calls("write", "save"):
+            path = _through(call.arguments[1], holds) if len(call.arguments) > 1 else []
+            if len(path) == 1 and path[0].kind == "parameter":
+                found[path[0].text[1:]] = f"{file.shown}:{file.scan.line(call.start)}"
+    return found
+
+
+def read_arguments(script: Script, name: str, given: Mapping[str, str]) -> dict[str, str] | None:
+    """The named arguments of the read() of `$name`, if it is found. A computed one is ""."""
     for file in script.files:
         # What each variable holds: `X = $X` and `X = ifdef($X, default)` are the common forms.
         stands_for: dict[str, list[Token]] = {}
@@ -97,7 +113,7 @@ def read_arguments(script: Script, name: str, given: Mapping[str, str]) -> dict[
                     for argument in call.arguments[1:]
                     if len(argument) > 2 and argument[1].text == "="
                 }
-    return {}
+    return None
 
 
 def _assignments(scan: Scan) -> dict[str, list[list[Token]]]:

@@ -82,3 +82,18 @@ def fingerprint(path: Path) -> str:
     except OSError:
         return ""
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def is_glob(text: str) -> bool:
+    """A path that exists is none."""
+    return any(mark in text for mark in "*?[") and not os.path.lexists(text)
+
+
+def glob_matches(pattern: Path) -> tuple[Path, list[Path]]:
+    """The deepest folder that an absolute pattern names outright, and what it matches."""
+    import glob
+
+    root = next(above for above in pattern.parents if above.is_dir())
+    # Path.glob would give only folders for a last **, before Python 3.13.
+    found = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    return root, sorted(root / name for name in found)

@@ -14,6 +14,10 @@ class Options(TypedDict, total=False):
     args: Sequence[Scalar] | Scalar | None
     inputs: Mapping[str, object] | None
     outputs: Mapping[str, StrPath | None] | Sequence[str] | None
+    columns: Mapping[str, str | int | Sequence[str | int]] | None
+    drop: Mapping[str, str | int | Sequence[str | int]] | None
+    keep: Mapping[str, str | int | Sequence[str | int]] | None
+    sheet: Mapping[str, str] | None
     csv: Mapping[str, Scalar] | None
     overwrite: bool | None
     master: str | None

@@ -269,6 +269,43 @@ class Outputs(Pairs):
         return super().split(word) if "=" in _text(word) else (_text(word), None)
 
 
+class Columns(Kind):
+    """Text as on the command line, or a list, in which a number is a position and text a name."""
+
+    schema: Schema = {"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]}  # noqa: RUF012
+    python_type = "str | int | Sequence[str | int]"
+
+    def parse(self, value: object, base: Path) -> Any:
+        if hasattr(value, "tolist"):  # a DataFrame's columns
+            value = value.tolist()
+        if isinstance(value, list | tuple | range):
+            value = ",".join(map(self._word, _items(value)))
+        return super().parse(value, base)
+
+    def _word(self, item: object) -> str:
+        is_name = isinstance(item, str) and not isinstance(item, values.Bare)
+        return values.column_word(_text(item)) if is_name else _text(item)
+
+
+class ColumnsByName(Pairs):
+    """Within one layer, lists for the same name add up."""
+
+    def __init__(self, key_hint: str, example: str) -> None:
+        super().__init__(Columns(), PARAMETER_NAME, key_hint)
+        self.example = example
+
+    def split(self, word: object) -> tuple[str, object]:
+        if "=" not in _text(word):
+            raise UsageError(f"{_text(word)!r} has no NAME= before it", f"write {self.example}")
+        return super().split(word)
+
+    def merge(self, lower: Any, upper: Any) -> dict[str, Any]:
+        return {**lower, **upper}
+
+    def _put(self, pairs: dict[str, Any], key: str, item: Any) -> None:
+        pairs[key] = f"{pairs[key]},{item}" if key in pairs else item
+
+
 def _text(value: object) -> str:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)

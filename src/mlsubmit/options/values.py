@@ -111,6 +111,12 @@ def timestamp(moment: str) -> float:
     return datetime.fromisoformat(moment.replace("Z", "+00:00")).timestamp()
 
 
+def column_word(name: str) -> str:
+    """A column's name as an entry of a list of columns, where a number would be a position."""
+    is_plain = re.fullmatch(r'[^\s",]([^",]*[^\s",])?', name) and not name.isdigit()
+    return name if is_plain else '"' + name.replace('"', '""') + '"'
+
+
 def is_uri(text: str) -> bool:
     """True for hdfs:///x, s3a://bucket/x and the like; a local name may still hold a colon."""
     return re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/", text) is not None
