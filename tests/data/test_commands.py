@@ -1,6 +1,7 @@
 """`peek` and the options for columns, as a user gives them."""
 
 import json
+import shutil
 
 import pyarrow as pa
 import pytest
@@ -45,6 +46,8 @@ def test_peek_reads_only_the_start(monkeypatch):
     parquet.write_table(pa.table({"on": pa.array(range(50), "int32").cast("date32")}), "x.parquet")
     found = mlsubmit.peek("x.parquet")
     assert (found["rows"], found["columns"]) == (50, [{"name": "on", "type": "date"}])
+    shutil.copy("x.parquet", "y.parquet")
+    assert mlsubmit.peek("*.parquet")["rows"] == 100
 
 
 @pytest.mark.parametrize(
@@ -112,7 +115,7 @@ def test_a_detached_job_carries_its_keys(workdir):
     started = cli("-f", write("s.dml", DOUBLE), *words, "--keep", "Y=X.id", "--detach")
     assert (started.returncode, started.stderr) == (0, "")
     write("parts/a.csv", "changed")
-    job = get_job("last").wait()
+    get_job("last").wait()
     expected = {"id": ["007", "008", "009"], "C1": [3, 5, 8], "C2": [8, 12, 18]}
     assert parquet.read_table("y.parquet").to_pydict() == expected
 

@@ -60,6 +60,12 @@ def test_parts_without_a_header(tmp_path):
     assert (staged.matrix, "by position" in staged.warnings[0]) == ([[1, 2], [3, 4]], True)
 
 
+def test_parts_of_libsvm_are_one_sparse_matrix(tmp_path):
+    root = folder(tmp_path, {"a": "1 1:5\n", "b": "0 2:6 2000000000:7\n"})
+    assert stage(tmp_path, root, columns="label,1,2,2").matrix == [[1, 5, 0, 0], [0, 0, 6, 6]]
+    assert stage(tmp_path, root, drop="label").lines == ["1 1 5", "2 2 6", "2 2000000000 7"]
+
+
 def test_a_path_that_exists_is_no_glob(tmp_path):
     root = folder(tmp_path, {"[ab]": "1\n", "a": "2\n"})
     assert stage(tmp_path, root / "[ab]").matrix == [[1]]

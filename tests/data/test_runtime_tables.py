@@ -86,8 +86,8 @@ def test_a_script_may_read_its_output_back(run, form):
     script = f"""
         X = read($X)
         write(X, $Y, format="{form}")
-        while (FALSE) {{}}
-        Z = 2 * read($Y, format="{form}", rows=2, cols=2)
+        Z = X
+        if (sum(X) > 0) Z = 2 * read($Y, format="{form}", rows=2, cols=2)
         write(Z, $Z)
     """
     found = run(script, inputs={"X": np.eye(2)}, outputs=["Y", "Z"]).outputs
@@ -120,6 +120,12 @@ def test_a_frame_of_many_batches(run, engine, monkeypatch):
     script = 'F = read($F, data_type="frame")\nG = rbind(F, F)\nwrite(G, $G)'
     found = run(script, inputs={"F": frame}, outputs=["G"], exec=engine).outputs["G"]
     pd.testing.assert_frame_equal(found, pd.concat([frame, frame], ignore_index=True))
+
+
+def test_an_input_that_is_read_in_two_ways(run, tmp_path):
+    script = 'A = read($X)\nY = A + read($X, format="csv")\nwrite(Y, $Y)'
+    job = run(script, inputs={"X": write(tmp_path / "x.csv", "1,2\n")}, outputs=["Y"])
+    assert job.outputs["Y"].tolist() == [[2, 4]]
 
 
 def test_a_text_too_long_for_a_block(run):

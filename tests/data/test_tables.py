@@ -194,6 +194,15 @@ def test_the_index_that_pandas_saved_is_no_feature(tmp_path):
     )
 
 
+def test_a_frame_gets_the_other_types_of_pandas_as_pandas_shows_them(tmp_path):
+    import pandas as pd
+
+    columns = {"c": pd.Categorical([1, 2]), "m": ["a", 1], "t": pd.to_timedelta([1, None], "D")}
+    expected = {"c": ["1", "2"], "m": ["a", "1"], "t": ["1 days 00:00:00", None]}
+    assert stage(tmp_path, pd.DataFrame(columns), "frame").frame == expected
+    assert stage(tmp_path, pd.DataFrame(columns), columns="c").matrix == [[1], [2]]
+
+
 def test_json_keys_and_types_may_come_late(tmp_path, monkeypatch):
     monkeypatch.setattr(jsonlines, "_CHUNK_BYTES", 20)
     rows = [{"a": 1, "day": "2024-01-02"}] * 3 + [{"b": "x", "a": 1.5, "day": "2024-01-02T03:04"}]
@@ -205,6 +214,15 @@ def test_json_as_python_writes_it(tmp_path):
     rows = [{"t": "NaN", "x": np.nan}, {"t": '"Infinity', "x": -np.inf}]
     found = stage(tmp_path, "\n".join(map(json.dumps, rows)), "frame").frame
     assert found == {"t": ["NaN", '"Infinity'], "x": [None, -np.inf]}
+
+
+def test_a_stray_cell_in_the_far_corner_of_a_sheet(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "x.xlsx") as book:
+        sheet = book.add_worksheet()
+        for cell in ("A1", "XFD20000"):
+            sheet.write(cell, 1)
+    with pytest.raises(UsageError, match="ends at XFD20000 has more than 200,000,000 cells"):
+        stage(tmp_path, tmp_path / "x.xlsx")
 
 
 def test_sheets(tmp_path):

@@ -26,6 +26,7 @@ from mlsubmit.jvm.protocol import Decoder
 from mlsubmit.run import statistics
 from mlsubmit.run.classify import Evidence, classify
 from tests.data.helpers import converted, stage, watcher
+from tests.data.test_tables import FILES
 from tests.faults.mutation import ROUNDS, mutants
 from tests.support import FORMATS, ROOT, write
 
@@ -135,19 +136,24 @@ def binary_blocks():
     return file.getvalue()[: -size - 16] + bytes(16) + file.getvalue()[-size:]
 
 
+WITH_TEXT = ("parquet", "orc", "feather", "arrow stream", "xz")
 INPUTS = {
     "csv": 'Title\n\na;b;"c d"\n1,5;NA;(3)\n1.234,5;2;TRUE\n;;\n',
     "gzip": gzip.compress(b"a,b\n1,2\n3,4\n", mtime=0),
     "npy": npy(),
     "mtx": "%%MatrixMarket matrix coordinate real symmetric\n3 3 2\n1 1 1.5\n3 2 -2\n",
     "dense mtx": "%%MatrixMarket matrix array real general\n2 1\n1.5\n-2\n",
+    "libsvm": "1 1:0.5 3:2 # note\n-1 2:1e-3\n",
+    "jsonl": ' {"a": 1, "b": true}\n{"a": NaN, "c": null}\n',
+    **{name: FILES[name]() for name in WITH_TEXT},
 }
 
 
 @pytest.mark.parametrize("kind", ["matrix", "frame"])
 @pytest.mark.parametrize("form", INPUTS)
 def test_inputs(workdir, form, kind):
-    fuzz(INPUTS[form], lambda content: not stage(workdir, content, kind).path)
+    options = {"drop": "town"} if form in WITH_TEXT else {}
+    fuzz(INPUTS[form], lambda content: not stage(workdir, content, kind, **options).path)
 
 
 MATRIX = {"data_type": "matrix", "rows": 3, "cols": 2, "nnz": 2}

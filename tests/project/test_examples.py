@@ -63,6 +63,11 @@ class Reader:
         x = np.random.default_rng(0).random((30, 2))
         for name, matrix in {"features": x, "new": x, "target": x @ [2, 3] + 1}.items():
             np.savetxt(f"{name}.csv", matrix, delimiter=",")
+        sales = pd.DataFrame({"id": range(30), "a": x[:, 0], "b": x[:, 1], "price": x @ [2, 3]})
+        Path("sales/year=2025").mkdir(parents=True)
+        for name in ("sales.parquet", "sales/year=2025/part-0.parquet"):
+            sales.to_parquet(name)
+        sales.drop(columns="price").to_excel("new.xlsx", sheet_name="March", index=False)
         model = types.SimpleNamespace(rmse=1, save=lambda path: path.write_text("model"))
         self.names = {"mlsubmit": mlsubmit, "submit": mlsubmit.submit, "train": lambda k: model}
         self.names |= {"frame": pd.DataFrame(x), "array": x @ [2, 3], "json": json, "os": os}

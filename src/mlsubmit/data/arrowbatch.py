@@ -34,12 +34,11 @@ _LONG_DECIMAL = r"^[^eE]*[1-9](\.?[0-9]){14,}\.?[1-9]"
 class ArrowTable(Table):
     def __init__(self, schema: Any, reading: Reading) -> None:
         super().__init__(reading)
-        self.names, self.width = schema.names, len(schema)
-        if not self.width:
+        if not len(schema):
             raise reading.error("there are no columns", "check the step that made it")
-        self.types = {i: describe(kind) for i, kind in enumerate(schema.types) if _is_other(kind)}
-        notes = schema.metadata or {}
-        with reading.decoding("a table with notes on its columns"):
+        with reading.decoding("a table"):
+            self.names, self.width, notes = schema.names, len(schema), schema.metadata or {}
+            self.types = {i: describe(t) for i, t in enumerate(schema.types) if _is_other(t)}
             if saved := notes.get(ENCODING_KEY.encode()):
                 self.take_encoding(shapes.loads(saved))
             index = json.loads(notes.get(b"pandas", "{}")).get("index_columns", ())
@@ -78,6 +77,8 @@ class ArrowBatch:
         by_column, texts = np.empty((len(pick.columns), self.rows)), {}
         for index, column in enumerate(pick.columns.tolist()):
             array = plain(self.arrays[column])
+            if pick.is_frame and column in self.table.in_frames:
+                array = self.table.in_frames[column].slice(self.top, self.rows)
             kind = (
                 TEXT if pick.seen[index] & TEXT else _convert(array, by_column[index], index, pick)
             )

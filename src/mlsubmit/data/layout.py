@@ -26,7 +26,7 @@ class Layout(NamedTuple):
 
 def find(lines: list[str], reading: Reading) -> Layout:
     skip, delimiter = reading.settings.skip or 0, reading.settings.delimiter
-    if excel := re.fullmatch(r'"?sep=(.)"?\s*', lines[0] if lines else ""):
+    if excel := re.fullmatch(r'"?sep=([^\w"\r\n])"?\s*', lines[0] if lines else ""):
         skip, delimiter = max(skip, 1), delimiter or excel[1]
     if saved := _saved_encoding(lines, reading):
         return saved

@@ -1,6 +1,6 @@
 """libsvm files: `label index:value ...`. The label is the last column, as the runtime has it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,12 @@ _HINT = "each line needs one label and then INDEX:VALUE pairs, with rising indic
 
 
 def read(file: File) -> Table:
-    reading = file.reading
-    counts, indices, values, labels = map(np.concatenate, zip(*_chunks(file), strict=True))
+    return read_all([file], file.reading)
+
+
+def read_all(files: Iterable[File], reading: Reading) -> Table:
+    chunks = (chunk for file in files for chunk in _chunks(file))
+    counts, indices, values, labels = map(np.concatenate, zip(*chunks, strict=True))
     first = int(indices.min(initial=1) > 0)
     if not first:
         reading.warn("there is an index 0, so index N is column N + 1")

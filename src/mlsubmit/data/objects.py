@@ -78,6 +78,9 @@ def _of_pandas(frame: Any, reading: Reading) -> Table:
     else:
         arrays = [_array(column, reading) for _, column in frame.items()]
         table = _of_arrow(pa.table(arrays, names=[str(name) for name in frame.columns]), reading)
+        for index, array in enumerate(arrays) if reading.kind == "frame" else ():
+            if frame.dtypes.iloc[index].kind not in "biuf" and not _is_spelled_alike(array.type):
+                table.in_frames[index] = _as_text(frame.iloc[:, index])
     if list(frame.columns) == list(range(frame.shape[1])):
         table.names = None
     if saved := frame.attrs.get(ENCODING_KEY):
@@ -101,5 +104,21 @@ def _array(column: Any, reading: Reading) -> Any:
 
     if reading.kind != "frame" and all(isinstance(value, Real) for value in column.dropna()):
         return pa.array(column.to_numpy(np.float64, na_value=np.nan))
+    return _as_text(column)
+
+
+def _is_spelled_alike(kind: Any) -> bool:
+    """Whether a frame gets from Arrow what pandas shows. Otherwise it gets pandas' own text."""
+    from pyarrow import types
+
+    from mlsubmit.data.arrowbatch import describe
+
+    is_naive = types.is_timestamp(kind) and not kind.tz
+    return is_naive or describe(kind) in ("text", "decimal", "date")
+
+
+def _as_text(column: Any) -> Any:
+    import pyarrow as pa
+
     texts = column.astype(object).map(lambda value: str(value).encode(errors="backslashreplace"))
     return pa.array(texts.to_numpy(), pa.string(), mask=column.isna().to_numpy())

@@ -31,7 +31,7 @@ def open_table(source: Any, reading: Reading) -> "Table":
 
         if reading.format and "header" not in reading.read:  # as the runtime would read it
             reading = replace(reading, read={**reading.read, "header": "FALSE"})
-        return parts.Parts(parts.find(source, reading), reading)
+        return parts.read(source, reading)
     return formats.read(open_file(path, reading))
 
 

@@ -29,7 +29,19 @@ class Part(NamedTuple):
     partition: dict[str, str | None]
 
 
-def find(source: str, reading: Reading) -> list[Part]:
+def read(source: str, reading: Reading) -> Table:
+    parts = _find(source, reading)
+    first = reading.of(parts[0].path)
+    with first.explained():
+        is_libsvm = formats.recognise(File(parts[0].path, first)).name == "libsvm"
+    if is_libsvm and not any(part.partition for part in parts):  # no part knows the width
+        from mlsubmit.data import libsvm
+
+        return libsvm.read_all((File(part.path, reading.of(part.path)) for part in parts), reading)
+    return Parts(parts, reading)
+
+
+def _find(source: str, reading: Reading) -> list[Part]:
     """In the order of their names."""
     root, tops = Path(source), [Path(source)]
     if is_glob(source):
@@ -100,6 +112,12 @@ class Parts(Table):
             except NoRows:
                 return None
 
+    def stated_rows(self) -> int | None:
+        if self.format not in ("parquet", "orc"):
+            return None
+        counts = [table.rows if table else 0 for table in map(self._open, self._parts)]
+        return None if None in counts else sum(filter(None, counts))
+
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         own = [column for column in columns if column < self._first.width]
         for part in self._parts:
@@ -160,20 +178,20 @@ class _View:
     def __init__(self, table: Table, places: dict[int, int], width: int) -> None:
         self.table, self.places, self.width = table, places, width
         self.constants: list[tuple[str | None, int]] = []  # the columns from `width` on
-        self.picks: dict[str, tuple[Any, Pick]] = {}
+        self.picks: dict[int, tuple[Any, Pick]] = {}
 
     def constant(self, column: int) -> tuple[str | None, int]:
         return self.constants[column - self.width] if column >= self.width else (None, 0)
 
     def narrowed(self, pick: Pick) -> tuple[Any, Pick]:
         """Which of the picked columns the file has, and the pick of those."""
-        if pick.reading.name not in self.picks:
+        if id(pick) not in self.picks:
             held = np.flatnonzero(np.isin(pick.columns, list(self.places)))
             columns = np.array([self.places[c] for c in pick.columns[held].tolist()], np.intp)
             reading = replace(pick.reading, origin=self.table.reading.origin)
             inner = Pick(reading, columns, lambda index: pick.name(held[index]), pick.seen[held])
-            self.picks[pick.reading.name] = held, inner
-        return self.picks[pick.reading.name]
+            self.picks[id(pick)] = held, inner
+        return self.picks[id(pick)]
 
 
 class _PartBatch:

@@ -111,6 +111,7 @@ def _feed(table: Table, sinks: Sequence[Any]) -> int:
                 sink.add(batch)
             rows += len(batch)
             table.reading.tick(f"{100 * rows // table.rows}%" if table.rows else f"{rows:,} rows")
+        table.reading.watcher.flush()
         if not rows:
             raise table.reading.no_rows()
         finished = [(sink, sink.finish()) for sink in sinks if isinstance(sink, Sink)]

@@ -31,6 +31,7 @@ def peek(source: Any, origin: str | None, choices: Choices, folder: Path) -> dic
         reading = reading_of("", Input(source, {}, origin), choices, folder / "scratch", watcher)
         with reading.explained():
             found = _look(source, choices, replace(reading, kind=kind, head_only=True))
+        watcher.flush()
         said = (_sentence(each.removeprefix(f"{reading.subject}: ")) for each in warnings)
         return found | {"guesses": [*found["guesses"], *said]}
 
@@ -65,7 +66,7 @@ def _first_rows(
 ) -> tuple[dict[int, str], int | None]:
     """The types of these columns, and the number of rows if that is known."""
     if not columns:
-        return {}, table.rows
+        return {}, table.stated_rows()
     pick, typed = (
         pick_of(table, columns, reading),
         pick_of(table, columns, replace(reading, kind="frame")),
@@ -86,7 +87,7 @@ def _first_rows(
     if typed.decimal == "," and not reading.settings.decimal:
         table.guesses.append("The decimal mark is the comma.")
     names = [_TYPES[kind] for kind in schema_of(typed.seen, True, True)]
-    return dict(zip(columns, names, strict=True)), rows if is_whole else table.rows
+    return dict(zip(columns, names, strict=True)), rows if is_whole else table.stated_rows()
 
 
 def _sentence(text: str) -> str:

@@ -1,7 +1,7 @@
 """Which of a table's columns `--columns`, `--drop` and `--keep` mean."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from mlsubmit.data.choices import Item
 from mlsubmit.data.reading import Reading
@@ -13,14 +13,16 @@ _SPAN = re.compile(r"([0-9]{1,9})(-([0-9]{0,9}))?")
 
 def chosen(table: Table, reading: Reading) -> Sequence[int]:
     wanted, unwanted = reading.selection
-    if not (wanted or unwanted or table.spare):
-        return range(table.width)  # a sparse matrix may have too many to list
     dropped = set(find(table, unwanted, reading))
+    columns: Sequence[int]
     if wanted:
         columns = [column for column in find(table, wanted, reading) if column not in dropped]
     else:
         dropped |= {c for c in table.spare.keys() - dropped if _is_left_out(table, c, reading)}
-        columns = [column for column in range(table.width) if column not in dropped]
+        # A range where that will do, since a sparse matrix may have too many columns to list.
+        columns = range(table.width - len(dropped))
+        if dropped and min(dropped) < len(columns):
+            columns = [column for column in range(table.width) if column not in dropped]
     if not columns:
         raise reading.error("no column is left", "drop fewer columns")
     return columns
@@ -38,7 +40,9 @@ def _is_left_out(table: Table, column: int, reading: Reading) -> bool:
     return True
 
 
-def find(table: Table, items: Iterable[Item], reading: Reading) -> list[int]:
+def find(table: Table, items: Sequence[Item], reading: Reading) -> list[int]:
+    if not items:
+        return []
     places = {alias: [column] for alias, column in table.aliases.items()}
     for column, name in enumerate(table.names or ()):
         places.setdefault(name or table.name(column), []).append(column)

@@ -1,7 +1,9 @@
 """What is known about one input while it is read, and the wording of its messages."""
 
 import errno
+import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -27,18 +29,27 @@ class Watcher:
     on_warning: Callable[[str], None]
     on_progress: Callable[[str], None] | None = None
     _said: set[str] = field(default_factory=set)
+    _waiting: deque[str] = field(default_factory=deque)
+    _thread: int = field(default_factory=threading.get_ident)
     _reported: float = field(default_factory=time.monotonic)
 
     def warn(self, message: str, about: str | None = None) -> None:
         """Says it once, though a second pass or another part may find the same."""
         if (about or message) not in self._said:
             self._said.add(about or message)
-            self.on_warning(message)
+            self._waiting.append(message)
+        self.flush()
+
+    def flush(self) -> None:
+        """The thread that reads ahead leaves the reporting to the caller's."""
+        while self._waiting and threading.get_ident() == self._thread:
+            self.on_warning(self._waiting.popleft())
 
     def tick(self, progress: str) -> None:
         """Reports at most twice a second, so that a small file reports nothing."""
         self.cancel.check()
-        if self.on_progress and time.monotonic() >= self._reported + _QUIET_SECONDS:
+        is_due = time.monotonic() >= self._reported + _QUIET_SECONDS
+        if self.on_progress and is_due and threading.get_ident() == self._thread:
             self._reported = time.monotonic()
             self.on_progress(progress)
 

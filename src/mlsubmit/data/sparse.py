@@ -38,10 +38,17 @@ class Sparse(Table):
         self.rows, self.width = map(int, cells.shape)
 
     def entries(self, columns: Sequence[int]) -> Entries:
-        cells = self._cells
-        if columns != range(self.width):
-            cells = cells.tocsc()[:, columns].tocoo()
-        return Entries(cells.shape[0], len(columns), cells.row, cells.col, cells.data)
+        i, j, values = self._cells.row, self._cells.col, self._cells.data
+        height = self._cells.shape[0]
+        if isinstance(columns, range):  # from 0
+            inside = j < len(columns) if len(columns) < self.width else slice(None)
+            return Entries(height, len(columns), i[inside], j[inside], values[inside])
+        # Numbered anew, since scipy would make an index as long as a row.
+        distinct, order = np.unique(columns, return_inverse=True)
+        inside = np.isin(j, distinct)
+        narrow = (i[inside], np.searchsorted(distinct, j[inside]), values[inside])
+        cells = of_entries(height, len(distinct), *narrow).tocsc()[:, order].tocoo()
+        return Entries(height, len(columns), cells.row, cells.col, cells.data)
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         """Only the wanted columns are made dense."""

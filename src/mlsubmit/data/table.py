@@ -100,11 +100,16 @@ class Table(ABC):
         self.spare: dict[int, Spare] = {}
         self.types: dict[int, str] = {}  # of columns that are neither numbers nor plain text
         self.aliases: dict[str, int] = {}  # names of single columns, where not all have one
+        self.in_frames: dict[int, Any] = {}  # whole columns of text that a frame gets instead
         self.guesses: list[str] = []
 
     @abstractmethod
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         """All the rows. Only `columns`, which are sorted, will be asked of a batch."""
+
+    def stated_rows(self) -> int | None:
+        """As `rows`, but it may open every part."""
+        return self.rows
 
     def entries(self, columns: Sequence[int]) -> "Entries | None":
         """These columns, if the table is sparse."""

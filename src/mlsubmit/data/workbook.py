@@ -3,8 +3,10 @@
 import csv
 import io
 import re
+import zipfile
 from dataclasses import replace
 from datetime import date, time
+from functools import reduce
 from itertools import islice
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -14,11 +16,13 @@ from mlsubmit.data.reading import Reading
 from mlsubmit.data.table import EXACT_INTEGERS, Table
 from mlsubmit.data.unpacking import File, scratch_file
 from mlsubmit.errors import did_you_mean
+from mlsubmit.options import limits
 
 if TYPE_CHECKING:
     from mlsubmit.data.results import Result
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1 << 20, 1 << 14, 32_767
+_LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"')
 # A workbook has only doubles, so 2019 would be 2019.0. Text is in quotes, and is passed over.
 _WHOLE = re.compile(r'("[^"]*")|\.0(?=[,\n])')
 
@@ -28,6 +32,7 @@ def read(file: File) -> Table:
 
     reading, copy = file.reading, scratch_file(file.reading)
     with reading.decoding("an Excel workbook", "save it again"), file.path.open("rb") as stream:
+        _check_sizes(file)
         sheet = _sheet(CalamineWorkbook.from_filelike(stream), reading)
         rows = iter(sheet.to_python(skip_empty_area=False))
         with copy.open("w", encoding="utf-8", newline="") as out:
@@ -42,6 +47,19 @@ def read(file: File) -> Table:
     if not reading.sheet:
         table.guesses.insert(0, f"The sheet is {sheet.name!r}.")
     return table
+
+
+def _check_sizes(file: File) -> None:
+    """The library would abort the process for want of memory, over one cell in the far corner."""
+    with zipfile.ZipFile(file.path) as archive:
+        for name in (name for name in file.members if name.startswith("xl/worksheets/")):
+            with archive.open(name) as sheet:
+                found = _LAST_CELL.search(sheet.read(4096))
+            if found:
+                columns = reduce(lambda n, letter: 26 * n + letter - ord("A") + 1, found[1], 0)
+                corner = b"".join(found.groups()).decode()
+                subject = f"{file.reading.subject}: a sheet that ends at {corner}"
+                limits.SHEET.check(columns * int(found[2]), subject)
 
 
 def _sheet(book: Any, reading: Reading) -> Any:

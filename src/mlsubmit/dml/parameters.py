@@ -93,7 +93,8 @@ def written_parameters(script: Script) -> dict[str, str]:
 
 
 def read_arguments(script: Script, name: str, given: Mapping[str, str]) -> dict[str, str] | None:
-    """The named arguments of the read() of `$name`, if it is found. A computed one is ""."""
+    """The named arguments of each read() of `$name`, if one is found. A computed one is ""."""
+    found = None
     for file in script.files:
         # What each variable holds: `X = $X` and `X = ifdef($X, default)` are the common forms.
         stands_for: dict[str, list[Token]] = {}
@@ -108,12 +109,13 @@ def read_arguments(script: Script, name: str, given: Mapping[str, str]) -> dict[
 
         for call in file.scan.calls("read", "load"):
             if [token.text for token in _through(call.arguments[0], stands_for)] == [f"${name}"]:
-                return {
+                named = {
                     argument[0].text: _constant(_through(argument[2:], stands_for), given)
                     for argument in call.arguments[1:]
                     if len(argument) > 2 and argument[1].text == "="
                 }
-    return None
+                found = named | (found or {})
+    return found
 
 
 def _assignments(scan: Scan) -> dict[str, list[list[Token]]]:

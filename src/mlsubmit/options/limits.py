@@ -60,6 +60,7 @@ _UNPACK_IT = "if it is sound, unpack it yourself and give the result"
 # A compressed input is refused only when it is past both.
 UNPACKED = Limit("A compressed input, once unpacked", 1000 * _MB, "bytes", _UNPACK_IT)
 PACKING = Limit("The same, if this is more", 500, "times its size", _UNPACK_IT)
+SHEET = Limit("A sheet, from A1 to its last cell", 200_000_000, "cells", "delete the stray cells")
 SCALAR = Limit("A scalar input", 16 * _MB, "bytes", "give a file that holds one value")
 STUDY_PARAMETERS = Limit("A study", 1000, "parameters", "search fewer at a time")
 PARALLEL_TRIALS = Limit("`tune --parallel`", 1000, "trials", "run fewer at once")
