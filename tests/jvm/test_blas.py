@@ -9,6 +9,7 @@ import pytest
 
 from mlsubmit import submit
 from mlsubmit.host.blas import automatic_blas
+from mlsubmit.host.runtime import find_runtime
 
 pytestmark = [pytest.mark.jvm, pytest.mark.needs("openblas")]
 
@@ -28,6 +29,8 @@ def cases(seed=1):
 def run(**options):
     script = Path(__file__).with_name("kernels.dml")
     quick = {"spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1"}
+    # In SystemDS 3.2, Java's own convolution fails on a large input with a single cell.
+    options["nvargs"] = {"lone": int(find_runtime(None).release > (3, 2))}
     job = submit(script, inputs={"cases": cases()}, exec="singlenode", conf=quick, **options)
     results = {}
     for line in job.stdout.replace("∞", "inf").splitlines():
