@@ -61,9 +61,10 @@ def spawn(jvm: JvmSpec, output: processes.Stream, fds: Sequence[int] = ()) -> pr
         # This file replaces spark-defaults.conf, so it repeats it.
         private = {key: value for key, value in properties(jvm).items() if key in jvm.private}
         write_atomically(_properties_file(jvm), format_properties({**jvm.site, **private}))
-    for link, target in jvm.links.items():
-        if not Path(link).is_symlink():
-            (make_private(Path(link).parent) / Path(link).name).symlink_to(target)
+    for name, target in jvm.links.items():
+        if not (link := Path(jvm.folder, name)).is_symlink():
+            make_private(link.parent)
+            link.symlink_to(target)
     argv = command(jvm)
     # A variable that was to list CUDA's libraries stays unset if there are none.
     env = {name: value for name, value in jvm.env.items() if value or name != "LD_LIBRARY_PATH"}
@@ -122,7 +123,7 @@ def as_spark_submit(plan: LaunchPlan, *, takes_aliases: bool) -> LaunchPlan:
         if is_plain and not name:
             return entry
         link = f"links/{cache_key(path)}/{plain_name(name or Path(path).name)}"
-        links[f"{jvm.folder}/{link}"] = path
+        links[link] = path
         return f"file://{jvm.folder.replace(' ', '%20')}/{link}" + (f"#{alias}" if alias else "")
 
     if spark.release >= (4, 0):

@@ -51,7 +51,7 @@ class JvmSpec(NamedTuple):
     # The properties that stay off the command line, and whether a file of ours carries them.
     private: tuple[str, ...] = ()
     has_properties_file: bool = False
-    # Symlinks to make, for files whose own names Spark would misread.
+    # Symlinks to make in `folder`, for files whose own names Spark would misread.
     links: Mapping[str, str] = {}
 
     @property
