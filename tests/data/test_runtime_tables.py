@@ -19,6 +19,7 @@ GAPS = "colour,a\nred,10.5\ngreen,\nred,30.5\n"
 IMPUTE = "{recode: [colour], impute: [{name: a, method: global_mean}]}"
 
 
+@pytest.mark.systemds
 @pytest.mark.parametrize("form", ["", ', format="csv", header=TRUE'])
 @pytest.mark.parametrize(
     ("spec", "column"),
@@ -50,6 +51,7 @@ def test_a_gap_is_nan_in_a_matrix_and_a_number_stays_one(run, engine):
     pd.testing.assert_frame_equal(found["G"], frame.astype({"n": float}))
 
 
+@pytest.mark.systemds
 @pytest.mark.parametrize("saved", [None, "m.csv", "m.parquet"])
 def test_an_encoding_can_be_saved_and_given_back(run, tmp_path, saved):
     table = write(tmp_path / "f.csv", 'colour,a,n\n"dark, red",10.5,1\ngreen,,7\nblue,30.5,1\n')
@@ -111,6 +113,7 @@ def test_word_embeddings(run):
     np.testing.assert_array_equal(found["E"], inputs["W"][found["C"][:, 0].astype(int) - 1])
 
 
+@pytest.mark.systemds
 @both_engines
 def test_a_frame_of_many_batches(run, engine, monkeypatch):
     import pandas as pd
@@ -128,6 +131,7 @@ def test_an_input_that_is_read_in_two_ways(run, tmp_path):
     assert job.outputs["Y"].tolist() == [[2, 4]]
 
 
+@pytest.mark.systemds
 def test_a_text_too_long_for_a_block(run):
     import pandas as pd
 

@@ -5,8 +5,10 @@ import json
 import numpy as np
 import pytest
 
+from mlsubmit.data import inputs
+from mlsubmit.data.choices import Choices
 from mlsubmit.errors import UsageError
-from tests.data.helpers import stage, stage_all
+from tests.data.helpers import stage, stage_all, watcher
 
 
 def npy(array):
@@ -190,6 +192,15 @@ def test_compressed_parts_with_a_sidecar(tmp_path):
     (tmp_path / "t.mtd").write_text('{"format": "csv", "rows": 2, "cols": 2}')
     assert stage(tmp_path, tmp_path / "t").path.is_symlink()
     assert stage(tmp_path, tmp_path / "t", columns="2").matrix == [[2], [4]]
+
+
+def test_gaps_for_systemmls_encoder(tmp_path):
+    (path := tmp_path / "x.csv").write_text("t;a\nx;1,5\ny;NA\n")
+    given = {"F": inputs.Input(path, {"data_type": "frame"}, is_encoded=True)}
+    reader, warnings = inputs.Reader("org.apache.sysml", "1.2.0"), []
+    inputs.stage(given, tmp_path, tmp_path, Choices(), reader, watcher(warnings.append))
+    assert (tmp_path / "F/data").read_text() == "t,a\nx,1.5\ny,\n"
+    assert "SystemML counts a gap among numbers as 0" in warnings[-1]
 
 
 def test_a_read_that_was_not_found_gets_the_form_of_the_file(tmp_path):

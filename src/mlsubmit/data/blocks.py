@@ -154,6 +154,8 @@ class Block(NamedTuple):
             body = self._body(8 * first * self.cols, 8 * (end - first) * self.cols)
             return np.frombuffer(body, ">f8").reshape(end - first, self.cols)
         body = self._body()
+        if body[:4] == bytes(4):  # SystemDS 3.2 begins with the first row's number, which is 0
+            body = struct.pack(">ii", 1, self.cols) + body
         per_row, length = struct.unpack_from(">ii", body)
         numbers = np.frombuffer(body, ">i4", self.rows * per_row, 8).reshape(self.rows, per_row)
         distinct = np.frombuffer(body, ">f8", -1, 8 + numbers.nbytes).reshape(-1, self.cols)

@@ -32,7 +32,7 @@ class FrameSink(Sink):
     def add(self, batch: Batch) -> None:
         cells = batch.cells(self.pick)
         self.pick.seen[np.isnan(cells.numbers).any(axis=0)] |= GAP
-        types = schema_of(self.pick.seen, self.form.gaps_as_null, self.form.format == "binary")
+        types = schema_of(self.pick.seen, self.form.gaps_as_null)
         is_text = np.array(types) == "STRING"
         if is_text.sum() > len(cells.texts):
             self.pick.seen[is_text] |= TEXT
@@ -50,12 +50,17 @@ class FrameSink(Sink):
         if self._is_stale:
             return None
         self.warn_of_gaps()
+        types, has_gaps = self._types, self.pick.seen & (GAP | TEXT) == GAP
+        if self.form.gaps_as_null and self.form.format == "csv":  # where only a text can be null
+            types = np.where(has_gaps, "STRING", types).tolist()
+        if self.form.gaps_as_null and self.form.package.endswith("sysml") and has_gaps.any():
+            self.reading.warn("SystemML counts a gap among numbers as 0 in a mean and in as.matrix")
         if self._breaks:
             symbol = STAND_INS[1][0]
             self.reading.warn(
                 f"the script sees the line breaks in {self._breaks} cell(s) as {symbol}"
             )
-        fields = {"data_type": "frame", "format": self.form.format, "schema": ",".join(self._types)}
+        fields = {"data_type": "frame", "format": self.form.format, "schema": ",".join(types)}
         dialect = {"header": self._has_header, "sep": self.form.separator}
         shape = {"rows": self.rows, "cols": len(self.columns)}
         return fields | shape | (dialect if self.form.format == "csv" else {})
@@ -113,7 +118,9 @@ class FrameSink(Sink):
 
     def _write_csv(self, cells: Cells) -> None:
         columns = [
-            cells.texts[index] if kind == "STRING" else _spelled(cells.numbers[:, index], kind)
+            cells.texts[index]
+            if kind == "STRING"
+            else _spelled(cells.numbers[:, index], kind, self.form.gaps_as_null)
             for index, kind in enumerate(self._types)
         ]
         if self.form.separator.isspace() and len(columns) > 1:
@@ -126,15 +133,11 @@ class FrameSink(Sink):
         self.out.writelines(printing.ended(pc.replace_substring_regex(lines, "^(#|$)", r" \1")))
 
 
-def schema_of(seen: Any, gaps_as_null: bool = False, can_be_null: bool = False) -> list[str]:
-    """The narrowest of the runtime's types that holds all that was seen in each column.
-
-    `omit` and `impute` do not take NaN for a gap, and in CSV only a text can be null.
-    """
+def schema_of(seen: Any, gaps_as_null: bool) -> list[str]:
+    """The narrowest of the runtime's types that holds all that was seen in each column."""
     kinds, has_gaps = seen & ~np.uint8(GAP), seen & GAP > 0
-    is_text = (kinds & TEXT > 0) | ((kinds & WORD > 0) & (seen != WORD))
     choices = {
-        "STRING": is_text | (has_gaps & gaps_as_null & (not can_be_null)),
+        "STRING": (kinds & TEXT > 0) | ((kinds & WORD > 0) & (seen != WORD)),
         "DOUBLE": (kinds & DOUBLE > 0) | (kinds == 0) | (has_gaps & (not gaps_as_null)),
         "INT": (kinds & INTEGER > 0) | has_gaps,
         "BOOLEAN": kinds & (BOOLEAN | WORD) > 0,
@@ -142,9 +145,10 @@ def schema_of(seen: Any, gaps_as_null: bool = False, can_be_null: bool = False) 
     return list(np.select(list(choices.values()), list(choices), "DOUBLE").tolist())
 
 
-def _spelled(values: Any, kind: str) -> Any:
+def _spelled(values: Any, kind: str, gaps_as_null: bool) -> Any:
+    known = ~np.isnan(values)
     if kind == "DOUBLE":
-        return printing.spell(values)
-    return buffers.from_numpy(values.astype(bool if kind == "BOOLEAN" else np.int64)).cast(
-        pa.string()
-    )
+        texts = printing.spell(values)
+        return buffers.only(texts, known) if gaps_as_null else texts
+    whole = np.where(known, values, 0).astype(bool if kind == "BOOLEAN" else np.int64)
+    return buffers.from_numpy(whole, known).cast(pa.string())

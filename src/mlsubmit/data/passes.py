@@ -75,7 +75,9 @@ def _form(table: Table, wanted: Wanted, reader: Reader) -> Form:
     if name not in possible or name != (reading.format or name):
         message = f'cannot be given to a read() with format="{reading.format}"'
         raise reading.error(message, "drop format= from the script's read()")
-    return Form(name, reader.package, header, separator, wanted.given.is_encoded)
+    # Under a script's own schema, an empty cell among numbers would be 0.
+    gaps_as_null = wanted.given.is_encoded and "schema" not in read
+    return Form(name, reader.package, header, separator, gaps_as_null)
 
 
 def _sinks(table: Table, wanted: Wanted, form: Form) -> list[Any]:

@@ -86,7 +86,7 @@ def _first_rows(
         raise reading.no_rows()
     if typed.decimal == "," and not reading.settings.decimal:
         table.guesses.append("The decimal mark is the comma.")
-    names = [_TYPES[kind] for kind in schema_of(typed.seen, True, True)]
+    names = [_TYPES[kind] for kind in schema_of(typed.seen, gaps_as_null=True)]
     return dict(zip(columns, names, strict=True)), rows if is_whole else table.stated_rows()
 
 

@@ -19,7 +19,7 @@ class Form(NamedTuple):
     package: str
     header: bool | None = None
     separator: str = ","
-    gaps_as_null: bool = False  # in a frame's numbers
+    gaps_as_null: bool = False  # in a frame's numbers, for `omit` and `impute`
 
 
 class Sink(ABC):

@@ -46,7 +46,7 @@ final class Outputs {
         for (Object statement : statements) {
             if (!(statement instanceof OutputStatement)) continue;
             DataExpression write = ((OutputStatement) statement).getSource();
-            Expression file = write.getVarParam("iofilename");
+            Object file = write.getVarParam("iofilename");
             if (file instanceof StringIdentifier) WriteGuard.checkAhead(file.toString(), hadoop);
             String path = file instanceof StringIdentifier ? file.toString() : (String) paths.get(String.valueOf(file));
             if (Arrays.asList(outputs).contains(path)) preferBinary(write.getVarParams(), isRead(path, paths, statements));
@@ -75,8 +75,8 @@ final class Outputs {
             AssignmentStatement assignment = (AssignmentStatement) statement;
             if (assignment.getTarget() == null) continue;
             String name = assignment.getTarget().getName();
-            boolean isConstant = assignment.getSource() instanceof StringIdentifier && !found.containsKey(name);
-            found.put(name, isConstant ? assignment.getSource().toString() : null);
+            Object source = assignment.getSource();
+            found.put(name, source instanceof StringIdentifier && !found.containsKey(name) ? source.toString() : null);
         }
         return found;
     }
