@@ -34,8 +34,8 @@ def test_javac_has_no_warning(workdir):
     if not runtime.is_systemml:
         sources += [*build.SOURCES.glob("agent/*.java"), *build.SOURCES.glob("logs/*.java")]
     class_path = os.pathsep.join(driver.class_path())
-    # Those two are about other people's JARs: their manifests and their absent annotations.
-    lint = ["-Xlint:all,-path,-classfile", "-Werror", "-proc:none"]
+    # The manifests in Spark's and the runtime's JARs name files that are not there.
+    lint = ["-Xlint:all,-path", "-Werror", "-proc:none"]
     argv = ["javac", *lint, "-cp", class_path, "-d", "classes", *sources]
     done = subprocess.run(argv, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -198,7 +198,7 @@ public final class NativeBlas {
             return null;
         }
         if (count < result.getLength()) {
-            // Java's sums start at +0, and so never end at -0, whose inverse has the other sign.
+            // Java's sums start at +0. A library that starts with the first product can end at -0.
             double[] cells = result.getDenseBlockValues();
             for (int i = 0; i < cells.length; i++) {
                 if (cells[i] == 0) cells[i] = 0;
