@@ -56,9 +56,12 @@ class Runtime(NamedTuple):
         """How the names of its settings begin."""
         return self.package.rpartition(".")[2]
 
-    def libraries(self) -> list[Path]:
+    def libraries(self, prefixes: tuple[str, ...] = ("",)) -> list[Path]:
         folder = self.jar.parent if self.jar.parent.name == "lib" else self.jar.parent / "lib"
-        return sorted(jar for jar in folder.glob("*.jar") if jar != self.jar)
+        # A Path for each of eighty files would cost a warm job two milliseconds.
+        names = os.listdir(folder) if os.access(folder, os.R_OK) and folder.is_dir() else []  # noqa: PTH208
+        jars = [folder / n for n in sorted(names) if n.startswith(prefixes) and n.endswith(".jar")]
+        return [jar for jar in jars if jar != self.jar]
 
     def bare_jar(self) -> Path:
         """A copy away from lib/, so that its manifest brings no second Spark and Hadoop."""
@@ -68,7 +71,7 @@ class Runtime(NamedTuple):
         artifacts.build_once(self.bare_jar(), lambda to: Path(shutil.copy(self.jar, to)))
 
     def executor_jars(self) -> list[Path]:
-        return [jar for jar in self.libraries() if jar.name.startswith(_EXECUTOR_LIBRARIES)]
+        return self.libraries(_EXECUTOR_LIBRARIES)
 
     def gpu_jars(self) -> list[Path]:
         """JCuda as a source build has it, or else the extra JAR that holds it."""

@@ -98,10 +98,9 @@ class CompiledJar(NamedTuple):
 
 def driver_jar(installation: Installation) -> CompiledJar:
     spark, runtime, java = installation
-    sources = [
-        path for part in ("driver", runtime.prefix) for path in (SOURCES / part).glob("*.java")
-    ]
-    return compiled_jar("driver", sorted(sources), spark, java, runtime)
+    parts = (SOURCES / "driver", SOURCES / runtime.prefix)
+    sources = [part / n for part in parts for n in sorted(os.listdir(part)) if n.endswith(".java")]  # noqa: PTH208
+    return compiled_jar("driver", sources, spark, java, runtime)
 
 
 def agent_jar(name: str, spark: Spark, java: Java) -> CompiledJar:

@@ -38,7 +38,7 @@ def class_path(installation: Installation) -> list[str]:
     """
     runtime = installation.runtime
     spark = [jar for jar in installation.spark.jars() if not _UNUSED.search(jar)]
-    logging = [str(jar) for jar in runtime.libraries() if jar.name.startswith(_RELOAD4J)]
+    logging = [*map(str, runtime.libraries(_RELOAD4J))]
     if len(logging) == len(_RELOAD4J):
         spark = [*logging, *(jar for jar in spark if not any(part in jar for part in _LOG4J2))]
     # Spark 4's ANTLR cannot read the runtime's grammar, so there the runtime's own copy must win.
