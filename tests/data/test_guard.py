@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from mlsubmit import UsageError
 from tests.support import cli, write
 
 pytestmark = pytest.mark.jvm
@@ -78,7 +79,10 @@ def test_earlier_outputs_and_empty_folders_are_replaced(run, target):
 @pytest.mark.parametrize("value", ["X * 2", "sum(X)"])
 def test_writing_to_an_input_leaves_the_users_file(run, target, value):
     write(target, "1,2\n")
-    job = run(f"X = read($X)\nY = {value}\nwrite(Y, $X)", inputs={"X": target}, check=False)
+    with pytest.raises(UsageError, match="which --in binds to an input"):
+        run(f"X = read($X)\nY = {value}\nwrite(Y, $X)", inputs={"X": target})
+    script = f'X = read($X)\nY = {value}\npath = $X + ""\nwrite(Y, path)'
+    job = run(script, inputs={"X": target}, check=False)
     assert (job.returncode, "which this job reads" in job.cause) == (1, True)
     assert target.read_text() == "1,2\n"
 
