@@ -298,7 +298,6 @@ def test_debug_and_advise_say_the_same_in_python_as_on_the_command_line(capfd):
     ("script", "words", "said"),
     [
         ("X = read($X)\nwrite(X, $X)", ["--in", "X=io.csv"], "which --in binds to an input"),
-        ("p = $X\nX = read(p)\nwrite(X, p)", ["--in", "X=io.csv"], "which --in binds to an input"),
         (COPY, ["--in", "X=io.csv", "-nvargs", "Y=io.csv", "-exec", "spark"], "delete the input"),
         (COPY, ["--in", "X=io.csv", "--out", "Y=./s.dml"], "which the job needs"),
         (f'source("f.dml") as f\n{COPY}', ["--in", "X=io.csv", "--out", "Y=f.dml"], "job needs"),

@@ -77,19 +77,14 @@ def _remedy(script: Script, name: str, unused: list[str]) -> str:
 
 
 def written_parameters(script: Script) -> dict[str, str]:
-    """Each $parameter that a write() takes as its path, with the place of that call."""
-    found = {}
-    for file in script.files:
-        holds = {
-            variable: values[0]
-            for variable, values in _assignments(file.scan).items()
-            if len(values) == 1
-        }
-        for call in file.scan.calls("write", "save"):
-            path = _through(call.arguments[1], holds) if len(call.arguments) > 1 else []
-            if len(path) == 1 and path[0].kind == "parameter":
-                found[path[0].text[1:]] = f"{file.shown}:{file.scan.line(call.start)}"
-    return found
+    """Each $parameter that is the whole path of a write(), with the place of that call."""
+    return {
+        path[0].text[1:]: f"{file.shown}:{file.scan.line(call.start)}"
+        for file in script.files
+        for call in file.scan.calls("write", "save")
+        for path in call.arguments[1:2]
+        if len(path) == 1 and path[0].kind == "parameter"
+    }
 
 
 def read_arguments(script: Script, name: str, given: Mapping[str, str]) -> dict[str, str]:
