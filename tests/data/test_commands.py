@@ -36,7 +36,7 @@ def test_peek(capfd):
         ],
     }
     assert run_command(["peek", "sales.csv", "--drop", "1-3", "--csv", "X.footer=1"]) == 0
-    assert capfd.readouterr().out.startswith("csv, 2 rows, 1 columns\n  price  integer\n")
+    assert capfd.readouterr().out.startswith("csv, 2 rows, 1 column\n  price  integer\n")
 
 
 def test_peek_reads_only_the_start(monkeypatch):
@@ -99,6 +99,11 @@ def test_a_dry_run_refuses_what_cannot_be_honoured(options, message):
     given = {"inputs": {"X": "x.csv"}, "outputs": {"Y": "y.csv"}} | options
     with pytest.raises(UsageError, match=message):
         plan(write("s.dml", DOUBLE), **given)
+
+
+def test_a_dry_run_shows_the_choices():
+    planned = plan(write("s.dml", DOUBLE), inputs={"X": "x.csv"}, outputs=["Y"], drop={"X": "id"})
+    assert '# tables: {"drop": {"X": "id"}}' in str(planned)
 
 
 def test_lists_of_columns(workdir):

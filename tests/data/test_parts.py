@@ -40,7 +40,8 @@ def test_partitions_are_columns(tmp_path):
     columns = {"x": [1, 2, 3.5], "month": [2, 2, 10], "town": [None, None, "Köln"]}
     for source in (root, root / "*/*/*.parquet", root / "**", root / "month=*"):
         assert stage(tmp_path, source, "frame").frame == columns
-    assert stage(tmp_path, root, columns="month").matrix == [[2], [2], [10]]
+    staged = stage(tmp_path, root, columns="month")
+    assert (staged.matrix, staged.warnings) == ([[2], [2], [10]], [])
     assert stage(tmp_path, root, columns="month,x").matrix == [[2, 1], [2, 2], [10, 3.5]]
     with pytest.raises(UsageError, match=r"(?s)column 'town'.*--drop X=town"):
         stage(tmp_path, root)

@@ -185,6 +185,16 @@ def test_types_of_arrow(tmp_path):
         stage(tmp_path, content, "frame", drop="id")
 
 
+@pytest.mark.parametrize(
+    "content",
+    ["a b,n,t\nx,1,y\n", as_parquet(**{"a b": ["x"], "n": [1], "t": ["y"]})],
+    ids=["csv", "parquet"],
+)
+def test_the_hint_drops_every_column_of_text(tmp_path, content):
+    with pytest.raises(UsageError, match="--drop 'X=a b,t'"):
+        stage(tmp_path, content)
+
+
 def test_the_index_that_pandas_saved_is_no_feature(tmp_path):
     frame = TABLE.select(["n"]).to_pandas().iloc[[2, 0, 1]]
     staged = stage(tmp_path, frame.to_parquet())

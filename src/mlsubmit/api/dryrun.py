@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mlsubmit.backends import command
+from mlsubmit.data.choices import Choices
 from mlsubmit.options.redaction import IN_MEMORY, REDACTED, without_passwords
 from mlsubmit.options.spec import JobSpec
 from mlsubmit.planning.plan import TAG, LaunchPlan
@@ -59,11 +60,13 @@ def plan_of(plan: LaunchPlan, backend: str) -> Plan:
         files=(), flags=(), arguments={}, settings={}, properties={}, shipped=()
     )
     bound = [*plan.spec.inputs, *plan.spec.outputs]
+    choices = Choices.of(plan.spec)._asdict()
     view.details = {
         "backend": backend,
         "runtime_settings": {k: secrets.shown(k, v) for k, v in request.settings.items()},
         "private_properties": sorted({*jvm.private, *request.properties}),
         "paths": {name: without_passwords(request.arguments[name].text) for name in bound},
+        "tables": {name: given for name, given in choices.items() if given},
         "sources": [file.shown for file in request.files[1:]],
         "request": {
             **{

@@ -99,10 +99,14 @@ def peek_command(
     if as_json:
         print_json(found)
         return
-    rows = "rows not counted" if found["rows"] is None else f"{found['rows']:,} rows"
-    click.echo(f"{found['format']}, {rows}, {len(found['columns']):,} columns")
+    rows = "rows not counted" if found["rows"] is None else _counted(found["rows"], "row")
+    click.echo(f"{found['format']}, {rows}, {_counted(len(found['columns']), 'column')}")
     print_table([("", each["name"], each["type"]) for each in found["columns"]])
     print_table([(guess,) for guess in found["guesses"]])
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
 @click.command("params")

@@ -74,6 +74,8 @@ class ArrowBatch:
         return plain(self.arrays[column])
 
     def cells(self, pick: Pick) -> Cells:
+        if not (pick.is_frame or self.top):  # to name them all at once
+            self._refuse_text(pick)
         by_column, texts = np.empty((len(pick.columns), self.rows)), {}
         for index, column in enumerate(pick.columns.tolist()):
             array = plain(self.arrays[column])
@@ -86,6 +88,13 @@ class ArrowBatch:
                 by_column[index], texts[index] = 0, _text(array, index, pick)
             pick.seen[index] |= kind
         return Cells(by_column.T, texts)
+
+    def _refuse_text(self, pick: Pick) -> None:
+        arrays = enumerate(self.arrays[column] for column in pick.columns.tolist())
+        found = {i: describe(plain(each).type) for i, each in arrays if each.null_count < len(each)}
+        wrong = [index for index, what in found.items() if what not in ("numbers", "decimal")]
+        if wrong:
+            raise pick.no_numbers(wrong[0], found[wrong[0]], wrong[1:])
 
 
 def plain(array: Any) -> Any:

@@ -101,7 +101,8 @@ class Parts(Table):
         self.width = first.width + len(self._keys)
         self.names = first.names and first.names + self._keys
         self.spare, self.types, self.guesses = first.spare, first.types, first.guesses
-        self.aliases = first.aliases | {key: first.width + n for n, key in enumerate(self._keys)}
+        if not self.names:
+            self.aliases = {key: first.width + n for n, key in enumerate(self._keys)}
         self._kinds = [_kind({part.partition[key] for part in self._parts}) for key in self._keys]
 
     def _open(self, part: Part) -> Table | None:

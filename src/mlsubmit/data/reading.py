@@ -1,6 +1,7 @@
 """What is known about one input while it is read, and the wording of its messages."""
 
 import errno
+import shlex
 import threading
 import time
 from collections import deque
@@ -87,7 +88,7 @@ class Reading:
         return f"--csv {self.name}.{setting}" if self.name else f"--csv {setting}"
 
     def flag(self, flag: str, value: object) -> str:
-        return f"--{flag} {self.name}={value}" if self.name else f"--{flag} {value}"
+        return f"--{flag} {shlex.quote(f'{self.name}={value}' if self.name else str(value))}"
 
     def warn(self, message: str) -> None:
         self.watcher.warn(f"{self.subject}: {message}", f"{self.name} {message}")

@@ -24,6 +24,7 @@ EXACT_INTEGERS = 2**53
 # The key of `Table.encoding` in an Arrow schema's metadata and in a DataFrame's `attrs`.
 ENCODING_KEY = "mlsubmit.encoding"
 _BATCH_CELLS = 1 << 19
+_MOST_NAMED = 20
 
 
 @dataclass
@@ -40,14 +41,15 @@ class Pick:
     def is_frame(self) -> bool:
         return self.reading.kind == "frame"
 
-    def drop(self, index: int) -> str:
-        """The flag that leaves out this column, with those that are left out already."""
+    def drop(self, *indices: int) -> str:
+        """The flag that leaves out these columns, with those that are left out already."""
         before = self.reading.selection.drop
         words = [column_word(item.text) if item.quoted else item.text for item in before]
-        return self.reading.flag("drop", ",".join([*words, column_word(self.name(index))]))
+        words += (column_word(self.name(index)) for index in indices[:_MOST_NAMED])
+        return self.reading.flag("drop", ",".join(words))
 
-    def no_numbers(self, index: int, what: str) -> UsageError:
-        hint = f"leave it out with {self.drop(index)}"
+    def no_numbers(self, index: int, what: str, others: Sequence[int] = ()) -> UsageError:
+        hint = f"leave {'such columns' if others else 'it'} out with {self.drop(index, *others)}"
         if not self.is_frame:
             hint += f'; a script takes text with read(${self.reading.name}, data_type="frame")'
         wanted = "numbers or text" if self.is_frame else "real numbers"

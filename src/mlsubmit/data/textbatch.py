@@ -40,7 +40,7 @@ class TextBatch:
             return self._typed(cells, pick)
         found = self._parse(cells, pick, None)
         if found.bad.any():
-            raise self._refusal(cells, int(found.bad.argmax()), pick)
+            raise self._refusal(cells, found.bad.reshape(shape), pick)
         values = found.values
         if max(np.fmax.reduce(values), -np.fmin.reduce(values)) >= EXACT_INTEGERS:
             _warn_of_rounding(cells, values, pick)
@@ -56,7 +56,8 @@ class TextBatch:
             pick.decimal = _decimal(self.table, pick)
         return parsing.parse(cells, pick.decimal or ".", self.table.reading.settings.na, skip)
 
-    def _refusal(self, cells: Any, cell: int, pick: Pick) -> UsageError:
+    def _refusal(self, cells: Any, bad: Flags, pick: Pick) -> UsageError:
+        cell = int(bad.argmax())
         row, index = divmod(cell, len(pick.columns))
         reading, text = pick.reading, cells[cell].as_py()
         if numbers.marks(text):
@@ -65,8 +66,9 @@ class TextBatch:
         else:
             named = f" (column {pick.name(index)!r})" if self.table.names else ""
             message = f"{text[:40]!r} is not a number{named}"
+            texts = [i for i in np.flatnonzero(bad.mean(axis=0) > 0.5).tolist() if i != index]
             hint = (
-                f"{pick.drop(index)} leaves the column out, {reading.option('na=WORD')} makes a "
+                f"{pick.drop(index, *texts)} leaves out the text, {reading.option('na=WORD')} makes a "
                 f"word a missing value and {reading.option('footer=N')} drops last rows; "
                 f'a script takes text with read(${reading.name}, data_type="frame")'
             )
