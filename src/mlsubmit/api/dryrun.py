@@ -60,13 +60,13 @@ def plan_of(plan: LaunchPlan, backend: str) -> Plan:
         files=(), flags=(), arguments={}, settings={}, properties={}, shipped=()
     )
     bound = [*plan.spec.inputs, *plan.spec.outputs]
-    choices = Choices.of(plan.spec)._asdict()
+    choices = {name: given for name, given in Choices.of(plan.spec)._asdict().items() if given}
     view.details = {
         "backend": backend,
         "runtime_settings": {k: secrets.shown(k, v) for k, v in request.settings.items()},
         "private_properties": sorted({*jvm.private, *request.properties}),
         "paths": {name: without_passwords(request.arguments[name].text) for name in bound},
-        "tables": {name: given for name, given in choices.items() if given},
+        **({"tables": choices} if choices else {}),
         "sources": [file.shown for file in request.files[1:]],
         "request": {
             **{

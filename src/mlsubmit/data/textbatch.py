@@ -68,8 +68,8 @@ class TextBatch:
             message = f"{text[:40]!r} is not a number{named}"
             texts = [i for i in np.flatnonzero(bad.mean(axis=0) > 0.5).tolist() if i != index]
             hint = (
-                f"{pick.drop(index, *texts)} leaves out the text, {reading.option('na=WORD')} makes a "
-                f"word a missing value and {reading.option('footer=N')} drops last rows; "
+                f"{pick.drop(index, *texts)} leaves out the text, {reading.option('na=WORD')} "
+                f"makes a word a missing value and {reading.option('footer=N')} drops last rows; "
                 f'a script takes text with read(${reading.name}, data_type="frame")'
             )
         return reading.error(message, hint, self.rows.lines[row], pick.columns[index] + 1)
