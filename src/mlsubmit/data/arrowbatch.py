@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import types
 
 from mlsubmit.data import buffers
@@ -102,6 +101,8 @@ def plain(array: Any) -> Any:
     if types.is_dictionary(array.type):
         return plain(array.dictionary).take(array.indices)
     if types.is_run_end_encoded(array.type):
+        import pyarrow.compute as pc
+
         return plain(pc.run_end_decode(array))
     if types.is_large_string(array.type) or types.is_string_view(array.type):
         return array.cast(pa.string())
@@ -146,6 +147,8 @@ def _text(array: Any, index: int, pick: Pick) -> Any:
 
 def as_text(array: Any) -> Any:
     """Raises one of Arrow's errors for lists, structs and bytes that are no UTF-8."""
+    import pyarrow.compute as pc
+
     if types.is_duration(array.type):
         unit, space = buffers.text(array.type.unit), buffers.text(" ")
         return pc.binary_join_element_wise(array.cast(pa.string()), unit, space)

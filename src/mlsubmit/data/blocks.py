@@ -81,29 +81,26 @@ class Writer:
             some, values = values[: SIZE - self._filled], values[SIZE - self._filled :]
             for left in range(0, self._cols, SIZE):
                 piece = np.ascontiguousarray(some[:, left : left + SIZE], ">f8")
-                before = 8 * self._filled * piece.shape[1]
-                self._out.seek(self._place(left, SIZE) + _HEAD_BYTES + before)
+                row_bytes, place = 8 * piece.shape[1], self._place(left, SIZE)
+                if self._filled:
+                    self._out.seek(place + _HEAD_BYTES + self._filled * row_bytes)
+                else:
+                    self._out.seek(place)
+                    self._write_head(self._top, left, SIZE, _DENSE, SIZE * row_bytes)
                 self._out.write(piece.data)
             self._filled += len(some)
             if self._filled == SIZE:
-                self.finish()
+                self._start, self._top, self._filled = self._out.tell(), self._top + SIZE, 0
 
     def finish(self) -> None:
-        """Closes the blocks that are open."""
         rows = self._filled
         for left in range(0, self._cols, SIZE) if rows else ():
-            size, body = 8 * rows * min(SIZE, self._cols - left), b""
-            if left and rows < SIZE:
-                self._out.seek(self._place(left, SIZE) + _HEAD_BYTES)
-                body = self._out.read(size)
+            self._out.seek(self._place(left, SIZE) + _HEAD_BYTES)
+            body = self._out.read(8 * rows * min(SIZE, self._cols - left))
             self._out.seek(self._place(left, rows))
-            self._write_head(self._top, left, rows, _DENSE, size)
+            self._write_head(self._top, left, rows, _DENSE, len(body))
             self._out.write(body)
-            if left + SIZE >= self._cols:
-                self._start = self._place(left, rows) + _HEAD_BYTES + size
-        if 0 < rows < SIZE:
-            self._out.truncate(self._start)
-        self._top, self._filled = self._top + rows, 0
+        self._out.truncate()
 
     def add_sparse(self, entries: Entries) -> None:
         """Writes a whole matrix. Spark's operations count on the empty blocks too."""

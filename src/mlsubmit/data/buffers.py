@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Flags = NDArray[np.bool_]
+
+# A file of these needs no pyarrow.compute, whose import is a tenth of the time for a Parquet file.
+_DTYPES = {pa.from_numpy_dtype(each): each for each in ("float64", "float32", "int64", "int32")}
 
 
 def _bits(flags: Flags) -> Any:
@@ -50,7 +52,10 @@ def view(array: Any, dtype: Any) -> NDArray[Any]:
 
 def doubles(array: Any) -> NDArray[np.float64]:
     """A null is NaN."""
-    values = view(array.cast(pa.float64(), safe=False), np.float64)
+    if dtype := _DTYPES.get(array.type):
+        values = view(array, dtype).astype(np.float64, copy=False)
+    else:
+        values = view(array.cast(pa.float64(), safe=False), np.float64)
     return np.where(present(array), values, np.nan) if array.null_count else values
 
 
@@ -91,13 +96,19 @@ def take(array: Any, indices: NDArray[Any]) -> Any:
 
 
 def matches(array: Any, pattern: str) -> Flags:
+    import pyarrow.compute as pc
+
     return flags(pc.match_substring_regex(array, pattern))
 
 
 def among(array: Any, words: Sequence[str]) -> Flags:
+    import pyarrow.compute as pc
+
     return flags(pc.is_in(array, value_set=texts(words)))
 
 
 def lines(chunk: bytes) -> Any:
     """The lines of a chunk that ends with a line feed."""
+    import pyarrow.compute as pc
+
     return pc.split_pattern(texts([chunk[:-1]]), "\n").flatten()
