@@ -8,7 +8,7 @@ import pytest
 from mlsubmit.data import inputs
 from mlsubmit.data.choices import Choices
 from mlsubmit.errors import UsageError
-from tests.data.helpers import stage, stage_all, watcher
+from tests.data.helpers import READER, stage, stage_all, watcher
 
 
 def npy(array):
@@ -22,6 +22,19 @@ def described(folder, content, **fields):
     path.write_text(content)
     (folder / (path.name + ".mtd")).write_text(json.dumps({"format": "csv"} | fields))
     return path
+
+
+def test_remote_uris_pass_through(tmp_path):
+    given, warnings = {"X": inputs.Input("hdfs://namenode/x.csv", {})}, []
+    choices = Choices({"header": "yes"})
+    bound = inputs.stage(given, tmp_path, tmp_path, choices, READER, watcher(warnings.append))
+    assert (bound, list(tmp_path.iterdir())) == ({"X": "hdfs://namenode/x.csv"}, [])
+    assert "--csv header has no effect" in warnings[0]
+
+
+def test_a_missing_file(tmp_path):
+    with pytest.raises(UsageError, match=r"absent\.csv.*No such file"):
+        stage(tmp_path, tmp_path / "absent.csv")
 
 
 def test_a_sidecar_is_believed_when_it_fits(tmp_path):

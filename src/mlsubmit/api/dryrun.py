@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mlsubmit.backends import command
-from mlsubmit.data.choices import Choices
 from mlsubmit.options.redaction import IN_MEMORY, REDACTED, without_passwords
 from mlsubmit.options.spec import JobSpec
 from mlsubmit.planning.plan import TAG, LaunchPlan
@@ -40,6 +39,8 @@ class Plan(_Command):
 
 def plan_of(plan: LaunchPlan, backend: str) -> Plan:
     """A placeholder is shown as what it stands for, or else as <its name>."""
+    from mlsubmit.data.choices import Choices
+
     late: dict[str, list[str]] = {}
 
     def show(name: str, subject: str) -> str:

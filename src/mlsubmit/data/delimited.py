@@ -76,7 +76,7 @@ class Delimited(Table):
         """Adds to `empty_rows` the first line and the number of those that a grid has lost."""
         shape, reading = self.layout, self.reading
         # A frame is written a column at a time, which only pays with some rows in each batch.
-        size = max(grid.CHUNK_BYTES, min(shape.width * 200, 4 * grid.CHUNK_BYTES))
+        size = max(grid.CHUNK_BYTES, min(shape.width * 200, 2 * grid.CHUNK_BYTES))
         chunks = self.file.chunks(
             size if reading.kind == "frame" else grid.CHUNK_BYTES, shape.above
         )

@@ -53,7 +53,7 @@ def stage(
     bound = {n: each.source for n, each in inputs.items() if _is_remote(each.source)}
     scratch = folder / ".scratch"
     groups: dict[object, list[Wanted]] = {}
-    is_text = False
+    used: set[str] = set()  # of the settings for all inputs
     try:
         for name in (name for name in inputs if name not in bound):
             wanted = _wanted(name, inputs, folder, keys, choices, watcher)
@@ -65,13 +65,12 @@ def stage(
             from mlsubmit.data import passes
 
             with group[0].reading.explained():
-                is_text |= passes.stage(group, choices, reader).is_text
+                used |= opening.settings_for(passes.stage(group, choices, reader))
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    unused = [key for key in choices.shared_csv() if key != "columns" or not groups]
-    if unused and not is_text:
-        watcher.warn(f"--csv {unused[0]} has no effect, since no input is read as a local CSV")
-    elif choices.shared_csv():
+    for key in sorted(choices.shared_csv().keys() - used):
+        watcher.warn(f"--csv {key} has no effect, since no local input's format takes it")
+    if choices.shared_csv().keys() & used:
         for name in (name for name, each in inputs.items() if _is_remote(each.source)):
             watcher.warn(f"--csv is not applied to input {name}, which the runtime itself reads")
     return bound

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mlsubmit.data import described, formats, sidecar
+from mlsubmit.data import described, formats, settings, sidecar
 from mlsubmit.data.choices import Choices, Selection, items
 from mlsubmit.data.reading import Reading
 from mlsubmit.data.unpacking import File
@@ -13,9 +13,6 @@ from mlsubmit.host.files import is_glob
 
 if TYPE_CHECKING:
     from mlsubmit.data.table import Table
-
-_ONLY_TEXT = ("delimiter", "encoding")  # the settings that a sheet has no use for
-_ENCODED = ("jsonl", "mtx", "libsvm")  # the other formats that take an encoding
 
 
 def open_table(source: Any, reading: Reading) -> "Table":
@@ -56,15 +53,20 @@ def is_for_runtime(source: Any, reading: Reading) -> bool:
     return is_known in (False, "csv", "libsvm", reading.format.replace("json", "jsonl"))
 
 
+def settings_for(table: "Table") -> set[str]:
+    """The keys of `--csv` that this format takes."""
+    if table.is_text:
+        return set(settings.KEYS) - ({"delimiter", "encoding"} if table.format == "xlsx" else set())
+    return {"columns", "encoding"} if table.format in ("jsonl", "mtx", "libsvm") else {"columns"}
+
+
 def check_settings(table: "Table", choices: Choices, reading: Reading) -> Reading:
     """Refuses an option that this format cannot honour, and adds `--csv columns=` for all."""
-    is_sheet = table.format == "xlsx"
-    if reading.sheet and not is_sheet:
+    if reading.sheet and table.format != "xlsx":
         message = f"{reading.flag('sheet', reading.sheet)} does not apply: this is no workbook"
         raise reading.error(message, "remove the option")
     for key, value in choices.own_csv(reading.name).items():
-        takes_it = table.is_text and not (is_sheet and key in _ONLY_TEXT)
-        if key != "columns" and not (takes_it or (key == "encoding" and table.format in _ENCODED)):
+        if key not in settings_for(table):
             message = (
                 f"{reading.option(f'{key}={value}')} does not apply to the format {table.format}"
             )
