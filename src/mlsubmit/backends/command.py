@@ -56,7 +56,6 @@ def build_jars(jvm: JvmSpec, cancel: Cancel) -> None:
 
 def spawn(jvm: JvmSpec, output: processes.Stream, fds: Sequence[int] = ()) -> processes.Process:
     """Makes the files that the command names, and starts it."""
-    make_private(Path(jvm.temp))
     if jvm.has_properties_file:
         # This file replaces spark-defaults.conf, so it repeats it.
         private = {key: value for key, value in properties(jvm).items() if key in jvm.private}

@@ -15,6 +15,7 @@ from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.host import descriptors, javaopts, processes
 from mlsubmit.host.blas import automatic_blas, require_blas
 from mlsubmit.host.cancel import TICK_SECONDS
+from mlsubmit.host.files import make_private
 from mlsubmit.host.javaopts import DRIVER_OPTIONS
 from mlsubmit.jvm import archive, probe, protocol
 from mlsubmit.options.spec import OPTIONS
@@ -139,6 +140,7 @@ class JvmRun:
 
     def _prepare(self, plan: LaunchPlan) -> JvmSpec:
         """Builds and uploads what a new JVM needs, which fills the last placeholders."""
+        make_private(Path(plan.jvm.temp))
         command.build_jars(plan.jvm, self._owner.cancel)
         return (self._application.prepare(plan) if self._application else plan).jvm
 

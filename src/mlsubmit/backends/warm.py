@@ -81,6 +81,7 @@ class WarmRun(JvmRun):
         self._slot: Slot | None = None
         # With every slot busy, a JVM for this job alone is quicker than waiting.
         self._is_one_off = False
+        self._occupies_slot = False
         self._started: processes.Process | None = None
         self._log_position = 0
         self._log_tail = b""
@@ -94,7 +95,7 @@ class WarmRun(JvmRun):
         if slot.serves(self._key):
             # Asking the manager would start a JVM, which is what a warm run is there to save.
             info = slot.info()
-            self._needs_kill = True
+            self._occupies_slot = self._needs_kill = True
             yield Started(info.gpus)
             if info.app_id:
                 yield AppState("RUNNING", info.app_id, info.tracking_url)
@@ -121,7 +122,7 @@ class WarmRun(JvmRun):
 
     def kill(self) -> bool:
         slot = self._slot
-        if slot is None or not self._needs_kill:
+        if slot is None or not self._occupies_slot:
             return True
         handle = slot.info().handle
         if not slot.stop(meanwhile=lambda: self._channel.receive(0)):
@@ -166,11 +167,12 @@ class WarmRun(JvmRun):
         )
         with devices.lease(plan, self._owner) as grant:
             yield Started(grant.uuids)
+            self._occupies_slot = True
+            slot.note(info)
+            Path(plan.jvm.folder).mkdir(mode=0o700)
+            os.mkfifo(Path(plan.jvm.folder, "inbox"), 0o600)
             jvm = self._prepare(grant.plan)
             self._needs_kill = True
-            slot.note(info)
-            Path(jvm.folder).mkdir(mode=0o700)
-            os.mkfifo(Path(jvm.folder, "inbox"), 0o600)
             with slot.life() as alive, open(slot.log, "ab", opener=open_private) as log:
                 log.truncate(0)
                 self._started = command.spawn(jvm, log, [*grant.fds, alive])
