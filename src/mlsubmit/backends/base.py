@@ -4,10 +4,11 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from mlsubmit.host.cancel import Cancel
+from mlsubmit.host.workspace import Workspace
+
 if TYPE_CHECKING:
     from mlsubmit.backends.events import Event
-    from mlsubmit.host.cancel import Cancel
-    from mlsubmit.host.workspace import Workspace
     from mlsubmit.planning.plan import LaunchPlan
 
 
@@ -38,8 +39,8 @@ class Handle(NamedTuple):
 class Owner(NamedTuple):
     """What a supervisor lends to a run."""
 
-    workspace: "Workspace"
-    cancel: "Cancel"
+    workspace: Workspace
+    cancel: Cancel
     warn: Callable[[str], None]
 
 

@@ -35,7 +35,7 @@ class Channel:
     def send(self, request: bytes) -> None:
         """Leaves the request where a driver looks for it, beside a new pipe for its answer."""
         self._close_frames()
-        write_atomically(self._work / "request", request)
+        write_atomically(self._work / "request", request, durable=False)
         path = self._work / "frames"
         path.unlink(missing_ok=True)
         os.mkfifo(path, 0o600)

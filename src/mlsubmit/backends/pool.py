@@ -64,7 +64,7 @@ class Slot:
             return WarmJvm()
 
     def note(self, info: WarmJvm) -> None:
-        write_atomically(self._info, json.dumps(shapes.to_json(info)).encode())
+        write_atomically(self._info, json.dumps(shapes.to_json(info)).encode(), durable=False)
 
     def claim(self) -> bool:
         make_private(self.folder)

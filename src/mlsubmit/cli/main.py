@@ -1,5 +1,6 @@
 """The entry point. A run does without click, which alone takes as long as a warm job."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,13 +11,17 @@ from mlsubmit.host.cancel import Cancelled, handle_signals
 from mlsubmit.host.streams import say
 
 _OWN_FLAGS = ("--help", "-h", "--version")
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def main() -> NoReturn:
+    # Looking for garbage among what is imported, now and at exit, would slow a warm job by a tenth.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     _fill_closed_streams()
     handle_signals()
     log_to_stderr()
     code = run_command(sys.argv[1:])
+    gc.freeze()
     try:
         if sys.stdout:
             sys.stdout.flush()

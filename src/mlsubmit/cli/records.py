@@ -1,6 +1,5 @@
 """The verbs about recorded jobs: list, status, logs, wait, kill and clean."""
 
-import gc
 import json
 
 import click
@@ -27,13 +26,7 @@ def list_command(name: str | None, state: str | None, limit: int | None, as_json
     \b
     mlsubmit list --name train --state failed
     """
-    # Thousands of small objects, all of them needed: collecting would only cost time.
-    gc.disable()
-    try:
-        jobs = summaries(name, state)[:limit]
-    finally:
-        gc.freeze()
-        gc.enable()
+    jobs = summaries(name, state)[:limit]
     if as_json:
         # No indent: that would take Python's slow encoder over 10,000 jobs.
         streams.write(1, f"{json.dumps(jobs, check_circular=False)}\n".encode())

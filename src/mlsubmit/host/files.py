@@ -18,12 +18,13 @@ class Draft:
         self.path = target.with_name(f".mlsubmit-{os.urandom(6).hex()}.tmp")
 
     @contextlib.contextmanager
-    def writing(self, mode: int = PRIVATE) -> Iterator[BinaryIO]:
+    def writing(self, mode: int = PRIVATE, *, durable: bool = True) -> Iterator[BinaryIO]:
         """The umask applies to `mode`. The content is on disk when the block ends."""
         with open(self.path, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
 
     def commit(self) -> None:
         self.path.replace(self.target)
@@ -33,11 +34,16 @@ class Draft:
             self.path.unlink()
 
 
-def write_atomically(path: Path, content: bytes, mode: int = PRIVATE) -> None:
-    """Readers see the old content or the new, whatever happens to the writer or the machine."""
+def write_atomically(
+    path: Path, content: bytes, mode: int = PRIVATE, *, durable: bool = True
+) -> None:
+    """Readers see the old content or the new, whatever happens to the writer or the machine.
+
+    A file that means nothing after a reboot need not be `durable`, which saves an fsync.
+    """
     draft = Draft(path)
     try:
-        with draft.writing(mode) as file:
+        with draft.writing(mode, durable=durable) as file:
             file.write(content)
         draft.commit()
     except BaseException:

@@ -15,7 +15,7 @@ _SECRET = re.compile(
     r"|(?:access|account|api|private)[._-]?key",
     re.IGNORECASE,
 )
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,500}:)([^\s/]{1,500})(?=@)")
+_URL_PASSWORD = r"(://[^\s/:@]{0,500}:)([^\s/]{1,500})(?=@)"
 _PLAIN_PATH = r"(?:[a-z0-9]+:)?[^\s=:@?/]*/[^=@?]*|[\w.-]+\.(?:csv|tsv|txt|npy|mtx|gz)"
 # Blanking out every "1" because of password=1 would only ruin the log.
 _SHORTEST_SCRUBBED = 4
@@ -30,8 +30,10 @@ class Secrets(NamedTuple):
         """A path such as data/tokens.csv is not made secret by its spelling."""
         if _names_secret(key, value) or _names_secret(self.templates.get(value, ""), value):
             return True
-        if _URL_PASSWORD.search(value):
+        if _url_passwords(value):
             return True
+        if not _SECRET.search(value):
+            return False
         uncounted = re.sub(r"(?i)token[\w.]{1,40}=[0-9]{1,9}(?!\S)", "", value)
         return bool(_SECRET.search(uncounted)) and not re.fullmatch(_PLAIN_PATH, value)
 
@@ -44,7 +46,7 @@ class Secrets(NamedTuple):
         for name, key, text in entries(spec):
             if self._hides_entry(name, key, text):
                 found += [text, *_embedded(text)]
-            found += [password for _, password in _URL_PASSWORD.findall(text)]
+            found += _url_passwords(text)
         return found
 
     def sources(self, spec: JobSpec) -> dict[str, str]:
@@ -106,11 +108,15 @@ def _keyed(value: object) -> Iterable[tuple[str, object]]:
 
 def without_passwords(text: str) -> str:
     """Any URL in it keeps all but its password."""
-    return _URL_PASSWORD.sub(lambda found: found[1] + REDACTED, text)
+    return re.sub(_URL_PASSWORD, lambda url: url[1] + REDACTED, text) if "@" in text else text
+
+
+def _url_passwords(text: str) -> list[str]:
+    return [password for _, password in re.findall(_URL_PASSWORD, text)] if "@" in text else []
 
 
 def _names_secret(name: str, value: str) -> bool:
-    if name in ("PWD", "OLDPWD"):
+    if name in ("PWD", "OLDPWD") or not _SECRET.search(name):
         return False
     # max_tokens=1000 counts tokens; api_token=1000 is one.
     if len(value) < 10 and re.fullmatch(f"{PLAIN_NUMBER}|TRUE|FALSE", value):

@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlsubmit import __version__
 from mlsubmit.errors import log
@@ -12,10 +12,12 @@ from mlsubmit.host import locks
 from mlsubmit.host.files import make_private, open_private
 from mlsubmit.host.streams import Streams
 from mlsubmit.options.redaction import Scrubber, without_passwords
-from mlsubmit.planning.plan import LaunchPlan
 from mlsubmit.run.folder import JobFolder
 from mlsubmit.run.logs import LOG_CAP, STDOUT_CAP, CappedLog
 from mlsubmit.run.record import FORMAT_VERSION, Attempt, Ending, Record, ScriptInfo, State, moment
+
+if TYPE_CHECKING:
+    from mlsubmit.planning.plan import LaunchPlan
 
 _RESERVE_BYTES = 65536
 
@@ -41,7 +43,7 @@ class Recorder:
         self._has_warned = False
 
     @classmethod
-    def open(cls, plan: LaunchPlan, streams: Streams) -> "Recorder":
+    def open(cls, plan: "LaunchPlan", streams: Streams) -> "Recorder":
         """The job becomes visible, as QUEUED, only after its supervisor's lock is taken."""
         folder, lock = JobFolder(plan.folder), None
         with contextlib.suppress(OSError):
@@ -129,7 +131,7 @@ class Recorder:
         self.log.close()
 
 
-def _first_record(plan: LaunchPlan) -> Record:
+def _first_record(plan: "LaunchPlan") -> Record:
     spec, now, arguments = plan.spec, moment(), plan.request.arguments
     doubles = {name: float(each.text) for name, each in arguments.items() if each.type == "double"}
     return Record(
