@@ -9,6 +9,6 @@ nvargs:
 driver_memory: 1g
 config: SystemDS-config.xml
 timeout: 10m
-retries: 2                # only for faults that can pass, never for the script's own error
+retries: 2                # only for transient faults, never for the script's own error
 links:
   dashboard: https://dashboards.example.com/runs/${job.id}

@@ -97,9 +97,9 @@ def python(*, oldest):
     venv = CACHE / f"venv-{version}"
     if not venv.exists():
         subprocess.run([conda("python", version, "python"), "-m", "venv", venv], check=True)
-    floors = re.findall(r'"((?!nvidia-cu)[\w.-]+)>=([\d.]+)', project) if oldest else []
-    (venv / "floors.txt").write_text("".join(f"{name}=={floor}\n" for name, floor in floors))
-    install = [venv / "bin/pip", "install", "--quiet", "-c", venv / "floors.txt"]
+    minimums = re.findall(r'"((?!nvidia-cu)[\w.-]+)>=([\d.]+)', project) if oldest else []
+    (venv / "oldest.txt").write_text("".join(f"{name}=={low}\n" for name, low in minimums))
+    install = [venv / "bin/pip", "install", "--quiet", "-c", venv / "oldest.txt"]
     subprocess.run([*install, f"{ROOT}[dev]"], check=True)
     return str(venv / "bin/python")
 

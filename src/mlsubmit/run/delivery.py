@@ -164,7 +164,8 @@ def _if_possible(step: Callable[[], object]) -> None:
 def _pour(ready: Path, target: str, streams: Streams, cancel: Cancel) -> None:
     if target == _STDOUT and not streams.has_stdout:
         raise MlsubmitError(
-            "an output was to go to the stdout of a launcher that has died", "rerun"
+            "an output was to go to the stdout of a launcher that has died",
+            "run the job again, or give --out a file",
         )
     descriptor = None if target == _STDOUT else _open_stream(target, cancel)
     try:

@@ -3,6 +3,7 @@ package mlsubmit.driver;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -42,7 +43,7 @@ final class Outputs {
     static void prepareWrites(DMLProgram program, String[] outputs, Configuration hadoop) throws IOException {
         List<Object> statements = new ArrayList<Object>();
         collect(program.getStatementBlocks(), statements);
-        Map<String, String> paths = constants(statements);
+        Map<?, ?> paths = constants(statements);
         for (Object statement : statements) {
             if (!(statement instanceof OutputStatement)) continue;
             DataExpression write = ((OutputStatement) statement).getSource();
@@ -81,7 +82,7 @@ final class Outputs {
         return found;
     }
 
-    private static boolean isRead(String path, Map<String, String> paths, List<Object> statements) {
+    private static boolean isRead(String path, Map<?, ?> paths, List<Object> statements) {
         for (Object statement : statements) {
             if (!(statement instanceof AssignmentStatement || statement instanceof PrintStatement)) continue;
             Matcher read = READ.matcher(statement.toString());
@@ -100,10 +101,9 @@ final class Outputs {
         // Spark's writer fails on the header of a frame.
         boolean header = String.valueOf(arguments.get("header")).equalsIgnoreCase("true");
         if (isRead && format != null && !foreign && !header) return;
-        Expression file = (Expression) arguments.get("iofilename");
-        arguments.clear();
-        arguments.put("iofilename", file);
-        arguments.put("format", new StringIdentifier("binary", file));
+        Object file = arguments.get("iofilename");
+        arguments.keySet().retainAll(Collections.singleton("iofilename"));
+        arguments.put("format", new StringIdentifier("binary", (Expression) file));
     }
 
     /** Rewrites as CSV, in place, each output whose format Python does not read. */
