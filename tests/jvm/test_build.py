@@ -6,9 +6,9 @@ import time
 import zipfile
 
 import pytest
+from mlsubmit.advice.hadoop import open_log
 
 from mlsubmit import SetupError
-from mlsubmit.advice.hadoop import open_log
 from mlsubmit.host import artifacts
 from mlsubmit.host.installation import find_installation
 from mlsubmit.jvm import build

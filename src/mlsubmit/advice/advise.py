@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from mlsubmit.advice.evidence import Evidence
 from mlsubmit.advice.findings import Finding, find, flags
 from mlsubmit.advice.gather import gather
 from mlsubmit.advice.render import render_page, render_text
+from mlsubmit.api.connection import connection_layers
 from mlsubmit.api.job import Job
 
 
@@ -64,12 +66,19 @@ class Advice:
 
 
 def advise(
-    target: Job | str | Path, *, rules: Path | str | None = None, stage: int | None = None
+    target: Job | str | Path,
+    *,
+    rules: Path | str | None = None,
+    stage: int | None = None,
+    profile: str | None = None,
+    **connection: Any,
 ) -> Advice:
     """Judges a job (or its id, name or `last`), or the Spark event log at a path or Hadoop URI.
 
     `rules` is a YAML file that overrides thresholds and wording. `stage` keeps to one Spark stage.
+    For a log at a URI it takes a job's `profile`, `conf`, `properties_file`, `packages`, `jars`
+    and `spark_home`.
     """
     book = rulebook.load(Path(rules) if rules else None)
-    evidence = gather(target, book, stage)
+    evidence = gather(target, book, stage, partial(connection_layers, profile, connection))
     return Advice(find(evidence, book), evidence, book)

@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,12 @@ from mlsubmit.advice import eventlog, logfiles
 from mlsubmit.advice.evidence import GIGABYTE, MEGABYTE, Evidence
 from mlsubmit.advice.rulebook import Rulebook
 from mlsubmit.advice.tally import Application
+from mlsubmit.api.connection import layer_of
 from mlsubmit.api.job import Job, get_job
 from mlsubmit.errors import MlsubmitError, UsageError
 from mlsubmit.host.blas import automatic_blas
 from mlsubmit.host.machine import memory_bytes
+from mlsubmit.options.layers import Layer
 from mlsubmit.options.values import is_uri, size_bytes, timestamp
 
 # What `Job.status` returns.
@@ -24,11 +26,19 @@ Status = dict[str, Any]
 _OVERHEAD = 384 * MEGABYTE  # the least that Spark adds to an executor's heap
 
 
-def gather(target: Job | str | Path, book: Rulebook, stage: int | None) -> Evidence:
+def gather(
+    target: Job | str | Path,
+    book: Rulebook,
+    stage: int | None,
+    connection: Callable[..., list[Layer]],
+) -> Evidence:
+    """`connection` gives the layers of options for a remote log, above those that it is given."""
     if isinstance(target, str):
         target = _job_named(target) or target
-    evidence = _of_job(target, book, stage) if isinstance(target, Job) else None
-    evidence = evidence or _of_log(str(target), book, stage)
+    if isinstance(target, Job):
+        evidence = _of_job(target, book, stage, connection(layer_of(target)))
+    else:
+        evidence = _of_log(str(target), book, stage, connection())
     return evidence if stage is None else _narrow(evidence, stage, book)
 
 
@@ -44,7 +54,7 @@ def _job_named(reference: str) -> Job | None:
         raise
 
 
-def _of_job(recorded: Job, book: Rulebook, stage: int | None) -> Evidence:
+def _of_job(recorded: Job, book: Rulebook, stage: int | None, layers: list[Layer]) -> Evidence:
     state, job = recorded.state, recorded.status()
     stats, options = job["stats"], job["options"]
     start, end = _last_attempt(job)
@@ -76,7 +86,7 @@ def _of_job(recorded: Job, book: Rulebook, stage: int | None) -> Evidence:
     try:
         # A warm JVM's log holds its other jobs too.
         window = (start, end) if options.get("warm") else eventlog.ALL_TIME
-        app = eventlog.read(_log_of(job), stage=stage, window=window)
+        app = eventlog.read(_log_of(job, layers), stage=stage, window=window)
     except MlsubmitError as error:
         gap = book.say("unreadable_event_log", reason=error.message)
         return replace(evidence, missing=[*gaps, gap])
@@ -92,14 +102,14 @@ def _last_attempt(job: Status) -> tuple[float, float]:
     return timestamp(attempt["started"]), end
 
 
-def _log_of(job: Status) -> Iterable[bytes]:
+def _log_of(job: Status, layers: list[Layer]) -> Iterable[bytes]:
     if job["event_log_dir"] and job["app_id"]:
-        return logfiles.lines(job["event_log_dir"], job["app_id"], job["options"])
+        return logfiles.lines(job["event_log_dir"], job["app_id"], layers)
     # A local job that is running, or whose JVM died, has not told us its application's id.
     own = [path for path in Path(job["log"]).with_name("events").glob("*") if path.name[0] != "."]
     if not own:
         return ()
-    return logfiles.lines(str(max(own, key=os.path.getmtime)), None, job["options"])
+    return logfiles.lines(str(max(own, key=os.path.getmtime)), None, layers)
 
 
 def _why_no_log(job: Status) -> str:
@@ -111,8 +121,8 @@ def _why_no_log(job: Status) -> str:
     return "event_log_off" if options.get("advise") or options.get("stats") else "no_event_log"
 
 
-def _of_log(location: str, book: Rulebook, stage: int | None) -> Evidence:
-    app = eventlog.read(logfiles.lines(location), stage=stage)
+def _of_log(location: str, book: Rulebook, stage: int | None, layers: list[Layer]) -> Evidence:
+    app = eventlog.read(logfiles.lines(location, None, layers), stage=stage)
     if app is None:
         raise UsageError(
             f"{location} holds no Spark events",

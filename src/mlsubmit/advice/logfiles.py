@@ -1,18 +1,20 @@
 """Finds the files of one application's event log, and streams their lines."""
 
+import base64
 import gzip
 import io
 import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
-from mlsubmit.advice.hadoop import open_log
-from mlsubmit.errors import UsageError
+from mlsubmit.api.connection import connect
+from mlsubmit.errors import MlsubmitError, UsageError
+from mlsubmit.options.layers import Layer
 from mlsubmit.options.values import local_path
 
 if sys.version_info >= (3, 14):
@@ -27,24 +29,24 @@ _JVM_CODECS = re.compile(r"\.(lz4|lzf|snappy)(\.inprogress|\.compact)?$")
 
 
 def lines(
-    location: str, app_id: str | None = None, options: Mapping[str, Any] | None = None
+    location: str, app_id: str | None = None, layers: Sequence[Layer] = ()
 ) -> Iterator[bytes]:
     """The lines of the log at `location`: a file, a rolled log's folder or a folder that holds one.
 
-    With `app_id`, `location` is a folder of many logs. `options` are a job's, and say which Java,
-    Spark and Hadoop configuration to use where Python alone cannot read the log.
+    With `app_id`, `location` is a folder of many logs. `layers` say which Spark, connectors and
+    keys to use where Python alone cannot read the log.
     """
     path = local_path(location)
     if path is None:
         pick = partial(choose, location=location, app_id=app_id)
-        yield from _through_jvm(location, app_id, options, pick)
+        yield from _through_jvm(location, app_id, layers, pick)
         return
     try:
         names = choose(_list(path, app_id), location, app_id)
         if any(map(_JVM_CODECS.search, names)):
             files = [Path(name).absolute() for name in names]
             uris = [file.as_uri() for file in files]
-            yield from _through_jvm(f"file:{files[0]}", None, options, lambda _: uris)
+            yield from _through_jvm(f"file:{files[0]}", None, layers, lambda _: uris)
             return
         for name in names:
             with Path(name).open("rb") as file:
@@ -125,8 +127,23 @@ def _decompress(file: io.BufferedReader) -> IO[bytes]:
 def _through_jvm(
     location: str,
     app_id: str | None,
-    options: Mapping[str, Any] | None,
+    layers: Sequence[Layer],
     pick: Callable[[list[str]], list[str]],
 ) -> Iterator[bytes]:
-    with open_log(location, app_id, options or {}, pick) as stream:
-        yield from split(stream)
+    with connect(layers) as agent:
+
+        def ask(method: str, **question: object) -> Any:
+            try:
+                return agent({"ask": method, **question})
+            except MlsubmitError as error:
+                raise type(error)(f"cannot read {location}: {error.message}", error.hint) from None
+
+        for uri in pick(ask("listLogs", location=location, part=app_id or "")):
+            rest = b""
+            path: str | None = uri
+            while piece := base64.b64decode(ask("readLog", path=path)):
+                *whole, rest = (rest + piece).split(b"\n")
+                yield from (line[:MAX_LINE] + b"\n" for line in whole)
+                rest, path = rest[:MAX_LINE], None
+            if rest:
+                yield rest

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mlsubmit.backends import command
+from mlsubmit.jvm.protocol import Export
 from mlsubmit.options.redaction import IN_MEMORY, REDACTED, without_passwords
 from mlsubmit.options.spec import JobSpec
 from mlsubmit.planning.plan import TAG, LaunchPlan
@@ -58,7 +59,7 @@ def plan_of(plan: LaunchPlan, backend: str) -> Plan:
     view = Plan(command.command(jvm), env, [*map(without_passwords, _runtime_arguments(plan))])
     # The script's text and the user's values are left out here, and the secret properties too.
     told = request._replace(
-        files=(), flags=(), arguments={}, settings={}, properties={}, shipped=()
+        files=(), flags=(), arguments={}, settings={}, properties={}, shipped=(), exports=()
     )
     bound = [*plan.spec.inputs, *plan.spec.outputs]
     choices = {name: given for name, given in Choices.of(plan.spec)._asdict().items() if given}
@@ -78,11 +79,17 @@ def plan_of(plan: LaunchPlan, backend: str) -> Plan:
             **(
                 {"shipped": [each._asdict() for each in request.shipped]} if request.shipped else {}
             ),
+            **({"exports": [*map(_export, request.exports)]} if request.exports else {}),
         },
         "policy": {**policy._asdict(), "devices": policy.devices and policy.devices._asdict()},
         "set_at_start": late,
     }
     return view
+
+
+def _export(export: Export) -> dict[str, Any]:
+    fields = export._asdict().items()
+    return {k: without_passwords(v) if isinstance(v, str) else v for k, v in fields if v}
 
 
 def _runtime_arguments(plan: LaunchPlan) -> list[str]:

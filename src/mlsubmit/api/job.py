@@ -191,9 +191,11 @@ class Job:
             raise UsageError(f"job {self.id} is {self.state}", "wait for it, or kill it first")
         store.remove(self._folder)
 
-    def advise(self, *, rules: str | Path | None = None, stage: int | None = None) -> "Advice":
-        """Why the job was slow, and which option to change."""
-        return mlsubmit.advise(self, rules=rules, stage=stage)
+    def advise(
+        self, *, rules: str | Path | None = None, stage: int | None = None, **connection: Any
+    ) -> "Advice":
+        """Why the job was slow, and which option to change. See `mlsubmit.advise`."""
+        return mlsubmit.advise(self, rules=rules, stage=stage, **connection)
 
     def _has_ended(self) -> bool:
         """Raises where waiting cannot help, because the fault is on this side."""

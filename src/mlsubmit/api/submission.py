@@ -88,7 +88,7 @@ class Submission(NamedTuple):
                 streams.err(recorder.log.tail(_TRACE_BYTES).encode(), Cancel())
         last = recorder.record.attempts[-1:]
         if spec.advise and last and last[0].state in (State.SUCCEEDED, State.FAILED):
-            streams.err(f"{job.advise().to_text()}\n".encode(), Cancel())
+            streams.err(f"{job.advise(conf=spec.conf).to_text()}\n".encode(), Cancel())
         return job
 
     def run_for_caller(self, check: bool, cancel: Cancel | None = None) -> Job:

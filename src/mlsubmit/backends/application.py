@@ -7,22 +7,21 @@ import os
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from mlsubmit.backends.agent import ANSWER_SECONDS, Agent, AgentError
 from mlsubmit.backends.base import Handle, Owner
 from mlsubmit.backends.events import AppState
 from mlsubmit.errors import SetupError
-from mlsubmit.host import folders, javaopts
+from mlsubmit.host import connectors, folders
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.files import cache_key, identity, write_atomically
 from mlsubmit.host.installation import find_java_for
-from mlsubmit.host.machine import utf8_locale
 from mlsubmit.host.site import read_properties
 from mlsubmit.host.spark import find_spark
+from mlsubmit.jvm.agent import ANSWER_SECONDS, Agent, AgentError, with_connectors
 from mlsubmit.options.values import is_uri, local_path
 from mlsubmit.planning.plan import LaunchPlan, plain_name
 
@@ -46,9 +45,6 @@ _NETWORK_FAULTS = (
     *("ConnectException", "timed out", "Timeout", "UnknownHost", "NoRouteToHost", "standby"),
 )
 _LOGIN_FAULTS = ("Kerberos", "KERBEROS", "KrbException", "GSSException", "LoginException", "keytab")
-_NOT_FOR_THE_AGENT = (
-    *("spark.jars", "spark.files", "spark.archives", "spark.master", "spark.submit."),
-)
 
 
 class Unreachable(SetupError):
@@ -60,6 +56,10 @@ class Unreachable(SetupError):
 def run_folder(user_folder: str, tag: str) -> str:
     """One attempt's staging folder. What the driver needs to start is beside it, in ...-driver."""
     return f"{user_folder}/runs/{tag}"
+
+
+def needs_connector(folder: str | None) -> bool:
+    return is_uri(folder or "") and not str(folder).startswith(("hdfs:", "viewfs:", "file:"))
 
 
 class Application(ABC):
@@ -80,7 +80,9 @@ class Application(ABC):
         self._java = find_java_for(self.spark, handle.java_home)
         self._warn = owner.warn
         self._cancel = owner.cancel
+        self._temp = owner.workspace.folder
         self._agent: Agent | None = None
+        self._reads_inputs = False
         # In full. It is "" where the cluster shares no folder.
         self._user_folder = ""
         # So it seems to a process that takes over; `prepare` knows better.
@@ -94,10 +96,31 @@ class Application(ABC):
         """A young job is asked about often and an old one seldom, to spare a shared server."""
         return min(_QUICKEST_POLL + (time.monotonic() - self._began) / 100, _SLOWEST_POLL)
 
+    @property
+    def stages_by_connector(self) -> bool:
+        return needs_connector(self.handle.user_folder)
+
+    def ask_about_inputs(self, plan: LaunchPlan, question: Mapping[str, Any]) -> Any:
+        """For the survey, before `prepare`."""
+        self._learn_secrets(plan)
+        self._reads_inputs = True
+        try:
+            return self.ask(question["ask"], UPLOAD_SECONDS, **question)
+        except AgentError as error:
+            if error.mentions(*_LOGIN_FAULTS):
+                raise self._explain(error) from None
+            raise connectors.explain(error.causes) from None
+
+    def _learn_secrets(self, plan: LaunchPlan) -> None:
+        """Unlike the handle, the plan has them."""
+        told = {**plan.jvm.conf, **plan.request.properties}
+        self.conf.update(
+            {k: v for k, v in told.items() if k.startswith("spark.") and "\0" not in v}
+        )
+
     def prepare(self, plan: LaunchPlan) -> LaunchPlan:
         """Checks that need the cluster, then the uploads. Raises `SetupError`."""
-        # Unlike the handle, the plan has the secrets.
-        self.conf.update({key: value for key, value in plan.jvm.conf.items() if "\0" not in value})
+        self._learn_secrets(plan)
         self._has_staged = False
         with self._explained():
             self._check()
@@ -199,14 +222,22 @@ class Application(ABC):
             return f"{driver_folder}/{BUNDLE_NAME}"
         return self._cached(subject)
 
+    def _cache_folder(self) -> str:
+        return f"{self._user_folder}/cache"
+
+    @property
+    def _brings_connector(self) -> bool:
+        """If so, the cluster's own daemons cannot fetch JARs from the staging folder."""
+        has_more = self.conf.get("spark.jars.packages") or self.conf.get("spark.jars")
+        is_chosen = STAGING_DIR in self.conf and self.stages_by_connector
+        return is_chosen and bool(has_more or self.handle.jars)
+
     def _cached(self, entry: str, name: str = "") -> str:
         """The URI of a local file's copy. It is kept by content, so each is uploaded only once."""
         path = local_path(entry)
         if path is None or not path.is_file():
             return entry
-        target = (
-            f"{self._user_folder}/cache/{digest([path])}/{quote(name) or plain_name(path.name)}"
-        )
+        target = f"{self._cache_folder()}/{digest([path])}/{quote(name) or plain_name(path.name)}"
         self.ask("store", UPLOAD_SECONDS, source=str(path), target=target)
         return target
 
@@ -263,26 +294,14 @@ class Application(ABC):
         return site
 
     def _new_agent(self) -> Agent:
-        conf = {k: v for k, v in self.conf.items() if not k.startswith(_NOT_FOR_THE_AGENT)}
-        conf.update(self._connectors())
-        # Properties find the KDC and trust stores; a debugger's port would clash.
-        for key in (javaopts.DRIVER_OPTIONS, javaopts.SITE_DRIVER_OPTIONS):
-            options = javaopts.split(conf.get(key, ""))
-            conf[key] = javaopts.join(option for option in options if option.startswith("-D"))
-        proxy = ["--proxy-user", self.handle.proxy_user] if self.handle.proxy_user else []
-        env = {**dict.fromkeys(REMEMBERED_ENV), **self.handle.env, "LC_ALL": utf8_locale()}
-        return Agent(self.manager, self.spark, self._java, conf, proxy, env)
-
-    def _connectors(self) -> dict[str, str]:
-        """A staging folder such as s3a://... is reached through the job's JARs and packages."""
-        handle, folder = self.handle, self.handle.user_folder or ""
-        if not is_uri(folder) or folder.startswith(("hdfs:", "viewfs:", "file:")):
-            return {}
-        conf = {key: value for key, value in self.conf.items() if key.startswith("spark.jars")}
-        for key, more in (("spark.jars", handle.jars), ("spark.jars.packages", handle.packages)):
-            entries = [*conf.get(key, "").split(","), *more]
-            conf[key] = ",".join(dict.fromkeys(filter(None, entries)))
-        return {key: value for key, value in conf.items() if value}
+        handle = self.handle
+        conf = {key: value for key, value in self.conf.items() if not key.startswith("spark.jars")}
+        # Resolving packages takes seconds.
+        if self._reads_inputs or self.stages_by_connector:
+            conf = with_connectors(self.conf, handle.jars, handle.packages)
+        proxy = ["--proxy-user", handle.proxy_user] if handle.proxy_user else []
+        env = {**dict.fromkeys(REMEMBERED_ENV), **handle.env}
+        return Agent(self.manager, self.spark, self._java, conf, proxy, env, self._temp)
 
     def _explain(self, error: AgentError) -> SetupError:
         if error.mentions(*_LOGIN_FAULTS):
@@ -296,6 +315,8 @@ class Application(ABC):
         if error.mentions("AccessControlException", "Permission denied"):
             hint = f"set {STAGING_DIR} to a shared folder that you may write in"
             return SetupError(f"the cluster's file system refused: {error}", hint)
+        if fault := connectors.access_fault(error.causes):
+            return SetupError(f"the staging folder cannot be used: {fault.message}", fault.hint)
         if error.mentions(*_NETWORK_FAULTS):
             return Unreachable(f"cannot reach {self.server}: {error}", self.unreachable_hint)
         return SetupError(f"cannot use {self.server}: {error}", self.unreachable_hint)

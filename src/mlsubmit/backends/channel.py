@@ -2,13 +2,15 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from mlsubmit.backends.events import Event, FrameReader, Output
-from mlsubmit.host import descriptors
+from mlsubmit.host import connectors, descriptors
 from mlsubmit.host.cancel import TICK_SECONDS
 from mlsubmit.host.files import write_atomically
+from mlsubmit.jvm.protocol import as_json
 from mlsubmit.planning.plan import OUTPUTS
 
 
@@ -22,6 +24,7 @@ class Channel:
         self._work = work
         self._log: int | None = None
         self._frames: int | None = None
+        self._questions: int | None = None
 
     @property
     def is_log_open(self) -> bool:
@@ -33,14 +36,38 @@ class Channel:
         return writer
 
     def send(self, request: bytes) -> None:
-        """Leaves the request where a driver looks for it, beside a new pipe for its answer."""
-        self._close_frames()
+        """Leaves the request where a driver looks for it, beside new pipes to talk through."""
+        self._close_pipes()
         write_atomically(self._work / "request", request, durable=False)
-        path = self._work / "frames"
-        path.unlink(missing_ok=True)
-        os.mkfifo(path, 0o600)
-        # For writing too, or it would report its end before the JVM has opened it.
-        self._frames = descriptors.open_owned(path, os.O_RDWR)
+        self._frames = self._new_pipe("frames")
+        self._questions = self._new_pipe("questions", os.O_NONBLOCK)
+
+    def _new_pipe(self, name: str, flags: int = 0) -> int:
+        (self._work / name).unlink(missing_ok=True)
+        os.mkfifo(self._work / name, 0o600)
+        # For both directions, or it would report its end before the JVM has opened it.
+        return descriptors.open_owned(self._work / name, os.O_RDWR | flags)
+
+    def tell(self, message: Mapping[str, Any], check: Callable[[], None]) -> None:
+        """A line for Survey.java. `check` is called while waiting, and may raise."""
+        assert self._questions is not None
+        rest = memoryview(as_json(message) + b"\n")
+        while rest:
+            try:
+                rest = rest[os.write(self._questions, rest) :]
+            except BlockingIOError:
+                self.receive(TICK_SECONDS / 20)
+                check()
+
+    def ask(self, question: Mapping[str, Any], check: Callable[[], None]) -> Any:
+        self.tell(question, check)
+        while not self.frames.answers:
+            self.receive()
+            check()
+        reply = self.frames.answers.pop()
+        if "causes" in reply:
+            raise connectors.explain(reply["causes"])
+        return reply["answer"]
 
     def receive(self, seconds: float = TICK_SECONDS) -> bool:
         """Waits that long for more, and says whether any came."""
@@ -68,12 +95,11 @@ class Channel:
             yield self.pending.popleft()
 
     def close(self) -> None:
-        self._close_frames()
+        self._close_pipes()
         if self._log is not None:
             descriptors.close(self._log)
             self._log = None
 
-    def _close_frames(self) -> None:
-        if self._frames is not None:
-            descriptors.close(self._frames)
-            self._frames = None
+    def _close_pipes(self) -> None:
+        descriptors.close(*(each for each in (self._frames, self._questions) if each is not None))
+        self._frames = self._questions = None

@@ -32,9 +32,9 @@ from mlsubmit.backends.process import (
 from mlsubmit.backends.remote import AbandonedRun, RemoteRun
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.host.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS
-from mlsubmit.jvm.build import CLUSTER_DRIVER
+from mlsubmit.jvm.build import CLUSTER_DRIVER, EXECUTOR_PLUGIN, has_tables
 from mlsubmit.options.redaction import without_passwords
-from mlsubmit.options.values import is_uri, local_path
+from mlsubmit.options.values import local_path
 from mlsubmit.planning.plan import (
     INPUTS,
     OUTPUTS,
@@ -86,6 +86,9 @@ class Cluster(Process, ABC):
             plan = with_local_driver(plan, gpu_jars=True)
         plan = with_java_options(plan, EXECUTOR_OPTIONS)
         plan = plan.with_conf({f"spark.executorEnv.{k}": v for k, v in plan.spec.env.items()})
+        if has_tables(plan.jvm.installation):
+            plugins = EXECUTOR_PLUGIN, plan.jvm.said.get("spark.plugins")
+            plan = plan.with_conf({"spark.plugins": ",".join(filter(None, plugins))})
         plan = self.configure(self._with_staging(plan))
         plan = command.as_spark_submit(plan, takes_aliases=self.takes_aliases)
         if not self.is_remote_driver:
@@ -181,13 +184,29 @@ class Cluster(Process, ABC):
         staging = run_folder(folder, placeholder(TAG)) if folder else placeholder(TAG)
         # A remote driver finds the inputs in its bundle, which it unpacks where it runs.
         inputs = INPUTS if self.is_remote_driver else str(plan.work / INPUTS)
-        is_staged = any(not (isinstance(i.source, str) and is_uri(i.source)) for i in plan.inputs)
+        is_staged = not all(each.is_remote for each in plan.inputs)
         return plan.with_request(
             uploads={inputs: f"{staging}/{INPUTS}"} if is_staged else {},
             download=f"{staging}/{OUTPUTS}" if self.streams_outputs and request.outputs else None,
             remove=staging if self.streams_outputs else None,
             own_folders=(*request.own_folders, staging),
         ).filled({ROOT: staging})
+
+
+def needs_shared_disk(plan: LaunchPlan) -> bool:
+    """Whether executors are sure to read or write the job's own files."""
+    request = plan.request
+    is_staged = bool(request.outputs) or not all(each.is_remote for each in plan.inputs)
+    is_converted = any(each.by_executors and not each.takes_own_format for each in request.exports)
+    return is_converted or plan.uses_catalog or (is_staged and plan.spec.exec == "spark")
+
+
+def no_shared_disk() -> SetupError:
+    return SetupError(
+        "the executors must read or write this job's inputs and outputs, and share no disk with "
+        "its driver",
+        f"add --conf {STAGING_DIR}=URI, with a folder that every node reaches",
+    )
 
 
 def with_uploaded_jars(plan: LaunchPlan, *, with_driver: bool) -> LaunchPlan:

@@ -19,7 +19,14 @@ from mlsubmit.jvm.classpath import class_path, own_options
 from mlsubmit.options.redaction import without_passwords
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import is_uri
-from mlsubmit.planning.plan import JvmSpec, LaunchPlan, is_placeholder, plain_name, split_alias
+from mlsubmit.planning.plan import (
+    CATALOG,
+    JvmSpec,
+    LaunchPlan,
+    is_placeholder,
+    plain_name,
+    split_alias,
+)
 
 # spark-submit spells these as we do. It has no flag for the namespace.
 _FLAGS = {
@@ -93,6 +100,7 @@ def can_be_direct(plan: LaunchPlan) -> bool:
         any((spec.jars, spec.files, spec.archives, spec.spark_arg, jvm.args))
         or any(key.startswith(_SUBMIT_PROPERTIES) for key in jvm.said)
         or any(name in os.environ or name in spec.env for name in _SUBMIT_VARIABLES)
+        or plan.uses_catalog
         or any(name != "spark-defaults.conf" for name in site_files)
         or "log4j" in jvm.conf[DRIVER_OPTIONS] + jvm.said.get(SITE_DRIVER_OPTIONS, "")
     )
@@ -101,7 +109,9 @@ def can_be_direct(plan: LaunchPlan) -> bool:
 def as_direct(plan: LaunchPlan) -> LaunchPlan:
     """There is no file of properties then, so the request carries the private ones."""
     site = {key: value for key, value in plan.jvm.site.items() if key.startswith("spark.")}
-    plan = plan.with_jvm(conf={**site, **plan.jvm.conf}, is_direct=True)
+    conf = {**site, **plan.jvm.conf}
+    conf.pop(CATALOG, None)  # Hive's JARs are left out
+    plan = plan.with_jvm(conf=conf, is_direct=True)
     private = {k: v for k, v in _private(plan).items() if k != DRIVER_OPTIONS}
     plan = plan.with_request(properties={**plan.request.properties, **private})
     return plan.with_jvm(private=tuple(private))

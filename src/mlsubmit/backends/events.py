@@ -16,9 +16,9 @@ class Started(NamedTuple):
 
 
 class Output(NamedTuple):
-    # What the script prints, the JVM's log, the runtime's plans and statistics, or the text of a
-    # script that only the driver could read.
-    kind: Literal["out", "log", "report", "stats", "script"]
+    # What the script prints, the JVM's log, the runtime's plans and statistics, the text of a
+    # script that only the driver could read, or a warning for the user.
+    kind: Literal["out", "log", "report", "stats", "script", "warning"]
     data: bytes
 
 
@@ -51,6 +51,8 @@ class Outcome(NamedTuple):
     stats: Mapping[str, Any] = {}
     # The runtime's block of statistics, as it printed it.
     statistics: str = ""
+    # The exit code, the cause and the hint, where the driver knows them.
+    refusal: tuple[int, str, str | None] | None = None
 
 
 class Exited(NamedTuple):
@@ -69,6 +71,7 @@ class FrameReader:
     def __init__(self, downloads: Path) -> None:
         self.has_started = False
         self.outcome: Outcome | None = None
+        self.answers: list[dict[str, Any]] = []
         self._decoder = Decoder()
         self._downloads = downloads
         self._download: Path | None = None
@@ -79,11 +82,13 @@ class FrameReader:
             match kind:
                 case "start":
                     self.has_started = True
-                case "out" | "log" | "report" | "script":
+                case "out" | "log" | "report" | "script" | "warning":
                     yield Output(kind, payload)
                 case "stats":
                     self._statistics += payload.decode(errors="replace")
                     yield Output(kind, payload.rstrip() + b"\n")
+                case "answer":
+                    self.answers.append(json.loads(payload))
                 case "file":
                     self._begin_download(payload.decode())
                 case "data" if self._download:
@@ -93,7 +98,7 @@ class FrameReader:
                     told = json.loads(payload)
                     causes = [(name, message) for name, message in told["causes"]]
                     fields = told["ok"], told["stage"], causes, told["app_id"], told["stats"]
-                    self.outcome = Outcome(*fields, self._statistics)
+                    self.outcome = Outcome(*fields, self._statistics, told.get("refusal"))
                     yield self.outcome
 
     def _begin_download(self, name: str) -> None:

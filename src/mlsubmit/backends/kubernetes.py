@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from mlsubmit.backends.agent import AgentError
 from mlsubmit.backends.application import (
     ARCHIVE,
     FILE,
@@ -15,11 +14,12 @@ from mlsubmit.backends.application import (
     Application,
 )
 from mlsubmit.backends.base import Handle, Owner
-from mlsubmit.backends.cluster import Cluster, with_all_uploaded
+from mlsubmit.backends.cluster import Cluster, needs_shared_disk, no_shared_disk, with_all_uploaded
 from mlsubmit.backends.events import AppState
 from mlsubmit.backends.pods import Pod, driver_container, is_disrupted, pod_status
 from mlsubmit.backends.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
+from mlsubmit.jvm.agent import AgentError
 from mlsubmit.planning.plan import OUTPUTS, TAG, LaunchPlan, placeholder, split_alias
 
 _IMAGES = [f"spark.kubernetes.{role}container.image" for role in ("", "driver.", "executor.")]
@@ -176,6 +176,8 @@ class Kubernetes(Cluster):
                 "a driver pod needs a shared folder from which to fetch the job",
                 f"add --conf {_UPLOAD_PATH}=s3a://BUCKET/PATH, or another Hadoop URI",
             )
+        if needs_shared_disk(plan) and not self.user_folder(plan):
+            raise no_shared_disk()
 
     def configure(self, plan: LaunchPlan) -> LaunchPlan:
         # A role's own image, such as a site may set, would outrank the common one.

@@ -1,8 +1,9 @@
 """The back end for a local master: one process for one job. The clusters' build on it."""
 
+import contextlib
 import os
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,12 +12,13 @@ from mlsubmit.backends.base import Handle, Owner, Run
 from mlsubmit.backends.channel import Channel
 from mlsubmit.backends.events import Event, Exited, Started
 from mlsubmit.backends.pool import PATIENCE_SECONDS
-from mlsubmit.errors import SetupError, UsageError
+from mlsubmit.errors import MlsubmitError, SetupError, UsageError
 from mlsubmit.host import descriptors, javaopts, processes
 from mlsubmit.host.blas import automatic_blas, require_blas
 from mlsubmit.host.cancel import TICK_SECONDS
 from mlsubmit.host.files import make_private
 from mlsubmit.host.javaopts import DRIVER_OPTIONS
+from mlsubmit.host.site import may_configure_hadoop
 from mlsubmit.jvm import archive, probe, protocol
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import is_uri, local_path
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
     from mlsubmit.backends.application import Application
 
 # Nothing outside the JVM needs its ports, and a laptop's host name often does not resolve.
-_LOCAL_DEFAULTS = {
+LOCAL_DEFAULTS = {
     "spark.ui.enabled": "false",
     "spark.driver.host": "localhost",
     "spark.driver.bindAddress": "127.0.0.1",
@@ -51,7 +53,7 @@ class Process:
         unused = [f"{flag} has no effect on a local master" for flag in self.foreign_flags(plan)]
         plan = plan._replace(warnings=(*plan.warnings, *unused))
         spec, jvm, runtime = plan.spec, plan.jvm, plan.jvm.installation.runtime
-        defaults = dict(_LOCAL_DEFAULTS)
+        defaults = dict(LOCAL_DEFAULTS)
         if spec.warm:
             # A SparkContext that is kept also keeps its loopback ports, so they get a secret.
             defaults["spark.authenticate"] = "true"
@@ -88,6 +90,10 @@ class Process:
         """The options that were given and that belong to other back ends."""
         others = [o for o in OPTIONS.values() if o.backends and self.name not in o.backends]
         return [option.flag for option in others if getattr(plan.spec, option.name)]
+
+
+class _DriverGone(BaseException):
+    """It passes the handlers around a library that reads the user's bytes."""
 
 
 class JvmRun:
@@ -144,7 +150,34 @@ class JvmRun:
         command.build_jars(plan.jvm, self._owner.cancel)
         return (self._application.prepare(plan) if self._application else plan).jvm
 
-    def _run_process(self, jvm: JvmSpec, fds: Sequence[int] = ()) -> Generator[Event, None, int]:
+    def _survey(self, plan: LaunchPlan, is_alive: Callable[[], bool]) -> None:
+        """Through a driver on this machine, which waits to be told how to read remote inputs."""
+        if not plan.request.imports:
+            return
+        from mlsubmit.backends.surveying import survey
+
+        channel, application = self._channel, self._application
+
+        def check() -> None:
+            self._owner.cancel.check()
+            if channel.frames.outcome or not is_alive():
+                raise _DriverGone
+            if application and application.is_poll_due():
+                channel.pending.append(application.poll())
+
+        # Its own words, or its exit code, then say why.
+        with contextlib.suppress(_DriverGone):
+            try:
+                sources = survey(plan, lambda question: channel.ask(question, check), self._owner)
+            except MlsubmitError as error:
+                # It ends as after any failed job, so that a warm JVM lives on.
+                channel.tell({"refusal": [error.exit_code, error.message, error.hint]}, check)
+            else:
+                channel.tell({"sources": sources}, check)
+
+    def _run_process(
+        self, jvm: JvmSpec, fds: Sequence[int] = (), driver_of: LaunchPlan | None = None
+    ) -> Generator[Event, None, int]:
         """Returns its exit code, which is negative for a signal."""
         self._owner.cancel.check()
         self._needs_kill = True
@@ -154,6 +187,8 @@ class JvmRun:
         finally:
             descriptors.close(log)
         self._owner.workspace.guard(process.pid)
+        if driver_of:
+            self._survey(driver_of, lambda: process.poll() is None)
         while process.poll() is None:
             if self._channel.is_log_open:
                 self._channel.receive()
@@ -198,7 +233,7 @@ class ProcessRun(JvmRun):
             yield Started(grant.uuids)
             jvm = self._prepare(grant.plan)
             self._channel.send(self._request(grant.plan))
-            returncode = yield from self._run_process(jvm, grant.fds)
+            returncode = yield from self._run_process(jvm, grant.fds, grant.plan)
         frames = self._channel.frames
         if jvm.is_direct:
             archive.look_after(jvm.installation, has_run=frames.has_started)
@@ -259,8 +294,15 @@ def with_event_log(plan: LaunchPlan, own_folder: str | None) -> LaunchPlan:
 
 def local_root(plan: LaunchPlan) -> str:
     """With a Hadoop configuration around, a bare path may mean HDFS."""
-    configured = os.environ.get("HADOOP_CONF_DIR") or os.environ.get("YARN_CONF_DIR")
-    return f"file:{plan.work}" if configured else str(plan.work)
+    spark, env = plan.jvm.installation.spark, {**os.environ, **plan.spec.env}
+    is_configured = (
+        any(map(env.get, ("HADOOP_CONF_DIR", "YARN_CONF_DIR", "SPARK_DIST_CLASSPATH")))
+        or any(key.startswith("spark.hadoop.fs.default") for key in plan.jvm.said)
+        or "spark.driver.extraClassPath" in plan.jvm.said
+        or os.access(spark.conf_folder / "core-site.xml", os.F_OK)
+        or may_configure_hadoop(spark)
+    )
+    return f"file:{plan.work}" if is_configured else str(plan.work)
 
 
 def _with_automatic_blas(plan: LaunchPlan) -> LaunchPlan:

@@ -1,5 +1,6 @@
 """A run whose driver is on a cluster: submitting it, and following its stream to the end."""
 
+import functools
 import os
 import time
 import zipfile
@@ -39,7 +40,7 @@ class RemoteRun(JvmRun):
         yield application.state
         if self._plan:
             yield Started()
-            self._write_bundle(self._plan.work, self._request(self._plan))
+            self._write_bundle(self._plan.work, self._request(self._surveyed(self._plan)))
             if returncode := (yield from self._run_process(self._prepare(self._plan))):
                 yield application.poll()
                 yield Exited(returncode, is_over=application.state.is_final)
@@ -74,6 +75,19 @@ class RemoteRun(JvmRun):
     def release(self) -> None:
         if not self._keeps_files:
             super().release()
+
+    def _surveyed(self, plan: LaunchPlan) -> LaunchPlan:
+        """This driver cannot be talked to, so the agent looks at the remote inputs."""
+        if not plan.request.imports:
+            return plan
+        from mlsubmit.backends.surveying import survey
+
+        ask = functools.partial(self._application.ask_about_inputs, plan)
+        sources = survey(plan, ask, self._owner, driver_sees_more=True)
+        if plan.uses_catalog:
+            # An embedded metastore takes one process at a time. The next question starts another.
+            self._application.close()
+        return plan.with_request(imports={}, sources=sources)
 
     def _write_bundle(self, work: Path, request: bytes) -> None:
         with zipfile.ZipFile(work / BUNDLE_NAME, "w", strict_timestamps=False) as bundle:

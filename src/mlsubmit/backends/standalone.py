@@ -9,7 +9,6 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from mlsubmit.backends import sizes
-from mlsubmit.backends.agent import AgentError
 from mlsubmit.backends.application import (
     BUNDLE,
     JAR,
@@ -18,14 +17,17 @@ from mlsubmit.backends.application import (
     STREAM,
     Application,
     Unreachable,
+    needs_connector,
 )
 from mlsubmit.backends.base import Handle, Owner
-from mlsubmit.backends.cluster import Cluster, with_all_uploaded
+from mlsubmit.backends.cluster import Cluster, needs_shared_disk, no_shared_disk, with_all_uploaded
 from mlsubmit.backends.courier import Courier
 from mlsubmit.backends.events import AppState
 from mlsubmit.backends.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.host.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS, SITE_DRIVER_OPTIONS
+from mlsubmit.host.machine import is_this_machine
+from mlsubmit.jvm.agent import AgentError
 from mlsubmit.options.values import local_path
 from mlsubmit.planning.plan import TAG, LaunchPlan, placeholder, plain_name, split_alias
 
@@ -49,6 +51,11 @@ class StandaloneApplication(Application):
         self._worker_ui: str | None = None
         self._stream = TextStream()
         self._log_position = 0
+        self._needs_shared_disk = False
+
+    def prepare(self, plan: LaunchPlan) -> LaunchPlan:
+        self._needs_shared_disk = needs_shared_disk(plan)
+        return super().prepare(plan)
 
     def close(self) -> None:
         self._stop_courier()
@@ -60,6 +67,10 @@ class StandaloneApplication(Application):
         nodes = [sizes.Size(each["memory"], each["cores"]) for each in workers]
         if not nodes:
             raise Unreachable(f"{self.server} has no live worker", "start one, or wait for it")
+        if self._needs_shared_disk and not self.handle.user_folder:
+            hosts = {each["host"] for each in workers}
+            if len(hosts) > 1 if self.is_remote_driver else not all(map(is_this_machine, hosts)):
+                raise no_shared_disk()
         wanted = {}
         for role in ("driver", "executor") if self.is_remote_driver else ("executor",):
             wanted[role] = sizes.requested(self.conf, role, overhead=False)
@@ -82,7 +93,7 @@ class StandaloneApplication(Application):
         source, alias = split_alias(subject)
         file = local_path(source)
         assert file
-        if self._user_folder:
+        if self._user_folder and not self._brings_connector:
             url = self._cached(str(file))
         else:
             self._courier = self._courier or self._start_courier()
@@ -199,7 +210,9 @@ class StandaloneApplication(Application):
 
     def _read(self, offset: int) -> bytes:
         if self.handle.user_folder:
-            return super()._read(offset)
+            if data := super()._read(offset):
+                self._stop_courier()
+            return data
         data = b""
         while self._worker_ui and not data and self._fetch_lines():
             data = self._stream.take(offset)
@@ -261,7 +274,18 @@ class Standalone(Cluster):
             java = plan.jvm.installation.java.executable.parent
             path = env.get("PATH", os.environ.get("PATH", os.defpath))
             env.update(JAVA_HOME="", PATH=f"{java}{os.pathsep}{path}")
-        return with_all_uploaded(plan.with_conf(conf).with_jvm(env=env))
+        plan = plan.with_conf(conf).with_jvm(env=env)
+        # The keys of a staging folder are needed before the request can be read.
+        is_needed_first = needs_connector(self.user_folder(plan))
+        return with_all_uploaded(plan if is_needed_first else _with_keys_apart(plan))
+
+
+def _with_keys_apart(plan: LaunchPlan) -> LaunchPlan:
+    """A worker puts every property on its driver's command line."""
+    conf, hides = plan.jvm.conf, plan.secrets.hides
+    keys = {k: v for k, v in conf.items() if k.startswith("spark.hadoop.") and hides(k, v)}
+    plan = plan.with_jvm(conf={key: value for key, value in conf.items() if key not in keys})
+    return plan.with_request(properties={**plan.request.properties, **keys})
 
 
 def _require_gpus(wanted: int, workers: list[dict[str, Any]]) -> None:

@@ -190,7 +190,8 @@ class WarmRun(JvmRun):
             return
         self._owner.workspace.guard(info.pid)
         own_id = Path(info.temp).name.removeprefix(_FOLDER_PREFIX)
-        channel.send(self._request(self._plan.filled({WARM_JVM: own_id})))
+        plan = self._plan.filled({WARM_JVM: own_id})
+        channel.send(self._request(plan))
         try:
             # It stays open, since a new JVM reads it only later.
             inbox = descriptors.open_owned(Path(info.temp, "inbox"), os.O_RDWR)
@@ -198,6 +199,7 @@ class WarmRun(JvmRun):
             return
         try:
             os.write(inbox, bytes(self._owner.workspace.folder) + b"\n")
+            self._survey(plan, slot.is_alive)
             while channel.frames.outcome is None and (channel.receive() or slot.is_alive()):
                 self._read_log(slot)
                 yield from self._tick()

@@ -10,7 +10,7 @@ from mlsubmit.backends.application import STAGING_DIR, UPLOAD_SECONDS, Applicati
 from mlsubmit.backends.cluster import Cluster, with_uploaded_jars
 from mlsubmit.backends.events import AppState
 from mlsubmit.errors import SetupError, UsageError, did_you_mean
-from mlsubmit.host.site import site_script
+from mlsubmit.host.site import may_configure_hadoop
 from mlsubmit.planning.plan import TAG, LaunchPlan, placeholder, split_alias
 
 _CONF_HINT = "set HADOOP_CONF_DIR to the folder with the cluster's yarn-site.xml and core-site.xml"
@@ -36,9 +36,14 @@ class YarnApplication(Application):
         if name != _SPARK_JARS:
             return super()._resolve(name, subject)
         jars = self.spark.jars()
-        target = f"{self._user_folder}/cache/{digest([*map(Path, jars)])}/spark.zip"
+        target = f"{self._cache_folder()}/{digest([*map(Path, jars)])}/spark.zip"
         self.ask("store", UPLOAD_SECONDS, members=jars, target=target)
         return target
+
+    def _cache_folder(self) -> str:
+        if self._brings_connector:
+            return f"{self.ask('privateFolder', path='.mlsubmit')}/cache"
+        return super()._cache_folder()
 
     def _check(self) -> None:
         described = self.ask("configuration")
@@ -49,10 +54,10 @@ class YarnApplication(Application):
         for role in ("driver", "executor") if self.is_remote_driver else ("executor",):
             sizes.require_fit(role, sizes.requested(self.conf, role, overhead=True), largest)
         queue = self.conf.get("spark.yarn.queue")
-        # The fair scheduler makes any queue on demand, and this one can below a known parent.
-        if queue and described["scheduler"].endswith("CapacityScheduler"):
+        # The fair scheduler makes any queue on demand, and this one may below a parent.
+        if queue and "." not in queue and described["scheduler"].endswith("CapacityScheduler"):
             known = sorted({name.rpartition(".")[2] for name in self.ask("queues")})
-            if not set(queue.split(".")[-3:]) & set(known):
+            if queue not in known:
                 listed = f"its queues are {', '.join(known[:20])}"
                 raise SetupError(f"YARN has no queue {queue}", did_you_mean(queue, known) or listed)
         self.server = "YARN or its file system"
@@ -84,12 +89,8 @@ class Yarn(Cluster):
     staging_keys = (STAGING_DIR, "spark.yarn.stagingDir")
 
     def check(self, plan: LaunchPlan) -> None:
-        script = site_script(plan.jvm.installation.spark)
-        variables = "HADOOP_CONF_DIR", "YARN_CONF_DIR"
-        by_site = re.search(
-            rf"^[^#\n]*({'|'.join(variables)}|\bsource |(^|\s)\. )", script, re.MULTILINE
-        )
-        if not by_site and not any(map(os.environ.get, variables)):
+        by_site = may_configure_hadoop(plan.jvm.installation.spark)
+        if not by_site and not any(map(os.environ.get, ("HADOOP_CONF_DIR", "YARN_CONF_DIR"))):
             raise SetupError(
                 "--master yarn needs a Hadoop configuration, and none is set", _CONF_HINT
             )

@@ -3,11 +3,13 @@
 import itertools
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 import mlsubmit
 from mlsubmit.cli.output import json_option, print_json
+from mlsubmit.cli.reaching import connection_options, given
 from mlsubmit.host.streams import say
 from mlsubmit.report.page import save
 from mlsubmit.tuning.result import StudyFailed, StudyResult, progress_line, summary
@@ -82,9 +84,15 @@ def _print(result: StudyResult, as_json: bool) -> None:
 @click.option("--stage", type=click.IntRange(0), metavar="N", help="Judge only this Spark stage.")
 @click.option("--rules", type=_FILE, metavar="FILE", help="YAML with other thresholds or wording.")
 @click.option("--html", type=_FILE, metavar="FILE", help="Also write the report as one web page.")
+@connection_options
 @json_option
 def advise_command(
-    target: str, stage: int | None, rules: Path | None, html: Path | None, as_json: bool
+    target: str,
+    stage: int | None,
+    rules: Path | None,
+    html: Path | None,
+    as_json: bool,
+    **connection: Any,
 ) -> None:
     """Say why a job was slow and which flag to change.
 
@@ -96,7 +104,7 @@ def advise_command(
       mlsubmit advise last --html report.html
       mlsubmit advise hdfs:///spark-logs/application_1700000000000_0007 --stage 12
     """
-    advice = mlsubmit.advise(target, rules=rules, stage=stage)
+    advice = mlsubmit.advise(target, rules=rules, stage=stage, **given(connection))
     if html:
         save(html, advice.to_html())
     if as_json:

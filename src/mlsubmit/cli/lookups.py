@@ -6,6 +6,7 @@ import click
 
 from mlsubmit.api import diagnostics
 from mlsubmit.cli.output import json_option, print_json, print_table
+from mlsubmit.cli.reaching import connection_options, given
 from mlsubmit.errors import SetupError
 from mlsubmit.host.gpu.leases import Entry
 from mlsubmit.host.gpu.nvml import Device
@@ -78,6 +79,7 @@ def _gpu_row(gpu: dict[str, Any]) -> tuple[object, ...]:
 @click.option("--drop", metavar="LIST", multiple=True, help="Not these columns.")
 @click.option("--sheet", metavar="SHEET", help="The sheet of an .xlsx file.")
 @click.option("--csv", metavar="KEY=V", multiple=True, help="A setting, as in header=yes.")
+@connection_options
 @json_option
 def peek_command(
     source: str,
@@ -86,16 +88,18 @@ def peek_command(
     sheet: str | None,
     csv: tuple[str, ...],
     as_json: bool,
+    **connection: Any,
 ) -> None:
     """Show a table's format, columns and types, and what was guessed to find them.
 
     \b
     mlsubmit peek sales.csv --csv decimal=comma
+    mlsubmit peek table:shop.visits
     """
     from mlsubmit.api.tables import peek
 
     lists = {"columns": ",".join(columns) or None, "drop": ",".join(drop) or None}
-    found = peek(source, csv=list(csv), sheet=sheet, **lists)
+    found = peek(source, csv=list(csv), sheet=sheet, **lists, **given(connection))
     if as_json:
         print_json(found)
         return

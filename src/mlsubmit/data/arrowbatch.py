@@ -33,6 +33,7 @@ _LONG_DECIMAL = r"^[^eE]*[1-9](\.?[0-9]){14,}\.?[1-9]"
 class ArrowTable(Table):
     def __init__(self, schema: Any, reading: Reading) -> None:
         super().__init__(reading)
+        self.schema = schema
         if not len(schema):
             raise reading.error("there are no columns", "check the step that made it")
         with reading.decoding("a table"):

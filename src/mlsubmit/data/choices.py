@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.options.spec import JobSpec
-from mlsubmit.options.values import is_uri
 
 _ITEM = re.compile(r'\s*(?:(\w+\.)?"((?:[^"]|"")*)"\s*|([^,]*))(?:,|\Z)')
 
@@ -104,13 +103,10 @@ class Choices(NamedTuple):
         for flag, given in (("columns", self.columns), ("drop", self.drop), ("sheet", self.sheet)):
             _require(f"--{flag}", given, "input", inputs)
         _require("--keep", self.keep, "output", outputs)
-        for name, source in inputs.items():
+        for name in inputs:
             self.selection(name)
-            options = self.naming(name, inputs)
-            if options and isinstance(source, str) and is_uri(source):
-                message = f"{options[0]} cannot be applied: the runtime itself reads {source}"
-                raise UsageError(message, "copy the data to a local file, or do this in the script")
         for name in self.keep:
+            self.keys(name, inputs)
             _check_carrier(name, outputs[name])
 
 
@@ -125,9 +121,6 @@ def _require(option: str, names: Collection[str], role: str, known: Collection[s
 def _check_carrier(name: str, target: str | None) -> None:
     from mlsubmit.data import formats
 
-    if target and is_uri(target):
-        message = f"--keep {name} cannot be applied: the runtime itself writes {target}"
-        raise UsageError(message, "write the output to a local file")
     if target and (found := formats.of_target(target)) and found.numbers_only:
         message = f"--keep {name} cannot be applied: {target} can hold only numbers"
         raise UsageError(message, "use .csv, .parquet, .arrow, .jsonl or .xlsx")

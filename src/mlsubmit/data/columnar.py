@@ -47,6 +47,14 @@ class Parquet(_Pruned):
         super().__init__(schema, file.reading)
         self.rows = self._footer.num_rows
 
+    def counts_nanoseconds(self, column: int) -> bool:
+        """Spark's own older timestamps come as nanoseconds too, but are stored as INT96."""
+        field = self.schema.field(int(column))
+        if not (pa.types.is_timestamp(field.type) and field.type.unit == "ns"):
+            return False
+        stored = (self._footer.schema.column(n) for n in range(self._footer.num_columns))
+        return any(each.path == field.name and each.physical_type == "INT64" for each in stored)
+
     def _read(self, names: list[str] | None) -> Iterator[Any]:
         from pyarrow import parquet
 

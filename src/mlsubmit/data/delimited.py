@@ -72,6 +72,9 @@ class Delimited(Table):
                 "missing values"
             )
 
+    def head_batches(self, columns: Sequence[int]) -> Iterator[Batch]:
+        return (TextBatch(self, each) for each in self.grids(columns, []))
+
     def grids(self, columns: Sequence[int], empty_rows: list[tuple[int, int]]) -> Iterator[Grid]:
         """Adds to `empty_rows` the first line and the number of those that a grid has lost."""
         shape, reading = self.layout, self.reading
@@ -103,9 +106,7 @@ class Delimited(Table):
 
     def _check_widths(self, rows: Grid, unused: list[int]) -> None:
         shape, reading = self.layout, self.reading
-        needed = shape.width
-        while needed - 1 in shape.unused:  # a row may lack the empty cells at its end
-            needed -= 1
+        needed = shape.needed
         uneven = rows[(rows.widths < needed) | (rows.widths > shape.width)]
         if len(uneven):
             wrong = uneven[

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from mlsubmit.data.unpacking import File
 
 COMPRESSIONS = (".gz", ".zst", ".bz2", ".xz")
+# Suffixes that promise a format which is not written locally. Any other unknown one gets CSV.
+NOT_WRITTEN = {".h5", ".hdf5", ".json", ".mat", ".ods", ".orc", ".pickle", ".pkl", ".xls", ".zip"}
 
 
 class Format(NamedTuple):

@@ -1,7 +1,7 @@
 """Staging a table as a frame: in binary blocks, or in the runtime's own dialect of CSV."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -9,9 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsubmit.data import buffers, frameblocks, printing, sidecar
+from mlsubmit.data.reading import Reading
 from mlsubmit.data.sidecar import STAND_INS
 from mlsubmit.data.sinks import Sink
-from mlsubmit.data.table import BOOLEAN, DOUBLE, GAP, INTEGER, TEXT, WORD, Batch, Cells
+from mlsubmit.data.table import BOOLEAN, DOUBLE, GAP, INTEGER, TEXT, WORD, Batch, Cells, Table
+
+_UNIT = "\x1f"  # between the cells of the driver's own CSV
 
 
 class FrameSink(Sink):
@@ -71,7 +74,11 @@ class FrameSink(Sink):
         return is_named if self.form.header is None else self.form.header
 
     def _begin(self) -> None:
-        names = list(self._names())
+        is_csv = self.form.format == "csv"
+        names = sidecar.default_names(len(self.columns))
+        if self._has_header or not is_csv:
+            separator = self.form.separator if is_csv else _UNIT
+            names = list(runtime_names(self.table, self.columns, self.reading, separator))
         if self.form.format == "binary":
             columns = frameblocks.Columns(names, self._types, self._encoding)
             self._writer = frameblocks.Writer(self.out, columns, self.form.gaps_as_null)
@@ -79,17 +86,6 @@ class FrameSink(Sink):
         head = [names] * self._has_header
         for cells in head + (printing.encoding_lines(self._encoding) if self._encoding else []):
             self.out.write(self.form.separator.join(cells).encode(errors="replace") + b"\n")
-
-    def _names(self) -> Iterator[str]:
-        separator = self.form.separator if self.form.format == "csv" else "\x1f"
-        unsafe = re.compile(rf"\s*([\r\n]|{re.escape(separator)})\s*")
-        for index, column in enumerate(self.columns):
-            name = self.table.given_name(column)
-            safe = unsafe.sub(" ", name).strip()[:10_000]
-            if safe != name.strip() and (self._has_header or self.form.format == "binary"):
-                message = f"the runtime cannot read the column name {name!r}; it is now {safe!r}"
-                self.reading.warn(message)
-            yield safe or f"C{index + 1}"
 
     def _escaped(self, texts: Any) -> Any:
         """As the runtime has them from a CSV, quotes and all, so that it can write them as CSV."""
@@ -131,6 +127,18 @@ class FrameSink(Sink):
         lines = printing.side_by_side(columns, self.form.separator)
         # The runtime trims the space; without it, it trips over an empty line or a #.
         self.out.writelines(printing.ended(pc.replace_substring_regex(lines, "^(#|$)", r" \1")))
+
+
+def runtime_names(
+    table: Table, columns: Sequence[int], reading: Reading, separator: str = _UNIT
+) -> Iterator[str]:
+    unsafe = re.compile(rf"\s*([\r\n]|{re.escape(separator)})\s*")
+    for index, column in enumerate(columns):
+        name = table.given_name(column)
+        safe = unsafe.sub(" ", name).strip()[:10_000]
+        if safe != name.strip():
+            reading.warn(f"the runtime cannot read the column name {name!r}; it is now {safe!r}")
+        yield safe or f"C{index + 1}"
 
 
 def schema_of(seen: Any, gaps_as_null: bool) -> list[str]:

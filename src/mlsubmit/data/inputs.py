@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mlsubmit.data import described, opening, scalars, settings, sidecar
 from mlsubmit.data.choices import Choices, Item
 from mlsubmit.data.reading import Reading, Watcher
-from mlsubmit.options.values import is_uri
+from mlsubmit.options.values import is_remote
 
 
 class Input(NamedTuple):
@@ -50,7 +50,7 @@ def stage(
 
     Writes only in `folder`, and for each output of `--keep` the folder `keys / output`.
     """
-    bound = {n: each.source for n, each in inputs.items() if _is_remote(each.source)}
+    bound = {n: each.source for n, each in inputs.items() if is_remote(each.source)}
     scratch = folder / ".scratch"
     groups: dict[object, list[Wanted]] = {}
     used: set[str] = set()  # of the settings for all inputs
@@ -68,16 +68,11 @@ def stage(
                 used |= opening.settings_for(passes.stage(group, choices, reader))
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    for key in sorted(choices.shared_csv().keys() - used):
+    # A remote input may yet take it.
+    is_local = not any(is_remote(each.source) for each in inputs.values())
+    for key in sorted(choices.shared_csv().keys() - used) if is_local else ():
         watcher.warn(f"--csv {key} has no effect, since no local input's format takes it")
-    if choices.shared_csv().keys() & used:
-        for name in (name for name, each in inputs.items() if _is_remote(each.source)):
-            watcher.warn(f"--csv is not applied to input {name}, which the runtime itself reads")
     return bound
-
-
-def _is_remote(source: object) -> bool:
-    return isinstance(source, str) and is_uri(source)
 
 
 def reading_of(

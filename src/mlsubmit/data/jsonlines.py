@@ -35,6 +35,7 @@ class JsonLines(ArrowTable):
 
     def __init__(self, file: File) -> None:
         reading = self.reading = file.reading
+        self.file = file
         self._spool = scratch_file(reading)
         self._starts: list[int] = []
         self._texts: list[str] = []  # keys whose values pyarrow would take for timestamps

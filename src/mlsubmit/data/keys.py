@@ -1,16 +1,21 @@
 """The key columns that `--keep` carries from an input to an output, by way of a file."""
 
+import contextlib
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsubmit.data import printing, sidecar
+from mlsubmit.data import buffers, printing, sidecar
+from mlsubmit.data.remote import sparksql
 from mlsubmit.data.table import Batch, Table
 
 _UNTYPED = {b"mlsubmit.untyped": b""}
+_ROW = "__row"
+_UNREAD = (None, sparksql.Column("void"))
 
 
 class KeySink:
@@ -30,14 +35,44 @@ class KeySink:
             writer.write_batch(keys)
 
 
-def load(folder: Path) -> Any:
-    """The keys of one output as an Arrow table. Raises ValueError if they differ in length."""
-    paths = sorted(folder.iterdir(), key=sidecar.name_order)
-    names, columns = zip(*map(_column, paths), strict=True)
+def load(*folders: Path) -> Any:
+    """The keys of one output as an Arrow table. Raises ValueError if they differ in length.
+
+    A folder holds a file of `KeySink` for each column, or a folder that the executors wrote.
+    """
+    found = (path for folder in folders if folder.is_dir() for path in folder.iterdir())
+    paths = sorted(found, key=lambda path: sidecar.name_order(PurePath(path.name)))
+    if not paths:
+        raise ValueError("the kept columns are gone")
+    names, columns = zip(*(_numbered(p) if p.is_dir() else _column(p) for p in paths), strict=True)
     if len(set(map(len, columns))) > 1:
         lengths = ", ".join(f"{n} has {len(c)}" for n, c in zip(names, columns, strict=True))
         raise ValueError(f"the kept columns differ in their rows: {lengths}")
     return pa.table(list(columns), names=list(names))
+
+
+def share(folder: Path, target: Path) -> None:
+    """Saves a local input's keys as Parquet, for the executors that write a remote output."""
+    from pyarrow import parquet
+
+    for path in folder.iterdir():
+        name, column = _column(path)
+        if pa.types.is_timestamp(column.type):
+            with contextlib.suppress(pa.ArrowInvalid):  # it has nanoseconds
+                column = column.cast(pa.timestamp("us", column.type.tz))
+        if getattr(column.type, "unit", "") == "ns" or sparksql.of_arrow(column.type) in _UNREAD:
+            column = pa.chunked_array([printing.spell_column(piece) for piece in column.chunks])
+        place = target / "{:04}-{:05}".format(*map(int, path.stem.split("-")))
+        place.mkdir(0o700, parents=True)
+        rows = buffers.from_numpy(np.arange(len(column)))
+        parquet.write_table(pa.table([rows, column], [_ROW, name]), place / "part-0.parquet")
+
+
+def _numbered(folder: Path) -> tuple[str, Any]:
+    from pyarrow import parquet
+
+    table = pa.concat_tables(parquet.ParquetFile(part).read() for part in sidecar.parts(folder))
+    return table.schema.names[1], table.column(1).take(pc.sort_indices(table.column(0)))
 
 
 def _column(path: Path) -> tuple[str, Any]:

@@ -23,6 +23,11 @@ class Layout(NamedTuple):
     labels: Spare | None = None  # the first column, if it may only label the rows
     encoding: list[tuple[str | None, int]] | None = None  # as `Table.encoding`
 
+    @property
+    def needed(self) -> int:
+        """A row may lack the empty cells at its end."""
+        return next(n for n in range(self.width, -1, -1) if n - 1 not in self.unused)
+
 
 def find(lines: list[str], reading: Reading) -> Layout:
     skip, delimiter = reading.settings.skip or 0, reading.settings.delimiter

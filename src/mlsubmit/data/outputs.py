@@ -13,9 +13,6 @@ if TYPE_CHECKING:
     from mlsubmit.data.reading import Watcher
     from mlsubmit.data.results import Result
 
-# Suffixes that promise a format which is not written. Any other unknown one gets CSV.
-_NOT_WRITTEN = {".h5", ".hdf5", ".json", ".mat", ".ods", ".orc", ".pickle", ".pkl", ".xls", ".zip"}
-
 
 def check_target(name: str, target: str) -> None:
     """Raises UsageError if the output could not be delivered, before any work is done."""
@@ -23,7 +20,7 @@ def check_target(name: str, target: str) -> None:
         return
     path, problem = Path(target), f"output {name} cannot go to {target}"
     suffix = formats.suffix(target)
-    if suffix in _NOT_WRITTEN:
+    if suffix in formats.NOT_WRITTEN:
         hint = "use .csv, .tsv, .parquet, .arrow, .jsonl, .xlsx, .npy, .npz or .mtx"
         raise UsageError(f"{problem}: {suffix} files are not written", hint)
     try:

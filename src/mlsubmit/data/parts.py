@@ -1,9 +1,9 @@
 """A folder or a glob of part files, read as one table, with Hive's partitions as columns."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -16,6 +16,7 @@ from mlsubmit.data.unpacking import File
 from mlsubmit.host.files import glob_matches, is_glob
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
+_UNFINISHED = "_temporary"
 # These folders hold deleted and replaced rows too, and only their log says which.
 _LOGS = {
     "_delta_log": "a Delta Lake",
@@ -25,38 +26,57 @@ _LOGS = {
 
 
 class Part(NamedTuple):
-    path: Path
+    location: str  # a path or a URI
     partition: dict[str, str | None]
 
 
 def read(source: str, reading: Reading) -> Table:
     parts = _find(source, reading)
-    first = reading.of(parts[0].path)
+    first = reading.of(parts[0].location)
     with first.explained():
-        is_libsvm = formats.recognise(File(parts[0].path, first)).name == "libsvm"
+        is_libsvm = formats.recognise(_file(parts[0], reading)).name == "libsvm"
     if is_libsvm and not any(part.partition for part in parts):  # no part knows the width
         from mlsubmit.data import libsvm
 
-        return libsvm.read_all((File(part.path, reading.of(part.path)) for part in parts), reading)
+        return libsvm.read_all((_file(part, reading) for part in parts), reading)
     return Parts(parts, reading)
 
 
+def _file(part: Part, reading: Reading) -> File:
+    return File(Path(part.location), reading.of(part.location))
+
+
 def _find(source: str, reading: Reading) -> list[Part]:
-    """In the order of their names."""
     root, tops = Path(source), [Path(source)]
     if is_glob(source):
         root, tops = glob_matches(root)
         tops = [top for top in tops if not any(map(_is_hidden, top.relative_to(root).parts))]
+
+    def holds(name: str) -> bool:
+        return any((root / name).glob("*/*")) if name == _UNFINISHED else (root / name).exists()
+
+    check_folder(holds, reading)
+    names = {path.relative_to(root) for top in tops for path in _files(top, reading)}
+    return in_order(str(root), names, is_glob(source), reading)
+
+
+def check_folder(holds: Callable[[str], bool], reading: Reading) -> None:
     for log, what in _LOGS.items():
-        if (root / log).exists():
-            raise reading.error(f"this is {what} table", "export its current rows as Parquet")
-    if any((root / "_temporary").glob("*/*")):
+        if holds(log):
+            hint = "export its current rows as Parquet, or give it as table:NAME"
+            raise reading.error(f"this is {what} table", hint)
+    if holds(_UNFINISHED):
         reading.warn("the folder holds _temporary, so the job that writes it may not have finished")
-    paths = sorted({path for top in tops for path in _files(top, reading)}, key=sidecar.name_order)
-    if not paths:
-        what = "no file matches" if is_glob(source) else "the folder holds no data"
+
+
+def in_order(root: str, names: Iterable[PurePath], by_glob: bool, reading: Reading) -> list[Part]:
+    """`names` are the paths of the files below `root`."""
+    shown = [name for name in names if not any(map(_is_hidden, name.parts))]
+    if not shown:
+        what = "no file matches" if by_glob else "the folder holds no data"
         raise reading.error(what, "check the path")
-    return [Part(path, _partition(path.relative_to(root))) for path in paths]
+    folder = root if root.endswith("/") else f"{root}/"
+    return [Part(f"{folder}{n}", _partition(n)) for n in sorted(shown, key=sidecar.name_order)]
 
 
 def _is_hidden(name: str) -> bool:
@@ -73,7 +93,7 @@ def _files(top: Path, reading: Reading, above: tuple[Path, ...] = ()) -> Iterato
             yield from _files(entry, reading, (*above, top.resolve()))
 
 
-def _partition(path: Path) -> dict[str, str | None]:
+def _partition(path: PurePath) -> dict[str, str | None]:
     pairs = (name.partition("=") for name in path.parent.parts)
     return {
         unquote(k): None if v in (_NULL, "") else unquote(v) for k, is_, v in pairs if k and is_
@@ -91,8 +111,8 @@ class Parts(Table):
         self._keys = [key for key in parts[start].partition if key not in (first.names or ())]
         for part in self._parts:
             if part.partition.keys() != parts[start].partition.keys():
-                message = f"it is not partitioned as {parts[start].path} is"
-                raise reading.of(part.path).error(message, "give a glob of the parts that belong")
+                message = f"it is not partitioned as {parts[start].location} is"
+                raise reading.of(part.location).error(message, "give a glob of those that belong")
         self.format, self.is_text, self.reports_gaps = (
             first.format,
             first.is_text,
@@ -106,10 +126,9 @@ class Parts(Table):
         self._kinds = [_kind({part.partition[key] for part in self._parts}) for key in self._keys]
 
     def _open(self, part: Part) -> Table | None:
-        reading = self.reading.of(part.path)
-        with reading.explained():
+        with self.reading.of(part.location).explained():
             try:
-                return formats.read(File(part.path, reading))
+                return formats.read(_file(part, self.reading))
             except NoRows:
                 return None
 
@@ -229,11 +248,16 @@ class _PartBatch:
             pick.seen[index] |= kind if pick.is_frame else 0
             if pick.seen[index] & TEXT:
                 texts[index] = _repeated(value, len(self))
-            elif value is None or re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", value):
-                numbers[:, index] = float(value or "nan")
             else:
-                raise pick.no_numbers(index, f"the text {value!r}")
+                numbers[:, index] = as_number(value, index, pick)
         return Cells(numbers, texts)
+
+
+def as_number(value: str | None, index: int, pick: Pick) -> float:
+    """Of a partition column."""
+    if value is None or re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", value):
+        return float(value or "nan")
+    raise pick.no_numbers(index, f"the text {value!r}")
 
 
 def _repeated(value: str | None, count: int) -> Any:

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mlsubmit.data import described, matrices, opening, picking, sidecar
-from mlsubmit.data.choices import Choices, Selection
+from mlsubmit.data.choices import Choices
 from mlsubmit.data.inputs import Reader, Wanted, write_sidecar
-from mlsubmit.data.reading import Reading
+from mlsubmit.data.reading import joint
 from mlsubmit.data.sinks import Form, Sink
 from mlsubmit.data.table import Table, ahead
 
@@ -20,7 +19,7 @@ _OF_CSV = {"header", "sep", "naStrings", "default", "fill", "schema"}
 def stage(group: list[Wanted], choices: Choices, reader: Reader) -> Table:
     """The inputs of `group` have one source and the same settings."""
     source = group[0].source
-    table = opening.open_table(source, _joint([each.reading for each in group]))
+    table = opening.open_table(source, joint([each.reading for each in group]))
     is_said = isinstance(source, str) and sidecar.path_of(Path(source)).exists()
     said = described.load(Path(source), table.reading) if is_said else None
     sinks: list[Any] = []
@@ -40,15 +39,6 @@ def stage(group: list[Wanted], choices: Choices, reader: Reader) -> Table:
 def _idle(table: Table) -> int:
     """Columns that a trailing delimiter has made."""
     return sum(not spare.in_frames for spare in table.spare.values())
-
-
-def _joint(readings: list[Reading]) -> Reading:
-    """The table's layout is found once, so that its inputs line up row for row."""
-    columns = [reading.selection.columns for reading in readings]
-    chosen = sum(columns, ()) if all(columns) else ()
-    named = sum((reading.selection.drop for reading in readings), sum(columns, ()))
-    kind = "frame" if any(reading.kind == "frame" for reading in readings) else "matrix"
-    return replace(readings[0], kind=kind, selection=Selection(chosen, named))
 
 
 def _form(table: Table, wanted: Wanted, reader: Reader) -> Form:

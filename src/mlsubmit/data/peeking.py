@@ -1,5 +1,6 @@
 """How a table would be read, from its first rows."""
 
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -20,17 +21,25 @@ from mlsubmit.host.cancel import Cancel
 _CELLS = 1 << 20  # that are read at most, to the end of a batch
 _MOST_COLUMNS = 1_000_000
 _TYPES = {"STRING": "text", "DOUBLE": "double", "INT": "integer", "BOOLEAN": "boolean"}
+_NUMBERS = ("double", "integer", "boolean")
 
 
-def peek(source: Any, origin: str | None, choices: Choices, folder: Path) -> dict[str, Any]:
+def peek(
+    source: Any,
+    origin: str | None,
+    choices: Choices,
+    folder: Path,
+    open_table: Callable[[Any, Reading], Table] = opening.open_table,
+) -> dict[str, Any]:
     """`choices` are for an input with the name "". The table is a matrix if it can be one."""
 
     def attempt(kind: str) -> dict[str, Any]:
         warnings: list[str] = []
         watcher = Watcher(Cancel(), warnings.append)
         reading = reading_of("", Input(source, {}, origin), choices, folder / "scratch", watcher)
+        reading = replace(reading, kind=kind, head_only=True)
         with reading.explained():
-            found = _look(source, choices, replace(reading, kind=kind, head_only=True))
+            found = _look(open_table(source, reading), choices, reading)
         watcher.flush()
         said = (_sentence(each.removeprefix(f"{reading.subject}: ")) for each in warnings)
         return found | {"guesses": [*found["guesses"], *said]}
@@ -41,8 +50,7 @@ def peek(source: Any, origin: str | None, choices: Choices, folder: Path) -> dic
         return attempt("frame")
 
 
-def _look(source: Any, choices: Choices, reading: Reading) -> dict[str, Any]:
-    table = opening.open_table(source, reading)
+def _look(table: Table, choices: Choices, reading: Reading) -> dict[str, Any]:
     reading = opening.check_settings(table, choices, reading)
     columns = picking.chosen(table, reading)
     if len(columns) > _MOST_COLUMNS:
@@ -50,12 +58,12 @@ def _look(source: Any, choices: Choices, reading: Reading) -> dict[str, Any]:
         raise reading.error(
             f"it has {table.rows} rows and {len(columns)} columns, too many to list", hint
         )
-    known = [column for column in columns if column not in table.types]
-    if reading.kind == "matrix" and len(known) < len(columns):
+    stated = dict(enumerate(table.stated_types() or ())) or table.types
+    if reading.kind == "matrix" and any(stated.get(c, "double") not in _NUMBERS for c in columns):
         raise reading.error("it is no matrix", None)
-    types, rows = _first_rows(table, known, reading)
+    types, rows = _first_rows(table, [c for c in columns if c not in stated], reading)
     found = [
-        {"name": table.name(column), "type": types.get(column) or table.types[column]}
+        {"name": table.name(column), "type": types.get(column) or stated[column]}
         for column in columns
     ]
     return {"format": table.format, "rows": rows, "columns": found, "guesses": table.guesses}
@@ -87,7 +95,9 @@ def _first_rows(
     if typed.decimal == "," and not reading.settings.decimal:
         table.guesses.append("The decimal mark is the comma.")
     names = [_TYPES[kind] for kind in schema_of(typed.seen, gaps_as_null=True)]
-    return dict(zip(columns, names, strict=True)), rows if is_whole else table.stated_rows()
+    return dict(
+        zip(columns, names, strict=True)
+    ), rows if is_whole and not table.is_cut else table.stated_rows()
 
 
 def _sentence(text: str) -> str:

@@ -5,7 +5,7 @@ import shlex
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -81,7 +81,7 @@ class Reading:
     def subject(self) -> str:
         return f"input {self.name} ({self.origin})" if self.name else self.origin
 
-    def of(self, part: Path) -> "Reading":
+    def of(self, part: Path | str) -> "Reading":
         return replace(self, origin=str(part))
 
     def option(self, setting: str) -> str:
@@ -132,3 +132,12 @@ class Reading:
                 message = f"no space in {self.scratch.parent} to convert {self.subject}"
                 raise SetupError(message, hint) from None
             raise self.error(error.strerror or str(error), "check the path") from None
+
+
+def joint(readings: Sequence[Reading]) -> Reading:
+    """The table's layout is found once, so that its inputs line up row for row."""
+    columns = [reading.selection.columns for reading in readings]
+    chosen = sum(columns, ()) if all(columns) else ()
+    named = sum((reading.selection.drop for reading in readings), sum(columns, ()))
+    kind = "frame" if any(reading.kind == "frame" for reading in readings) else "matrix"
+    return replace(readings[0], kind=kind, selection=Selection(chosen, named))

@@ -35,7 +35,7 @@ class Result:
     def _load(self, folder: Path) -> Any:
         from mlsubmit.data import keys
 
-        found = keys.load(folder)
+        found = keys.load(folder, self.scratch / f"{folder.name}.keys")
         if len(found) != self.rows:
             message = (
                 f"--keep {folder.name}: the input has {len(found)} rows, but the output {self.rows}"

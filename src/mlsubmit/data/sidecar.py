@@ -2,7 +2,7 @@
 
 import json
 import re
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from mlsubmit.host import shapes
@@ -63,7 +63,7 @@ def parts(data: Path) -> list[Path]:
     return sorted(found, key=name_order)
 
 
-def name_order(path: Path) -> list[tuple[str, str]]:
+def name_order(path: PurePath) -> list[tuple[str, str]]:
     """Numbers count as numbers, since part numbers outgrow their five digits of padding."""
     return [(re.sub(r"[0-9]+", lambda n: n[0].zfill(20), name), name) for name in path.parts]
 

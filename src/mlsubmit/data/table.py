@@ -94,6 +94,7 @@ class Table(ABC):
     rows: int | None = None  # where that is known before reading
     is_text = False  # whether `--csv` applies, and the types are ours to find
     reports_gaps = True  # in an array, NaN is just a value
+    is_cut = False  # whether `batches` gives only the heads of remote files
     # For each column of `transformencode`'s metadata: the value for a gap, and the categories.
     encoding: list[tuple[str | None, int]] | None = None
 
@@ -108,6 +109,14 @@ class Table(ABC):
     @abstractmethod
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         """All the rows. Only `columns`, which are sorted, will be asked of a batch."""
+
+    def head_batches(self, columns: Sequence[int]) -> Iterator[Batch]:
+        """As `batches`, for the head of a file, of whose rows no count should be reported."""
+        return self.batches(columns)
+
+    def stated_types(self) -> list[str] | None:
+        """Of all columns, for a table whose rows cannot be looked at."""
+        return None
 
     def stated_rows(self) -> int | None:
         """As `rows`, but it may open every part."""

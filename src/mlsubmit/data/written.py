@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
 # What the methods of `Saved` raise for data that cannot be read. Arrow's errors are among them.
 FAULTS = (ValueError, NotImplementedError, IndexError, TypeError, OverflowError, struct.error)
+_LOST_PARTS = (
+    "part files are missing, as when executors share no disk with the driver and "
+    "spark.mlsubmit.stagingDir is not set"
+)
 
 
 class Saved:
@@ -41,6 +45,9 @@ class Saved:
             raise NotImplementedError(f"it is a {self.kind} in the format {self.format}")
         if not (0 <= self.rows < 2**62 and 0 <= self.cols < 2**31):
             raise ValueError(f"its size is given as {self.rows} x {self.cols}")
+        self._stated_nonzeros = int(self.fields.get("nnz", 0))
+        if self._stated_nonzeros > 0 and not sidecar.parts(path):
+            raise ValueError(_LOST_PARTS)
 
     @cached_property
     def text(self) -> "SavedText":
@@ -66,6 +73,9 @@ class Saved:
                 if min(block[:4]) < 0 or ends[0] > self.rows or ends[1] > self.cols:
                     raise ValueError(f"a block lies outside its {self.rows} x {self.cols}")
                 found.setdefault(block.top, []).append(block)
+        # The runtime leaves out only blocks of zeros.
+        if sum(b.rows * b.cols for row in found.values() for b in row) < self._stated_nonzeros:
+            raise ValueError(_LOST_PARTS)
         return found
 
     @property

@@ -32,8 +32,10 @@ class Installation(NamedTuple):
         }
 
 
-def find_installation(spark_home: str | None, runtime_home: str | None) -> Installation:
-    spark, runtime = find_spark(spark_home), find_runtime(runtime_home)
+def find_installation(
+    spark_home: str | None, runtime_home: str | None, master: str | None = None
+) -> Installation:
+    spark, runtime = find_spark(spark_home, master), find_runtime(runtime_home)
     return Installation(spark, runtime, find_fitting_java(spark, runtime))
 
 

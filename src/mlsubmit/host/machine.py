@@ -49,3 +49,18 @@ def utf8_locale() -> str:
     ):
         return "C.UTF-8"
     return "en_US.UTF-8"
+
+
+def is_this_machine(host: str) -> bool:
+    """Only an address of its own can be bound. Nothing is sent."""
+    import socket
+
+    try:
+        family, kind, _, _, address = socket.getaddrinfo(
+            host.strip("[]"), 0, type=socket.SOCK_DGRAM
+        )[0]
+        with socket.socket(family, kind) as trial:
+            trial.bind(address)
+    except OSError:
+        return False
+    return True

@@ -28,6 +28,13 @@ def site_script(spark: Spark) -> str:
         return ""
 
 
+def may_configure_hadoop(spark: Spark) -> bool:
+    """Whether spark-env.sh names a Hadoop configuration, or reads another script that may."""
+    script = site_script(spark)
+    words = r"HADOOP_CONF_DIR|YARN_CONF_DIR|SPARK_DIST_CLASSPATH|\bsource |(^|\s)\. "
+    return bool(script and re.search(rf"^[^#\n]*({words})", script, re.MULTILINE))
+
+
 def format_properties(properties: dict[str, str]) -> bytes:
     import javaproperties
 

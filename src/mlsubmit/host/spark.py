@@ -1,5 +1,6 @@
 """Finds Spark without importing pyspark, which takes 0.4 s."""
 
+import contextlib
 import os
 import re
 from importlib.machinery import PathFinder
@@ -35,8 +36,8 @@ class Spark(NamedTuple):
         return [f"{self.jars_folder}/{name}" for name in names if name.endswith(".jar")]
 
 
-def find_spark(chosen: str | None) -> Spark:
-    """--spark-home, SPARK_HOME, pyspark, findspark. A setting that is wrong is an error."""
+def find_spark(chosen: str | None, master: str | None = None) -> Spark:
+    """--spark-home, SPARK_HOME, for a cluster PATH, pyspark, findspark. A wrong one is an error."""
     for variable in ("SPARK_CONF_DIR", "HADOOP_CONF_DIR", "YARN_CONF_DIR"):
         folders = os.environ.get(variable, "")
         if folders and not any(map(os.path.isdir, folders.split(os.pathsep))):
@@ -47,6 +48,8 @@ def find_spark(chosen: str | None) -> Spark:
         return _inspect(Path(chosen), "--spark-home")
     if variable := os.environ.get("SPARK_HOME", ""):
         return _inspect(Path(variable).absolute(), "SPARK_HOME")
+    if master and not master.startswith("local") and (site := find_site_spark()):
+        return site
     if package := package_folder("pyspark"):
         return _inspect(package, EMBEDDED)
     try:
@@ -57,6 +60,20 @@ def find_spark(chosen: str | None) -> Spark:
         raise SetupError(
             "Spark was not found", "run `pip install 'pyspark>=3.5,<3.6'`, or set SPARK_HOME"
         ) from None
+
+
+def find_site_spark() -> Spark | None:
+    """The Spark 3 whose spark-submit is on PATH, unless SPARK_HOME is set. pip's leads to none."""
+    for folder in () if os.environ.get("SPARK_HOME") else os.get_exec_path():
+        if os.access(submit := os.path.join(folder, "spark-submit"), os.X_OK):  # noqa: PTH118
+            top = Path(submit).resolve().parent.parent
+            # Distributions put a wrapper in bin/, beside the real installation.
+            for home in (top, top / "lib/spark", top / "lib/spark3", top / "libexec"):
+                with contextlib.suppress(SetupError):
+                    found = _inspect(home, "the spark-submit on PATH")
+                    if found.release[0] == 3:
+                        return found
+    return None
 
 
 def package_folder(name: str) -> Path | None:

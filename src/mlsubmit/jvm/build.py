@@ -20,9 +20,9 @@ DRIVER = "mlsubmit.driver.Driver"
 WARM_DRIVER = "mlsubmit.driver.WarmDriver"
 CLUSTER_DRIVER = "mlsubmit.driver.ClusterDriver"
 PROBE = "mlsubmit.driver.Probe"
-# Its argument is YarnAgent, StandaloneAgent or KubernetesAgent.
+# Its argument is Agent, YarnAgent, StandaloneAgent or KubernetesAgent.
 AGENT = "mlsubmit.agent.Agent"
-LOG_READER = "mlsubmit.logs.LogReader"
+EXECUTOR_PLUGIN = "mlsubmit.executors.Plugin"
 
 SOURCES = Path(__file__).with_name("java") / "mlsubmit"
 _COMPILER = "org.codehaus.commons.compiler.samples.CompilerDemo"
@@ -96,21 +96,33 @@ class CompiledJar(NamedTuple):
         )
 
 
+def has_tables(installation: Installation) -> bool:
+    """Whether our code for the executors fits: it needs Spark's plugins and Spark 3's SQL."""
+    return not installation.runtime.is_systemml and _is_spark_3(installation.spark)
+
+
+def _is_spark_3(spark: Spark) -> bool:
+    return (3, 1) <= spark.release < (4, 0)
+
+
 def driver_jar(installation: Installation) -> CompiledJar:
     spark, runtime, java = installation
-    parts = (SOURCES / "driver", SOURCES / runtime.prefix)
-    sources = [part / n for part in parts for n in sorted(os.listdir(part)) if n.endswith(".java")]  # noqa: PTH208
+    for_executors = ("tables", "executors") if has_tables(installation) else ()
+    sources = _sources("driver", "storage", runtime.prefix, *for_executors)
     return compiled_jar("driver", sources, spark, java, runtime)
 
 
-def agent_jar(name: str, spark: Spark, java: Java) -> CompiledJar:
-    """`name` is yarn, standalone or kubernetes. A Spark may lack the others' libraries."""
-    sources = [SOURCES / "agent" / f"{prefix}Agent.java" for prefix in ("", name.capitalize())]
-    return compiled_jar(f"{name}agent", sources, spark, java)
+def agent_jar(manager: str, spark: Spark, java: Java) -> CompiledJar:
+    """`manager` is yarn, standalone, kubernetes or "". A Spark may lack the others' libraries."""
+    own = dict.fromkeys(("EventLogs", "Agent", f"{manager.capitalize()}Agent"))
+    sources = [*(SOURCES / "agent" / f"{name}.java" for name in own), *_sources("storage")]
+    sources += [SOURCES / "tables" / "Catalog.java"] * _is_spark_3(spark)
+    return compiled_jar(f"{manager}agent", sources, spark, java)
 
 
-def log_reader_jar(spark: Spark, java: Java) -> CompiledJar:
-    return compiled_jar("logs", [SOURCES / "logs" / "LogReader.java"], spark, java)
+def _sources(*packages: str) -> list[Path]:
+    parts = [SOURCES / package for package in packages]
+    return [part / n for part in parts for n in sorted(os.listdir(part)) if n.endswith(".java")]  # noqa: PTH208
 
 
 def compiled_jar(

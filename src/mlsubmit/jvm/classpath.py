@@ -9,10 +9,11 @@ from mlsubmit.host import javaopts
 from mlsubmit.host.installation import Installation
 from mlsubmit.jvm.build import driver_jar, hadoop_jars
 
-# Hive, the shell and other cluster managers. Looking for any resource opens every JAR.
+# Hive (but for what ORC needs), the shell and other cluster managers.
+# Looking for any resource opens every JAR.
 _UNUSED = re.compile(
-    r"/(hive-|derby-|datanucleus-|kubernetes-|mesos-|scala-compiler-|hadoop-yarn-server-"
-    r"|spark-(hive|kubernetes|mesos|yarn|repl|graphx))[^/]*$"
+    r"/(hive-(?!storage-api)|derby-|datanucleus-|kubernetes-|mesos-|scala-compiler-"
+    r"|hadoop-yarn-server-|spark-(hive|kubernetes|mesos|yarn|repl|graphx))[^/]*$"
 )
 _RELOAD4J = ("reload4j-", "slf4j-reload4j-2.")
 _LOG4J2 = ("/log4j-slf4j2-impl-", "/log4j-1.2-api-")

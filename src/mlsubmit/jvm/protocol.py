@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlsubmit.host.blas import Blas
 from mlsubmit.host.runtime import Runtime
@@ -11,7 +11,7 @@ from mlsubmit.options import limits
 from mlsubmit.options.values import Argument
 
 # Of the request and of the frames; the start frame holds it. In version 1 that frame was empty.
-VERSION = 2
+VERSION = 3
 _MARK = b"\x1emlsubmit "
 _HEADER = re.compile(rb"\x1emlsubmit ([a-z]{1,16}) ([0-9]{1,10})\n")
 _LONGEST_HEADER = len(_MARK) + 28
@@ -20,7 +20,7 @@ _STREAMED = ("out", "report", "data")
 _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
-    *("settings", "patches_blas"),
+    *("settings", "patches_blas", "sources"),
 )
 
 
@@ -39,6 +39,26 @@ class ShippedFile(NamedTuple):
     # Where the driver has it, and where to put a copy that executors can read; "" for no copy.
     source: str
     copy: str
+
+
+class Export(NamedTuple):
+    """An output that takes the place of its target, a URI or a table, only after success."""
+
+    name: str
+    target: str
+    # table, one of Spark's formats, or one of the runtime's.
+    format: str
+    # What the script gets as its $parameter; and the folder, or the table's name, for the draft.
+    written: str
+    draft: str
+    overwrite: bool
+    # The folder of the columns of --keep.
+    keys: str | None
+    table: tuple[str, ...] = ()
+    compression: str = "none"
+    # Whether it stays as the script wrote it, if that is this format; and if not, who converts it.
+    takes_own_format: bool = False
+    by_executors: bool = True
 
 
 class DriverRequest(NamedTuple):
@@ -60,6 +80,12 @@ class DriverRequest(NamedTuple):
     # The paths of --out, which are to be left in a form that the launcher reads.
     outputs: tuple[str, ...] = ()
     shipped: tuple[ShippedFile, ...] = ()
+    exports: tuple[Export, ...] = ()
+    # The remote inputs that await a survey, and the outputs of --keep, each with the place for
+    # what the executors may make for it. The survey gives the `sources`, for Imports.java.
+    imports: Mapping[str, str] = {}
+    key_folders: Mapping[str, str] = {}
+    sources: tuple[Mapping[str, Any], ...] = ()
     # Local folders to copy to the shared file system first, each with its place there.
     uploads: Mapping[str, str] = {}
     # A folder to send back in the stream after success, and one to remove in any case.
@@ -98,7 +124,7 @@ def own_request(
 
 
 def encode(request: DriverRequest, runtime: Runtime) -> bytes:
-    """One JSON object, with the version first and no blanks: Json.java reads no more than that."""
+    """One JSON object, with the version first."""
     files, limit = request.files, limits.SCRIPT
     is_python = runtime.is_systemml and request.location.endswith(".pydml")
     blas = {"name": request.blas, "folder": request.blas_folder, "required": request.requires_blas}
@@ -107,13 +133,28 @@ def encode(request: DriverRequest, runtime: Runtime) -> bytes:
         "name": files[0].key if files else request.location,
         "script": files[0].text if files else None,
         "script_limit": {"bytes": limit.most, "shown": limit.amount, "hint": limit.hint},
-        "sources": {file.key: file.text for file in files[1:]},
+        "sourced": {file.key: file.text for file in files[1:]},
         "arguments": {name: _literal(each, is_python) for name, each in request.arguments.items()},
         "blas": blas if request.blas else None,
         "shipped": [file._asdict() for file in request.shipped],
+        "exports": [export._asdict() for export in request.exports],
+        "awaits_survey": bool(request.imports),
+        "schemes": _schemes(request),
         **{name: getattr(request, name) for name in _SENT_AS_THEY_ARE},
     }
-    return json.dumps(fields, ensure_ascii=False, separators=(",", ":"), default=dict).encode()
+    return as_json(fields)
+
+
+def as_json(value: Mapping[str, Any]) -> bytes:
+    """With no blanks, fractions or negative numbers: Json.java reads no more than that."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=dict).encode()
+
+
+def _schemes(request: DriverRequest) -> list[str]:
+    """Of all that looks like a URI, for the write guard."""
+    texts = (each.text for each in (*request.files, *request.arguments.values()))
+    found = (re.findall(r"\b([a-z][a-z0-9+-]{1,20}):/", text) for text in texts if ":/" in text)
+    return sorted({scheme for schemes in found for scheme in schemes})
 
 
 def _literal(argument: Argument, is_python: bool) -> str:

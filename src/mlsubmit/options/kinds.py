@@ -13,6 +13,8 @@ Schema = dict[str, Any]
 _SCALAR: Schema = {"type": ["string", "number", "boolean"]}
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 PARAMETER_NAME = r"[a-zA-Z][a-zA-Z0-9_]*"
+# table:sales.csv is a file.
+_FILE_SUFFIX = r"(?i)\.(csv|tsv|txt|parquet|orc|arrow|feather|jsonl|xlsx|np[yz]|mtx|gz|zst|bz2|xz)$"
 
 
 class Kind:
@@ -135,12 +137,19 @@ class Parameter(Kind):
 
 
 class Source(Location):
-    """An input: a location, or in Python the data itself."""
+    """An input: a location, a table or a query, or in Python the data itself."""
 
     python_type = "object"
 
     def parse(self, value: object, base: Path) -> Any:
+        if isinstance(value, str) and _means_catalog(value, base):
+            return _option_text(value)
         return super().parse(value, base) if isinstance(value, str | os.PathLike) else value
+
+
+def _means_catalog(text: str, base: Path) -> bool:
+    """A path that exists wins."""
+    return values.in_catalog(text) and not os.path.lexists(base / _text(text))
 
 
 class Implied(Kind):
@@ -263,6 +272,12 @@ class Outputs(Pairs):
         self.python_type = "Mapping[str, StrPath | None] | Sequence[str]"
 
     def parse_item(self, item: object, base: Path) -> str | None:
+        if (
+            isinstance(item, str)
+            and _means_catalog(item, base)
+            and not re.search(_FILE_SUFFIX, item)
+        ):
+            return _option_text(item)
         return None if item is None else str(self.item.parse(item, base))
 
     def split(self, word: object) -> tuple[str, object]:

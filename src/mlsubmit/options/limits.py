@@ -60,6 +60,9 @@ _UNPACK_IT = "if it is sound, unpack it yourself and give the result"
 # A compressed input is refused only when it is past both.
 UNPACKED = Limit("A compressed input, once unpacked", 1000 * _MB, "bytes", _UNPACK_IT)
 PACKING = Limit("The same, if this is more", 500, "times its size", _UNPACK_IT)
+REMOTE_FILES = Limit("An input at a URI", 100_000, "files", "give a glob of fewer, or a table")
+REMOTE_COLUMNS = Limit("What is read of it, or of a table", 10_000, "columns", "read fewer")
+FOOTER = Limit("Its Parquet or ORC footer, or its first lines", 64 * _MB, "bytes", "split it")
 SHEET = Limit("A sheet, from A1 to its last cell", 200_000_000, "cells", "delete the stray cells")
 SCALAR = Limit("A scalar input", 16 * _MB, "bytes", "give a file that holds one value")
 STUDY_PARAMETERS = Limit("A study", 1000, "parameters", "search fewer at a time")

@@ -11,7 +11,7 @@ REDACTED = "*********(redacted)"
 IN_MEMORY = "(in memory)"
 # Spark's own pattern, and what Hadoop's connectors and JDBC drivers call their secrets.
 _SECRET = re.compile(
-    r"secret|passw(?:or)?d|passphrase|pwd|token(?!i[sz])|credential"
+    r"secret|passw(?:or)?d|passphrase|pwd|token(?!i[sz])|credential(?!s?.?provider)"
     r"|(?:access|account|api|private)[._-]?key",
     re.IGNORECASE,
 )

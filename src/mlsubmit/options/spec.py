@@ -15,6 +15,7 @@ class Option:
     `rerun` leaves out the "display" ones.
     `secret` is "always" for a value that is never shown, and "maybe" where its text decides.
     `backends` names those that take it, if not all do.
+    `connects` marks one that says how files and tables are reached, for `peek` and `advise` too.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Option:
         secret: Literal["never", "maybe", "always"] = "never",
         backends: tuple[str, ...] | None = None,
         implies_gpu: bool = False,
+        connects: bool = False,
     ) -> None:
         self.kind = kind
         self.metavar = metavar
@@ -41,6 +43,7 @@ class Option:
         self.secret = secret
         self.backends = backends
         self.implies_gpu = implies_gpu
+        self.connects = connects
 
     @property
     def long(self) -> str:
@@ -81,10 +84,10 @@ class JobSpec(NamedTuple):
         help="Values of $1, $2 and so on.")] = ()
     inputs: Annotated[Mapping[str, object], Option(
         kinds.Pairs(kinds.Source(), kinds.PARAMETER_NAME, _NAMES), "NAME=PATH...", short="--in",
-        help="Bind $NAME to a table: a file, folder or glob, or stdin with NAME=-.")] = _EMPTY
+        help="Bind $NAME to a file, folder, glob, URI, table:NAME, sql:QUERY or - for stdin.")] = _EMPTY
     outputs: Annotated[Mapping[str, str | None], Option(
         kinds.Outputs(_NAMES), "NAME=PATH...", short="--out",
-        help="Save what the script writes to $NAME, in the suffix's format; - is stdout.")] = _EMPTY
+        help="Save $NAME to a file or URI in its suffix's format, table:NAME or - for stdout.")] = _EMPTY
     columns: Annotated[Mapping[str, str], Option(
         kinds.ColumnsByName(_NAMES, "X=age,income"), "NAME=LIST...",
         help="Read only these columns of an input: names, numbers or ranges.")] = _EMPTY
@@ -101,7 +104,7 @@ class JobSpec(NamedTuple):
         _SETTINGS, "[NAME.]KEY=V...",
         help="Settle how CSV inputs are read, as in header=yes or X.decimal=,")] = _EMPTY
     overwrite: Annotated[bool, Option(
-        _SWITCH, "", "Let the script's write() replace a folder, symlink or device.")] = False
+        _SWITCH, "", "Let an output replace a table, and write() a folder, symlink or device.")] = False
 
     master: Annotated[str | None, Option(
         _TEXT, "URL", spark_key="spark.master",
@@ -131,28 +134,29 @@ class JobSpec(NamedTuple):
         scope="jvm")] = None
     conf: Annotated[Mapping[str, str], Option(
         kinds.Pairs(kinds.AnyText(), join=is_java_options), "K=V...",
-        help="Spark properties.", scope="jvm", secret="maybe")] = _EMPTY
+        help="Spark properties.", scope="jvm", secret="maybe", connects=True)] = _EMPTY
     properties_file: Annotated[str | None, Option(
         _PATH, "FILE", "Spark properties, laid over the site's spark-defaults.conf.",
-        scope="jvm")] = None
+        scope="jvm", connects=True)] = None
     env: Annotated[Mapping[str, str], Option(
         kinds.Pairs(kinds.AnyText(), r"[a-zA-Z_][a-zA-Z0-9_]*", _NAMES), "K=V...",
         help="Environment variables for driver and executors.",
         scope="jvm", secret="maybe")] = _EMPTY
     jars: Annotated[tuple[str, ...], Option(
-        kinds.Files(), "JAR...", "More JARs for driver and executors.", scope="jvm")] = ()
+        kinds.Files(), "JAR...", "More JARs for driver and executors.",
+        scope="jvm", connects=True)] = ()
     files: Annotated[tuple[str, ...], Option(
         kinds.Files(), "FILE[#NAME]...", "Files to ship with the job.", scope="jvm")] = ()
     archives: Annotated[tuple[str, ...], Option(
         kinds.Files(), "FILE[#NAME]...", "Archives to ship and unpack.", scope="jvm")] = ()
     packages: Annotated[tuple[str, ...], Option(
         kinds.CommaSeparated(_TEXT), "G:A:V...", "Maven packages for driver and executors.",
-        scope="jvm")] = ()
+        scope="jvm", connects=True)] = ()
     queue: Annotated[str | None, Option(
         _TEXT, "NAME", "The YARN queue.", spark_key="spark.yarn.queue",
         scope="jvm", backends=("yarn",))] = None
     proxy_user: Annotated[str | None, Option(
-        _TEXT, "USER", "Submit on behalf of this user.", scope="jvm")] = None
+        _TEXT, "USER", "Submit on behalf of this user.", scope="jvm", connects=True)] = None
     principal: Annotated[str | None, Option(
         _TEXT, "NAME", "The Kerberos principal; needs --keytab.",
         scope="jvm", secret="always", backends=("process", "yarn", "kubernetes"))] = None
@@ -235,7 +239,8 @@ class JobSpec(NamedTuple):
         help="auto starts Java directly where it can; spark-submit never does.",
         scope="jvm")] = "auto"
     spark_home: Annotated[str | None, Option(
-        _PATH, "DIR", "The Spark to use. Default: SPARK_HOME, then pyspark.", scope="jvm")] = None
+        _PATH, "DIR", "The Spark to use. Default: SPARK_HOME, then pyspark.",
+        scope="jvm", connects=True)] = None
     runtime_home: Annotated[str | None, Option(
         _PATH, "DIR",
         help="The runtime. Default: SYSTEMDS_ROOT, SYSTEMML_HOME, then the wheel.",

@@ -122,6 +122,25 @@ def is_uri(text: str) -> bool:
     return re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/", text) is not None
 
 
+def in_catalog(text: str) -> bool:
+    return text.startswith(("table:", "sql:"))
+
+
+def is_remote(place: object) -> bool:
+    """Whether an input or an output is one that only a JVM can reach."""
+    return isinstance(place, str) and (is_uri(place) or in_catalog(place))
+
+
+def table_name(place: str) -> list[str]:
+    """The catalog and the database, if they are given, and the table of table:NAME."""
+    part = r"(?:\w+|`(?:[^`]|``)+`)"
+    if not re.fullmatch(rf"table:{part}(?:\.{part}){{0,5}}", place):
+        hint = "write table:NAME or table:DATABASE.NAME; for a file of that name, put ./ before it"
+        raise UsageError(f"{place} names no table", hint)
+    found = re.findall(part, place.removeprefix("table:"))
+    return [name[1:-1].replace("``", "`") if name[0] == "`" else name for name in found]
+
+
 def local_path(location: str) -> Path | None:
     """What a path or a file: URI names on this machine; None for any other URI."""
     if location.startswith("file:/"):

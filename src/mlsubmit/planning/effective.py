@@ -46,7 +46,7 @@ def _sets_driver_memory(shell_script: str) -> bool:
 def options_and_origins(layers: Sequence[Layer]) -> dict[str, dict[str, Any]]:
     """Maps are listed entry by entry, as `conf.KEY`. Options without a value are left out."""
     given, origins, templates = resolve(layers, {"job.id": "${job.id}", "job.dir": "/${job.dir}"})
-    spark, secrets = find_spark(given.spark_home), Secrets(templates)
+    spark, secrets = find_spark(given.spark_home, given.master), Secrets(templates)
     site = site_properties(spark, given.properties_file)
     from_site = given.properties_file or str(spark.conf_folder / "spark-defaults.conf")
     values = {

@@ -10,12 +10,13 @@ from mlsubmit.host import folders
 from mlsubmit.host.blas import Blas
 from mlsubmit.host.installation import Installation
 from mlsubmit.jvm.protocol import DriverRequest, SourceFile
-from mlsubmit.options.redaction import Secrets
+from mlsubmit.options.redaction import Secrets, without_passwords
 from mlsubmit.options.spec import JobSpec
-from mlsubmit.options.values import is_uri
+from mlsubmit.options.values import in_catalog, is_remote, is_uri
 
 # In a job's temporary folder, in its staging folder and in a remote driver's bundle alike.
 INPUTS, OUTPUTS, SCRATCH, SHIPPED = "inputs", "outputs", "scratch", "files"
+CATALOG = "spark.sql.catalogImplementation"
 
 # The value of a placeholder, from its name and its subject; None leaves it for later.
 Resolver = Callable[[str, str], str | None]
@@ -66,22 +67,33 @@ class JvmSpec(NamedTuple):
 
 class Input(NamedTuple):
     name: str
-    # A path, "-", a URI, or in Python the data itself.
+    # A path, "-", a URI, table:NAME, sql:QUERY, or in Python the data itself.
     source: object
     # The named arguments of the script's read(), if that was found.
     read: Mapping[str, str] | None
     # Whether the script calls transformencode or transformapply, for which NaN is no gap.
     is_encoded: bool
 
+    @property
+    def is_remote(self) -> bool:
+        return is_remote(self.source)
+
+    @property
+    def origin(self) -> str | None:
+        """The source as messages call it."""
+        if not isinstance(self.source, str):
+            return None
+        return "standard input" if self.source == "-" else without_passwords(self.source)
+
 
 class Output(NamedTuple):
     name: str
-    # A path, "-", a URI, or None to keep it with the job.
+    # A path, "-", a URI, table:NAME, or None to keep it with the job.
     target: str | None
 
     @property
     def is_local(self) -> bool:
-        return not (self.target and is_uri(self.target))
+        return not is_remote(self.target)
 
 
 class Devices(NamedTuple):
@@ -126,6 +138,11 @@ class LaunchPlan(NamedTuple):
     def tag(self) -> str:
         """Unique to an attempt, so that its application can be found before its id is known."""
         return f"mlsubmit-{self.id}-{self.attempt}"
+
+    @property
+    def uses_catalog(self) -> bool:
+        places = (*self.spec.inputs.values(), *self.spec.outputs.values())
+        return any(isinstance(place, str) and in_catalog(place) for place in places)
 
     @property
     def events_folder(self) -> Path:
@@ -184,6 +201,16 @@ def _resolved(value: Any, resolve: Resolver) -> Any:
     if not isinstance(value, tuple) or isinstance(value, SourceFile | Installation):
         return value
     return getattr(value, "_make", tuple)(_resolved(item, resolve) for item in value)
+
+
+def staged_path(name: str) -> str:
+    """Of an input. The name is fixed, since Hadoop reads meaning into _, ., [, the comma and more."""
+    return f"{placeholder(ROOT)}/{INPUTS}/{name}/data"
+
+
+def keys_folder(output: str) -> str:
+    """For the columns of --keep that executors write or read, beside the inputs or the outputs."""
+    return f"{output}.keys"
 
 
 def work_folder(job_id: str) -> Path:

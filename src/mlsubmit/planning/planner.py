@@ -19,7 +19,7 @@ from mlsubmit.jvm.protocol import DriverRequest, ShippedFile, SourceFile
 from mlsubmit.options.layers import Layer, resolve
 from mlsubmit.options.redaction import Secrets
 from mlsubmit.options.spec import OPTIONS, JobSpec
-from mlsubmit.options.values import Argument, is_uri, size_bytes
+from mlsubmit.options.values import Argument, is_remote, is_uri, size_bytes
 from mlsubmit.planning import checks
 from mlsubmit.planning.effective import with_defaults
 from mlsubmit.planning.plan import (
@@ -37,6 +37,7 @@ from mlsubmit.planning.plan import (
     placeholder,
     plain_name,
     split_alias,
+    staged_path,
     work_folder,
 )
 from mlsubmit.planning.runtime_settings import runtime_settings
@@ -65,7 +66,7 @@ def build_plan(layers: Sequence[Layer], cwd: Path, job_id: str) -> LaunchPlan:
     if spec.script is None:
         raise UsageError("no script was given", "add -f SCRIPT, or `script:` in the job file")
     checks.check_options(spec)
-    installation = find_installation(spec.spark_home, spec.runtime_home)
+    installation = find_installation(spec.spark_home, spec.runtime_home, spec.master)
     spark, runtime, _ = installation
     site, secrets = site_properties(spark, spec.properties_file), Secrets(templates)
     script = load_script(spec.script, runtime, cwd)
@@ -82,7 +83,7 @@ def build_plan(layers: Sequence[Layer], cwd: Path, job_id: str) -> LaunchPlan:
         own_folders=(str(work),),
     )
     jvm = _jvm(_with_secret_args_as_conf(spec, secrets, warnings), installation, site, cwd, work)
-    return LaunchPlan(
+    plan = LaunchPlan(
         id=job_id,
         spec=spec,
         secrets=secrets,
@@ -97,6 +98,11 @@ def build_plan(layers: Sequence[Layer], cwd: Path, job_id: str) -> LaunchPlan:
         config_file=config_file,
         warnings=tuple(warnings),
     )
+    if not any(map(is_remote, (*spec.inputs.values(), *spec.outputs.values()))):
+        return plan
+    from mlsubmit.planning.remote_tables import with_remote_tables
+
+    return with_remote_tables(plan)
 
 
 def _jvm(
@@ -163,7 +169,7 @@ def _request(
     root = placeholder(ROOT)
     collected = {each.name: f"{root}/{OUTPUTS}/{each.name}" for each in outputs if each.is_local}
     paths = {
-        **{name: _input_path(name, source) for name, source in spec.inputs.items()},
+        **{n: str(at) if is_remote(at) else staged_path(n) for n, at in spec.inputs.items()},
         **{each.name: str(each.target) for each in outputs if not each.is_local},
         **collected,
     }
@@ -177,13 +183,6 @@ def _request(
         overwrite=spec.overwrite,
         read_only=(f"{root}/{INPUTS}", *checks.protected_inputs(spec)) if spec.inputs else (),
     )
-
-
-def _input_path(name: str, source: object) -> str:
-    if isinstance(source, str) and is_uri(source):
-        return source
-    # A fixed name, because Hadoop reads meaning into _, ., [, the comma and the suffix.
-    return f"{placeholder(ROOT)}/{INPUTS}/{name}/data"
 
 
 def _runtime_flags(spec: JobSpec, runtime: Runtime, script: Script) -> tuple[str, ...]:

@@ -45,7 +45,8 @@ def detach(plan: LaunchPlan, linked: Linked, recorder: Recorder) -> None:
     inputs = {
         name: each if isinstance(each, str) else IN_MEMORY for name, each in spec.inputs.items()
     }
-    plan = plan._replace(spec=spec._replace(inputs=inputs), inputs=(), script=None)
+    staged = tuple(each._replace(source=inputs[each.name]) for each in plan.inputs)
+    plan = plan._replace(spec=spec._replace(inputs=inputs), inputs=staged, script=None)
     message = json.dumps(shapes.to_json(Handover(plan, linked))).encode()
     reader, writer = descriptors.pipe()
     try:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from mlsubmit.backends.events import AppState, Outcome
 from mlsubmit.errors import MlsubmitError, SetupError
+from mlsubmit.host import connectors
 from mlsubmit.host.cancel import EXIT_CLOSED_PIPE, EXIT_INTERRUPTED, EXIT_TIMEOUT, Cancelled
 from mlsubmit.jvm.protocol import DriverRequest
 from mlsubmit.run import causes
@@ -17,7 +18,7 @@ _STAGE_CODES = {"setup": 3, "options": 2}
 _OUT_OF_MEMORY = r"\bOutOfMemoryError|Java heap space|GC overhead limit|memory limits|OOMKilled"
 _TRANSIENT_FAULT = (
     r"ExecutorLostFailure|FetchFailedException|[Pp]reempted|lost\*? node"
-    r"|Master removed our application"
+    r"|Master removed our application|Checkpoint block \S+ not found"
     r"|All masters are unresponsive|SparkContext (was|has been) shut ?down|stopped SparkContext"
 )
 _OF_AN_EXECUTOR = rf"(?:Lost task|[Ll]ost executor|remove executor|Container).*({_OUT_OF_MEMORY})"
@@ -46,6 +47,8 @@ def classify(
     outcome, returncode, log, status = evidence
     if outcome and outcome.ok:
         return SUCCESS
+    if outcome and outcome.refusal:
+        return Ending(State.FAILED, *outcome.refusal)
     # YARN interrupts the script when it gives up on the application, and only it knows why.
     is_interrupted = outcome and any("Interrupted" in kind for kind, _ in outcome.causes)
     if outcome and returncode is None and not is_interrupted:
@@ -109,6 +112,9 @@ def _reported_failure(
         return Ending(State.FAILED, 1, failure.cause, failure.hint, failure.location)
     if re.search(_OUT_OF_MEMORY, text):
         return _out_of_memory(1, text, options)._replace(location=failure.location)
+    if fault := connectors.access_fault(text.split("\n")):
+        code = 1 if outcome.stage in ("script", "outputs") else fault.exit_code
+        return Ending(State.FAILED, code, fault.message, fault.hint, failure.location)
     code = 3 if "could not load" in failure.cause else _STAGE_CODES.get(outcome.stage, 1)
     # Someone who killed the application on the cluster does not want it back.
     cancelled = status.state == "KILLED" and not status.transient

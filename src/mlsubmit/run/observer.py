@@ -54,6 +54,8 @@ class Observer:
         recorder = self._recorder
         if output.kind == "script":
             recorder.keep_script(output.data)
+        elif output.kind == "warning":
+            recorder.warn(output.data.decode(errors="replace"))
         elif output.kind == "out":
             recorder.stdout.write(output.data)
             self._print(output.data, self._cancel)

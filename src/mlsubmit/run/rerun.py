@@ -13,8 +13,8 @@ from mlsubmit.run.folder import JobFolder
 from mlsubmit.run.record import Record
 
 
-def recorded_layer(folder: JobFolder, record: Record, new_id: str, warnings: list[str]) -> Layer:
-    """The script is read again from its place, so that a fix to it takes effect."""
+def recorded_options(record: Record, new_id: str) -> dict[str, Any]:
+    """With each secret that can be read again from the environment."""
     repeated = {name for name, option in OPTIONS.items() if option.scope != "display"}
     options = {name: value for name, value in record.options.items() if name in repeated}
     # This moves ${job.id} and ${job.dir} over to the new job.
@@ -26,6 +26,12 @@ def recorded_layer(folder: JobFolder, record: Record, new_id: str, warnings: lis
                     pairs[key] = expand(template, {}, {})
                 except UsageError:
                     continue
+    return options
+
+
+def recorded_layer(folder: JobFolder, record: Record, new_id: str, warnings: list[str]) -> Layer:
+    """The script is read again from its place, so that a fix to it takes effect."""
+    options = recorded_options(record, new_id)
     for name in record.doubles:
         with contextlib.suppress(LookupError, TypeError, ValueError):
             option, index = ("args", int(name) - 1) if name.isdecimal() else ("nvargs", name)

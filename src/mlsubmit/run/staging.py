@@ -14,8 +14,7 @@ from mlsubmit.host import descriptors
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.files import cache_key, fingerprint, glob_matches, is_glob, make_private
 from mlsubmit.host.streams import Streams
-from mlsubmit.options.values import is_uri
-from mlsubmit.planning.plan import INPUTS, Input, LaunchPlan
+from mlsubmit.planning.plan import INPUTS, Input, LaunchPlan, keys_folder
 
 # Files and folders that the script reads in place, each with its `_version` at submission.
 Linked = Mapping[str, str]
@@ -26,7 +25,7 @@ _CHANGED_HINT = "submit again when nothing is writing to it"
 
 def stage_inputs(plan: LaunchPlan, owner: Owner, streams: Streams, keys: Path) -> Linked:
     """Returns what had no room for a copy. The columns for `--keep` go to the folder `keys`."""
-    if not plan.inputs:
+    if all(each.is_remote for each in plan.inputs):
         return {}
     from mlsubmit.data import inputs
     from mlsubmit.data.choices import Choices
@@ -41,11 +40,15 @@ def stage_inputs(plan: LaunchPlan, owner: Owner, streams: Streams, keys: Path) -
         given = {}
         for each in plan.inputs:
             source = stack.enter_context(readable(each, plan.work, owner.cancel, streams.progress))
-            given[each.name] = inputs.Input(source, each.read, origin(each), each.is_encoded)
+            given[each.name] = inputs.Input(source, each.read, each.origin, each.is_encoded)
         inputs.stage(given, folder, keys, Choices.of(plan.spec), reader, watcher)
         for each in (each for each in plan.inputs if (folder / each.name).exists()):
             with _explained(each, plan.work):
                 linked |= _copy_links(each, folder / each.name, plan.work, owner)
+    for name in (each.name for each in plan.request.exports if (keys / each.name).is_dir()):
+        from mlsubmit.data.keys import share
+
+        share(keys / name, folder / keys_folder(name))
     return linked
 
 
@@ -61,7 +64,7 @@ def readable(
 ) -> Iterator[object]:
     """The source itself, or a copy of what a pipe delivers, since a pipe can be read only once."""
     source, subject = given.source, _subject(given)
-    if not isinstance(source, str) or is_uri(source):
+    if not isinstance(source, str) or given.is_remote:
         yield source
         return
     path = Path(source)
@@ -98,13 +101,7 @@ def _explained(given: Input, work: Path) -> Iterator[None]:
 
 
 def _subject(given: Input) -> str:
-    return f"input {given.name} ({origin(given)})" if given.name else str(origin(given))
-
-
-def origin(given: Input) -> str | None:
-    if not isinstance(given.source, str):
-        return None
-    return "standard input" if given.source == "-" else given.source
+    return f"input {given.name} ({given.origin})" if given.name else str(given.origin)
 
 
 def _is_plain_file(path: Path) -> bool:

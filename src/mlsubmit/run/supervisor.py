@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from mlsubmit.backends.base import Backend, Owner, Run
 from mlsubmit.backends.events import AppState, Event
-from mlsubmit.errors import MlsubmitError, SetupError, log
+from mlsubmit.errors import MlsubmitError, SetupError, UsageError, log
 from mlsubmit.host.cancel import EXIT_TIMEOUT, Cancel, Cancelled, killed_on_request
 from mlsubmit.host.files import make_private
 from mlsubmit.host.workspace import Workspace
@@ -40,7 +40,7 @@ class Supervisor:
     def conclude(self, work: Callable[[], Ending | None]) -> None:
         """Stores how `work` ends, whatever happens. None leaves the job to another supervisor.
 
-        After that it raises KeyboardInterrupt, and any error that kept the driver from running.
+        After that it raises KeyboardInterrupt, and any error that kept the script from running.
         """
         ending: Ending | None = None
         try:
@@ -51,11 +51,15 @@ class Supervisor:
                 if (trace := self.recorder.folder.supervisor_log).exists():
                     ending = ending._replace(hint=f"its traceback is in {trace}")
                 raise
-            if isinstance(error, MlsubmitError) and self._observer.outcome is None:
+            if isinstance(error, MlsubmitError) and not self._has_reached_script():
                 raise
         finally:
             if final := ending:
                 _to_the_end(lambda: self.recorder.finish(final))
+
+    def _has_reached_script(self) -> bool:
+        outcome = self._observer.outcome
+        return outcome is not None and outcome.stage != "inputs"
 
     def stage(self, plan: LaunchPlan) -> staging.Linked:
         recorder = self.recorder
@@ -112,6 +116,11 @@ class Supervisor:
             written = make_private(workspace.folder / OUTPUTS)
             ending = self._follow(run, plan, on_running)
             staging.check_unchanged(linked)
+            # A remote input is refused as a local one is, though only the driver could see it.
+            refusals = {error.exit_code: error for error in (UsageError, SetupError)}
+            is_refused = plan and self._observer.outcome and not self._has_reached_script()
+            if is_refused and ending.returncode in refusals:
+                raise refusals[ending.returncode](str(ending.cause), ending.hint)
             if ending.returncode != 0:
                 return ending
             outputs = delivery.local_outputs(recorder.record)

@@ -18,6 +18,8 @@ import java.util.Map;
 import java.util.UUID;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipOutputStream;
+import mlsubmit.storage.Connectors;
+import mlsubmit.storage.Storage;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileStatus;
@@ -29,7 +31,7 @@ import org.apache.spark.SparkConf;
 import org.apache.spark.deploy.SparkHadoopUtil;
 
 /**
- * Answers the launcher's questions about a cluster, one JSON line for each: the name of a public
+ * Answers the launcher's questions about a cluster and its files, one JSON line for each: the name of a public
  * method and its arguments. It runs under spark-submit, and so with the job's own credentials.
  */
 public class Agent {
@@ -40,8 +42,9 @@ public class Agent {
 
     final SparkConf spark = new SparkConf();
     private Configuration hadoop;
+    private EventLogs logs;
 
-    /** The argument names the subclass for the cluster manager. */
+    /** The argument names this class, or the subclass for a cluster manager. */
     public static void main(String[] args) throws Exception {
         Agent agent = (Agent) Class.forName("mlsubmit.agent." + args[0]).getConstructor().newInstance();
         ObjectMapper json = new ObjectMapper();
@@ -78,6 +81,7 @@ public class Agent {
             hadoop.setInt("ipc.client.connect.max.retries", 0);
             hadoop.setInt("ipc.client.connect.max.retries.on.timeouts", 0);
             hadoop.setInt("ipc.client.connect.timeout", 4000);
+            hadoop.setInt("ipc.client.rpc-timeout.ms", 30000);
             hadoop.setInt("dfs.client.failover.max.attempts", 4);
             hadoop.setInt("yarn.client.failover-max-attempts", 4);
             hadoop.setInt("yarn.resourcemanager.connect.max-wait.ms", 1500);
@@ -93,7 +97,7 @@ public class Agent {
     /** Makes the folder "path", if need be, for its owner alone, and gives its full URI. */
     public Object privateFolder(Map<?, ?> question) throws IOException {
         Path folder = path(question, "path");
-        FileSystem files = folder.getFileSystem(hadoop());
+        FileSystem files = Connectors.fileSystem(folder.toUri(), hadoop());
         if (!files.exists(folder)) FileSystem.mkdirs(files, folder, OWNER_ONLY);
         return files.makeQualified(folder).toUri().toString();
     }
@@ -190,6 +194,32 @@ public class Agent {
     public Object remove(Map<?, ?> question) throws IOException {
         Path folder = path(question, "path");
         return Boolean.valueOf(folder.getFileSystem(hadoop()).delete(folder, true));
+    }
+
+    public Object list(Map<?, ?> question) throws IOException {
+        return Storage.list(question, hadoop());
+    }
+
+    public Object sample(Map<?, ?> question) throws Exception {
+        return Storage.sample(question, hadoop());
+    }
+
+    /** That class is compiled only for Spark 3. */
+    public Object describe(Map<?, ?> question) throws Exception {
+        return Class.forName("mlsubmit.tables.Catalog").getMethod("describe", Map.class).invoke(null, question);
+    }
+
+    /** The files at "location" of the logs whose name holds "part". */
+    public Object listLogs(Map<?, ?> question) throws IOException {
+        Path location = new Path((String) question.get("location"));
+        logs = new EventLogs(location, hadoop());
+        return logs.list(location, (String) question.get("part"));
+    }
+
+    /** The start of the file "path" from that listing, or without one the next piece. */
+    public Object readLog(Map<?, ?> question) throws Exception {
+        if (question.get("path") != null) logs.open(path(question, "path"));
+        return logs.read();
     }
 
     private static Path path(Map<?, ?> question, String name) {

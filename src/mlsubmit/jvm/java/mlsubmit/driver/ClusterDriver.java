@@ -29,6 +29,7 @@ public final class ClusterDriver {
         ClusterStream stream = ClusterStream.open(spark.get("spark.mlsubmit.stream", ""), hadoop);
         String master = spark.get("spark.master");
         boolean succeeded = false;
+        Driver.isRemote = true;
         try {
             if (master.startsWith("spark:")) fetchForStandalone(spark, hadoop);
             unzip(open(spark.get("spark.mlsubmit.bundle"), hadoop));

@@ -4,7 +4,9 @@ import java.io.File;
 import java.io.FileOutputStream;
 import java.io.OutputStream;
 import java.io.PrintStream;
+import java.util.HashMap;
 import java.util.Locale;
+import java.util.Map;
 import mlsubmit.sysds.Adapter;
 import org.apache.hadoop.fs.Path;
 
@@ -17,6 +19,8 @@ public final class Driver {
     static boolean broken;
     /** True in a JVM that may run further requests. */
     public static boolean servesMany;
+    /** True in cluster deploy mode. */
+    static boolean isRemote;
 
     /** The argument is a folder that holds "request" and the named pipe "frames". */
     public static void main(String[] args) throws Exception {
@@ -48,6 +52,7 @@ public final class Driver {
         Throwable failure = null;
         Request request = null;
         Engine engine = null;
+        Replacements replacements = null;
         try {
             request = Request.read(requestFile);
             quickExit = request.is("quick_exit");
@@ -58,12 +63,15 @@ public final class Driver {
             stage = "options";
             engine.configure();
             stage = "inputs";
-            WriteGuard.install(engine.hadoop);
             Transfers.upload(request.map("uploads"), engine.hadoop);
+            Request survey = request.is("awaits_survey") ? Survey.answer(new File(requestFile.getParent(), "questions"), frames, engine.hadoop) : request;
+            replacements = new Replacements(request.objects("exports"), engine, frames);
+            replacements.check();
+            Map<Object, Object> imported = importTables(survey, frames);
             stage = "script";
             try {
                 WriteGuard.begin(request, engine.hadoop);
-                execute(request, engine, frames);
+                execute(request, imported, engine, frames);
             } finally {
                 WriteGuard.end();
                 outcome.measure();
@@ -71,12 +79,15 @@ public final class Driver {
             stage = "outputs";
             System.setOut(System.err);
             Outputs.makeReadable(request.texts("outputs"), engine);
+            replacements.prepare();
             if (request.text("download") != null) Transfers.download(new Path(request.text("download")), ".", engine.hadoop, frames);
+            replacements.commit(request.texts("outputs"));
         } catch (Throwable e) {
             failure = e;
             for (Throwable cause = e; cause != null; cause = cause.getCause()) broken |= cause instanceof Error;
             e.printStackTrace();
         }
+        if (replacements != null) replacements.discard();
         System.setOut(stdout);
         if (engine != null && request.text("remove") != null) remove(new Path(request.text("remove")), engine);
         frames.send("outcome", outcome.toJson(stage, failure));
@@ -95,7 +106,19 @@ public final class Driver {
         });
     }
 
-    private static void execute(Request request, Engine engine, Frames frames) throws Throwable {
+    /** Returns, by name, the new path of each input that the executors have converted. */
+    private static Map<Object, Object> importTables(Request survey, Frames frames) throws Throwable {
+        Map<Object, Object> paths = new HashMap<Object, Object>();
+        for (Request source : survey.objects("sources")) {
+            Members.IMPORT.call(null, source, frames);
+            for (Request pick : source.objects("picks")) {
+                if (!pick.text("kind").equals("key")) paths.put(pick.text("input"), pick.text("path"));
+            }
+        }
+        return paths;
+    }
+
+    private static void execute(Request request, Map<Object, Object> imported, Engine engine, Frames frames) throws Throwable {
         String name = request.text("name");
         String text = request.text("script");
         String remote = text == null ? name : null;
@@ -108,8 +131,10 @@ public final class Driver {
             text = Sources.read(path, engine.hadoop);
             frames.send("script", text);
         }
-        Sources sources = new Sources(request.map("sources"), remote, engine.hadoop);
-        engine.execute(name, text, new Arguments(request.map("arguments")), sources);
+        Sources sources = new Sources(request.map("sourced"), remote, engine.hadoop);
+        Map<Object, Object> arguments = new HashMap<Object, Object>(request.map("arguments"));
+        for (Object input : imported.keySet()) arguments.put(input, "\"" + imported.get(input) + "\"");
+        engine.execute(name, text, new Arguments(arguments), sources, imported.values());
     }
 
     private static void remove(Path folder, Engine engine) {

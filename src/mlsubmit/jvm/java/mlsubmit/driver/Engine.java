@@ -1,8 +1,16 @@
 package mlsubmit.driver;
 
+import java.io.File;
+import java.io.FileOutputStream;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.Map;
 import mlsubmit.sysds.Adapter;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.io.IOUtils;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.sysds.api.DMLOptions;
 import org.apache.sysds.api.DMLScript;
@@ -26,6 +34,7 @@ import org.apache.sysds.utils.Statistics;
  */
 final class Engine {
     static final String PACKAGE = Adapter.PACKAGE;
+    private static final String HADOOP_PREFIX = "spark.hadoop.";
 
     final Configuration hadoop = ConfigurationManager.getCachedJobConf();
     private final Request request;
@@ -35,12 +44,18 @@ final class Engine {
     Engine(Request request) throws Throwable {
         this.request = request;
         gpuSettings = Adapter.gpuSettings();
+        // The runtime has a Hadoop configuration of its own, which Spark's properties do not reach.
+        for (Object key : GuardRemote.unguarded == null ? System.getProperties().keySet().toArray() : new Object[0]) {
+            String name = key.toString();
+            if (name.startsWith(HADOOP_PREFIX)) hadoop.set(name.substring(HADOOP_PREFIX.length()), System.getProperty(name));
+        }
+        WriteGuard.install(hadoop, request.texts("schemes"));
     }
 
     void configure() throws Throwable {
         applyFlags(request.texts("flags"));
         if (request.text("config") != null) {
-            config = DMLConfig.readConfigurationFile(request.text("config"));
+            config = readConfig(new Path(request.text("config")));
         } else {
             config = new DMLConfig();
             // The first value is pasted into XML unescaped, so it must not be a user's.
@@ -56,9 +71,23 @@ final class Engine {
         GPUStatistics.setNoOfExecutedGPUInst(0);
     }
 
-    /** Makes the next script quiet and local, for work that is ours and not the user's. */
-    void silence() throws Throwable {
-        applyFlags(new String[] {"-exec", "singlenode"});
+    /** The runtime itself knows only some file systems, and closes the one that Spark shares. */
+    private DMLConfig readConfig(Path remote) throws Exception {
+        File copy = File.createTempFile("config", ".xml");
+        try {
+            IOUtils.copyBytes(remote.getFileSystem(hadoop).open(remote), new FileOutputStream(copy), 65536, true);
+            return DMLConfig.readConfigurationFile(copy.getPath());
+        } finally {
+            copy.delete();
+        }
+    }
+
+    /** Runs a script of ours quietly, and if it `isLocal` without Spark. */
+    void executeOwn(String text, Map<?, ?> arguments, boolean isLocal) throws Throwable {
+        String[] flags = request.texts("flags");
+        applyFlags(new String[] {"-exec", isLocal ? "singlenode" : flags[Arrays.asList(flags).indexOf("-exec") + 1]});
+        Sources none = new Sources(new HashMap<String, String>(), null, hadoop);
+        execute("mlsubmit.dml", text, new Arguments(arguments), none, Collections.emptyList());
     }
 
     /** The runtime copies its flags to static fields and then reads the script: give it none. */
@@ -76,10 +105,12 @@ final class Engine {
         for (Object key : values.keySet()) config.setTextValue((String) key, (String) values.get(key));
     }
 
-    void execute(String name, String text, Arguments arguments, Sources sources) throws Throwable {
+    /** `imported`: the paths that hold binary blocks, whatever their read() says. */
+    void execute(String name, String text, Arguments arguments, Sources sources, Collection<?> imported) throws Throwable {
         DMLScript.DML_FILE_PATH_ANTLR_PARSER = name;
         Statistics.startCompileTimer();
         DMLProgram program = parse(name, text, arguments, sources);
+        Reads.asBinary(program, imported);
         DMLTranslator translator = new DMLTranslator(program);
         translator.liveVariableAnalysis(program);
         translator.validateParseTree(program);
@@ -108,8 +139,8 @@ final class Engine {
         ((ThreadLocal<Object>) Members.KNOWN_SOURCES.get(null)).set(sources);
         DMLProgram program = parser.parse(name, text, arguments.byName);
         arguments.restore(program);
-        ShippedFiles.redirect(program, request.objects("shipped"), hadoop);
-        Outputs.prepareWrites(program, request.texts("outputs"), hadoop);
+        Reads.redirectShipped(program, request.objects("shipped"), hadoop);
+        Outputs.prepareWrites(program, request, hadoop);
         return program;
     }
 

@@ -6,7 +6,7 @@ import java.io.OutputStream;
 import java.nio.charset.StandardCharsets;
 
 /** The one stream back to the launcher: "RS mlsubmit KIND LENGTH LF", then LENGTH bytes. */
-final class Frames implements Runnable {
+public final class Frames implements Runnable {
     private static final int BATCH_BYTES = 60000;
     private static final long BATCH_MILLIS = 20L;
 
@@ -32,7 +32,7 @@ final class Frames implements Runnable {
         }
     }
 
-    void send(String kind, String text) {
+    public void send(String kind, String text) {
         byte[] bytes = text.getBytes(StandardCharsets.UTF_8);
         send(kind, bytes, 0, bytes.length);
     }

@@ -103,7 +103,9 @@ public class GuardLocal extends LocalFileSystem {
             throw WriteGuard.refusal("delete the folder " + file + ", which cannot be listed");
         }
         for (int i = 0; i < entries.length; i++) {
-            WriteGuard.checkEntry(file.getPath(), entries[i].getName(), entries[i].isDirectory());
+            if (!WriteGuard.isOutput(entries[i].getName(), entries[i].isDirectory())) {
+                throw WriteGuard.refusal("delete the folder " + file.getPath() + ", which holds " + entries[i].getName());
+            }
         }
     }
 }

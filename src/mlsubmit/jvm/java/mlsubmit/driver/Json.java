@@ -19,6 +19,19 @@ final class Json {
         return new Json(text).value();
     }
 
+    /** Of maps, lists, texts, booleans, whole numbers and null. */
+    static String write(Object value) {
+        boolean isMap = value instanceof Map;
+        if (!isMap && !(value instanceof List)) return value instanceof String ? quote((String) value) : String.valueOf(value);
+        List<String> items = new ArrayList<String>();
+        if (isMap) {
+            for (Object key : ((Map<?, ?>) value).keySet()) items.add(write(key) + ":" + write(((Map<?, ?>) value).get(key)));
+        } else {
+            for (Object item : (List<?>) value) items.add(write(item));
+        }
+        return (isMap ? "{" : "[") + String.join(",", items) + (isMap ? "}" : "]");
+    }
+
     static String quote(String text) {
         if (text == null) return "null";
         StringBuilder json = new StringBuilder("\"");

@@ -11,6 +11,8 @@ import java.util.List;
 public final class Members {
     private static final String SPARK = ".runtime.controlprogram.context.SparkExecutionContext";
     private static final String SIZE = SPARK + "$SparkClusterConfig";
+    /** The package is compiled only for SystemDS on Spark 3. */
+    private static final String EXPORTS = "mlsubmit.tables.Exports";
     private static final String CUDA = "jcuda.driver.JCudaDriver";
 
     static final Members LITERAL_TEXT = new Members(".parser.StringIdentifier", "_val");
@@ -31,6 +33,12 @@ public final class Members {
     static final Members UNSAFE = new Members("sun.misc.Unsafe", "theUnsafe");
     static final Members ALLOCATE = new Members("sun.misc.Unsafe", "allocateInstance");
     public static final Members DEFINE_CLASS = new Members("java.lang.ClassLoader", "defineClass");
+    static final Members DESCRIBE = new Members("mlsubmit.tables.Catalog", "describe");
+    static final Members IMPORT = new Members("mlsubmit.tables.Imports", "run");
+    static final Members EXPORT = new Members(EXPORTS, "write");
+    static final Members CHECK_TABLE = new Members(EXPORTS, "checkTable");
+    static final Members HAS_TABLE = new Members(EXPORTS, "hasTable");
+    static final Members RUN_SQL = new Members(EXPORTS, "sql");
     public static final Members CUDA_THROW = new Members(CUDA, "setExceptionsEnabled");
     public static final Members CUDA_INIT = new Members(CUDA, "cuInit");
     public static final Members CUDA_COUNT = new Members(CUDA, "cuDeviceGetCount");

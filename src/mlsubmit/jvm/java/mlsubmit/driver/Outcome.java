@@ -58,12 +58,20 @@ final class Outcome {
         StringBuilder causes = new StringBuilder();
         Throwable cause = failure;
         for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++) {
-            causes.append(depth == 0 ? "[" : ",[").append(quote(((Object) cause).getClass().getName()))
-                .append(",").append(quote(cause.getMessage() == null ? "" : cause.getMessage())).append("]");
+            causes.append(depth == 0 ? "" : ",").append(link(cause));
             cause = cause.getCause();
         }
+        // To the runtime, a file system that does not answer has no such file.
+        boolean isMisread = GuardRemote.lastFault != null && causes.toString().matches("(?s).*(does not exist|[Nn]ot found).*");
+        for (cause = isMisread ? GuardRemote.lastFault : null; cause != null; cause = cause.getCause()) causes.append(",").append(link(cause));
+        String refusal = failure instanceof Refusal
+            ? "[" + ((Refusal) failure).code + "," + quote(failure.getMessage()) + "," + Json.quote(((Refusal) failure).hint) + "]" : "null";
         return "{\"ok\":" + (failure == null) + ",\"stage\":" + quote(stage) + ",\"causes\":[" + causes
-            + "],\"app_id\":" + (appId == null ? "null" : quote(appId)) + ",\"stats\":{" + stats + "}}";
+            + "],\"refusal\":" + refusal + ",\"app_id\":" + (appId == null ? "null" : quote(appId)) + ",\"stats\":{" + stats + "}}";
+    }
+
+    private static String link(Throwable cause) {
+        return "[" + quote(((Object) cause).getClass().getName()) + "," + quote(cause.getMessage() == null ? "" : cause.getMessage()) + "]";
     }
 
     private static long gcMillis() {

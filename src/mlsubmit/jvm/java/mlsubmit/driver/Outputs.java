@@ -13,6 +13,7 @@ import mlsubmit.sysds.Adapter;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.sysds.parser.AssignmentStatement;
 import org.apache.sysds.parser.DMLProgram;
 import org.apache.sysds.parser.DataExpression;
@@ -29,9 +30,7 @@ import org.apache.sysds.runtime.io.FrameReaderBinaryBlock;
 /** Has a script's --out files written in a form that is exact, quick and readable in Python. */
 final class Outputs {
     /** Left as they are. The runtime reads libsvm back with a column too many, so Python refuses it. */
-    private static final Pattern TEXT = Pattern.compile("\"format\"\\s*:\\s*\"(csv|text|mm|libsvm)\"");
-    private static final Pattern BINARY = Pattern.compile("\"format\"\\s*:\\s*\"binary\"");
-    private static final Pattern FRAME = Pattern.compile("\"data_type\"\\s*:\\s*\"frame\"");
+    private static final String TEXT = "csv|text|mm|libsvm";
     /** The path in a read(), as the parser prints a statement. */
     private static final Pattern READ = Pattern.compile("iofilename=\"?([^\",)]*)");
     /** The runtime quotes nothing, so the separator is one that text does not hold. */
@@ -40,7 +39,7 @@ final class Outputs {
         + "write(value, $to, format=\"csv\", header=TRUE, sep=\"" + SEPARATOR + "\")\n";
 
     /** Call between parsing and validation, to look at each write() whose path is known by then. */
-    static void prepareWrites(DMLProgram program, String[] outputs, Configuration hadoop) throws IOException {
+    static void prepareWrites(DMLProgram program, Request request, Configuration hadoop) throws IOException {
         List<Object> statements = new ArrayList<Object>();
         collect(program.getStatementBlocks(), statements);
         Map<?, ?> paths = constants(statements);
@@ -50,8 +49,18 @@ final class Outputs {
             Object file = write.getVarParam("iofilename");
             if (file instanceof StringIdentifier) WriteGuard.checkAhead(file.toString(), hadoop);
             String path = file instanceof StringIdentifier ? file.toString() : (String) paths.get(String.valueOf(file));
-            if (Arrays.asList(outputs).contains(path)) preferBinary(write.getVarParams(), isRead(path, paths, statements));
+            boolean isConverted = Arrays.asList(request.texts("outputs")).contains(path);
+            for (Request export : request.objects("exports")) {
+                if (export.text("written").equals(path)) isConverted = !mayStay(write.getVarParam("format"), export);
+            }
+            if (isConverted) preferBinary(write.getVarParams(), isRead(path, paths, statements));
         }
+    }
+
+    /** Whether the script's own format may be the one that the target's suffix promises. */
+    private static boolean mayStay(Object format, Request export) {
+        if (format == null || !export.is("takes_own_format")) return false;
+        return !(format instanceof StringIdentifier) || format.toString().equalsIgnoreCase(export.text("format").replace("tsv", "csv"));
     }
 
     private static void collect(List<?> blocks, List<Object> found) {
@@ -106,28 +115,33 @@ final class Outputs {
         arguments.put("format", new StringIdentifier("binary", (Expression) file));
     }
 
-    /** Rewrites as CSV, in place, each output whose format Python does not read. */
+    /** Rewrites in place each output that Python does not read: without compression, or as CSV. */
     static void makeReadable(String[] outputs, Engine engine) throws Throwable {
+        JavaSparkContext spark = Engine.sparkContext();
+        boolean siteCompresses = spark != null && spark.hadoopConfiguration().getBoolean("mapreduce.output.fileoutputformat.compress", false);
         for (int i = 0; i < outputs.length; i++) {
             Path data = new Path(outputs[i]);
-            Path sidecar = new Path(outputs[i] + ".mtd");
-            FileSystem files = sidecar.getFileSystem(engine.hadoop);
-            if (!files.exists(sidecar)) continue;
-            String fields = Sources.read(sidecar, engine.hadoop);
-            boolean blocks = BINARY.matcher(fields).find() && !FRAME.matcher(fields).find();
-            if (TEXT.matcher(fields).find() || (blocks && !Adapter.compressesBlocks())) continue;
+            FileSystem files = data.getFileSystem(engine.hadoop);
+            if (!files.exists(data) || !files.exists(data.suffix(".mtd"))) continue;
+            Sidecar sidecar = Sidecar.of(data, engine.hadoop);
+            boolean isFolder = files.getFileStatus(data).isDirectory();
+            if (isFolder && sidecar.number("rows", 0L) > 0 && PartFiles.of(data, engine.hadoop).length == 0) throw PartFiles.unshared(data);
+            boolean isBinary = sidecar.text("format").equals("binary");
+            boolean blocks = isBinary && !sidecar.text("data_type").equals("frame");
+            if (blocks && siteCompresses) PartFiles.merge(data, engine.hadoop);
+            if (blocks ? !Adapter.compressesBlocks() : sidecar.text("format").matches(TEXT) && !(isFolder && siteCompresses)) continue;
+            if (isBinary) PartFiles.mergeIfUnreadable(data, engine.hadoop);
             String raw = outputs[i] + ".raw";
             String[] suffixes = {"", ".mtd", ".dict"};
             for (int s = 0; s < suffixes.length; s++) {
                 Path part = data.suffix(suffixes[s]);
                 if (files.exists(part)) files.rename(part, new Path(raw + suffixes[s]));
             }
-            if (BINARY.matcher(fields).find() && !blocks) describeFrame(data, raw, fields, files);
-            engine.silence();
+            if (isBinary && !blocks) describeFrame(data, raw, sidecar.json, engine.hadoop);
             HashMap<String, String> names = new HashMap<String, String>();
             names.put("from", "\"" + raw + "\"");
             names.put("to", "\"" + outputs[i] + "\"");
-            engine.execute("to_csv.dml", TO_CSV, new Arguments(names), new Sources(new HashMap<String, String>(), null, engine.hadoop));
+            engine.executeOwn(TO_CSV, names, true);
             for (int s = 0; s < suffixes.length; s++) files.delete(new Path(raw + suffixes[s]), true);
         }
     }
@@ -136,26 +150,17 @@ final class Outputs {
      * Saves from a frame's first block what reading it back would lose: after a Spark write the
      * sidecar may lack the schema, and SystemML's reader drops the column names.
      */
-    private static void describeFrame(Path data, String raw, String fields, FileSystem files) throws Throwable {
+    private static void describeFrame(Path data, String raw, String fields, Configuration hadoop) throws Throwable {
         boolean hasSchema = fields.contains("\"schema\"");
         if (hasSchema && Adapter.READS_COLUMN_NAMES) return;
         Object[] types = new FrameReaderBinaryBlock().readFirstBlock(raw).getSchema();
         if (types == null || types.length == 0) return;
         if (!Adapter.READS_COLUMN_NAMES) {
             List<String> names = Arrays.asList(new FrameReaderBinaryBlock().readFirstBlock(raw).getColumnNames());
-            write(files, data.suffix(".names"), String.join(SEPARATOR, names));
+            PartFiles.write(data.suffix(".names"), String.join(SEPARATOR, names), hadoop);
         }
         if (hasSchema) return;
         String schema = "\"schema\": \"" + Arrays.toString(types).replaceAll("[^A-Z0-9,]", "") + "\"";
-        write(files, new Path(raw + ".mtd"), fields.replaceFirst("\\{", "{" + schema + ","));
-    }
-
-    private static void write(FileSystem files, Path path, String text) throws Exception {
-        java.io.OutputStream out = files.create(path);
-        try {
-            out.write(text.getBytes("UTF-8"));
-        } finally {
-            out.close();
-        }
+        PartFiles.write(new Path(raw + ".mtd"), fields.replaceFirst("\\{", "{" + schema + ","), hadoop);
     }
 }

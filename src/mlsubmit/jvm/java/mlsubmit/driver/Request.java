@@ -8,12 +8,13 @@ import java.util.List;
 import java.util.Map;
 
 /** What the launcher asks for, or one object inside it. protocol.py describes the fields. */
-public final class Request {
-    static final String VERSION = "2";
+@SuppressWarnings("serial")
+public final class Request implements java.io.Serializable {
+    static final String VERSION = "3";
 
     private final Map<?, ?> fields;
 
-    private Request(Object fields) {
+    Request(Object fields) {
         this.fields = (Map<?, ?>) fields;
     }
 
@@ -38,7 +39,18 @@ public final class Request {
         return ((Boolean) get(name)).booleanValue();
     }
 
-    String[] texts(String name) {
+    public long number(String name) {
+        return ((Long) get(name)).longValue();
+    }
+
+    public int[] integers(String name) {
+        List<?> list = (List<?>) get(name);
+        int[] integers = new int[list.size()];
+        for (int i = 0; i < integers.length; i++) integers[i] = ((Long) list.get(i)).intValue();
+        return integers;
+    }
+
+    public String[] texts(String name) {
         List<?> list = (List<?>) get(name);
         String[] texts = new String[list.size()];
         list.toArray(texts);
@@ -46,7 +58,7 @@ public final class Request {
     }
 
     /** Texts by name. */
-    Map<?, ?> map(String name) {
+    public Map<?, ?> map(String name) {
         return (Map<?, ?>) get(name);
     }
 
@@ -55,7 +67,7 @@ public final class Request {
         return get(name) == null ? null : new Request(get(name));
     }
 
-    Request[] objects(String name) {
+    public Request[] objects(String name) {
         List<?> list = (List<?>) get(name);
         Request[] objects = new Request[list.size()];
         for (int i = 0; i < objects.length; i++) objects[i] = new Request(list.get(i));

@@ -1,13 +1,10 @@
 package mlsubmit.driver;
 
-import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import java.io.InputStream;
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.io.IOUtils;
 
 /** The text of source()d files, which the parser looks up here before it tries the disk. */
 @SuppressWarnings("serial")
@@ -37,10 +34,7 @@ final class Sources extends HashMap<Object, Object> {
     }
 
     static String read(Path path, Configuration hadoop) throws IOException {
-        InputStream in = path.getFileSystem(hadoop).open(path);
-        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-        IOUtils.copyBytes(in, bytes, 65536, true);
-        String text = bytes.toString("UTF-8").replace("\r\n", "\n") + "\n";
+        String text = PartFiles.text(path, hadoop).replace("\r\n", "\n") + "\n";
         return text.charAt(0) == (char) 0xfeff ? text.substring(1) : text;
     }
 }

@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.net.URI;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.regex.Pattern;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
@@ -16,7 +17,7 @@ import org.apache.hadoop.fs.Path;
  * Keeps a script's write() from destroying what is not an earlier output.
  *
  * The runtime deletes a write's target first, whatever it is. It does so through Hadoop's
- * FileSystem, so GuardLocal and GuardHdfs stand in there and ask this class.
+ * FileSystem, so GuardLocal and GuardRemote stand in there and ask this class.
  */
 public class WriteGuard {
     private static final String PART =
@@ -32,14 +33,15 @@ public class WriteGuard {
     /** For each place that is read-only, the path as the launcher gave it. */
     private static volatile Map<Object, Object> readOnly = new HashMap<Object, Object>();
     private static volatile String[] ownFolders = new String[0];
+    /** On an executor, it fetches the driver's `policy`. */
+    private static volatile Callable<Object> driver;
 
-    /** Call with the runtime's cached JobConf, before any script. */
-    static void install(Configuration jobConf) throws IOException {
+    /** Call with the runtime's cached JobConf before each script, and the schemes that it names. */
+    public static void install(Configuration jobConf, String[] schemes) throws IOException {
+        GuardRemote.replace(jobConf, schemes);
+        GuardRemote.lastFault = null;
         if (installed) return;
         installed = true;
-        // By name, so that no HDFS class is loaded before a script uses HDFS.
-        GuardHdfs.replace(jobConf, "hdfs");
-        GuardHdfs.replace(jobConf, "viewfs");
         jobConf.setClass("fs.file.impl", GuardLocal.class, FileSystem.class);
         // Hadoop would now load every file system that it knows; it can do so when one is needed.
         boolean loaded = setFileSystemsLoaded(true);
@@ -75,7 +77,28 @@ public class WriteGuard {
         readOnly = new HashMap<Object, Object>();
     }
 
-    /** For a path that is known before the script runs. Executors and object stores have no other guard. */
+    public static Object policy() {
+        return new Object[] {Boolean.valueOf(overwrite), readOnly, ownFolders};
+    }
+
+    public static void follow(Callable<Object> fetchPolicy) {
+        driver = fetchPolicy;
+    }
+
+    @SuppressWarnings("unchecked")
+    private static void fetchPolicy() throws IOException {
+        Object[] policy;
+        try {
+            policy = (Object[]) driver.call();
+        } catch (Exception e) {
+            throw new IOException("the driver does not say what write() may replace", e);
+        }
+        overwrite = ((Boolean) policy[0]).booleanValue();
+        readOnly = (Map<Object, Object>) policy[1];
+        ownFolders = (String[]) policy[2];
+    }
+
+    /** For a path that is known before the script runs, so that no work is done in vain. */
     static void checkAhead(String target, Configuration hadoop) throws IOException {
         if (readOnly.isEmpty()) return;
         Path path;
@@ -94,6 +117,10 @@ public class WriteGuard {
 
     /** Refuses a change in or at a read-only path or its sidecar; if it `removes`, also above one. */
     static void checkReadOnly(Path qualified, boolean removes) throws IOException {
+        if (driver != null) {
+            if (!calledByRuntime()) return;
+            fetchPolicy(); // every change is checked here first
+        }
         Map<Object, Object> kept = readOnly;
         if (kept.isEmpty()) return;
         String data = describedBy(qualified.toString());
@@ -168,26 +195,21 @@ public class WriteGuard {
         return false;
     }
 
-    /** Refuses if the path is a folder that holds more than the part files of an earlier output. */
-    static void checkFolder(FileSystem fs, Path path) throws IOException {
-        FileStatus[] entries;
+    /** If the path is a folder, a name in it that is no part of an earlier output. Otherwise null. */
+    static String foreignEntry(FileSystem fs, Path path) throws IOException {
         try {
-            if (!fs.getFileStatus(path).isDirectory()) {
-                return;
+            if (!fs.getFileStatus(path).isDirectory()) return null;
+            for (FileStatus entry : fs.listStatus(path)) {
+                if (!isOutput(entry.getPath().getName(), entry.isDirectory())) return entry.getPath().getName();
             }
-            entries = fs.listStatus(path);
+            return null;
         } catch (FileNotFoundException absent) {
-            return;
-        }
-        for (int i = 0; i < entries.length; i++) {
-            checkEntry(path.toString(), entries[i].getPath().getName(), entries[i].isDirectory());
+            return null;
         }
     }
 
-    static void checkEntry(String folder, String name, boolean isFolder) throws IOException {
-        if (!(isFolder ? OUTPUT_FOLDER : OUTPUT_FILE).matcher(name).matches()) {
-            throw refusal("delete the folder " + folder + ", which holds " + name);
-        }
+    static boolean isOutput(String name, boolean isFolder) {
+        return (isFolder ? OUTPUT_FOLDER : OUTPUT_FILE).matcher(name).matches();
     }
 
     static IOException refusal(String deed) {

@@ -2,6 +2,7 @@ package mlsubmit.driver;
 
 import java.io.File;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -17,12 +18,36 @@ import org.apache.sysds.parser.DataIdentifier;
 import org.apache.sysds.parser.Expression;
 import org.apache.sysds.parser.StringIdentifier;
 
-/**
- * Makes read("NAME") find a file given as --files SRC#NAME. Left alone, the runtime would look
- * in the default file system, and executors could not see the driver's copy.
- */
-final class ShippedFiles {
-    static void redirect(DMLProgram program, Request[] shipped, Configuration hadoop) throws Exception {
+/** Changes to a parsed script's read() calls, for files that are not where or what it says. */
+final class Reads {
+    private static final List<?> TRUE_OF_BLOCKS = Arrays.asList(new Object[] {"iofilename", "data_type", "rows", "cols"});
+
+    /** The executors have made binary blocks of these inputs, having honoured format= and its like. */
+    static void asBinary(DMLProgram program, Collection<?> paths) throws Exception {
+        if (paths.isEmpty()) return;
+        Set<String> variables = new HashSet<String>();
+        for (Object each : Arguments.nodes(program, AssignmentStatement.class)) {
+            AssignmentStatement assignment = (AssignmentStatement) each;
+            if (assignment.getTarget() != null && isAmong(assignment.getSource(), paths)) variables.add(assignment.getTarget().getName());
+        }
+        for (Object each : Arguments.nodes(program, DataExpression.class)) {
+            DataExpression access = (DataExpression) each;
+            if (access.getOpCode() != Expression.DataOp.READ) continue;
+            Expression path = access.getVarParam("iofilename");
+            boolean isVariable = path instanceof DataIdentifier && variables.contains(((DataIdentifier) path).getName());
+            if (isVariable || isAmong(path, paths)) access.getVarParams().keySet().retainAll(TRUE_OF_BLOCKS);
+        }
+    }
+
+    private static boolean isAmong(Expression node, Collection<?> paths) {
+        return node instanceof StringIdentifier && paths.contains(((StringIdentifier) node).getValue());
+    }
+
+    /**
+     * Makes read("NAME") find a file given as --files SRC#NAME. Left alone, the runtime would look
+     * in the default file system, and executors could not see the driver's copy.
+     */
+    static void redirectShipped(DMLProgram program, Request[] shipped, Configuration hadoop) throws Exception {
         if (shipped.length == 0) return;
         List<?> accesses = Arguments.nodes(program, DataExpression.class);
         List<?> assignments = Arguments.nodes(program, AssignmentStatement.class);

@@ -1,4 +1,4 @@
-"""A small JVM that answers questions about a cluster: the Python end of Agent.java.
+"""A small JVM that answers questions about a cluster and its files: our end of Agent.java.
 
 It uses the client libraries inside Spark, so high availability, Kerberos, proxy users and
 kubeconfig files work as they do for spark-submit, and no `yarn` or `kubectl` is needed.
@@ -7,7 +7,6 @@ kubeconfig files work as they do for spark-submit, and no `yarn` or `kubectl` is
 import contextlib
 import json
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -15,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from mlsubmit.errors import log
-from mlsubmit.host import descriptors, folders, javaopts, processes
+from mlsubmit.host import descriptors, javaopts, processes
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.java import Java
+from mlsubmit.host.machine import utf8_locale
 from mlsubmit.host.site import format_properties
 from mlsubmit.host.spark import Spark
 from mlsubmit.jvm.build import AGENT, agent_jar
@@ -25,6 +25,10 @@ from mlsubmit.jvm.build import AGENT, agent_jar
 ANSWER_SECONDS = 20
 _START_SECONDS = 90
 _MARK = b"mlsubmit-agent "
+_ONLY_FOR_JOBS = (
+    *("spark.files", "spark.archives", "spark.master", "spark.submit.", "spark.plugins"),
+    *("spark.eventLog.", "spark.extraListeners", "spark.driver.resource.", "spark.task.resource."),
+)
 
 
 class AgentError(Exception):
@@ -38,6 +42,17 @@ class AgentError(Exception):
         return any(word in cause for word in words for cause in self.causes)
 
 
+def with_connectors(
+    conf: Mapping[str, str], jars: Sequence[str], packages: Sequence[str]
+) -> dict[str, str]:
+    """A file system such as s3a:// is reached through the job's JARs and packages."""
+    joined = dict(conf)
+    for key, more in (("spark.jars", jars), ("spark.jars.packages", packages)):
+        if entries := [*filter(None, (*joined.pop(key, "").split(","), *more))]:
+            joined[key] = ",".join(dict.fromkeys(entries))
+    return joined
+
+
 class Agent:
     """Starts on the first question, and again if it has died. It ends when its stdin closes."""
 
@@ -49,14 +64,20 @@ class Agent:
         conf: Mapping[str, str],
         args: Sequence[str],
         env: Mapping[str, str | None],
+        temp: Path,
     ) -> None:
-        """`env` is laid over our own environment; None removes a variable."""
+        """`conf` is a job's. `env` is laid over our own environment; None removes a variable."""
         self._manager = manager
         self._spark = spark
         self._java = java
-        self._conf = conf
+        self._conf = {k: v for k, v in conf.items() if not k.startswith(_ONLY_FOR_JOBS)}
+        # Properties find the KDC and trust stores; a debugger's port would clash.
+        for key in (javaopts.DRIVER_OPTIONS, javaopts.SITE_DRIVER_OPTIONS):
+            options = javaopts.split(conf.get(key, ""))
+            self._conf[key] = javaopts.join(each for each in options if each.startswith("-D"))
+        self._temp = temp
         self._args = args
-        self._env = env
+        self._env = {"LC_ALL": utf8_locale(), **env}
         self._process: processes.Process | None = None
         self._stdin = self._stdout = self._stderr = -1
         self._replies = bytearray()
@@ -80,8 +101,7 @@ class Agent:
         self.close()
         jar = agent_jar(self._manager, self._spark, self._java)
         jar.ensure(cancel)
-        # Nothing in here is needed once the agent answers, so no crash can leave it behind then.
-        folder = Path(tempfile.mkdtemp(prefix="mlsubmit-agent-", dir=folders.temp_folder()))
+        folder = Path(tempfile.mkdtemp(prefix="agent-", dir=self._temp))
         try:
             self._spawn(jar.path, folder)
             downloads = "spark.jars.packages" in self._conf
@@ -90,7 +110,7 @@ class Agent:
             self.close()
             raise
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            (folder / "properties").unlink(missing_ok=True)  # it may hold secrets
 
     def _spawn(self, jar: Path, folder: Path) -> None:
         spark, quick = self._spark, javaopts.join(javaopts.SHORT_LIVED)

@@ -1,0 +1,254 @@
+"""A file, a folder or a glob at a Hadoop URI, known by the heads and footers of its parts."""
+
+import base64
+import codecs
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlsubmit.data import formats, parts
+from mlsubmit.data.parts import Part, Parts
+from mlsubmit.data.reading import NoRows, Reading
+from mlsubmit.data.remote import sparksql
+from mlsubmit.data.remote.scans import Field, RemoteTable, check_types
+from mlsubmit.data.remote.shadows import Ask, Shadows
+from mlsubmit.data.remote.sparksql import Column
+from mlsubmit.data.table import DOUBLE, INTEGER, Pick, Table
+from mlsubmit.data.unpacking import File
+from mlsubmit.errors import UsageError
+from mlsubmit.options import limits
+
+_COLUMNAR = ("parquet", "orc")
+_USE_LOCALLY = "give a local copy, or save it as Parquet, ORC, JSON Lines or CSV"
+
+
+class NotForSpark(UsageError):
+    """A file in a format that the executors do not read."""
+
+
+class Listing(NamedTuple):
+    """Storage.java describes the fields."""
+
+    kind: str
+    root: str
+    files: dict[str, int]
+    hidden: list[str]
+    sidecar: bytes | None
+
+    @classmethod
+    def of(cls, location: str, ask: Ask) -> "Listing":
+        most = {"most": limits.REMOTE_FILES.most, "sidecar_bytes": limits.SIDECAR.most + 1}
+        found = ask({"ask": "list", "location": location, **most})
+        sidecar = None if found["sidecar"] is None else base64.b64decode(found["sidecar"])
+        return cls(found["kind"], found["root"], dict(found["files"]), found["hidden"], sidecar)
+
+    def parts(self, reading: Reading) -> list[Part]:
+        if self.kind == "nothing":
+            raise reading.error("there is no such file or folder", "check the path")
+        if self.kind == "file":
+            if not all(self.files.values()):
+                raise reading.no_rows()
+            return [Part(self.root + name, {}) for name in self.files]
+        limits.REMOTE_FILES.check(len(self.files), reading.subject)
+        parts.check_folder({*self.files, *self.hidden}.__contains__, reading)
+        names = [PurePosixPath(name) for name, size in self.files.items() if size]
+        return parts.in_order(self.root, names, self.kind == "glob", reading)
+
+
+class PartFiles(Parts, RemoteTable):
+    def __init__(
+        self, listing: Listing, reading: Reading, ask: Ask, *, has_one_header: bool = False
+    ) -> None:
+        """With `has_one_header` only the first part can have one, as when the runtime wrote them."""
+        found = listing.parts(reading)
+        sizes = {p.location: listing.files[p.location.removeprefix(listing.root)] for p in found}
+        self._shadows, self._largest = Shadows(sizes, reading, ask), max(sizes.values())
+        self._is_single = listing.kind == "file"
+        self._with_header = found[0] if has_one_header else None
+        super().__init__(found, reading)
+        self._shadows.keep(self._parts[0].location)
+        if self.is_text and reading.settings.footer:
+            message = f"{reading.option('footer')} cannot be applied where executors read the file"
+            raise reading.error(message, "remove those rows, or give a local copy")
+
+    def _open(self, part: Part) -> Table | None:
+        reading = self.reading if self._is_single else self.reading.of(part.location)
+        if self._with_header and part is not self._with_header:
+            reading = replace(reading, settings=reading.settings._replace(header=False))
+        shadow = self._shadows.of(part.location)
+        self.is_cut |= not shadow.is_whole
+        with reading.explained():
+            try:
+                file = File(shadow.path, reading)
+            except UsageError:  # the head of an archive
+                file = None
+            if file is None or file.is_packed or file.members:
+                what = "it is packed, and Spark unpacks only a text file named .gz or .bz2"
+                raise NotForSpark(f"{reading.subject}: {what}", _USE_LOCALLY)
+            _check_format(file, part.location)
+            try:
+                table = formats.read(file)
+            except NoRows:
+                return None
+        if table.encoding:
+            message = "a frame of transformencode's metadata needs its sidecar here"
+            raise reading.error(message, "give a local copy, or a URI that the runtime wrote")
+        return table
+
+    def stated_types(self) -> list[str] | None:
+        if self.format not in _COLUMNAR:
+            return None
+        first: Any = self._first
+        own = [
+            column.word if (column := _column(first, place)) else str(kind)
+            for place, kind in enumerate(first.schema.types)
+        ]
+        return own + [{INTEGER: "integer", DOUBLE: "double"}.get(k, "text") for k in self._kinds]
+
+    def check(self, pick: Pick) -> None:
+        width, first = self._first.width, self._first
+        own = np.flatnonzero(pick.columns < width)
+        for index in np.flatnonzero(pick.columns >= width).tolist() if not pick.is_frame else ():
+            key = self._keys[pick.columns[index] - width]
+            for value in {part.partition[key] for part in self._parts}:
+                parts.as_number(value, index, pick)
+        if self.format in _COLUMNAR:
+            found = {index: _column(first, pick.columns[index]) for index in own.tolist()}
+            check_types(pick, {index: column for index, column in found.items() if column})
+        elif len(own):
+            head = _HeadPick(
+                pick.reading, pick.columns[own], lambda i: pick.name(own[i]), pick.seen[own]
+            )
+            for batch in first.head_batches(sorted(set(head.columns.tolist()))):
+                batch.cells(head)
+            pick.seen[own], pick.decimal = head.seen, head.decimal
+
+    def scan(self, fields: Sequence[Field]) -> dict[str, Any]:
+        width = self._first.width
+        own = [field for field in fields if field.column < width]
+        constants = [(column - width, role) for column, role in fields[len(own) :]]
+        numbered: dict[str, int] = {}
+        layouts, described = list[Any](), []
+        for part, table, places in self._opened([field.column for field in own]):
+            layout = self._layout(table, [(places.get(f.column), f) for f in own])
+            if (key := json.dumps(layout)) not in numbered:
+                numbered[key] = len(layouts)
+                layouts.append(layout)
+            described.append(
+                {
+                    "uri": part.location,
+                    "layout": numbered[key],
+                    "rows": table.rows if self.format in _COLUMNAR else None,
+                    "constants": [part.partition[self._keys[place]] for place, _ in constants],
+                }
+            )
+        return {
+            "format": "csv" if self.is_text else self.format,
+            "parts": described,
+            "layouts": _with_expressions(layouts, own) if self.format in _COLUMNAR else layouts,
+            "fields_in_file": len(own),
+            "constant_kinds": [DOUBLE if r == "matrix" else self._kinds[p] for p, r in constants],
+            "largest_file": self._largest,
+        }
+
+    def _opened(self, wanted: list[int]) -> Iterator[tuple[Part, Table, dict[int, int]]]:
+        for part in self._parts:
+            if table := self._first if part is self._parts[0] else self._open(part):
+                if table.format != self.format and not (table.is_text and self.is_text):
+                    message = f"it is {table.format}, unlike {self._first.reading.origin}"
+                    raise table.reading.error(message, "give a glob of the parts that belong")
+                yield part, table, self._places(table, wanted)
+
+    def _layout(self, table: Any, places: Sequence[tuple[Any, Field]]) -> dict[str, Any]:
+        if self.format in _COLUMNAR:
+            return _columnar_layout(table, places)
+        reading = self.reading
+        layout = {
+            "encoding": table.file.encoding.removesuffix("-sig"),
+            "refuses_bad_bytes": reading.kind != "matrix",
+        }
+        if not self.is_text:
+            keys = [self.name(field.column) for _, field in places]
+            return layout | {
+                "keys": keys,
+                "known": None if reading.selection.columns else self.names,
+            }
+        shape, unused = table.layout, set(table.layout.unused) - {place for place, _ in places}
+        if shape.width == 1 and reading.settings.empty_rows == "keep":
+            message = (
+                f"{reading.option('empty_rows=keep')} cannot be applied to a single column here"
+            )
+            raise reading.error(message, 'write "" for a missing value, or give a local copy')
+        return layout | {
+            "delimiter": shape.delimiter,
+            "above": shape.above,
+            "width": shape.width,
+            "needed": shape.needed,
+            "places": [place for place, _ in places],
+            "unused": [] if reading.selection.columns else sorted(unused),
+            "empty_rows": reading.settings.empty_rows,
+            "longest_cell": limits.CELL.most,
+        }
+
+
+class _HeadPick(Pick):
+    def warn_rounded(self, index: int) -> None:
+        """The executors do, since they see every row."""
+
+
+def _check_format(file: File, uri: str) -> None:
+    reading, name = file.reading, formats.recognise(file).name
+    if name not in (*_COLUMNAR, "csv", "jsonl"):
+        raise NotForSpark(f"{reading.subject}: Spark does not read {name} files", _USE_LOCALLY)
+    if name in _COLUMNAR and formats.compression(uri):
+        raise NotForSpark(f"{reading.subject}: Spark does not read packed {name}", "unpack it")
+    is_wide = file.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if name not in _COLUMNAR and (
+        is_wide or b"\0" in "\n".encode(reading.settings.encoding or "ascii")
+    ):
+        raise reading.error("Spark cannot split UTF-16 into lines", "save it as UTF-8")
+
+
+def _column(table: Any, place: int) -> Column | None:
+    kind = table.schema.field(int(place)).type
+    return sparksql.of_arrow(kind, table.format == "parquet" and table.counts_nanoseconds(place))
+
+
+def _columnar_layout(table: Any, places: Sequence[tuple[int, Field]]) -> dict[str, Any]:
+    """Spark matches the columns of Hive's old ORC files by position, so it gets all of those."""
+    reading, columns = table.reading, []
+    for place, field in places:
+        column, name = _column(table, place), table.names[place]
+        if column is None or not column.fits(field.role) or table.names.count(name) > 1:
+            what = column.word if column else table.schema.field(place).type
+            fault = "stands twice" if table.names.count(name) > 1 else f"holds {what}"
+            message = f"column {name!r} {fault}, which Spark cannot read for a {field.role}"
+            raise reading.error(message, f"leave it out with {reading.flag('drop', name)}")
+        columns.append((place, column))
+    wanted = sorted({place for place, column in columns if column.type != "void"})
+    read = range(table.width) if table.format == "orc" else wanted
+    order = {place: n for n, place in enumerate(read)}
+    stored = ((table.names[place], _column(table, place) or Column("string")) for place in read)
+    schema = ",".join(f"{sparksql.quoted(n)} {each.stored or each.type}" for n, each in stored)
+    return {
+        "schema": schema or "`no such column` int",
+        "columns": [(order.get(place, 0), column) for place, column in columns],
+    }
+
+
+def _with_expressions(layouts: list[Any], fields: Sequence[Field]) -> list[dict[str, Any]]:
+    expressions: list[list[str]] = [[] for _ in layouts]
+    for index, (_, role) in enumerate(fields):
+        columns = [layout["columns"][index] for layout in layouts]
+        common = role == "key" and sparksql.common_type([column for _, column in columns])
+        for found, (place, column) in zip(expressions, columns, strict=True):
+            value = column.expression(place, role)
+            found.append(f"CAST({value} AS {common})" if common else value)
+    return [
+        {"schema": layout["schema"], "expressions": found or ["c0"]}
+        for layout, found in zip(layouts, expressions, strict=True)
+    ]

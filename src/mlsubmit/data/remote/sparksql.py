@@ -1,0 +1,115 @@
+"""Columns in Spark SQL's words: their types, and the expressions that the executors read."""
+
+import re
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+_WHOLE = ("tinyint", "smallint", "int", "bigint")
+_FRACTIONAL = ("float", "double", "void")
+_OF_ARROW = {
+    **dict(zip(("int8", "int16", "int32", "int64"), _WHOLE, strict=True)),
+    **dict(zip(("uint8", "uint16", "uint32"), _WHOLE[1:], strict=True)),
+    **dict.fromkeys(("string", "large_string", "string_view"), "string"),
+    **dict.fromkeys(("binary", "large_binary", "binary_view"), "binary"),
+    **dict.fromkeys(("date32[day]", "date64[ms]"), "date"),
+    **{"uint64": "decimal(20,0)", "float": "float", "double": "double"},
+    **{"bool": "boolean", "null": "void"},
+}
+_MOST_DECIMAL_DIGITS = 38
+_NANOSECONDS = (
+    "timestamp_micros(if({0} % 1000 = 0 OR {0} IS NULL, {0} div 1000, "
+    "raise_error('a timestamp has nanoseconds, which Spark cannot hold')))"
+)
+
+
+class Column(NamedTuple):
+    type: str
+    # How a file holds it, where that is not as its type, and what turns {0} into that type.
+    stored: str | None = None
+    conversion: str = "{0}"
+    # Whether its text ends in Z, as that of a local file's column would.
+    is_utc: bool = False
+
+    @property
+    def word(self) -> str:
+        """As `peek` and messages call it."""
+        if self.type in (*_WHOLE, "decimal(20,0)"):
+            return "integer"
+        if self.type in _FRACTIONAL:
+            return "double"
+        if re.match("string|char|varchar", self.type):
+            return "text"
+        return re.sub(r"^(decimal|timestamp).*", r"\1", self.type)
+
+    def fits(self, role: str) -> bool:
+        """`role` is matrix, frame or key."""
+        numbers = ("integer", "double", "decimal", "boolean")
+        texts = ("text", "date", "timestamp", "binary")
+        return role == "key" or self.word in numbers or (role == "frame" and self.word in texts)
+
+    def expression(self, place: int, role: str) -> str:
+        """For the column that Scan.java calls c`place`."""
+        value = "NULL" if self.type == "void" else self.conversion.format(f"c{place}")
+        if role == "key":
+            return "CAST(NULL AS string)" if self.type == "void" else value
+        if self.type.startswith(("decimal", "boolean")):
+            return value
+        wanted = {"integer": "bigint", "double": "double"}.get(self.word, "string")
+        value = f"CAST({value} AS {wanted})"
+        return f"concat({value}, 'Z')" if self.is_utc else value
+
+
+def of_arrow(kind: Any, counts_nanoseconds: bool = False) -> Column | None:
+    """None for a type that Spark cannot read. It takes a count of nanoseconds only as a long."""
+    from pyarrow import types
+
+    if types.is_dictionary(kind):
+        return of_arrow(kind.value_type)
+    if types.is_timestamp(kind):
+        is_instant = bool(kind.tz) or (kind.unit == "ns" and not counts_nanoseconds)
+        column = Column("timestamp" if is_instant else "timestamp_ntz", is_utc=bool(kind.tz))
+        conversion = f"CAST({_NANOSECONDS} AS {column.type})"
+        return (
+            column._replace(stored="bigint", conversion=conversion)
+            if counts_nanoseconds
+            else column
+        )
+    if types.is_decimal(kind) and kind.precision <= _MOST_DECIMAL_DIGITS:
+        return Column(f"decimal({kind.precision},{kind.scale})")
+    if types.is_nested(kind):
+        return _nested(kind)
+    name = "binary" if types.is_fixed_size_binary(kind) else _OF_ARROW.get(str(kind))
+    return Column(name) if name else None
+
+
+def _nested(kind: Any) -> Column | None:
+    from pyarrow import types
+
+    is_map = types.is_map(kind)
+    inner = (
+        [kind.key_field, kind.item_field] if is_map else [*map(kind.field, range(kind.num_fields))]
+    )
+    found = [of_arrow(field.type) for field in inner]
+    names = [each.type for each in found if each and each.type != "void"]
+    if len(names) < len(inner):
+        return None
+    if types.is_struct(kind):
+        names = [f"{quoted(field.name)}:{name}" for field, name in zip(inner, names, strict=True)]
+    outer = "map" if is_map else "struct" if types.is_struct(kind) else "array"
+    return Column(f"{outer}<{','.join(names)}>")
+
+
+def common_type(columns: Collection[Column]) -> str | None:
+    """For a key whose type differs between the parts of a table; None if it does not."""
+    found = {column.type for column in columns}
+    if len(found) == 1:
+        return None
+    if len(known := found - {"void"}) == 1:
+        return known.pop()
+    if known <= set(_WHOLE):
+        return "bigint"
+    return "double" if known <= {*_WHOLE[:-1], *_FRACTIONAL} else "string"
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"

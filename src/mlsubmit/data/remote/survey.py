@@ -1,0 +1,237 @@
+"""From a job's remote inputs to the sources that Imports.java reads, each of them once."""
+
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mlsubmit.data import described, formats, numbers, opening, picking, sidecar
+from mlsubmit.data.choices import Choices
+from mlsubmit.data.inputs import Input, reading_of
+from mlsubmit.data.reading import Reading, Watcher, joint
+from mlsubmit.data.remote.partfiles import Listing, NotForSpark, PartFiles
+from mlsubmit.data.remote.scans import Field, Query, RemoteTable
+from mlsubmit.data.remote.shadows import Ask
+from mlsubmit.data.sinks import pick_of
+from mlsubmit.data.table import DOUBLE, TEXT
+from mlsubmit.errors import MlsubmitError, SetupError
+from mlsubmit.options import limits
+from mlsubmit.options.values import in_catalog
+
+_NUMBERS = {
+    "missing": numbers.MISSING,
+    "same": numbers.SAME,
+    "rewritten": [pattern for pattern, _ in numbers.REWRITES],
+    "rewrites": [replacement.replace("\\", "$") for _, replacement in numbers.REWRITES],
+    "grouped": numbers.GROUPED,
+    "spelled": numbers.SPELLED,
+    "separators": numbers.SEPARATORS,
+}
+
+
+class Places(NamedTuple):
+    """Where the executors put each remote input, and the keys of each output of `--keep`."""
+
+    inputs: Mapping[str, str]
+    keys: Mapping[str, str]
+
+
+class Survey:
+    def __init__(
+        self,
+        inputs: Mapping[str, Input],
+        choices: Choices,
+        places: Places,
+        ask: Ask,
+        watcher: Watcher,
+    ) -> None:
+        """`inputs` has the local ones too, since `--keep` may name them."""
+        self._inputs, self._choices, self._places = inputs, choices, places
+        self._ask, self._watcher = ask, watcher
+        self._listings: dict[str, Listing] = {}
+
+    def sources(self, scratch: Path, *, driver_sees_more: bool) -> list[dict[str, Any]]:
+        """An input that is in none of them is left to the runtime.
+
+        With `driver_sees_more`, it may have connectors and credentials that this machine lacks.
+        """
+        groups: dict[object, list[Reading]] = {}
+        try:
+            for name in self._places.inputs:
+                given = self._inputs[name]
+                reading = reading_of(name, given, self._choices, scratch, self._watcher)
+                if not self._is_for_runtime(reading, driver_sees_more):
+                    key = self._identity(given.source), reading.settings, reading.wants_header
+                    groups.setdefault(key, []).append(reading)
+            found = [source for group in groups.values() if (source := self._source(group))]
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+        self._warn_of_unused_settings(found)
+        return found
+
+    def _identity(self, source: str) -> object:
+        listing = self._listings.get(source)
+        return (listing.root, *listing.files) if listing else source
+
+    def _options(self, name: str) -> list[str]:
+        return self._choices.naming(name, self._inputs)
+
+    def _is_for_runtime(self, reading: Reading, driver_sees_more: bool) -> bool:
+        """Whether the runtime reads it as it is, as it did before it could be asked to do more."""
+        given, options = self._inputs[reading.name], self._options(reading.name)
+        source = given.source
+        if reading.kind == "scalar" or reading.format not in (None, "csv"):
+            cause = (
+                'data_type="scalar"' if reading.kind == "scalar" else f'format="{reading.format}"'
+            )
+            for what in [source] if in_catalog(source) else options[:1]:
+                message = f"{what} cannot be applied, since the script reads it with {cause}"
+                raise reading.error(message, "remove that argument of read(), or the option")
+            return True
+        if in_catalog(source):
+            return False
+        try:
+            listing = self._listings.get(source) or Listing.of(source, asking(self._ask, reading))
+        except SetupError as error:
+            is_table = formats.suffix(source) in (".parquet", ".orc") or "*" in source
+            if options or is_table or not driver_sees_more:
+                raise
+            self._watcher.warn(f"{error.message}; the driver may get further, if it has a sidecar")
+            return True
+        self._listings[source] = listing
+        if listing.sidecar is None:
+            return listing.kind == "nothing" and given.read is None and not options
+        if _said(listing, reading).get("format") == "csv":
+            return not (options or self._choices.shared_csv())
+        for option in options[:1]:
+            message = f"{option} cannot be applied to data in one of the runtime's own formats"
+            raise reading.error(message, "take the columns in the script, or give a local copy")
+        return True
+
+    def _source(self, group: list[Reading]) -> dict[str, Any] | None:
+        source = self._inputs[group[0].name].source
+        listing, names = self._listings.get(source), [reading.name for reading in group]
+        is_asked_more = any(map(self._options, names))
+        # A read() that was not found may name any of the runtime's formats.
+        is_unseen = all(self._inputs[name].read is None for name in names) and not is_asked_more
+        try:
+            table = open_table(source, joint(group), self._ask, listing)
+        except MlsubmitError as error:
+            is_market = isinstance(error, NotForSpark) and " mtx " in error.message
+            if listing and (is_unseen or (is_market and not is_asked_more)):
+                return None
+            raise
+        if is_unseen and listing and table.format not in ("parquet", "orc"):
+            return None
+        said = _said(listing, group[0]) if listing and listing.sidecar is not None else {}
+        picks = []
+        for reading in group:
+            reading = opening.check_settings(table, self._choices, reading)
+            picks += self._picks(table, described.told(said, reading) if said else reading)
+        fields = sorted({field for pick in picks for field in pick["fields"]})
+        limits.REMOTE_COLUMNS.check(len(fields), group[0].subject)
+        numbered = {field: number for number, field in enumerate(fields)}
+        is_counted = said.get("rows", -1) >= 0 and not table.reading.settings.skip
+        return {
+            "origin": group[0].origin,
+            "query": None,
+            "rows": said["rows"] if is_counted else None,
+            "numbers": _NUMBERS,
+            "picks": [pick | {"fields": [numbered[f] for f in pick["fields"]]} for pick in picks],
+            **table.scan(fields),
+        }
+
+    def _picks(self, table: RemoteTable, reading: Reading) -> list[dict[str, Any]]:
+        columns, read = picking.chosen(table, reading), reading.read
+        limits.REMOTE_COLUMNS.check(len(columns), reading.subject)
+        pick = pick_of(table, columns, reading)
+        names = [table.name(column) for column in columns]
+        if pick.is_frame:
+            from mlsubmit.data.frames import runtime_names
+
+            names = list(runtime_names(table, columns, reading))
+            for index, word in enumerate(filter(None, read.get("schema", "").split(","))):
+                declared = {"string": TEXT, "double": DOUBLE}.get(sidecar.simple_type(word), 0)
+                pick.seen[index : index + 1] |= declared
+        table.check(pick)
+        fill = read.get("default") if table.is_text and not pick.is_frame else None
+        with reading.decoding("numbers", "give a number for default="):
+            fill = fill and str(float(fill)).replace("nan", "NaN").replace("inf", "Infinity")
+        own = {
+            "input": reading.name,
+            "kind": reading.kind,
+            "path": self._places.inputs[reading.name],
+            "fields": [Field(column, reading.kind) for column in columns],
+            "names": names,
+            "seen": pick.seen.tolist(),
+            "decimal": table.reading.settings.decimal or pick.decimal,
+            "na": table.reading.settings.na if table.is_text else (),
+            "fill": fill or None,
+            "gaps_as_null": self._inputs[reading.name].is_encoded and "schema" not in read,
+        }
+        keys = [
+            own
+            | {"kind": "key", "path": f"{folder}/{number:04}-{n:05}", "seen": [0]}
+            | {"fields": [Field(column, "key")], "names": [table.name(column)]}
+            for output, folder in self._places.keys.items()
+            for number, key in enumerate(self._choices.keys(output, self._inputs))
+            if key.input == reading.name
+            for n, column in enumerate(picking.find(table, [key.column], reading))
+        ]
+        return [own, *keys]
+
+    def _warn_of_unused_settings(self, sources: Sequence[Mapping[str, Any]]) -> None:
+        taken = {"csv": None, "jsonl": {"columns", "encoding"}}
+        formats_of = {pick["input"]: each["format"] for each in sources for pick in each["picks"]}
+        for name in self._places.inputs:
+            used = taken.get(formats_of[name], {"columns"}) if name in formats_of else set()
+            for key in sorted(self._choices.shared_csv().keys() - used) if used is not None else ():
+                is_taken = name in formats_of and "csv" in formats_of.values()
+                if not is_taken:
+                    self._watcher.warn(f"--csv {key} is not applied to input {name}")
+
+
+def asking(ask: Ask, reading: Reading) -> Ask:
+    """The same, with the input named in its errors."""
+
+    def named(question: Mapping[str, Any]) -> Any:
+        try:
+            return ask(question)
+        except MlsubmitError as error:
+            error.message = f"{reading.subject}: {error.message}"
+            error.args = error.message, error.hint
+            raise
+
+    return named
+
+
+def open_table(
+    source: str, reading: Reading, ask: Ask, listing: Listing | None = None
+) -> RemoteTable:
+    ask = asking(ask, reading)
+    if in_catalog(source):
+        return Query(source, reading, ask)
+    listing = listing or Listing.of(source, ask)
+    if listing.sidecar is not None:
+        said = _said(listing, reading)
+        if said.get("format") != "csv":
+            shape = f"{said.get('rows', '?')} x {said.get('cols', '?')} {said.get('data_type', '')}"
+            raise reading.error(f"it is a {shape} that only the runtime reads", "give it to --in")
+        return PartFiles(listing, described.told(said, reading), ask, has_one_header=True)
+    if reading.format and "header" not in reading.read and listing.kind != "file":
+        reading = replace(reading, read={**reading.read, "header": "FALSE"})
+    return PartFiles(listing, reading, ask)
+
+
+def _said(listing: Listing, reading: Reading) -> sidecar.Sidecar:
+    """A sidecar that Spark wrote as a folder comes empty, and is left to the runtime."""
+    if not listing.sidecar:
+        return {}
+    name = re.sub(r"\W*$", "", reading.origin).rpartition("/")[2][:100] or "data"
+    reading.scratch.mkdir(exist_ok=True)
+    sidecar.path_of(reading.scratch / name).write_bytes(listing.sidecar)
+    said = described.load(reading.scratch / name, reading)
+    is_plain = len(str(said.get("sep", ","))) == 1 and said.get("data_type") != "scalar"
+    return said | {"format": str(said.get("format")).lower() if is_plain else None}

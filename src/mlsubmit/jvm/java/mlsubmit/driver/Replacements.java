@@ -1,0 +1,171 @@
+package mlsubmit.driver;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+
+/**
+ * The outputs that go to a table, or to a URI whose suffix names a format. Each is made as a draft
+ * beside its target. Only when all are whole do they take their places, by renaming.
+ */
+final class Replacements {
+    private static final String CONVERT = "value = read($from)\nwrite(value, $to, format=$format)\n";
+
+    private final Request[] exports;
+    private final Engine engine;
+    private final Frames frames;
+    /** For each export, the file or table that is to take the target's place. */
+    private final String[] ready;
+    /** The renames so far, as the export, the old name and the new one. */
+    private final List<Object> renamed = new ArrayList<Object>();
+    private boolean mayDiscard = true;
+
+    Replacements(Request[] exports, Engine engine, Frames frames) {
+        this.exports = exports;
+        this.engine = engine;
+        this.frames = frames;
+        ready = new String[exports.length];
+    }
+
+    /** Before the script, so that no work is lost to a target that cannot be written. */
+    void check() throws Throwable {
+        for (Request export : exports) {
+            if (isTable(export)) {
+                Members.CHECK_TABLE.call(null, export, Boolean.valueOf(Driver.isRemote));
+                continue;
+            }
+            checkFolder(export);
+            Path draft = new Path(export.text("draft"));
+            if (!files(export).mkdirs(draft)) throw new IOException("cannot make the folder " + draft);
+            // SIGTERM ends the JVM without coming by here again.
+            draft.getFileSystem(GuardRemote.unguarded).deleteOnExit(draft);
+        }
+    }
+
+    void prepare() throws Throwable {
+        for (int i = 0; i < exports.length; i++) {
+            Request export = exports[i];
+            String written = export.text("written");
+            requireWritten(export.text("name"), new Path(written));
+            Sidecar sidecar = Sidecar.of(new Path(written), engine.hadoop);
+            boolean isScalar = sidecar.text("data_type").equals("scalar");
+            String format = export.text("format");
+            if (export.is("takes_own_format") && (sidecar.hasFormat(format) || isScalar && !format.equals("jsonl"))) {
+                ready[i] = written;
+                continue;
+            }
+            ready[i] = isTable(export) ? table(export, "_new") : export.text("draft") + "/new";
+            if (!export.is("by_executors")) {
+                convert(written, ready[i], format);
+                continue;
+            }
+            if (!isScalar && !sidecar.text("format").equals("binary")) written = convert(written, written + ".binary", "binary");
+            Members.EXPORT.call(null, export, written, ready[i], frames);
+        }
+    }
+
+    /** If one cannot take its place, the others get their old content back. */
+    void commit(String[] localOutputs) throws Throwable {
+        for (int i = 0; exports.length > 0 && i < localOutputs.length; i++) requireWritten(new Path(localOutputs[i]).getName(), new Path(localOutputs[i]));
+        try {
+            for (int i = 0; i < exports.length; i++) replace(exports[i], ready[i]);
+        } catch (Throwable failure) {
+            mayDiscard = false;
+            for (int i = renamed.size() - 1; i >= 0; i--) {
+                Object[] step = (Object[]) renamed.get(i);
+                rename((Request) step[0], (String) step[2], (String) step[1]);
+            }
+            mayDiscard = true;
+            throw failure;
+        }
+    }
+
+    /** Removes the drafts, and with them what was replaced. */
+    void discard() {
+        for (int i = 0; i < exports.length; i++) {
+            Request export = exports[i];
+            if (!mayDiscard) frames.send("warning", "what was at " + export.text("target") + " may now be under " + export.text("draft"));
+            try {
+                if (!isTable(export)) {
+                    Path draft = new Path(export.text("draft"));
+                    draft.getFileSystem(GuardRemote.unguarded).cancelDeleteOnExit(draft);
+                    if (mayDiscard) files(export).delete(draft, true);
+                } else if (mayDiscard && ready[i] != null) {
+                    Members.RUN_SQL.call(null, "DROP TABLE IF EXISTS " + ready[i]);
+                    Members.RUN_SQL.call(null, "DROP TABLE IF EXISTS " + table(export, "_old"));
+                }
+            } catch (Throwable e) {
+                e.printStackTrace();
+            }
+        }
+    }
+
+    private void replace(Request export, String draft) throws Throwable {
+        if (isTable(export)) {
+            String target = String.join(".", export.texts("table"));
+            if (export.is("overwrite") && Members.HAS_TABLE.call(null, target).equals(Boolean.TRUE)) step(export, target, table(export, "_old"));
+            step(export, draft, target);
+            return;
+        }
+        checkFolder(export);
+        String target = new Path(export.text("target")).toString();
+        FileSystem files = files(export);
+        // From here on the folder holds what must outlive a kill.
+        new Path(draft).getFileSystem(GuardRemote.unguarded).cancelDeleteOnExit(new Path(export.text("draft")));
+        for (String suffix : new String[] {"", ".mtd"}) {
+            if (files.exists(new Path(target + suffix))) step(export, target + suffix, export.text("draft") + "/old" + suffix);
+            if (suffix.isEmpty() || files.exists(new Path(draft + suffix))) step(export, draft + suffix, target + suffix);
+        }
+    }
+
+    private void step(Request export, String from, String to) throws Throwable {
+        rename(export, from, to);
+        renamed.add(new Object[] {export, from, to});
+    }
+
+    private void rename(Request export, String from, String to) throws Throwable {
+        if (isTable(export)) Members.RUN_SQL.call(null, "ALTER TABLE " + from + " RENAME TO " + to);
+        else if (!files(export).rename(new Path(from), new Path(to))) throw new IOException("could not rename " + from + " to " + to);
+    }
+
+    private void checkFolder(Request export) throws IOException, Refusal {
+        String foreign = export.is("overwrite") ? null : WriteGuard.foreignEntry(files(export), new Path(export.text("target")));
+        if (foreign == null) return;
+        throw new Refusal(2, "output " + export.text("name") + " would replace the folder " + export.text("target") + ", which holds " + foreign,
+            "choose another path, or allow it with --overwrite");
+    }
+
+    private void requireWritten(String name, Path path) throws IOException, Refusal {
+        if (!path.getFileSystem(engine.hadoop).exists(path)) {
+            throw new Refusal(1, "the script ended without writing $" + name, "it needs a write(..., $" + name + ")");
+        }
+        if (PartFiles.of(path, engine.hadoop).length == 0 && Sidecar.of(path, engine.hadoop).number("rows", 0L) > 0) throw PartFiles.unshared(path);
+    }
+
+    private String convert(String from, String to, String format) throws Throwable {
+        HashMap<String, String> names = new HashMap<String, String>();
+        names.put("from", "\"" + from + "\"");
+        names.put("to", "\"" + to + "\"");
+        names.put("format", "\"" + format + "\"");
+        engine.executeOwn(CONVERT, names, false);
+        return to;
+    }
+
+    private FileSystem files(Request export) throws IOException {
+        return new Path(export.text("target")).getFileSystem(engine.hadoop);
+    }
+
+    private static boolean isTable(Request export) {
+        return export.text("format").equals("table");
+    }
+
+    /** The name of a draft, in the target's database. */
+    private static String table(Request export, String suffix) {
+        String[] name = export.texts("table");
+        name[name.length - 1] = export.text("draft").replace('-', '_') + suffix;
+        return String.join(".", name);
+    }
+}

@@ -1,0 +1,66 @@
+package mlsubmit.tables;
+
+import org.apache.spark.sql.catalyst.InternalRow;
+
+/**
+ * The current row of one split, seen as the source's fields. The first of them are in the file,
+ * and the others in the names of its folders.
+ */
+abstract class Cells {
+    /** The kinds of a cell, as in table.py. */
+    static final int INTEGER = 1, DOUBLE = 2, BOOLEAN = 4, WORD = 8, TEXT = 16, GAP = 32;
+    /** Added to a kind: as a number it would lose something; and it has lost digits. */
+    static final int CODE = 64, ROUNDED = 128;
+    static final long EXACT_INTEGERS = 1L << 53;
+
+    /** Of the cell last looked at. The text is null for a gap, and may be for an exact number. */
+    double number;
+    String text;
+    /** How many of Spark's rows this split has given so far. */
+    long line;
+    /** For the key last looked at: its kind if it is text for want of a type, or else 0. */
+    int keyKind;
+
+    private int inFile;
+    private String[] constants;
+    private int[] constantKinds;
+
+    final void setConstants(int fieldsInFile, String[] values, int[] kinds) {
+        inFile = fieldsInFile;
+        constants = values;
+        constantKinds = kinds;
+    }
+
+    /** Takes Spark's next row, and says whether that completes a row of data. */
+    abstract boolean take(InternalRow row) throws Fault;
+
+    /** Call at the end of the split. */
+    void finish(Split split) throws Fault {
+    }
+
+    /** `numbers` is null where only the text is wanted. */
+    final int look(int field, Numbers numbers) throws Fault {
+        if (field < inFile) return lookInFile(field, numbers);
+        int kind = constantKinds[field - inFile];
+        text = constants[field - inFile];
+        number = text == null || numbers == null || kind == TEXT ? Double.NaN : Double.parseDouble(text);
+        return text == null ? GAP : kind;
+    }
+
+    final Object key(int field) throws Fault {
+        if (field < inFile) return keyInFile(field);
+        keyKind = look(field, null);
+        return text;
+    }
+
+    abstract int lookInFile(int field, Numbers numbers) throws Fault;
+
+    abstract Object keyInFile(int field) throws Fault;
+
+    final int ofWhole(long whole) {
+        number = (double) whole;
+        if (whole < EXACT_INTEGERS && whole > -EXACT_INTEGERS) return INTEGER;
+        text = Long.toString(whole);
+        return INTEGER | CODE | ROUNDED;
+    }
+}

@@ -1,0 +1,72 @@
+package mlsubmit.tables;
+
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.databind.DeserializationFeature;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.Iterator;
+import java.util.Set;
+import mlsubmit.driver.Request;
+
+/** A row of JSON Lines. Spark's own source would drop a late key, and read text as a null number. */
+@SuppressWarnings("deprecation")
+final class JsonCells extends LineCells {
+    private static final String HINT = "give one object on each line, and each key values of one type";
+    private static final ObjectMapper JSON = new ObjectMapper()
+        .configure(JsonParser.Feature.ALLOW_NON_NUMERIC_NUMBERS, true)
+        .configure(DeserializationFeature.FAIL_ON_TRAILING_TOKENS, true);
+
+    private final String[] keys;
+    /** Null if the user has chosen the columns, and so wants no others. */
+    private final Set<String> known;
+    private JsonNode row;
+
+    JsonCells(Request layout, boolean isAtTop) {
+        super(layout, isAtTop);
+        keys = layout.texts("keys");
+        known = layout.text("known") == null ? null : new HashSet<String>(Arrays.asList(layout.texts("known")));
+    }
+
+    boolean takeLine(String content) throws Fault {
+        if (content.trim().isEmpty()) return false;
+        try {
+            row = JSON.readTree(content);
+        } catch (IOException e) {
+            throw new Fault("cannot be read as JSON Lines: " + e.getMessage().split("[\n(]")[0].trim(), HINT);
+        }
+        if (!row.isObject()) throw new Fault("cannot be read as JSON Lines: this is no object", HINT);
+        for (Iterator<?> names = row.fieldNames(); known != null && names.hasNext();) {
+            String name = (String) names.next();
+            if (!known.contains(name)) {
+                throw new Fault("the key " + Fault.shown(name) + " is not in the first lines, from which the columns are taken",
+                    "choose the columns with --columns $=LIST, or give the first line every key");
+            }
+        }
+        return true;
+    }
+
+    int lookInFile(int field, Numbers numbers) throws Fault {
+        JsonNode value = row.get(keys[field]);
+        text = null;
+        number = Double.NaN;
+        if (value == null || value.isNull()) return GAP;
+        if (value.isContainerNode()) throw new Fault("the key " + Fault.shown(keys[field]) + " holds a list or an object", "leave it out with --drop");
+        if (value.isTextual()) {
+            text = value.textValue();
+            return TEXT;
+        }
+        if (value.isIntegralNumber() && value.canConvertToLong()) return ofWhole(value.longValue());
+        number = value.asDouble();
+        return value.isBoolean() ? BOOLEAN : number == number ? DOUBLE : GAP;
+    }
+
+    Object keyInFile(int field) throws Fault {
+        JsonNode value = row.get(keys[field]);
+        boolean isNested = value != null && value.isContainerNode();
+        keyKind = isNested ? TEXT : lookInFile(field, null);
+        return isNested ? value.toString() : keyKind == GAP ? null : value.asText();
+    }
+}
