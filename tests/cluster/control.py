@@ -9,7 +9,7 @@ from importlib import import_module
 
 from tests.cluster.daemons import ClusterError, Daemons, state_root
 
-KINDS = ("standalone", "yarn", "kubernetes")
+KINDS = ("standalone", "yarn", "kubernetes", "s3")
 
 
 def _start_parser() -> argparse.ArgumentParser:

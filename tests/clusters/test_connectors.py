@@ -9,6 +9,7 @@ from mlsubmit.api.submission import Submission
 from mlsubmit.backends.base import Owner
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.installation import find_installation
+from mlsubmit.host.workspace import Workspace
 from mlsubmit.jvm.build import compiled_jar
 from mlsubmit.options.layers import keyword_layer
 from tests.support import write
@@ -32,7 +33,11 @@ def test_the_jobs_jars_reach_the_staging_folder(workdir):
     jar = shutil.move(built.path, workdir / "bucket.jar")
     options = {"script": "demo", "master": "spark://127.0.0.1:7077", "conf": conf, "jars": [jar]}
     plan, backend = Submission.of(keyword_layer(options, workdir))
-    with closing(backend.application(plan, Owner(None, Cancel(), print))) as application:
+    workspace = Workspace(workdir / "temp")
+    with (
+        closing(workspace),
+        closing(backend.application(plan, Owner(workspace, Cancel(), print))) as application,
+    ):
         folder = application.ask("privateFolder", path=application.handle.user_folder)
         assert folder.startswith("bucket:")
     assert len(list(workdir.glob("*/.mlsubmit"))) == 1

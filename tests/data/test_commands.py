@@ -57,7 +57,6 @@ def test_peek_reads_only_the_start(monkeypatch):
         ("x.csv", {"columns": ["a", "bb"]}, "did you mean b"),
         ("x.csv", {"csv": {"heder": "no"}}, "did you mean header"),
         ("absent.csv", {}, "No such file"),
-        ("hdfs:///x.csv", {}, "not on this machine"),
     ],
 )
 def test_peek_refuses_what_a_job_would(source, options, message):
@@ -83,16 +82,10 @@ def test_peek_at_a_pipe_with_no_java():
         ({"columns": {"X": "a"}, "csv": {"X.columns": "b"}}, "the same setting"),
         ({"keep": {"Y": "X.a"}, "outputs": {"Y": "y.npy"}}, "only numbers"),
         ({"keep": {"Y": "X.a"}, "outputs": {"Y": "hdfs:///y"}}, "the runtime itself writes"),
-        *(
-            ({"inputs": {"X": "hdfs:///x.csv"}, option: given}, f"--{option} .* cannot be applied")
-            for option, given in {
-                "columns": {"X": "1-3"},
-                "drop": {"X": "1"},
-                "keep": {"Y": "X.1"},
-                "sheet": {"X": "1"},
-                "csv": {"X.columns": "1-3"},
-            }.items()
-        ),
+        ({"outputs": {"Y": "hdfs:///y.xlsx"}}, r"\.xlsx files are not written to a URI"),
+        ({"outputs": {"Y": "hdfs:///y.parquet.gz"}}, "Spark does not write such a file"),
+        ({"inputs": {"X": "table:a b"}}, "names no table"),
+        ({"outputs": {"Y": "sql:select 1"}}, "names no table"),
     ],
 )
 def test_a_dry_run_refuses_what_cannot_be_honoured(options, message):

@@ -24,12 +24,10 @@ def described(folder, content, **fields):
     return path
 
 
-def test_remote_uris_pass_through(tmp_path):
-    given, warnings = {"X": inputs.Input("hdfs://namenode/x.csv", {})}, []
-    choices = Choices({"header": "yes"})
-    bound = inputs.stage(given, tmp_path, tmp_path, choices, READER, watcher(warnings.append))
+def test_a_remote_input_is_not_staged(tmp_path):
+    given = {"X": inputs.Input("hdfs://namenode/x.csv", {})}
+    bound = inputs.stage(given, tmp_path, tmp_path, Choices(), READER, watcher())
     assert (bound, list(tmp_path.iterdir())) == ({"X": "hdfs://namenode/x.csv"}, [])
-    assert "--csv header has no effect" in warnings[0]
 
 
 def test_a_missing_file(tmp_path):

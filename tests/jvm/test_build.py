@@ -6,9 +6,9 @@ import time
 import zipfile
 
 import pytest
-from mlsubmit.advice.hadoop import open_log
 
 from mlsubmit import SetupError
+from mlsubmit.api.connection import connect
 from mlsubmit.host import artifacts
 from mlsubmit.host.installation import find_installation
 from mlsubmit.jvm import build
@@ -32,7 +32,7 @@ def test_javac_has_no_warning(workdir):
     driver = build.driver_jar(installation)
     sources = driver.copy_sources(workdir)
     if not runtime.is_systemml:
-        sources += [*build.SOURCES.glob("agent/*.java"), *build.SOURCES.glob("logs/*.java")]
+        sources += build.SOURCES.glob("agent/*.java")
     class_path = os.pathsep.join(driver.class_path())
     # The manifests in Spark's and the runtime's JARs name files that are not there.
     lint = ["-Xlint:all,-path", "-Werror", "-proc:none"]
@@ -81,5 +81,5 @@ def test_a_damaged_driver_is_rebuilt_and_the_sites_collector_is_kept(workdir, mo
     done = cli("-f", write("s.dml", "print(1)"), "--launcher", "spark-submit")
     assert (done.returncode, done.stdout) == (0, "1\n"), done.stderr
     assert jar.path.read_bytes() == whole
-    with open_log(str(write(workdir / "events", "{}")), None, {}, list) as log:
-        assert log.read() == b"{}\n"
+    with connect([]) as ask:  # an agent's JVM starts with that collector too
+        assert ask({"ask": "ready"})

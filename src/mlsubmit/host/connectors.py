@@ -53,6 +53,9 @@ def explain(causes: Sequence[str]) -> MlsubmitError:
     if packed := _last(causes, "IOException: cannot unpack"):
         hint = "check that it is whole; Spark unpacks .gz and .bz2 wherever it runs"
         return UsageError(f"{packed}: {_last(causes, '')}", hint)
+    if _last(causes, "Incomplete HDFS URI"):
+        hint = "set HADOOP_CONF_DIR to the cluster's configuration, or write hdfs://HOST:PORT/"
+        return SetupError("no name node is known for hdfs:///", hint)
     if absent := _last(causes, "FileNotFoundException"):
         return UsageError(absent, "check the path")
     error = SetupError(_last(causes, ""), "check the URI, the store's endpoint and HADOOP_CONF_DIR")

@@ -152,7 +152,7 @@ def as_json(value: Mapping[str, Any]) -> bytes:
 
 def _schemes(request: DriverRequest) -> list[str]:
     """Of all that looks like a URI, for the write guard."""
-    texts = (each.text for each in (*request.files, *request.arguments.values()))
+    texts = [file.text for file in request.files] + [a.text for a in request.arguments.values()]
     found = (re.findall(r"\b([a-z][a-z0-9+-]{1,20}):/", text) for text in texts if ":/" in text)
     return sorted({scheme for schemes in found for scheme in schemes})
 

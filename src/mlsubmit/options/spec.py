@@ -84,10 +84,12 @@ class JobSpec(NamedTuple):
         help="Values of $1, $2 and so on.")] = ()
     inputs: Annotated[Mapping[str, object], Option(
         kinds.Pairs(kinds.Source(), kinds.PARAMETER_NAME, _NAMES), "NAME=PATH...", short="--in",
-        help="Bind $NAME to a file, folder, glob, URI, table:NAME, sql:QUERY or - for stdin.")] = _EMPTY
+        help="Bind $NAME to a file, folder, glob, URI, table:NAME, sql:QUERY or - for stdin.",
+    )] = _EMPTY
     outputs: Annotated[Mapping[str, str | None], Option(
         kinds.Outputs(_NAMES), "NAME=PATH...", short="--out",
-        help="Save $NAME to a file or URI in its suffix's format, table:NAME or - for stdout.")] = _EMPTY
+        help="Save $NAME to a file or URI in its suffix's format, table:NAME or - for stdout.",
+    )] = _EMPTY
     columns: Annotated[Mapping[str, str], Option(
         kinds.ColumnsByName(_NAMES, "X=age,income"), "NAME=LIST...",
         help="Read only these columns of an input: names, numbers or ranges.")] = _EMPTY
@@ -104,7 +106,8 @@ class JobSpec(NamedTuple):
         _SETTINGS, "[NAME.]KEY=V...",
         help="Settle how CSV inputs are read, as in header=yes or X.decimal=,")] = _EMPTY
     overwrite: Annotated[bool, Option(
-        _SWITCH, "", "Let an output replace a table, and write() a folder, symlink or device.")] = False
+        _SWITCH, "",
+        help="Let an output replace a table, and write() a folder, symlink or device.")] = False
 
     master: Annotated[str | None, Option(
         _TEXT, "URL", spark_key="spark.master",

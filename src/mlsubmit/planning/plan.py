@@ -204,7 +204,7 @@ def _resolved(value: Any, resolve: Resolver) -> Any:
 
 
 def staged_path(name: str) -> str:
-    """Of an input. The name is fixed, since Hadoop reads meaning into _, ., [, the comma and more."""
+    """Of an input. The name is fixed, since Hadoop reads meaning into _, ., [ and the comma."""
     return f"{placeholder(ROOT)}/{INPUTS}/{name}/data"
 
 

@@ -26,7 +26,7 @@ def recorded_options(record: Record, new_id: str) -> dict[str, Any]:
                     pairs[key] = expand(template, {}, {})
                 except UsageError:
                     continue
-    return options
+    return dict(options)
 
 
 def recorded_layer(folder: JobFolder, record: Record, new_id: str, warnings: list[str]) -> Layer:

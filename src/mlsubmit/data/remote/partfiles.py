@@ -63,7 +63,7 @@ class PartFiles(Parts, RemoteTable):
     def __init__(
         self, listing: Listing, reading: Reading, ask: Ask, *, has_one_header: bool = False
     ) -> None:
-        """With `has_one_header` only the first part can have one, as when the runtime wrote them."""
+        """With `has_one_header` only the first part can have one, as the runtime writes them."""
         found = listing.parts(reading)
         sizes = {p.location: listing.files[p.location.removeprefix(listing.root)] for p in found}
         self._shadows, self._largest = Shadows(sizes, reading, ask), max(sizes.values())

@@ -1,5 +1,6 @@
 package mlsubmit.tables;
 
+import com.univocity.parsers.csv.CsvFormat;
 import com.univocity.parsers.csv.CsvParser;
 import com.univocity.parsers.csv.CsvParserSettings;
 import java.util.Arrays;
@@ -45,8 +46,10 @@ final class CsvCells extends LineCells {
         unused = layout.integers("unused");
         emptyRows = layout.text("empty_rows");
         CsvParserSettings settings = new CsvParserSettings();
-        settings.getFormat().setDelimiter(delimiter);
-        settings.getFormat().setLineSeparator("\n");
+        CsvFormat format = new CsvFormat();
+        format.setDelimiter(delimiter);
+        format.setLineSeparator("\n");
+        settings.setFormat(format);
         settings.setCommentProcessingEnabled(false);
         settings.setEmptyValue("");
         settings.setMaxCharsPerColumn(-1);

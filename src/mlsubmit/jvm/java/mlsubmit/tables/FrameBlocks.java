@@ -8,8 +8,11 @@ import org.apache.hadoop.io.LongWritable;
 import org.apache.spark.api.java.function.PairFlatMapFunction;
 import org.apache.sysds.runtime.frame.data.FrameBlock;
 import org.apache.sysds.runtime.frame.data.columns.Array;
-import org.apache.sysds.runtime.frame.data.columns.ArrayFactory;
+import org.apache.sysds.runtime.frame.data.columns.BooleanArray;
+import org.apache.sysds.runtime.frame.data.columns.DoubleArray;
+import org.apache.sysds.runtime.frame.data.columns.LongArray;
 import org.apache.sysds.runtime.frame.data.columns.OptionalArray;
+import org.apache.sysds.runtime.frame.data.columns.StringArray;
 import scala.Tuple2;
 
 /** Makes a block of a frame from each chunk. Those may have any number of rows. */
@@ -57,7 +60,7 @@ final class FrameBlocks implements PairFlatMapFunction {
             String text = (String) chunk.objects[pick][at];
             texts[row] = text != null ? FrameText.forRuntime(text) : spelled(chunk.numbers[pick][at], seen[column]);
         }
-        return ArrayFactory.create(texts);
+        return new StringArray(texts);
     }
 
     private static String spelled(double number, int kinds) {
@@ -79,10 +82,10 @@ final class FrameBlocks implements PairFlatMapFunction {
             flags[row] = number != 0;
         }
         Array values;
-        if (types[column].equals("DOUBLE")) values = ArrayFactory.create(doubles);
-        else if (types[column].equals("INT")) values = ArrayFactory.create(wholes);
-        else values = ArrayFactory.create(flags);
+        if (types[column].equals("DOUBLE")) values = new DoubleArray(doubles);
+        else if (types[column].equals("INT")) values = new LongArray(wholes);
+        else values = new BooleanArray(flags);
         if (!hasNullGaps || (seen[column] & Cells.GAP) == 0) return values;
-        return new OptionalArray(values, ArrayFactory.create(known));
+        return new OptionalArray(values, new BooleanArray(known));
     }
 }

@@ -1,0 +1,34 @@
+"""Settings of a site that must not change what a job reads or writes."""
+
+import gzip
+import json
+
+import pytest
+
+from mlsubmit import plan, submit
+from mlsubmit.host.installation import find_installation
+from tests.support import write
+
+pytestmark = pytest.mark.usefixtures("workdir")
+DOUBLE = "X = read($X)\nY = 2 * X\nwrite(Y, $Y)"
+
+
+@pytest.mark.jvm
+def test_a_site_that_compresses_its_outputs(workdir):
+    (workdir / "x").mkdir()
+    for number, rows in enumerate((b"1,2\n", b"3,4\n")):
+        (workdir / f"x/part-0000{number}.gz").write_bytes(gzip.compress(rows))
+    write("x.mtd", json.dumps({"data_type": "matrix", "format": "csv", "rows": 2, "cols": 2}))
+    conf = {"spark.hadoop.mapreduce.output.fileoutputformat.compress": "true"}
+    job = submit(write("s.dml", DOUBLE), inputs={"X": "x"}, outputs=["Y"], exec="spark", conf=conf)
+    assert job.outputs["Y"].tolist() == [[2, 4], [6, 8]]
+
+
+def test_a_cluster_master_takes_the_spark_on_the_path(workdir, monkeypatch):
+    embedded, home = find_installation(None, None).spark.home, workdir / "site-spark"
+    write(home / "bin/spark-submit", "").chmod(0o755)
+    (home / "jars").symlink_to(embedded / "jars")
+    monkeypatch.delenv("SPARK_HOME", raising=False)
+    monkeypatch.setenv("PATH", f"{home}/bin", prepend=":")
+    assert plan("demo", master="spark://host:7077").argv[0] == f"{home}/bin/spark-submit"
+    assert str(home) not in " ".join(plan("demo").argv)
