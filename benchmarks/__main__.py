@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-TOPICS = ("speed", "records", "soak", "data", "clusters", "tuning", "advice")
+TOPICS = ("speed", "records", "soak", "data", "clusters", "remote", "models", "tuning", "advice")
 
 topic, *words = sys.argv[1:] or ["speed"]
 if topic not in TOPICS:

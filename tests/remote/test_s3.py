@@ -65,6 +65,7 @@ def test_keys_reach_the_script_and_are_shown_nowhere(bucket, monkeypatch):
         assert process.stdout.readline() == "3.0\n"
         assert not processes_naming(s3.SECRET_KEY) and not processes_naming(s3.ACCESS_KEY)
         Path("gate").write_text("1\n")
+        assert process.stdout.read() == "1\n"
     assert process.returncode == 0
     folder = Path(cli_json("status", "last")["log"]).parent
     for file in (Path("err"), *filter(Path.is_file, folder.iterdir())):

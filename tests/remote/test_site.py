@@ -16,12 +16,12 @@ DOUBLE = "X = read($X)\nY = 2 * X\nwrite(Y, $Y)"
 @pytest.mark.jvm
 def test_a_site_that_compresses_its_outputs(workdir):
     (workdir / "x").mkdir()
-    for number, rows in enumerate((b"1,2\n", b"3,4\n")):
-        (workdir / f"x/part-0000{number}.gz").write_bytes(gzip.compress(rows))
-    write("x.mtd", json.dumps({"data_type": "matrix", "format": "csv", "rows": 2, "cols": 2}))
+    for n in range(9):
+        (workdir / f"x/part-0000{n}.gz").write_bytes(gzip.compress(b"%d,1\n" % n))
+    write("x.mtd", json.dumps({"data_type": "matrix", "format": "csv", "rows": 9, "cols": 2}))
     conf = {"spark.hadoop.mapreduce.output.fileoutputformat.compress": "true"}
     job = submit(write("s.dml", DOUBLE), inputs={"X": "x"}, outputs=["Y"], exec="spark", conf=conf)
-    assert job.outputs["Y"].tolist() == [[2, 4], [6, 8]]
+    assert job.outputs["Y"].tolist() == [[2 * n, 2] for n in range(9)]
 
 
 def test_a_cluster_master_takes_the_spark_on_the_path(workdir, monkeypatch):

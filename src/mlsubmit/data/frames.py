@@ -28,9 +28,8 @@ class FrameSink(Sink):
         self._breaks = 0
         encoding = self.table.encoding
         self._encoding = encoding and [encoding[column] for column in self.columns]
-        declared = self.reading.read.get("schema", "").lower().split(",")
-        for index, name in enumerate(declared[: len(self.columns)]):
-            self.pick.seen[index] |= TEXT * (name.strip() == "string")
+        for index, name in enumerate(self.reading.declared_types(len(self.columns))):
+            self.pick.seen[index] |= TEXT * (name.strip().lower() == "string")
 
     def add(self, batch: Batch) -> None:
         cells = batch.cells(self.pick)

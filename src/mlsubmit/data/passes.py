@@ -45,7 +45,8 @@ def _form(table: Table, wanted: Wanted, reader: Reader) -> Form:
     reading = wanted.reading
     read, is_frame = reading.read, reading.kind == "frame"
     header, separator = reading.wants_header, read.get("sep") or ","
-    name = reading.format or ("csv" if _OF_CSV & read.keys() else "binary")
+    needs_csv = _OF_CSV & read.keys() - ({"schema"} if read.get("schema") == "*" else set())
+    name = reading.format or ("csv" if needs_csv else "binary")
     is_computed = "" in (read.get("header"), read.get("sep"))
     layout = getattr(table, "layout", None)
     if layout and (is_computed or wanted.given.read is None):

@@ -77,6 +77,11 @@ class Reading:
     def wants_header(self) -> bool | None:
         return {"true": True, "false": False}.get(self.read.get("header", "").lower())
 
+    def declared_types(self, width: int) -> list[str]:
+        """Of a frame's first columns. In the script's schema=, * makes all of them text."""
+        schema = self.read.get("schema", "")
+        return ["string"] * width if schema == "*" else [*filter(None, schema.split(","))][:width]
+
     @property
     def subject(self) -> str:
         return f"input {self.name} ({self.origin})" if self.name else self.origin

@@ -51,11 +51,14 @@ def entries(runtime: Runtime) -> list[Entry]:
     unpacked = {entry.relative for entry in in_home}
     names = (name.removeprefix("scripts/") for name in runtime.scripts)
     in_jar = [Entry(name, "runtime JAR", runtime.jar) for name in names if name not in unpacked]
-    # In a clone the folder is at the top; a wheel carries it inside the package.
-    ours = folders.PACKAGE / "scripts"
-    if not ours.is_dir():
-        ours = folders.PACKAGE.parents[1] / "scripts"
-    return [*_in_folder(ours, "mlsubmit"), *in_home, *in_jar]
+    ours = [Entry(path.name, "mlsubmit", path) for path in sorted(own_folder().glob("*.dml"))]
+    return [*ours, *in_home, *in_jar]
+
+
+def own_folder() -> Path:
+    """In a clone it is at the top; a wheel carries it inside the package."""
+    inside = folders.PACKAGE / "scripts"
+    return inside if inside.is_dir() else folders.PACKAGE.parents[1] / "scripts"
 
 
 def look_up(name: str, runtime: Runtime, cwd: Path) -> Entry:

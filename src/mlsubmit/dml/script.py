@@ -59,7 +59,8 @@ def load_script(location: str, runtime: Runtime, cwd: Path) -> Script:
             f"{location} is PyDML, which {runtime.product} {runtime.version} does not have",
             "port it to DML, or set SYSTEMML_HOME to run it on SystemML",
         )
-    loader = _Loader([folder, cwd, cwd / "scripts", runtime.home / "scripts"])
+    # The last is for a copy of one of our scripts.
+    loader = _Loader([folder, cwd, cwd / "scripts", runtime.home / "scripts", catalog.own_folder()])
     return Script(location, content, loader.load(location, content, folder))
 
 

@@ -152,9 +152,9 @@ class Survey:
             from mlsubmit.data.frames import runtime_names
 
             names = list(runtime_names(table, columns, reading))
-            for index, word in enumerate(filter(None, read.get("schema", "").split(","))):
+            for index, word in enumerate(reading.declared_types(len(columns))):
                 declared = {"string": TEXT, "double": DOUBLE}.get(sidecar.simple_type(word), 0)
-                pick.seen[index : index + 1] |= declared
+                pick.seen[index] |= declared
         table.check(pick)
         fill = read.get("default") if table.is_text and not pick.is_frame else None
         with reading.decoding("numbers", "give a number for default="):

@@ -47,7 +47,13 @@ final class EventLogs {
             reader = Class.forName("org.apache.spark.scheduler.EventLoggingListener");
         }
         if (open != null) open.close();
-        open = (InputStream) reader.getMethod("openEventLog", Path.class, FileSystem.class).invoke(null, path, files);
+        // Spark takes any suffix for the name of a codec.
+        if (path.getName().matches(".*[.](lz4|lzf|snappy|zstd)([.]inprogress|[.]compact)?")) {
+            open = (InputStream) reader.getMethod("openEventLog", Path.class, FileSystem.class).invoke(null, path, files);
+        } else {
+            open = files.open(path);
+            if (path.getName().endsWith(".gz")) open = new java.util.zip.GZIPInputStream(open);
+        }
         hasEnded = false;
     }
 

@@ -30,6 +30,13 @@ public class GuardRawLocal extends RawLocalFileSystem {
         }
     }
 
+    /** As on HDFS. Spark numbers the rows of a folder of text parts in the order of this list. */
+    public FileStatus[] listStatus(Path path) throws IOException {
+        FileStatus[] entries = super.listStatus(path);
+        java.util.Arrays.sort(entries);
+        return entries;
+    }
+
     public FileStatus getFileStatus(Path path) throws IOException {
         File file = pathToFile(path);
         if (!file.exists()) {

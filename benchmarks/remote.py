@@ -1,0 +1,117 @@
+"""Least squares from Parquet on HDFS, on the test YARN cluster: against MLlib, and at 2 GB.
+
+python -m benchmarks remote [--rounds 3] [--rows 1000000] [--large 12500000] [--cases ...]
+"""
+
+import argparse
+import io
+import os
+import shutil
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from benchmarks import measure
+from mlsubmit.host.installation import find_installation
+from tests.cluster import control
+from tests.remote.stores import Hdfs
+
+FEATURES, PART_ROWS = 20, 250_000
+WEIGHTS, INTERCEPT = np.arange(1.0, FEATURES + 1), 5
+MOST_RATIO, MOST_GROWTH = 1.0, 1.5
+EXECUTORS = ("--master", "yarn", "--num-executors", 1, "--executor-cores", 2)
+EXECUTORS += ("--executor-memory", "4g")
+MLSUBMIT = (sys.executable, "-m", "mlsubmit", *EXECUTORS)
+MLLIB = """
+import sys
+from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.regression import LinearRegression
+from pyspark.sql import SparkSession
+
+table = SparkSession.builder.getOrCreate().read.parquet(sys.argv[1])
+rows = VectorAssembler(inputCols=table.columns[:-1], outputCol="features").transform(table)
+model = LinearRegression(labelCol="y").fit(rows)
+print(*model.coefficients, model.intercept, sep="\\n")
+"""
+
+
+def _table(hdfs: Hdfs, rows: int) -> str:
+    random = np.random.default_rng(1)
+    for top in range(0, rows, PART_ROWS):
+        X = random.normal(0, 1, (FEATURES, min(PART_ROWS, rows - top))).round(3)
+        y = WEIGHTS @ X + INTERCEPT + random.normal(0, 1, X.shape[1])
+        names = [*(f"x{i}" for i in range(FEATURES)), "y"]
+        parquet.write_table(pa.table([*X, y], names), part := io.BytesIO())
+        hdfs.put(f"{rows}/part-{top // PART_ROWS:05}.parquet", part.getvalue())
+    return f"{hdfs.uri}/{rows}"
+
+
+def _linreg(uri: str, driver_memory: str) -> measure.Sample:
+    words = ["--in", f"X={uri}", f"y={uri}", "--drop", "X=y", "--columns", "y=y", "--out", "B=-"]
+    return measure.run([*MLSUBMIT, "--driver-memory", driver_memory, "-f", "linreg", *words])
+
+
+def _coefficients(sample: measure.Sample) -> np.ndarray:
+    return np.array(sample.stdout.split()[-FEATURES - 1 :], float)
+
+
+def _against_mllib(hdfs: Hdfs, folder: Path, options: argparse.Namespace) -> bool:
+    uri, program = _table(hdfs, options.rows), folder / "mllib.py"
+    program.write_text(MLLIB)
+    submit = [find_installation(None, None).spark.submit, *EXECUTORS, "--driver-memory", "2g"]
+    contenders = {
+        "ours": partial(_linreg, uri, "2g"),
+        "MLlib": partial(measure.run, [*submit, program, uri]),
+    }
+    contenders["ours"]()  # fills the cluster's cache of JARs
+    ours, theirs = measure.interleave(contenders, options.rounds).values()
+    np.testing.assert_allclose(_coefficients(ours[0]), _coefficients(theirs[0]), rtol=1e-6)
+    label = f"linreg: {measure.median(ours):.1f} s against {measure.median(theirs):.1f} s"
+    return measure.judge(label, measure.ratios(ours, theirs), MOST_RATIO)
+
+
+def _beyond_the_driver(hdfs: Hdfs, folder: Path, options: argparse.Namespace) -> bool:
+    seconds = []
+    for rows in (options.large // 10, options.large):
+        uri = _table(hdfs, rows)
+        trained = _linreg(uri, "1g")
+        np.testing.assert_allclose(_coefficients(trained), [*WEIGHTS, INTERCEPT], atol=0.05)
+        (folder / "B.csv").write_text(trained.stdout)
+        words = ["--in", f"X={uri}", f"B={folder}/B.csv", "--drop", "X=y"]
+        words += ["--out", f"Y={uri}.parquet"]
+        predicted = measure.run([*MLSUBMIT, "--driver-memory", "1g", "-f", "predict", *words])
+        parts = hdfs.download(f"{rows}.parquet", folder)
+        if parquet.read_table(parts).num_rows != rows:
+            raise SystemExit(f"the predictions do not have {rows} rows")
+        print(f"  {rows:,} rows: {trained.seconds:.0f} s to train, {predicted.seconds:.0f} s to predict")
+        seconds.append(trained.seconds + predicted.seconds)
+    return measure.judge("time per row, against a tenth", [seconds[1] / seconds[0] / 10], MOST_GROWTH)
+
+
+def main(argv: list[str]) -> int:
+    cases = {"mllib": _against_mllib, "large": _beyond_the_driver}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks remote", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--large", type=int, default=12_500_000, help="rows; 160 bytes each")
+    parser.add_argument("--cases", nargs="+", choices=cases, default=cases)
+    options = parser.parse_args(argv)
+    print(measure.hardware())
+    os.environ.update(control.start(["yarn"]), PYSPARK_PYTHON=sys.executable)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            # The tests' site switches the optimising compiler off, which no real one would.
+            conf = Path(shutil.copytree(os.environ["SPARK_CONF_DIR"], f"{folder}/conf"))
+            lines = (conf / "spark-defaults.conf").read_text().splitlines(keepends=True)
+            (conf / "spark-defaults.conf").write_text("".join(x for x in lines if "-XX" not in x))
+            os.environ["SPARK_CONF_DIR"] = str(conf)
+            hdfs = Hdfs(dict(os.environ)).renew()
+            met = [cases[name](hdfs, Path(folder), options) for name in options.cases]
+    finally:
+        control.stop("yarn")
+    return 0 if all(met) else 1
