@@ -88,9 +88,13 @@ def _beyond_the_driver(hdfs: Hdfs, folder: Path, options: argparse.Namespace) ->
         parts = hdfs.download(f"{rows}.parquet", folder)
         if parquet.read_table(parts).num_rows != rows:
             raise SystemExit(f"the predictions do not have {rows} rows")
-        print(f"  {rows:,} rows: {trained.seconds:.0f} s to train, {predicted.seconds:.0f} s to predict")
+        print(
+            f"  {rows:,} rows: {trained.seconds:.0f} s to train, {predicted.seconds:.0f} s to predict"
+        )
         seconds.append(trained.seconds + predicted.seconds)
-    return measure.judge("time per row, against a tenth", [seconds[1] / seconds[0] / 10], MOST_GROWTH)
+    return measure.judge(
+        "time per row, against a tenth", [seconds[1] / seconds[0] / 10], MOST_GROWTH
+    )
 
 
 def main(argv: list[str]) -> int:

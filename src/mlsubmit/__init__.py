@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mlsubmit.api.submission import Session, plan, submit
     from mlsubmit.api.tables import peek
     from mlsubmit.errors import JobFailed, MlsubmitError, MlsubmitWarning, SetupError, UsageError
+    from mlsubmit.models.model import Model, fit, load_model
     from mlsubmit.options.jobfile import job_schema
     from mlsubmit.run.record import State
     from mlsubmit.tuning.result import StudyFailed, StudyResult
@@ -32,6 +33,7 @@ __all__ = [
     "JobFailed",
     "MlsubmitError",
     "MlsubmitWarning",
+    "Model",
     "Plan",
     "Session",
     "SetupError",
@@ -44,6 +46,7 @@ __all__ = [
     "clean_jobs",
     "doctor",
     "effective_options",
+    "fit",
     "get_job",
     "job_schema",
     "list_gpus",
@@ -51,6 +54,7 @@ __all__ = [
     "list_params",
     "list_scripts",
     "list_warm_jvms",
+    "load_model",
     "peek",
     "plan",
     "stop_warm_jvms",
@@ -70,6 +74,7 @@ _MODULES = {
     "api.submission": ("Session", "plan", "submit"),
     "api.tables": ("peek",),
     "errors": ("JobFailed", "MlsubmitError", "MlsubmitWarning", "SetupError", "UsageError"),
+    "models.model": ("Model", "fit", "load_model"),
     "options.jobfile": ("job_schema",),
     "run.record": ("State",),
     "tuning.result": ("StudyFailed", "StudyResult"),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from mlsubmit.api.submission import JobFiles, keywords
 from mlsubmit.backends.pool import Pool
-from mlsubmit.dml import catalog
+from mlsubmit.dml import builtins, catalog, header
 from mlsubmit.dml.parameters import parameters
 from mlsubmit.dml.script import load_script
 from mlsubmit.errors import MlsubmitError, SetupError, UsageError
@@ -25,7 +25,7 @@ from mlsubmit.jvm import probe
 from mlsubmit.options.keywords import Options, StrPath
 from mlsubmit.options.layers import Layer
 from mlsubmit.options.spec import OPTIONS
-from mlsubmit.options.values import format_size
+from mlsubmit.options.values import Bare, format_size, is_uri, parse_argument
 from mlsubmit.planning.effective import options_and_origins
 from mlsubmit.planning.profiles import gather
 
@@ -112,25 +112,60 @@ def list_gpus() -> dict[str, Any]:
     return survey(os.environ).as_json()
 
 
-def list_scripts(*, runtime_home: StrPath | None = None) -> list[dict[str, Any]]:
-    """The scripts that can be run by name."""
-    return [
+def list_scripts(*, runtime_home: StrPath | None = None, all: bool = False) -> list[dict[str, Any]]:
+    """The scripts that can be run by name; with `all`, also the runtime's builtins."""
+    runtime = find_runtime(_path(runtime_home))
+    found = [
         {"name": each.name, "origin": each.origin, "path": each.address, "summary": each.summary()}
-        for each in catalog.entries(find_runtime(_path(runtime_home)))
+        for each in catalog.entries(runtime)
     ]
+    for each in builtins.load(runtime, *builtins.names(runtime)) if all else ():
+        summary = f"(Not by name: {each.obstacle}.) " * bool(each.obstacle) + each.summary
+        path = builtins.PREFIX + each.name
+        found.append({"name": each.name, "origin": "builtin", "path": path, "summary": summary})
+    return found
 
 
 def list_params(script: StrPath, *, runtime_home: StrPath | None = None) -> list[dict[str, Any]]:
-    """A script's $parameters, with the default of each optional one."""
-    cwd = folders.working_folder()
+    """The parameters of a script, a builtin or an algorithm of `fit`, with their defaults.
+
+    A `type` or a `description` that is not known is None.
+    """
+    cwd, runtime = folders.working_folder(), find_runtime(_path(runtime_home))
     location = OPTIONS["script"].kind.parse(script, cwd)
-    loaded = load_script(location, find_runtime(_path(runtime_home)), cwd)
+    is_ready = any(each.name == location for each in catalog.entries(runtime))
+    if not is_ready and (file := catalog.fit_algorithms().get(location.removeprefix("fit:"))):
+        location = str(file)
+    is_name = not (location == "-" or is_uri(location) or location.startswith("/"))
+    if is_name and catalog.look_up(location, runtime, cwd) is None:
+        builtin = builtins.find(location, runtime)
+        outputs = [each._replace(type=f"{each.type} output") for each in builtin.outputs]
+        return [
+            _parameter(each.name, each.default, each.type, each.description)
+            | ({"required": False} if each in outputs else {})
+            for each in (*builtin.inputs, *outputs)
+        ]
+    loaded = load_script(location, runtime, cwd)
     if not loaded.files:
         raise UsageError(f"{script} is not on this machine", "copy it here first")
-    return [
-        {"name": each.name, "required": each.default is None, "default": each.default}
-        for each in parameters(loaded)
-    ]
+    found = parameters(loaded)
+    said = header.descriptions(loaded.files[0].text, [each.name for each in found], "Parameters")
+    return [_parameter(p.name, p.default, _type_of(p.default), said.get(p.name)) for p in found]
+
+
+def _parameter(
+    name: str, default: str | None, type: str | None, description: str | None
+) -> dict[str, Any]:
+    known = {"type": type, "description": description or None}
+    return {"name": name, "required": default is None, "default": default, **known}
+
+
+def _type_of(default: str | None) -> str | None:
+    """The empty text is the usual default of a file that may be left out."""
+    if default is None or default.strip("\"'") == "":
+        return None
+    found = parse_argument(Bare(default)).type
+    return "integer" if found == "int" else found
 
 
 def effective_options(

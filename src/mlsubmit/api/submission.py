@@ -45,13 +45,13 @@ class Submission(NamedTuple):
     @classmethod
     def of(cls, top: Layer, job: JobFiles = None, profile: str | None = None) -> "Submission":
         """`top` holds the flags or keywords, which win over job files and profiles."""
-        return cls.of_layers(gather(top, job, profile), top.base, new_id())
+        return cls.of_layers(gather(top, job, profile), top.base)
 
     @classmethod
     def of_layers(
-        cls, layers: Sequence[Layer], cwd: Path, job_id: str, pool: Pool | None = None
+        cls, layers: Sequence[Layer], cwd: Path, job_id: str | None = None, pool: Pool | None = None
     ) -> "Submission":
-        planned = build_plan(layers, cwd, job_id)
+        planned = build_plan(layers, cwd, job_id or new_id())
         backend = backend_for(planned.spec, pool)
         return cls(backend.adapt(planned), backend)
 
@@ -141,6 +141,11 @@ def plan(
     return Submission.of(keywords({"script": script, **options}), job, profile).dry_run(Capture())
 
 
+def layers_of(top: Layer, job: JobFiles, profile: str | None) -> list[Layer]:
+    """With the profile's and the job files', for a client that adds its own."""
+    return gather(top, job, profile)
+
+
 def keywords(options: Mapping[str, object], wait: bool = True) -> Layer:
     return keyword_layer({**options, **({} if wait else {"detach": True})}, working_folder())
 
@@ -181,7 +186,7 @@ class Session:
         top = keywords({"script": script, **options, "warm": True, "warm_idle": 0, "detach": False})
         *below, _ = gather(top, job, profile or self._profile)
         layers = [*below, self._defaults, top]
-        submission = Submission.of_layers(layers, top.base, new_id(), self._pool)
+        submission = Submission.of_layers(layers, top.base, pool=self._pool)
         with self._turn:
             self._running = Cancel()
             if self._is_closed:

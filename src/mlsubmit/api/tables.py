@@ -1,8 +1,10 @@
 """`peek`: how `--in` would read a table, without a job."""
 
+import base64
+import contextlib
 import functools
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,10 @@ from mlsubmit.host import folders
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.options import kinds
 from mlsubmit.options.keywords import Scalar
+from mlsubmit.options.layers import Layer
+from mlsubmit.options.limits import Limit
 from mlsubmit.options.spec import OPTIONS
+from mlsubmit.options.values import is_remote
 from mlsubmit.planning.plan import Input
 from mlsubmit.run import staging
 
@@ -33,31 +38,70 @@ def peek(
     `rows` is None unless the format states it. For a URI, a table or a query it starts a JVM, and
     takes a job's `profile`, `conf`, `properties_file`, `packages`, `jars` and `spark_home`.
     """
-    from mlsubmit.data import peeking
-
     cwd = folders.working_folder()
-    given = Input("", kinds.Source().parse(source, cwd), {}, is_encoded=False)
-    layers = connection_layers(profile, connection) if given.is_remote or connection else []
+    with (
+        tempfile.TemporaryDirectory(prefix="mlsubmit-piped-") as folder,
+        rereadable(source, cwd, Path(folder)) as (readable, origin),
+    ):
+        layers = connection_layers(profile, connection) if is_remote(readable) or connection else []
+        told = OPTIONS["csv"].kind.parse(csv or {}, cwd)
+        return _peek(readable, origin, _choices(told, columns, drop, sheet), layers)
 
+
+def peek_for_job(
+    source: object,
+    origin: str | None,
+    sheet: object,
+    csv: Mapping[str, str],
+    layers: Sequence[Layer],
+) -> dict[str, Any]:
+    """At every column, with the settings that a job has for all its inputs."""
+    choices = _choices({}, "1-", None, sheet)
+    return _peek(source, origin, choices._replace(csv=csv), layers)
+
+
+@contextlib.contextmanager
+def rereadable(source: object, cwd: Path, folder: Path) -> Iterator[tuple[object, str | None]]:
+    """The source, or a copy of what it can give only once; and what messages call it."""
+    given = Input("", kinds.Source().parse(source, cwd), {}, is_encoded=False)
+    if hasattr(source, "__arrow_c_stream__") and not hasattr(source, "shape"):
+        import pyarrow as pa
+
+        given = given._replace(source=pa.table(source))
+    with staging.readable(given, folder, Cancel(), lambda _: None) as readable:
+        yield readable, given.origin
+
+
+def read_remote(uri: str, limit: Limit, layers: Sequence[Layer]) -> bytes:
+    with connect(layers) as ask:
+        [content] = ask({"ask": "sample", "pieces": [[uri, 0, limit.most + 1]]})
+    limit.check(len(content) * 3 // 4, uri)
+    return base64.b64decode(content)
+
+
+def _choices(csv: Mapping[str, str], columns: object, drop: object, sheet: object) -> Choices:
     def own(kind: kinds.Kind, value: object) -> dict[str, str]:
-        return {} if value is None else {"": kind.parse(value, cwd)}
+        return {} if value is None else {"": kind.parse(value, Path())}
 
     # A setting may keep the NAME. that it has in a job.
-    told = OPTIONS["csv"].kind.parse(csv or {}, cwd)
-    choices = Choices(
-        csv={f".{key.rpartition('.')[2]}": value for key, value in told.items()},
+    return Choices(
+        csv={f".{key.rpartition('.')[2]}": value for key, value in csv.items()},
         columns=own(kinds.Columns(), columns),
         drop=own(kinds.Columns(), drop),
         sheet=own(kinds.Kind(), sheet),
     )
-    with (
-        tempfile.TemporaryDirectory(prefix="mlsubmit-peek-") as folder,
-        staging.readable(given, Path(folder), Cancel(), lambda _: None) as readable,
-    ):
-        if not given.is_remote:
-            return peeking.peek(readable, given.origin, choices, Path(folder))
+
+
+def _peek(
+    source: object, origin: str | None, choices: Choices, layers: Sequence[Layer]
+) -> dict[str, Any]:
+    from mlsubmit.data import peeking
+
+    with tempfile.TemporaryDirectory(prefix="mlsubmit-peek-") as folder:
+        if not is_remote(source):
+            return peeking.peek(source, origin, choices, Path(folder))
         from mlsubmit.data.remote.survey import open_table
 
         with connect(layers) as ask:
             opener = functools.partial(open_table, ask=ask)
-            return peeking.peek(readable, given.origin, choices, Path(folder), opener)
+            return peeking.peek(source, origin, choices, Path(folder), opener)

@@ -12,7 +12,7 @@ from mlsubmit.options.spec import OPTIONS, Option
 from mlsubmit.options.values import Bare
 
 
-def _control(
+def control(
     name: str, kind: kinds.Kind, metavar: str, help: str, short: str | None = None
 ) -> Option:
     option = Option(kind, metavar, help, short=short)
@@ -24,13 +24,13 @@ def _control(
 CONTROLS = {
     option.name: option
     for option in (
-        _control("job", kinds.Location(), "FILE", "A YAML job file; flags win over it."),
-        _control("profile", kinds.Kind(), "NAME", "Take defaults from this profile."),
-        _control("dry_run", kinds.Switch(), "", "Print the command and start nothing."),
-        _control(
+        control("job", kinds.Location(), "FILE", "A YAML job file; flags win over it."),
+        control("profile", kinds.Kind(), "NAME", "Take defaults from this profile."),
+        control("dry_run", kinds.Switch(), "", "Print the command and start nothing."),
+        control(
             "json", kinds.Switch(), "", "Print the dry run, or a detached job's status, as JSON."
         ),
-        _control("help", kinds.Switch(), "", "Show this message and exit.", short="-h"),
+        control("help", kinds.Switch(), "", "Show this message and exit.", short="-h"),
     )
 }
 # SystemML's launcher took any unique prefix of these.
@@ -52,15 +52,23 @@ def spellings(option: Option) -> list[str]:
     return [option.short, option.long] if option.short else [option.long]
 
 
-def parse_flags(words: Sequence[str]) -> Flags:
+def parse_flags(
+    words: Sequence[str],
+    controls: Mapping[str, Option] = CONTROLS,
+    operands: list[str] | None = None,
+) -> Flags:
+    """A control takes the place of an option of its name. Other words go to `operands`, if given."""
     known = {
         flag: option
-        for option in (*OPTIONS.values(), *CONTROLS.values())
+        for option in (*OPTIONS.values(), *controls.values())
         for flag in spellings(option)
     }
     found: dict[str, Any] = {}
     pending = list(reversed(words))
     while pending:
+        if operands is not None and not _is_flag(pending[-1], known):
+            operands.append(pending.pop())
+            continue
         flag, equals, attached = pending.pop().partition("=")
         negated = known.get(f"--{flag[5:]}") if flag.startswith("--no-") and not equals else None
         if negated and negated.kind.words in ("none", "optional"):
@@ -72,12 +80,9 @@ def parse_flags(words: Sequence[str]) -> Flags:
             found.setdefault(option.name, []).extend(given)
         else:
             found[option.name] = given[0] if given else True
-    controls = {
-        name: option.kind.parse(found.pop(name), Path())
-        for name, option in CONTROLS.items()
-        if name in found
-    }
-    return Flags(found, controls)
+    named = [name for name in controls if name in found]
+    steering = {name: controls[name].kind.parse(found.pop(name), Path()) for name in named}
+    return Flags(found, steering)
 
 
 def _look_up(flag: str, known: Mapping[str, Option]) -> Option:

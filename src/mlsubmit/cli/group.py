@@ -13,6 +13,10 @@ from mlsubmit.host.streams import say
 # Each verb's module, and the line that `mlsubmit --help` shows without importing it.
 VERBS = {
     "run": ("launching", "Run a script. This is the default command."),
+    "fit": ("models", "Train a model on a table as it is."),
+    "predict": ("models", "Apply a model to a table."),
+    "evaluate": ("models", "Measure a model on a table."),
+    "export": ("models", "Write a model as ONNX."),
     "doctor": ("lookups", "Show what was found, where, and what to fix."),
     "params": ("lookups", "List a script's $parameters and their defaults."),
     "scripts": ("lookups", "List the scripts that can be run by name."),

@@ -118,30 +118,37 @@ def _counted(count: int, thing: str) -> str:
 @_runtime_home
 @json_option
 def params_command(script: str, runtime_home: str | None, as_json: bool) -> None:
-    """List a script's $parameters, with the default of each optional one.
+    """List the parameters of a script, a builtin or an algorithm of fit, with their defaults.
 
     \b
     mlsubmit params linreg
+    mlsubmit params builtin:kmeans
+    mlsubmit params fit:logreg
     """
     found = diagnostics.list_params(script, runtime_home=runtime_home)
     if as_json:
         print_json(found)
     else:
-        print_table(
-            [(p["name"], "required" if p["required"] else f"default {p['default']}") for p in found]
-        )
+        print_table([(p["name"], _need(p), p["type"], p["description"]) for p in found])
+
+
+def _need(parameter: dict[str, Any]) -> str:
+    if parameter["default"] is not None:
+        return f"default {parameter['default']}"
+    return "required" if parameter["required"] else "optional"
 
 
 @click.command("scripts")
+@click.option("--all", "with_builtins", is_flag=True, help="Also the runtime's builtins.")
 @_runtime_home
 @json_option
-def scripts_command(runtime_home: str | None, as_json: bool) -> None:
+def scripts_command(with_builtins: bool, runtime_home: str | None, as_json: bool) -> None:
     """List the scripts that -f takes by name.
 
     \b
-    mlsubmit scripts
+    mlsubmit scripts --all
     """
-    listed = diagnostics.list_scripts(runtime_home=runtime_home)
+    listed = diagnostics.list_scripts(runtime_home=runtime_home, all=with_builtins)
     if as_json:
         print_json(listed)
     else:

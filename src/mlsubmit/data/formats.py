@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 COMPRESSIONS = (".gz", ".zst", ".bz2", ".xz")
 # Suffixes that promise a format which is not written locally. Any other unknown one gets CSV.
-NOT_WRITTEN = {".h5", ".hdf5", ".json", ".mat", ".ods", ".orc", ".pickle", ".pkl", ".xls", ".zip"}
+NOT_WRITTEN = {".h5", ".hdf5", ".mat", ".ods", ".orc", ".pickle", ".pkl", ".xls", ".zip"}
 
 
 class Format(NamedTuple):
@@ -117,6 +117,7 @@ FORMATS = (
         _lazy("jsonlines.JsonLines"),
         _lazy("jsonlines.write"),
     ),
+    Format("json", (".json",), lambda file: False, CSV.read, _lazy("jsonlines.write_document")),
     _LIBSVM,
     CSV,  # takes whatever is left
     CSV._replace(name="tsv", suffixes=(".tsv", ".tab"), write=_lazy("printing.write_tsv")),

@@ -134,3 +134,12 @@ def _values(column: Any) -> Any:
         texts = pc.replace_substring(texts, special, json.dumps(special.decode())[1:-1])
     quote = buffers.text('"')
     return pc.binary_join_element_wise(quote, texts, quote, buffers.text(""))
+
+
+def write_document(result: "Result", out: BinaryIO) -> None:
+    """A text is JSON that the script has made. A table is in lines, as Spark writes .json."""
+    value = result.scalar() if result.kind == "scalar" and not result.is_named else None
+    if isinstance(value, str):
+        out.write(value.encode())
+    else:
+        write(result, out)

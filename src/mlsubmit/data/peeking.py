@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from mlsubmit.data import opening, picking
+from mlsubmit.data import buffers, opening, picking
 from mlsubmit.data.choices import Choices
 from mlsubmit.data.frames import schema_of
 from mlsubmit.data.inputs import Input, reading_of
+from mlsubmit.data.numbers import MISSING
 from mlsubmit.data.reading import Reading, Watcher
 from mlsubmit.data.sinks import pick_of
 from mlsubmit.data.table import GAP, Table, ahead
@@ -21,6 +22,11 @@ from mlsubmit.host.cancel import Cancel
 _CELLS = 1 << 20  # that are read at most, to the end of a batch
 _MOST_COLUMNS = 1_000_000
 _TYPES = {"STRING": "text", "DOUBLE": "double", "INT": "integer", "BOOLEAN": "boolean"}
+_DAY = r"^\d{4}-\d\d-\d\d"
+_DATES = {
+    "timestamp": rf"{_DAY}[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?$",
+    "date": f"{_DAY}$",
+}
 _NUMBERS = ("double", "integer", "boolean")
 
 
@@ -79,7 +85,7 @@ def _first_rows(
         pick_of(table, columns, reading),
         pick_of(table, columns, replace(reading, kind="frame")),
     )
-    rows, is_whole = 0, True
+    rows, is_whole, forms = 0, True, dict[int, set[str]]()
     with closing(ahead(table.batches(sorted(set(columns))))) as batches:
         for batch in batches:
             if rows * len(columns) > _CELLS:
@@ -88,16 +94,32 @@ def _first_rows(
             if not pick.is_frame:
                 batch.cells(pick)
                 typed.decimal = pick.decimal
-            typed.seen[np.isnan(batch.cells(typed).numbers).any(axis=0)] |= GAP
+            cells = batch.cells(typed)
+            typed.seen[np.isnan(cells.numbers).any(axis=0)] |= GAP
+            for index, texts in cells.texts.items():
+                forms.setdefault(index, set()).update(_forms(texts))
             rows += len(batch)
     if not rows:
         raise reading.no_rows()
     if typed.decimal == "," and not reading.settings.decimal:
         table.guesses.append("The decimal mark is the comma.")
     names = [_TYPES[kind] for kind in schema_of(typed.seen, gaps_as_null=True)]
-    return dict(
-        zip(columns, names, strict=True)
-    ), rows if is_whole and not table.is_cut else table.stated_rows()
+    for index, found in forms.items():
+        names[index] = next((form for form in ("text", *_DATES) if form in found), "text")
+    is_counted = is_whole and not table.is_cut
+    return dict(zip(columns, names, strict=True)), rows if is_counted else table.stated_rows()
+
+
+def _forms(texts: Any) -> list[str]:
+    """Which of text, timestamp and date there are, apart from the words for a gap."""
+    import pyarrow.compute as pc
+
+    texts = texts.filter(pc.invert(pc.is_in(pc.ascii_lower(texts), buffers.texts(MISSING))))
+    counts = {
+        name: pc.match_substring_regex(texts, form).true_count for name, form in _DATES.items()
+    }
+    counts["text"] = len(texts) - texts.null_count - sum(counts.values())
+    return [name for name, count in counts.items() if count]
 
 
 def _sentence(text: str) -> str:

@@ -71,6 +71,9 @@ class Result:
                 "transformapply, save it as .csv, .parquet or .arrow"
             )
 
+    def scalar(self) -> object:
+        return self._saved.scalar()
+
     def entries(self) -> Entries:
         return self._saved.entries()
 

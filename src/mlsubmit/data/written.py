@@ -45,7 +45,8 @@ class Saved:
             raise NotImplementedError(f"it is a {self.kind} in the format {self.format}")
         if not (0 <= self.rows < 2**62 and 0 <= self.cols < 2**31):
             raise ValueError(f"its size is given as {self.rows} x {self.cols}")
-        self._stated_nonzeros = int(self.fields.get("nnz", 0))
+        # After a Spark instruction the runtime may state more than there are cells.
+        self._stated_nonzeros = min(int(self.fields.get("nnz", 0)), self.rows * self.cols)
         if self._stated_nonzeros > 0 and not sidecar.parts(path):
             raise ValueError(_LOST_PARTS)
 

@@ -8,6 +8,7 @@ from mlsubmit.host import folders
 from mlsubmit.host.runtime import Runtime
 
 SUFFIXES = (".dml", ".pydml")
+FIT_PREFIX = "fit:"
 
 
 class Entry(NamedTuple):
@@ -61,7 +62,12 @@ def own_folder() -> Path:
     return inside if inside.is_dir() else folders.PACKAGE.parents[1] / "scripts"
 
 
-def look_up(name: str, runtime: Runtime, cwd: Path) -> Entry:
+def fit_algorithms() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((own_folder() / "mlsubmit/fit").glob("*.dml"))}
+
+
+def look_up(name: str, runtime: Runtime, cwd: Path) -> Entry | None:
+    """None for the name of a builtin that is no script's."""
     known = entries(runtime)
     endings = (f"/{name}",) if name.endswith(SUFFIXES) else (f"/{name}.dml",)
     matches = [entry for entry in known if f"/scripts/{entry.relative}".endswith(endings)]
@@ -69,10 +75,17 @@ def look_up(name: str, runtime: Runtime, cwd: Path) -> Entry:
         listed = "".join(f"\n    {entry.address} ({entry.origin})" for entry in matches)
         raise UsageError(f"the script name {name} is ambiguous:{listed}", "give one of these to -f")
     if not matches:
+        from mlsubmit.dml import builtins
+
+        functions = builtins.names(runtime)
+        if name in functions or name.startswith(builtins.PREFIX):
+            return None
+        if (algorithm := name.removeprefix(FIT_PREFIX)) in fit_algorithms():
+            raise UsageError(f"{name} is no script", f"write `mlsubmit fit {algorithm} TABLE`")
         nearby = [path.name for path in cwd.glob("*dml")]
         raise UsageError(
             f"no script {name}, neither as a file nor among the ready scripts",
-            did_you_mean(name, [*nearby, *(entry.name for entry in known)])
+            did_you_mean(name, [*nearby, *(entry.name for entry in known), *functions])
             or "check the path, or see `mlsubmit scripts`",
         )
     if runtime.is_systemml and matches[0].origin == "mlsubmit" and matches[0].name != "demo":

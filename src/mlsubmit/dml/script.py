@@ -3,6 +3,7 @@
 import codecs
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from mlsubmit.dml.scan import Scan, Token
 from mlsubmit.errors import UsageError
 from mlsubmit.host.runtime import Runtime
 from mlsubmit.options import limits
-from mlsubmit.options.values import is_uri
+from mlsubmit.options.values import Argument, is_uri
 
 STDIN_NAME = "stdin.dml"
 
@@ -34,15 +35,20 @@ class Script(NamedTuple):
 
     @property
     def name(self) -> str:
-        return Path(self.location).stem
+        return Path(self.location).stem.removeprefix("builtin:")
 
     @property
     def key(self) -> str:
         return self.files[0].key if self.files else self.location
 
 
-def load_script(location: str, runtime: Runtime, cwd: Path) -> Script:
-    """`location` is an absolute path, a URI, "-" or the name of a ready script."""
+def load_script(
+    location: str, runtime: Runtime, cwd: Path, bound: Mapping[str, Argument | None] = {}
+) -> Script:
+    """`location` is an absolute path, a URI, "-", or the name of a ready script or a builtin.
+
+    The script around a builtin is made to fit what is `bound`.
+    """
     if is_uri(location):
         return Script(location, None, [])
     folder = cwd
@@ -50,10 +56,17 @@ def load_script(location: str, runtime: Runtime, cwd: Path) -> Script:
         location, content = STDIN_NAME, _read_stdin()
     elif Path(location).is_absolute():
         content, folder = limits.SCRIPT.read(Path(location)), Path(location).resolve().parent
-    else:
-        entry = catalog.look_up(location, runtime, cwd)
+    elif entry := catalog.look_up(location, runtime, cwd):
         location, content = entry.address, entry.read()
         folder = cwd if entry.in_jar else entry.file.parent
+    else:
+        from mlsubmit.dml import builtins
+
+        builtin = builtins.find(location, runtime)
+        location, content = (
+            builtins.PREFIX + builtin.name,
+            builtins.wrapper(builtin, bound).encode(),
+        )
     if Path(location).suffix == ".pydml" and not runtime.is_systemml:
         raise UsageError(
             f"{location} is PyDML, which {runtime.product} {runtime.version} does not have",

@@ -11,7 +11,7 @@ from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import Bare
 
 _FILE_KEYS = ("version", "profile")
-STUDY_KEYS = ("summary_base_dir", "tuner", "target", "parameters")
+STUDY_KEYS = ("summary_base_dir", "tuner", "target", "parameters", "fit")
 SYNONYMS = {"in": "inputs", "out": "outputs"}
 
 

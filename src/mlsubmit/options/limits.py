@@ -1,5 +1,6 @@
 """How large each input may be. All are far above real use; docs/limits.md is made from this."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class Limit(NamedTuple):
         """A whole file, without ever reading far past the limit: it may be /dev/zero."""
         try:
             with path.open("rb") as file:
+                self.check(os.fstat(file.fileno()).st_size, path, error)
                 content = file.read(self.most + 1)
         except OSError as fault:
             raise error(f"cannot read {path}: {fault.strerror}", "check the path") from None
@@ -65,5 +67,6 @@ REMOTE_COLUMNS = Limit("What is read of it, or of a table", 10_000, "columns", "
 FOOTER = Limit("Its Parquet or ORC footer, or its first lines", 64 * _MB, "bytes", "split it")
 SHEET = Limit("A sheet, from A1 to its last cell", 200_000_000, "cells", "delete the stray cells")
 SCALAR = Limit("A scalar input", 16 * _MB, "bytes", "give a file that holds one value")
+MODEL = Limit("A model file", 1000 * _MB, "bytes", "fit fewer or shallower trees")
 STUDY_PARAMETERS = Limit("A study", 1000, "parameters", "search fewer at a time")
 PARALLEL_TRIALS = Limit("`tune --parallel`", 1000, "trials", "run fewer at once")

@@ -69,12 +69,13 @@ def build_plan(layers: Sequence[Layer], cwd: Path, job_id: str) -> LaunchPlan:
     installation = find_installation(spec.spark_home, spec.runtime_home, spec.master)
     spark, runtime, _ = installation
     site, secrets = site_properties(spark, spec.properties_file), Secrets(templates)
-    script = load_script(spec.script, runtime, cwd)
-    spec = with_defaults(spec, site, spark)._replace(name=spec.name or script.name)
     arguments = {**{str(place): value for place, value in enumerate(spec.args, 1)}, **spec.nvargs}
+    bound = {**arguments, **dict.fromkeys((*spec.inputs, *spec.outputs))}
+    script = load_script(spec.script, runtime, cwd, bound)
+    spec = with_defaults(spec, site, spark)._replace(name=spec.name or script.name)
     checks.check_against_runtime(spec, runtime, arguments)
     checks.check_overwrites(spec, script, arguments, cwd)
-    warnings += check_parameters(script, [*arguments, *spec.inputs, *spec.outputs])
+    warnings += check_parameters(script, bound)
     config_file, settings = runtime_settings(spec, runtime, cwd, warnings)
     outputs = tuple(Output(*pair) for pair in spec.outputs.items())
     request = _request(spec, runtime, script, arguments, outputs)._replace(

@@ -63,9 +63,9 @@ def page(title: str, *blocks: Content, subtitle: str | None = None) -> str:
     return f"<!DOCTYPE html>\n{element('html', head, body, lang='en').source}\n"
 
 
-def save(path: Path, document: str) -> None:
-    """Writes a page. Raises `UsageError` where it cannot."""
-    content = document.encode(errors="replace")
+def save(path: Path, document: str | bytes) -> None:
+    """Writes a page or a model. Raises `UsageError` where it cannot."""
+    content = document.encode(errors="replace") if isinstance(document, str) else document
     try:
         mode = path.lstat().st_mode if os.path.lexists(path) else stat.S_IFREG | SHARED
         if stat.S_ISREG(mode):

@@ -27,10 +27,11 @@ class ScriptRunner:
     def __init__(self, study: Study, parallel: int) -> None:
         self._study = study
         # Read once, so that editing the files does not change a study that is running.
-        self._layers, named = read_job(study.path)
+        given, named = read_job(study.path)
         self._profile = os.environ.get("MLSUBMIT_PROFILE") or named
+        self._layers = self._complete(given)
         job = self._check().plan
-        self._is_named = any("name" in layer.values for layer in self._layers)
+        self._is_named = any("name" in layer.values for layer in given)
         self._times_warm_runs = study.target.timed and job.spec.warm
         # A used JVM is faster, which would favour late trials; and it keeps its GPUs from others.
         is_timed_cold = study.target.timed and not job.spec.warm
@@ -40,7 +41,7 @@ class ScriptRunner:
         self._sessions: list[Session] = []
         self._idle: list[Session] = []
         self._is_closed = False
-        self.setup = digest([layer.values for layer in self._layers], job.script)
+        self.setup = self._identity(given, job.script)
 
     def run(self, number: int, params: Params, folder: Path) -> Trial:
         options = _options(params)
@@ -90,6 +91,13 @@ class ScriptRunner:
                 words.append(f"{name}={argument.text}")
         return shlex.join(words)
 
+    def _complete(self, layers: list[Layer]) -> list[Layer]:
+        """All that a trial runs with, from what the study's files give."""
+        return layers
+
+    def _identity(self, given: list[Layer], script: bytes | None) -> str:
+        return digest([layer.values for layer in given], script)
+
     def _take_session(self) -> Session:
         with self._lock:
             if self._is_closed:
@@ -105,7 +113,7 @@ class ScriptRunner:
         if not any("script" in layer.values for layer in self._layers):
             raise UsageError(
                 f"{study.work.where}: the study does not say what to run",
-                "add `script: train.dml`, `job: train.yaml` or `command: python3 train.py`",
+                "add `script: train.dml`, `job: train.yaml`, `fit:` or `command: python3 train.py`",
             )
         for layer in self._layers:
             inputs = layer.values.get("inputs")
@@ -119,7 +127,7 @@ class ScriptRunner:
         found = job.script and list_params(str(job.spec.script), runtime_home=job.spec.runtime_home)
         known = [parameter["name"] for parameter in found or ()]
         for p in study.space.parameters:
-            if _option(p.name) != "nvargs":
+            if option_of(p.name) != "nvargs":
                 for value in p.values[1:] if isinstance(p, Choice) else [p.value_at(TOP)]:
                     self._prepare({**first, p.name: value})
             elif job.script and p.name not in known:
@@ -139,13 +147,13 @@ class ScriptRunner:
         return Submission.of(top, self._layers, self._profile)
 
 
-def _option(name: str) -> str:
+def option_of(name: str) -> str:
     return next((o for prefix, o in _OPTION_BY_PREFIX.items() if name.startswith(prefix)), "nvargs")
 
 
 def _options(params: Params) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for name, value in params.items():
-        option = _option(name)
+        option = option_of(name)
         options.setdefault(option, {})[name] = value if option == "nvargs" else as_text(value)
     return options

@@ -15,6 +15,7 @@ from mlsubmit.tuning.samplers import METHODS, TUNERS, Tuner
 from mlsubmit.tuning.space import Choice, Parameter, Range, Space, Value
 
 _RANGE_EXAMPLE = "{bounds: [1e-6, 10], type: float, scale: log}"
+_FIT_EXAMPLE = "{algorithm: logreg, data: train.csv, target: label, cv: 5}"
 _LARGEST_INTEGER = 2**53
 _LARGEST_FLOAT = 1e150
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -76,6 +77,7 @@ class Study:
     space: Space
     work: Table
     parameters: Table
+    fit: Table | None
 
 
 def load_study(path: Path) -> Study:
@@ -96,6 +98,7 @@ def load_study(path: Path) -> Study:
         space=_space(parameters),
         work=work,
         parameters=parameters,
+        fit=table.mapping("fit", _FIT_EXAMPLE) if "fit" in table else None,
     )
 
 

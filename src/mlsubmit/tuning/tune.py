@@ -54,6 +54,10 @@ def tune(
 
 
 def _runner(study: Study, parallel: int) -> Runner:
+    if study.fit is not None:
+        from mlsubmit.tuning.fits import FitRunner
+
+        return FitRunner(study, study.fit, parallel)
     if "command" in study.work:
         return CommandRunner(study)
     from mlsubmit.tuning.scripts import ScriptRunner

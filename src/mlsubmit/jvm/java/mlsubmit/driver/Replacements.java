@@ -53,7 +53,7 @@ final class Replacements {
             Sidecar sidecar = Sidecar.of(new Path(written), engine.hadoop);
             boolean isScalar = sidecar.text("data_type").equals("scalar");
             String format = export.text("format");
-            if (export.is("takes_own_format") && (sidecar.hasFormat(format) || isScalar && !format.equals("jsonl"))) {
+            if (export.is("takes_own_format") && (sidecar.hasFormat(format) || isScalar && !export.text("target").matches("(?i).*[.](jsonl|ndjson)"))) {
                 ready[i] = written;
                 continue;
             }

@@ -1,0 +1,201 @@
+"""The verbs of models: fit, predict, evaluate and export."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mlsubmit.api.job import Job
+from mlsubmit.api.submission import Submission
+from mlsubmit.cli import run
+from mlsubmit.cli.flags import CONTROLS, Flags, control, parse_flags
+from mlsubmit.cli.output import print_json
+from mlsubmit.cli.reaching import connection_options, given
+from mlsubmit.cli.usage import JobCommand
+from mlsubmit.errors import UsageError
+from mlsubmit.host.folders import working_folder
+from mlsubmit.host.streams import Terminal
+from mlsubmit.models import commands, fitting, launch, summary
+from mlsubmit.models.model import load_model
+from mlsubmit.options import kinds
+from mlsubmit.options.spec import Option
+from mlsubmit.report import page
+
+
+class _Lists(kinds.Many):
+    """Several lists of columns add up."""
+
+    def parse(self, value: object, base: Path) -> Any:
+        return ",".join(super().parse(value, base))
+
+
+def _own(*options: Option) -> dict[str, Option]:
+    shared = (
+        control("columns", _LIST, "LIST", "Only these columns."),
+        control("drop", _LIST, "LIST", "Not these columns."),
+        control("sheet", _TEXT, "SHEET", "The sheet of an .xlsx file."),
+        control("json", kinds.Switch(), "", "Print JSON."),
+    )
+    return {option.name: option for option in (*options, *shared)}
+
+
+_TEXT = kinds.Kind()
+_LIST = _Lists(_TEXT, "one")
+_WEIGHT = control("weight", _TEXT, "COLUMN", "The column of row weights.")
+_OF_FIT = _own(
+    control("target", _TEXT, "COLUMN", "The column to predict."),
+    control("model", _TEXT, "FILE", "Save the model in this .json file."),
+    control("categorical", _LIST, "LIST", "Take these columns as categories, whatever they hold."),
+    _WEIGHT,
+    control("cv", _TEXT, "K", "Also cross-validate, with K folds."),
+    control("cv_group", _TEXT, "COLUMN", "Keep rows with the same value here in one fold."),
+    control(
+        "cv_time", _TEXT, "COLUMN", "Test each fold only on rows that are later in this column."
+    ),
+)
+_OF_PREDICT = _own(
+    control("to", _TEXT, "PATH", "A file, URI or table:NAME. Default: - for stdout."),
+    control("keep", _LIST, "LIST", "Put these columns in front of the predictions."),
+)
+_OF_EVALUATE = _own(_WEIGHT, control("html", _TEXT, "FILE", "Also write a report as one web page."))
+
+
+def _parse(
+    context: click.Context, own: Mapping[str, Option], first: str
+) -> tuple[list[str], Flags]:
+    flags = parse_flags(context.meta["words"], CONTROLS | dict(own), operands := [])
+    if flags.controls.get("help"):
+        click.echo(context.get_help())
+        context.exit()
+    if len(operands) != 2:
+        message = f"{context.info_name} takes {first} and a table, but got {' '.join(operands) or 'neither'}"
+        raise UsageError(message, f"see `mlsubmit {context.info_name} --help`")
+    return operands, flags
+
+
+def _options(flags: Flags) -> launch.Options:
+    job, profile = flags.controls.get("job"), flags.controls.get("profile")
+    return launch.Options(flags.layer(working_folder()), job, profile)
+
+
+def _finished(submission: Submission, flags: Flags, *, reports_gaps: bool) -> Job | None:
+    """None after a dry run, and for a job that runs on detached."""
+    if flags.controls.get("dry_run"):
+        run.carry_out(submission, flags)
+        return None
+    job = launch.run(submission, Terminal(), reports_gaps=reports_gaps)
+    if not submission.is_handed_over(job):
+        return job
+    if flags.controls.get("json"):
+        print_json({**job.status(), "job_id": job.id})
+    else:
+        click.echo(job.id)
+    return None
+
+
+@click.command("fit", cls=JobCommand, own=_OF_FIT, options_metavar="ALGORITHM TABLE [OPTIONS]")
+@click.pass_context
+def fit_command(context: click.Context) -> None:
+    """Train linreg, logreg, glm, forest, kmeans or pca on a table as it is.
+
+    Text is encoded, gaps are filled, and the report says what became of each column. -nvargs takes
+    the settings that `mlsubmit params fit:ALGORITHM` lists.
+
+    \b
+    mlsubmit fit logreg birds.csv --target species --drop id --cv 5 --model birds.json
+    """
+    (algorithm, data), flags = _parse(context, _OF_FIT, "an algorithm")
+    told, options = flags.controls, _options(flags)
+    request = fitting.Request(algorithm, *map(told.get, fitting.Request._fields[1:]))
+    commands.refuse_replacing(request.model, data, options)
+    with commands.fit(request, data, told.get("sheet"), options, Terminal()) as submission:
+        job = _finished(submission, flags, reports_gaps=False)
+    if job is None:
+        return
+    model = commands.model_of(job, options)
+    if told.get("json"):
+        metrics, columns = model.fields["metrics"], summary.treatments(model)
+        print_json(
+            {"job_id": job.id, "metrics": metrics, "rows": model.fields["rows"], "columns": columns}
+        )
+    else:
+        click.echo(summary.of_model(model))
+
+
+@click.command("predict", cls=JobCommand, own=_OF_PREDICT, options_metavar="MODEL TABLE [OPTIONS]")
+@click.pass_context
+def predict_command(context: click.Context) -> None:
+    """Apply a model to a table. Columns are matched by name, and others are ignored.
+
+    \b
+    mlsubmit predict birds.json new.parquet --keep id --to labels.csv
+    """
+    (path, data), flags = _parse(context, _OF_PREDICT, "a model")
+    told, options = {"to": "-", **flags.controls}, _options(flags)
+    if told.get("json") and told["to"] == "-" and not told.get("dry_run"):
+        raise UsageError("--json and the predictions cannot share stdout", "add --to FILE")
+    for other in (path, data):
+        commands.refuse_replacing(told["to"], other, options)
+    model = commands.read_model(path, options)
+    with commands.apply(model, data, options, Terminal(), **_for_apply(told)) as submission:
+        job = _finished(submission, flags, reports_gaps=True)
+    if job and told.get("json"):
+        print_json({"job_id": job.id, "warnings": launch.warnings_of(job)})
+
+
+@click.command(
+    "evaluate", cls=JobCommand, own=_OF_EVALUATE, options_metavar="MODEL TABLE [OPTIONS]"
+)
+@click.pass_context
+def evaluate_command(context: click.Context) -> None:
+    """Measure a model on a table that has its target.
+
+    \b
+    mlsubmit evaluate birds.json test.csv --html report.html
+    """
+    (path, data), flags = _parse(context, _OF_EVALUATE, "a model")
+    told, options = flags.controls, _options(flags)
+    if html := told.get("html"):
+        if options.spec.detach:
+            raise UsageError("a detached job draws no page", "leave out --detach or --html")
+        if not os.access(Path(html).absolute().parent, os.W_OK):
+            raise UsageError(f"cannot write {html}", "check that its folder exists")
+    for other in (path, data):
+        commands.refuse_replacing(html, other, options)
+    model = commands.read_model(path, options)
+    with commands.apply(model, data, options, Terminal(), **_for_apply(told)) as submission:
+        job = _finished(submission, flags, reports_gaps=True)
+    if job is None:
+        return
+    found = commands.evaluation_of(job)
+    if html:
+        from mlsubmit.models.evaluation_page import render
+
+        page.save(Path(html), render(model, found))
+    if told.get("json"):
+        print_json(
+            {"job_id": job.id, "metrics": found["metrics"], "unseen_labels": found["unseen_labels"]}
+        )
+    else:
+        click.echo(summary.of_metrics({"": found["metrics"]}))
+
+
+def _for_apply(told: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in told.items() if name not in CONTROLS}
+
+
+@click.command("export")
+@click.argument("model")
+@click.argument("target", metavar="FILE")
+@connection_options
+def export_command(model: str, target: str, **connection: Any) -> None:
+    """Write a model as ONNX, with its encoding inside, to serve it without Java.
+
+    \b
+    mlsubmit export birds.json birds.onnx
+    """
+    if not target.lower().endswith(".onnx"):
+        raise UsageError(f"{target}: a model is exported as ONNX", "end the name with .onnx")
+    load_model(model, **given(connection)).export(target)

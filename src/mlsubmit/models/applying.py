@@ -1,0 +1,147 @@
+"""Plans the jobs of `predict` and `evaluate`, which hand a stored model to apply.dml."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mlsubmit.data import buffers
+from mlsubmit.errors import UsageError, did_you_mean
+from mlsubmit.models import algorithms
+from mlsubmit.models.launch import Options, names_for_messages
+from mlsubmit.models.source import Source
+from mlsubmit.models.stored import Stored
+from mlsubmit.options.layers import Layer
+
+_RUNTIME_TYPES = {str: "STRING", int: "INT64", float: "FP64", bool: "BOOLEAN"}
+_MOST_NAMED = 20
+
+
+def for_predict(
+    model: Stored, source: Source, options: Options, keep: object, to: object
+) -> list[Layer]:
+    own = _own(model, source, options, {})
+    names, first = model.prediction_columns(), int if model.algorithm == "kmeans" else float
+    spelled = [model.spellings[place] for place in model.label_order()]
+    columns = [buffers.from_numpy(np.zeros(max(1, len(spelled))))] * len(names)
+    if spelled:
+        columns[0], first = buffers.texts(spelled), type(model.labels[0])
+    types = [[_RUNTIME_TYPES[kind]] for kind in (first, *[float] * (len(names) - 1))]
+    own["inputs"] |= {"names": pa.table(columns, names), "types": _frame(types)}
+    own["outputs"] = {"predictions": to}
+    if kept := source.find("--keep", keep):
+        carrier = next(iter(own["columns"]))
+        own["keep"] = {"predictions": f"{carrier}.{source.listed(kept)}"}
+    return options.with_own("predict", own)
+
+
+def for_evaluate(model: Stored, source: Source, options: Options, weight: object) -> list[Layer]:
+    roles = {}
+    if (place := source.find_one("--weight", weight)) is not None:
+        roles["weight"] = [place]
+    if model.target is not None:
+        roles["labels" if model.labels else "target"] = _places(source, [model.target], "target")
+    own = _own(model, source, options, roles)
+    if model.labels:
+        meanings = _meanings(model)
+        codes = np.array([*meanings.values()], float)
+        own["inputs"] |= {"spellings": _frame([[*meanings]]), "meanings": codes}
+    return options.with_own("evaluate", own | {"outputs": ["report"]})
+
+
+def check(options: Options) -> None:
+    for name in options.spec.nvargs:
+        raise UsageError(f"-nvargs {name} has no effect on a fitted model", "leave it out")
+    if "columns" in options.spec.csv:
+        raise UsageError("a model takes its columns by name", "leave --csv columns out")
+    options.versions()
+
+
+def check_choice(model: Stored, source: Source, columns: object, drop: object) -> None:
+    """A model takes its own columns, so these options can only be in its way."""
+    chosen = source.find("--columns", columns) or range(source.width)
+    left = {source.names[place] for place in set(chosen) - set(source.find("--drop", drop))}
+    for name in set(source.names).intersection(model.features("number", "category", "date")) - left:
+        message = f"the model needs the column {name!r}, which --columns or --drop leaves out"
+        raise UsageError(message, "give neither: columns that the model does not use are ignored")
+
+
+def _own(
+    model: Stored, source: Source, options: Options, roles: Mapping[str, Sequence[int]]
+) -> dict[str, Any]:
+    _places(source, model.features("number", "category", "date"))
+    kinds = {"numbers": "number", "texts": "category", "dates": "date"}
+    groups = {name: _places(source, model.features(kind)) for name, kind in kinds.items()}
+    known = [each.categories for each in model.coded if each.part is None]
+    words = {word for listed in (*known, model.spellings) for word in listed}
+    own = source.bind({**groups, **roles}, words)
+    matrices = _matrices(model)
+    own["inputs"] |= {
+        "cells": np.concatenate([matrix.ravel() for matrix in matrices]),
+        "shapes": np.array([matrix.shape for matrix in matrices], float),
+        **({"known": _frame(known)} if known else {}),
+    }
+    family = model.fields["settings"].get("family")
+    own["script"] = algorithms.script("apply")
+    own["nvargs"] = {
+        "algorithm": model.algorithm,
+        "classes": len(model.labels),
+        "number_names": names_for_messages(model.features("number")),
+        "code_names": names_for_messages([each.name for each in model.coded]),
+        **({"family": family} if family else {}),
+    }
+    return own
+
+
+def _places(source: Source, names: Sequence[str], role: str = "column") -> list[int]:
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(source.names):
+        places.setdefault(name, []).append(place)
+    if missing := [name for name in names if name not in places]:
+        listed = ", ".join(map(repr, missing[:_MOST_NAMED])) + ", ..." * (
+            len(missing) > _MOST_NAMED
+        )
+        others = places.keys() - set(names)
+        hint = did_you_mean(missing[0], others) or "`mlsubmit peek` shows the names that it has"
+        message = f"the model's {role}{'s' * (len(missing) > 1)} {listed} cannot be found"
+        raise source.reading.error(message, hint)
+    for name in (name for name in names if len(places[name]) > 1):
+        raise source.reading.error(f"several columns are named {name!r}", "rename all but one")
+    return [places[name][0] for name in names]
+
+
+def _matrices(model: Stored) -> list[Any]:
+    """As encoding.dml and the algorithm list them, with the classes in the order of showing."""
+    found, order = dict(model.matrices), model.label_order()
+    if order and "weights" in found:
+        found["weights"] = found["weights"][order]
+    elif order:
+        found["values"] = found["values"][:, order]
+    sizes = np.array([len(each.categories) for each in model.coded], float)
+    rows = (sizes, *(model.encoding[name] for name in ("means", "deviations", "counts", "modes")))
+    return [*(row[None, :] for row in rows), *found.values()]
+
+
+def _meanings(model: Stored) -> dict[str, int]:
+    """Another format may spell a number or a boolean in another way."""
+    own, others = {}, {}
+    for code, place in enumerate(model.label_order(), 1):
+        text, label = model.spellings[place], model.labels[place]
+        own[text] = code
+        if text.lower() in ("true", "false"):
+            others |= dict.fromkeys((text.lower(), text.upper(), text.title()), code)
+        elif not isinstance(label, str):
+            whole = [str(int(label))] if float(label).is_integer() else []
+            others |= dict.fromkeys((repr(float(label)), *whole), code)
+    return others | own
+
+
+def _frame(columns: Sequence[Sequence[str]]) -> Any:
+    """Columns of text. A short one is filled up with gaps."""
+    rows = max(map(len, columns))
+    arrays = [
+        pa.concat_arrays([buffers.texts(each), pa.nulls(rows - len(each), pa.string())])
+        for each in columns
+    ]
+    return pa.table(arrays, [f"C{number + 1}" for number in range(len(arrays))])

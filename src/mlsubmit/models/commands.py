@@ -1,0 +1,84 @@
+"""The three jobs, from the user's options to the end, for Python and the command line alike."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mlsubmit.api import tables
+from mlsubmit.api.job import Job
+from mlsubmit.api.submission import Submission
+from mlsubmit.errors import UsageError
+from mlsubmit.host.streams import Streams
+from mlsubmit.models import fitting, launch, source
+from mlsubmit.models.launch import Options
+from mlsubmit.models.stored import Stored
+from mlsubmit.options import kinds, limits
+from mlsubmit.options.layers import Layer
+from mlsubmit.options.values import is_uri
+
+
+@contextlib.contextmanager
+def fit(
+    request: fitting.Request, data: object, sheet: object, options: Options, streams: Streams
+) -> Iterator[Submission]:
+    """Run it inside the block, while a copy of piped data lasts."""
+    with launch.in_own_words():
+        fitting.check(request, options)
+        with source.opened(data, sheet, options, streams) as table:
+            yield _submission(fitting.layers(request, table, options), options)
+
+
+@contextlib.contextmanager
+def apply(
+    model: Stored, data: object, options: Options, streams: Streams, **given: object
+) -> Iterator[Submission]:
+    """It predicts if `given` has `to`, and otherwise evaluates."""
+    from mlsubmit.models import applying
+
+    with launch.in_own_words():
+        applying.check(options)
+        with source.opened(data, given.get("sheet"), options, streams) as table:
+            applying.check_choice(model, table, given.get("columns"), given.get("drop"))
+            if "to" in given:
+                layers = applying.for_predict(model, table, options, given.get("keep"), given["to"])
+            else:
+                layers = applying.for_evaluate(model, table, options, given.get("weight"))
+            yield _submission(layers, options)
+
+
+def read_model(place: object, options: Options) -> Stored:
+    location = kinds.Location().parse(place, options.base)
+    if is_uri(location):
+        return Stored(tables.read_remote(location, limits.MODEL, options.layers), location)
+    return Stored(limits.MODEL.read(Path("/dev/stdin" if location == "-" else location)), location)
+
+
+def model_of(job: Job, options: Options) -> Stored:
+    """The one that a finished job of `fit` has made."""
+    places = job.options.get("outputs", {})
+    if "model" not in places or job.returncode != 0:
+        raise UsageError(f"job {job.id} has made no model", "give a job of fit that has succeeded")
+    if "model" in job.outputs:
+        return Stored(job.outputs["model"].encode(), f"of job {job.id}")
+    found = read_model(places["model"], options)
+    if found.fields["job"] != job.id:
+        raise UsageError(f"{places['model']} holds the model of another job now", "load that file")
+    return found
+
+
+def evaluation_of(job: Job) -> dict[str, Any]:
+    return dict(json.loads(job.outputs["report"]))
+
+
+def refuse_replacing(target: object, data: object, options: Options) -> None:
+    """A slip of one word must not cost the user a table or a model."""
+    paths = [options.base / each for each in (target, data) if isinstance(each, str | os.PathLike)]
+    if len(paths) == 2 and all(map(Path.is_file, paths)) and paths[0].samefile(paths[1]):
+        raise UsageError(f"the result would replace {paths[1]}", "choose another path")
+
+
+def _submission(layers: list[Layer], options: Options) -> Submission:
+    return Submission.of_layers(layers, options.base)

@@ -1,0 +1,106 @@
+"""The one table of a model's command, whose columns become several inputs of its job."""
+
+import contextlib
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from mlsubmit.api import tables
+from mlsubmit.data import picking
+from mlsubmit.data.choices import Choices, items
+from mlsubmit.data.inputs import Input, reading_of
+from mlsubmit.data.reading import Watcher
+from mlsubmit.data.table import Batch, Table
+from mlsubmit.errors import UsageError
+from mlsubmit.host.cancel import Cancel
+from mlsubmit.host.streams import Streams
+from mlsubmit.models.launch import Options
+from mlsubmit.options import kinds
+from mlsubmit.options.values import column_word
+
+NUMBERS = ("integer", "double", "decimal", "boolean")
+DATES = ("date", "timestamp")
+# In a file of text these are gaps among categories too, as R and pandas mean them.
+_NA_WORDS = ("NA", "N/A", "#N/A", "NaN", "NULL", "null", "\\N")
+_MOST_NAMED = 500
+
+
+class Source(Table):
+    """It has the names and types that `peek` gives. Only the job reads its rows."""
+
+    names: list[str]
+
+    def __init__(
+        self, data: object, origin: str | None, sheet: object, options: Options, streams: Streams
+    ) -> None:
+        watcher = Watcher(Cancel(), streams.warn)
+        super().__init__(reading_of("", Input(data, {}, origin), Choices(), Path(), watcher))
+        self._data, self._sheet, self._options = data, sheet, options
+        csv = {key: value for key, value in options.spec.csv.items() if key != "columns"}
+        found = tables.peek_for_job(data, origin, sheet, csv, options.layers)
+        self.format, self.is_text = found["format"], found["format"] in ("csv", "tsv", "xlsx")
+        self.names = [column["name"] for column in found["columns"]]
+        self.types = {place: column["type"] for place, column in enumerate(found["columns"])}
+        self.width = len(self.names)
+        for place, dtype in enumerate(getattr(data, "dtypes", ())):
+            if str(dtype) == "category":
+                self.types[place] = "text"
+
+    def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
+        raise NotImplementedError("only the job reads the rows")
+
+    def find(self, option: str, given: object) -> list[int]:
+        """The places of the columns that an option lists."""
+        if given is None:
+            return []
+        text = kinds.Columns().parse(given, self._options.base)
+        return picking.find(self, items(text, option), self.reading)
+
+    def find_one(self, option: str, given: object) -> int | None:
+        """Here a whole name may hold a comma."""
+        is_name = given in self.names and not str(given).isdigit()
+        found = self.find(option, [str(given)] if is_name else given)
+        if len(found) > 1:
+            raise UsageError(f"{option} takes one column, not {len(found)}", "name one")
+        return found[0] if found else None
+
+    def row_labels(self) -> set[int]:
+        """The columns without a name among named ones, as pandas and R save their row labels."""
+        nameless = {place for place, name in enumerate(self.names) if name == f"C{place + 1}"}
+        edges = nameless & {0, self.width - 1}
+        indexes = {p for p, name in enumerate(self.names) if name.startswith("__index_level_")}
+        is_odd = edges == nameless and len(edges) < self.width and self.is_text
+        return indexes | (edges if is_odd else set())
+
+    def bind(
+        self, groups: Mapping[str, Sequence[int]], known: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """The options that make an input of each group. `known` are words that are no gaps."""
+        used = {name: places for name, places in groups.items() if places}
+        has_own_words = not self.is_text or "na" in self._options.spec.csv
+        na = "" if has_own_words else ",".join(word for word in _NA_WORDS if word not in known)
+        return {
+            "inputs": dict.fromkeys(used, self._data),
+            "columns": {name: self.listed(places) for name, places in used.items()},
+            "sheet": {} if self._sheet is None else dict.fromkeys(used, self._sheet),
+            "csv": {f"{name}.na": na for name in used if na},
+        }
+
+    def listed(self, places: Sequence[int]) -> str:
+        """By name, so that `rerun` finds them in a changed file; very many as ranges."""
+        if len(places) <= _MOST_NAMED and len(set(self.names)) == self.width:
+            return ",".join(column_word(self.names[place]) for place in places)
+        runs = ([*run] for _, run in groupby(enumerate(places), lambda pair: pair[1] - pair[0]))
+        return ",".join(f"{run[0][1] + 1}-{run[-1][1] + 1}" for run in runs)
+
+
+@contextlib.contextmanager
+def opened(data: object, sheet: object, options: Options, streams: Streams) -> Iterator[Source]:
+    """What a pipe delivers is kept until the job has staged it."""
+    with (
+        tempfile.TemporaryDirectory(prefix="mlsubmit-piped-") as folder,
+        tables.rereadable(data, options.base, Path(folder)) as (readable, origin),
+    ):
+        yield Source(readable, origin, sheet, options, streams)

@@ -1,0 +1,207 @@
+"""A model's JSON file, read and checked. docs/models.md describes it; fit.dml writes it."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlsubmit.data.table import Doubles
+from mlsubmit.errors import UsageError
+from mlsubmit.host import shapes
+from mlsubmit.host.shapes import Entries, number
+
+FORMAT, FORMAT_VERSION = "mlsubmit model", 1
+CUTS = 127
+CALENDAR = {
+    "month": "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(),  # noqa: SIM905
+    "weekday": "Mon Tue Wed Thu Fri Sat Sun".split(),  # noqa: SIM905
+    "hour": [str(hour) for hour in range(24)],
+}
+# In the order of the list that each algorithm's DML takes.
+_MATRICES = {
+    **dict.fromkeys(("linreg", "logreg", "glm"), ("weights",)),
+    "forest": ("positions", "cuts", "gains", "target", "roots", "nodes", "values"),
+    "kmeans": ("scales", "centres"),
+    "pca": ("scales", "centre", "components"),
+}
+_ROWS = ("gaps", "means", "deviations", "counts", "modes")
+_SHAPE = {
+    "algorithm": lambda name: isinstance(name, str) and name in _MATRICES,
+    "job": str,
+    "versions": Entries(str),
+    "settings": Entries((str, bool, number)),
+    "target": (None, {"name": str, "type": str, "from_text": bool}),
+    "labels": (None, [str]),
+    "features": [{"name": str, "type": lambda kind: kind in ("number", "category", "date")}],
+    "left_out": [{"name": str, "reason": str}],
+    "rows": {"read": int, "without_target": int, "used": int},
+    "metrics": Entries(Entries((number, None))),
+    "encoding": {"categories": [[str]], **{name: [number] for name in _ROWS}},
+    "numbers": dict,
+}
+
+
+class Coded(NamedTuple):
+    """A column of categories. A date has one for each `part` of the calendar."""
+
+    feature: str
+    part: str | None
+    categories: list[str]
+    # How many categories the columns before it have.
+    start: int
+    counts: Doubles
+    # From 0: the category that fills a gap.
+    mode: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.feature} ({self.part})" if self.part else self.feature
+
+
+class Stored:
+    def __init__(self, content: bytes, origin: object) -> None:
+        self.content = content
+        hint = "give the file that `mlsubmit fit --model` wrote, or fit the model again"
+        try:
+            self.fields = fields = shapes.loads(content)
+            if not shapes.fits(fields, {"format": lambda name: name == FORMAT, "version": int}):
+                raise UsageError(f"{origin} is not a model", hint)
+            if fields["version"] > FORMAT_VERSION:
+                raise UsageError(f"{origin} was saved by a newer mlsubmit", "upgrade this one")
+            shapes.require(fields, _SHAPE)
+            self._read()
+            self._check()
+        except UsageError:
+            raise
+        except (ValueError, TypeError, OverflowError) as error:
+            raise UsageError(f"the model {origin} is damaged: {error}", hint) from None
+
+    def features(self, *kinds: str) -> list[str]:
+        """Kind after kind."""
+        found = self.fields["features"]
+        return [each["name"] for kind in kinds for each in found if each["type"] == kind]
+
+    def _read(self) -> None:
+        fields = self.fields
+        self.algorithm: str = fields["algorithm"]
+        self.target: str | None = fields["target"] and fields["target"]["name"]
+        # The real columns are these, and then one for each category.
+        self.numbers = self.features("number", "date")
+        self.encoding = {name: np.array(fields["encoding"][name], float) for name in _ROWS}
+        self.coded = self._coded()
+        shapes.require(fields["numbers"], dict.fromkeys(_MATRICES[self.algorithm], list))
+        self.matrices = {
+            name: np.array(fields["numbers"][name], float) for name in _MATRICES[self.algorithm]
+        }
+        self.spellings: list[str] = fields["labels"] or []
+        self.labels = _typed(self.spellings, fields["target"]) if self.spellings else []
+
+    def _coded(self) -> list[Coded]:
+        texts, listed = self.features("category"), self.fields["encoding"]["categories"]
+        _require("categories", len(texts) == len(listed))
+        _require("categories", all(len(set(each)) == len(each) for each in listed))
+        columns: list[tuple[str, str | None, list[str]]] = [
+            *((name, None, words or [""]) for name, words in zip(texts, listed, strict=True)),
+            *((name, *part) for part in CALENDAR.items() for name in self.features("date")),
+        ]
+        _require("modes", len(self.encoding["modes"]) == len(columns))
+        found, start = [], 0
+        for (name, part, words), mode in zip(columns, self.encoding["modes"], strict=True):
+            _require("modes", mode in range(1, len(words) + 1))
+            counts = self.encoding["counts"][start : start + len(words)]
+            found.append(Coded(name, part, words, start, counts, int(mode) - 1))
+            start += len(words)
+        _require("counts", len(self.encoding["counts"]) == start)
+        return found
+
+    def _check(self) -> None:
+        names, found, classes = (
+            self.features("number", "category", "date"),
+            self.matrices,
+            len(self.labels),
+        )
+        _require("features", 0 < len(names) == len(set(names)))
+        _require("metrics", "train" in self.fields["metrics"])
+        _require("target", (self.target is None) == (self.algorithm in ("kmeans", "pca")))
+        may_classify, must = self.algorithm in ("logreg", "forest"), self.algorithm == "logreg"
+        _require("labels", classes > 1 and may_classify if classes else not must)
+        _require("labels", len(set(self.spellings)) == classes)
+        columns, categories = len(self.numbers) + len(self.coded), len(self.encoding["counts"])
+        width, outputs = len(self.numbers) + categories, max(1, classes)
+        _require("gaps", len(self.encoding["gaps"]) == columns)
+        for name in ("means", "deviations"):
+            _require(name, len(self.encoding[name]) == len(self.numbers))
+        wanted = {
+            "weights": (outputs, width + 1),
+            **dict.fromkeys(("scales", "centre"), (1, width)),
+            **dict.fromkeys(("centres", "components"), (None, width)),
+            **{"positions": (1, categories), "cuts": (columns, CUTS), "gains": (1, columns)},
+            **{"target": (1, 2), "roots": (1, None), "nodes": (None, 3), "values": (None, outputs)},
+        }
+        for name, matrix in found.items():
+            _require(name, matrix.ndim == 2 and np.isfinite(matrix).all())
+            sizes = zip(matrix.shape, wanted[name], strict=True)
+            _require(name, all(size > 0 if must is None else size == must for size, must in sizes))
+        _require("scales", (found.get("scales", np.ones(1)) > 0).all())
+        if self.algorithm == "forest":
+            _check_trees(found, columns)
+
+    def linear_form(self) -> Doubles:
+        """For all but a forest: a column of weights for each score, with the intercept last.
+
+        The highest score of k-means is that of the nearest centre.
+        """
+        found = self.matrices
+        if "weights" in found:
+            return found["weights"].T
+        scales = found["scales"]
+        if self.algorithm == "pca":
+            centre, axes, offsets = found["centre"], found["components"], np.zeros(1)
+        else:
+            centre = found["centres"].mean(axis=0, keepdims=True)
+            axes = (found["centres"] - centre) / scales
+            offsets = -(axes**2).sum(axis=1) / 2
+        weights = (axes / scales).T
+        return np.vstack([weights, offsets - centre @ weights])
+
+    def label_order(self) -> list[int]:
+        """The classes in the order in which predictions show them."""
+        return sorted(range(len(self.labels)), key=self.labels.__getitem__)
+
+    def prediction_columns(self) -> list[str]:
+        if self.algorithm == "pca":
+            return [f"pc_{n + 1}" for n in range(len(self.matrices["components"]))]
+        return ["prediction", *(f"p_{self.labels[place]}" for place in self.label_order())]
+
+
+def _require(name: str, condition: object) -> None:
+    if not condition:
+        raise ValueError(f"its {name} cannot be right")
+
+
+def _check_trees(found: dict[str, Doubles], columns: int) -> None:
+    """Children stand below their parents, so every way down ends."""
+    nodes, roots = found["nodes"], found["roots"]
+    column, cut, jump = nodes.T
+    _require("values", len(found["values"]) == len(nodes))
+    _require("roots", ((roots >= 1) & (roots <= len(nodes)) & (roots % 1 == 0)).all())
+    is_split = (column > 0) & (column <= columns) & (cut > 0) & (cut <= CUTS) & (jump > 0)
+    is_split &= np.arange(len(nodes)) + jump + 1 < len(nodes)
+    _require("nodes", (is_split | (nodes == 0).all(axis=1)).all() and (nodes % 1 == 0).all())
+
+
+def _typed(spellings: list[str], target: dict[str, Any]) -> list[Any]:
+    """Labels from a file of text become numbers only if those are spelled as the text was."""
+    parsers: dict[str, Callable[[str], Any]] = {
+        "integer": int,
+        "double": float,
+        "boolean": lambda text: {"true": True, "false": False}[text],
+    }
+    try:
+        labels = [*map(parsers[target["type"]], spellings)]
+    except (KeyError, ValueError):
+        return list(spellings)
+    is_exact = not target["from_text"] or [*map(str, labels)] == spellings
+    fits = all(re.fullmatch(r".{1,18}", text) or target["type"] == "double" for text in spellings)
+    return labels if is_exact and fits and len(set(labels)) == len(labels) else list(spellings)
