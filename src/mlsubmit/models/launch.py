@@ -72,7 +72,7 @@ class _Reworded(Streams):
         self._inner.err(data, cancel)
 
     def warn(self, message: str) -> None:
-        is_own = message.startswith(("input known ", "input names "))
+        is_own = message.startswith(("input known ", "input names ")) or "line breaks in" in message
         if is_own or (" empty or NA cell" in message and not self._reports_gaps):
             return
         if (message := reworded(message)) not in self._said:
