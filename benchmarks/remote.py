@@ -88,9 +88,7 @@ def _beyond_the_driver(hdfs: Hdfs, folder: Path, options: argparse.Namespace) ->
         parts = hdfs.download(f"{rows}.parquet", folder)
         if parquet.read_table(parts).num_rows != rows:
             raise SystemExit(f"the predictions do not have {rows} rows")
-        print(
-            f"  {rows:,} rows: {trained.seconds:.0f} s to train, {predicted.seconds:.0f} s to predict"
-        )
+        print(f"  {rows:,} rows: fit {trained.seconds:.0f} s, predict {predicted.seconds:.0f} s")
         seconds.append(trained.seconds + predicted.seconds)
     return measure.judge(
         "time per row, against a tenth", [seconds[1] / seconds[0] / 10], MOST_GROWTH

@@ -164,7 +164,8 @@ def test_a_weight_counts_as_repeated_rows():
 
 def test_a_date_gives_its_trend_month_weekday_and_hour():
     when = pd.Series(pd.date_range("1968-02-20", periods=3000, freq="1847min", tz="UTC"))
-    y = when.dt.month**2 + 5 * (when.dt.day_of_week == 6) + (when.dt.hour == 7) + np.arange(3000) / 50
+    trend = np.arange(3000) / 50
+    y = when.dt.month**2 + 5 * (when.dt.day_of_week == 6) + (when.dt.hour == 7) + trend
     model = mlsubmit.fit("linreg", pd.DataFrame({"when": when, "y": y}), target="y")
     assert model.features == {"when": "date"}
     texts = [

@@ -44,7 +44,7 @@ CHECKED = {
         "X_out",
         np.where(np.isnan(GAPS), np.nanmean(GAPS, 0), GAPS),
     ),
-    "toOneHot": ({"X": CLASSES}, {"numClasses": 3}, "Y", 1.0 * (CLASSES == [1, 2, 3])),  # noqa: SIM300
+    "toOneHot": ({"X": CLASSES}, {"numClasses": 3}, "Y", 1.0 * (CLASSES == [1, 2, 3])),
     "mse": ({"X": Y, "Y": NOISY}, {}, "Z", metrics.mean_squared_error(Y, NOISY)),
     "mae": ({"X": Y, "Y": NOISY}, {}, "Z", metrics.mean_absolute_error(Y, NOISY)),
     "rmse": ({"X": Y, "Y": NOISY}, {}, "Z", metrics.mean_squared_error(Y, NOISY) ** 0.5),
@@ -62,7 +62,7 @@ CHECKED = {
     ),
     "components": ({"G": ISLANDS}, QUIET, "C", [[2], [2], [4], [4]]),
     "shortestPath": ({"G": PATH}, {"sourceNode": 1}, "C", [[0], [2], [7]]),
-    "sqrtMatrix": ({"A": SQUARE @ SQUARE}, {"S": "DB"}, "B", SQUARE),
+    "sqrtMatrix": ({"A": SQUARE @ SQUARE}, {"S": "DML"}, "B", SQUARE),
     "intersect": ({"X": [1, 2, 3, 4], "Y": [4, 2, 9]}, {}, "R", [[2], [4]]),
     "builtin:pca": ({"X": X}, {"K": 3, "scale": False}, "Centering", X.mean(0, keepdims=True)),
 }
@@ -85,7 +85,7 @@ def test_a_checked_result(jvm, name):
 
 @pytest.mark.jvm
 def test_every_wrapper_compiles(jvm, workdir):
-    """Each script is compiled whole, and then stops at its first statement."""
+    """Each is compiled whole, for inputs of any size, and then stops at its first statement."""
     runtime, failed = find_runtime(None), {}
     values = {"integer": 2, "double": 0.5, "boolean": True, "string": "text"}
     for kind in ("matrix", "frame"):
@@ -97,13 +97,14 @@ def test_every_wrapper_compiles(jvm, workdir):
         nvargs |= {each.name: "unwritten" for each in builtin.outputs if each.type != "list"}
         given = {name: parse_argument(v) for name, v in nvargs.items()}
         text = 'if (time() > 0) stop("compiled")\n' + builtins.wrapper(builtin, given)
-        job = jvm.submit(write("wrapper.dml", text), nvargs=nvargs, check=False)
+        job = jvm.submit(write("wrapper.dml", text), nvargs=nvargs, exec="singlenode", check=False)
         if job.cause != "compiled":
             failed[builtin.name] = job.cause
     docs = (ROOT / "docs/algorithms.md").read_text().partition("cannot be run by name")[2]
     exceptions = failed | {each.name: each.obstacle for each in known if each.obstacle}
-    assert {name: why for name, why in exceptions.items() if f"`{name}`" not in docs} == {}
-    assert len(exceptions) < len(known) / 8
+    unlisted = {name: why for name, why in exceptions.items() if f"`{name}`" not in docs}
+    assert not unlisted, json.dumps(unlisted, indent=1)
+    assert len(exceptions) < len(known) / 10
 
 
 @pytest.mark.jvm

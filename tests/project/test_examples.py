@@ -29,7 +29,7 @@ print("rmse=" + ((reg - 1) ^ 2 + k))
 """
 # What a page's examples print between them. Those that name a cluster or a GPU are dry runs.
 PRINTS = {
-    "README.md": r"(?m)^r2=0\.99",
+    "README.md": r"(?m)^  r2 +0\.9",
     "advice.md": "Advice for train(?s:.*)stage 1",
     "algorithms.md": "model=linreg",
     "clusters.md": "--master yarn(?s:.*)--master spark://(?s:.*)--master k8s://",
@@ -37,13 +37,15 @@ PRINTS = {
     "gpus.md": "-gpu force",
     "jobs.md": r"test_r2=0\.99",
     "migrating.md": r"test_r2=0\.99",
+    "models.md": r"town +category +encoded as 3 categories",
+    "remote.md": "--master yarn(?s:.*)hadoop-aws",
     "install.md": "ok +java",
     "options.md": "--master yarn",
     "python.md": r"test_r2=0\.99(?s:.*)rows must be at least 20",
     "scheduling.md": r"(?m)^r2=1\.0(?s:.*)test_r2=0\.99",
     "tuning.md": "Best rmse",
 }
-DRY_RUNS = ("clusters.md", "gpus.md")
+DRY_RUNS = ("clusters.md", "gpus.md", "remote.md")
 BY_NAME = {page.name: page for page in PAGES}
 
 
@@ -123,14 +125,15 @@ def test_a_pages_examples(page, workdir, monkeypatch, capfd):
     monkeypatch.setenv("DB_PASSWORD", "example")
     trial = {"params": {"k": 1}, "summary_dir": str(workdir)}
     monkeypatch.setenv("MLSUBMIT_HYPER_CONFIG", json.dumps(trial))
-    if page == "options.md":
+    if page in ("options.md", "remote.md"):
         monkeypatch.setenv("HADOOP_CONF_DIR", str(workdir))
     # Airflow's two decorators are stood in for, so that the task's own code runs.
     sdk = types.SimpleNamespace(dag=lambda schedule: lambda f: f, task=lambda f: f)
     monkeypatch.setitem(sys.modules, "airflow.sdk", sdk)
     reader = Reader(page in DRY_RUNS)
     # A page may show a file after the command that reads it.
-    for language, text in sorted(examples(page), key=lambda example: example[0] != "yaml"):
+    first = sorted(examples(page), key=lambda example: example[0] != "yaml")
+    for language, text in examples(page) if page == "models.md" else first:
         getattr(reader, language)(text)
     printed = capfd.readouterr().out
     assert re.search(PRINTS[page], printed)

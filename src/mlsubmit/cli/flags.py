@@ -57,7 +57,7 @@ def parse_flags(
     controls: Mapping[str, Option] = CONTROLS,
     operands: list[str] | None = None,
 ) -> Flags:
-    """A control takes the place of an option of its name. Other words go to `operands`, if given."""
+    """A control takes the place of an option of its name. Other words go to any `operands`."""
     known = {
         flag: option
         for option in (*OPTIONS.values(), *controls.values())

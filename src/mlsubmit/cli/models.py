@@ -65,12 +65,14 @@ _OF_EVALUATE = _own(_WEIGHT, control("html", _TEXT, "FILE", "Also write a report
 def _parse(
     context: click.Context, own: Mapping[str, Option], first: str
 ) -> tuple[list[str], Flags]:
-    flags = parse_flags(context.meta["words"], CONTROLS | dict(own), operands := [])
+    operands: list[str] = []
+    flags = parse_flags(context.meta["words"], CONTROLS | dict(own), operands)
     if flags.controls.get("help"):
         click.echo(context.get_help())
         context.exit()
     if len(operands) != 2:
-        message = f"{context.info_name} takes {first} and a table, but got {' '.join(operands) or 'neither'}"
+        got = " ".join(operands) or "neither"
+        message = f"{context.info_name} takes {first} and a table, but got {got}"
         raise UsageError(message, f"see `mlsubmit {context.info_name} --help`")
     return operands, flags
 

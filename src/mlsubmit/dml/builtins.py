@@ -74,8 +74,9 @@ def wrapper(builtin: Builtin, bound: Mapping[str, Argument | None]) -> str:
         if each.type in _SCALARS:
             passed.append(f"{each.own_name}={_SCALARS[each.type][2].format(f'${each.name}')}")
         else:
-            lines.append(f'given_{each.name} = read(${each.name}, data_type="{each.type}")')
-            passed.append(f"{each.own_name}=given_{each.name}")
+            # Under its own name, since the default of another parameter may mention it.
+            lines.append(f'{each.own_name} = read(${each.name}, data_type="{each.type}")')
+            passed.append(f"{each.own_name}={each.own_name}")
     results = ", ".join(f"made_{each.name}" for each in builtin.outputs)
     lines.append(f"[{results}] = " * bool(results) + f"{builtin.name}({', '.join(passed)})")
     for each in builtin.outputs:

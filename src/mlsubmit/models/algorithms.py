@@ -44,7 +44,7 @@ def check_settings(algorithm: str, given: Mapping[str, Argument]) -> None:
             )
         words, accepted = _TAKES[types[name]]
         if name in _WORDS and value.text not in _WORDS[name]:
-            words, accepted = " or ".join(_WORDS[name]), ()  # type: ignore[assignment]
+            words, accepted = " or ".join(_WORDS[name]), ()
         if value.type not in accepted:
             raise UsageError(f"{name} cannot be {value.text}", f"give {words}")
         if value.type in ("int", "double") and not 0 <= float(value.text) < 2**31:

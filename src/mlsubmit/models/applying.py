@@ -125,7 +125,8 @@ def _matrices(model: Stored) -> list[Any]:
 
 def _meanings(model: Stored) -> dict[str, int]:
     """Another format may spell a number or a boolean in another way."""
-    own, others = {}, {}
+    own: dict[str, int] = {}
+    others: dict[str, int] = {}
     for code, place in enumerate(model.label_order(), 1):
         text, label = model.spellings[place], model.labels[place]
         own[text] = code

@@ -79,7 +79,7 @@ def _weights(model: Stored) -> Markup:
         title = "Standard deviation of what it adds to a score, over the training rows"
         weights = model.linear_form()
         for name, variance in zip(owners, _variances(model, weights), strict=True):
-            totals[name] = (totals[name] ** 2 + variance) ** 0.5  # type: ignore[assignment]
+            totals[name] = (totals[name] ** 2 + variance) ** 0.5
         details = [_coefficients(model, weights)] if "weights" in model.matrices else []
     bars = [charts.Bar(name, float(value)) for name, value in totals.most_common(_MOST_BARS)]
     return page.section("Each feature's weight", charts.bars(title, bars), *details)

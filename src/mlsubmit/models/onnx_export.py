@@ -93,7 +93,8 @@ def _forest(model: Stored, graph: Graph, numbers: list[Tensor], places: list[Ten
     )
     columns, limits, lefts = tables
     level: Any = found["roots"][0].astype(np.int64) - 1
-    node = cells.op("Gather", np.zeros(1, np.int64), axis=1).op("Greater", np.inf).cast(int) + level
+    zeros = cells.op("Gather", np.zeros(1, np.int64), axis=1).op("Greater", np.inf).cast(int)
+    node: Tensor = zeros + level
     while len(level := level[jump[level] > 0]):
         x = cells.op("GatherElements", node.look_up(columns), axis=1)
         node = node.look_up(lefts) + x.op("Greater", node.look_up(limits)).cast(int)
@@ -101,7 +102,7 @@ def _forest(model: Stored, graph: Graph, numbers: list[Tensor], places: list[Ten
     sums = node.look_up(found["values"]).op("ReduceSum", np.array([1]), keepdims=0)
     if model.labels:
         return sums / sums.op("ReduceSum", np.array([1]))
-    mean, unit = found["target"][0]
+    mean, unit = map(float, found["target"][0])
     return sums * (unit / found["roots"].size) + mean
 
 

@@ -51,10 +51,10 @@ class Tensor:
     def __truediv__(self, other: Any) -> "Tensor":
         return self.op("Div", other)
 
-    def __floordiv__(self, other: Any) -> "Tensor":
+    def __floordiv__(self, other: float) -> "Tensor":
         return (self / other).op("Floor")
 
-    def __mod__(self, other: Any) -> "Tensor":
+    def __mod__(self, other: float) -> "Tensor":
         return self - self // other * other
 
     def __gt__(self, other: Any) -> "Tensor":
