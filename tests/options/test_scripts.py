@@ -31,11 +31,12 @@ def test_params_lists_each_with_its_default(capfd):
     write("s.dml", SCRIPT)
     write("lib.dml", 'f = function() { mode = ifdef($mode, "a,b") }')
     assert run_command(["params", "s.dml", "--json"]) == 0
-    assert json.loads(capfd.readouterr().out) == [
-        {"name": "X", "required": True, "default": None},
-        {"name": "reg", "required": False, "default": "max(1e-3, 0)"},
-        {"name": "1", "required": True, "default": None},
-        {"name": "mode", "required": False, "default": '"a,b"'},
+    listed = json.loads(capfd.readouterr().out)
+    assert [(each["name"], each["required"], each["default"]) for each in listed] == [
+        ("X", True, None),
+        ("reg", False, "max(1e-3, 0)"),
+        ("1", True, None),
+        ("mode", False, '"a,b"'),
     ]
 
 

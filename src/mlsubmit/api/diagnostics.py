@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from mlsubmit.api.submission import JobFiles, keywords
 from mlsubmit.backends.pool import Pool
-from mlsubmit.dml import builtins, catalog, header
+from mlsubmit.dml import builtins, catalog, comments
 from mlsubmit.dml.parameters import parameters
 from mlsubmit.dml.script import load_script
 from mlsubmit.errors import MlsubmitError, SetupError, UsageError
@@ -149,7 +149,7 @@ def list_params(script: StrPath, *, runtime_home: StrPath | None = None) -> list
     if not loaded.files:
         raise UsageError(f"{script} is not on this machine", "copy it here first")
     found = parameters(loaded)
-    said = header.descriptions(loaded.files[0].text, [each.name for each in found], "Parameters")
+    said = comments.descriptions(loaded.files[0].text, [each.name for each in found], "Parameters")
     return [_parameter(p.name, p.default, _type_of(p.default), said.get(p.name)) for p in found]
 
 

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from mlsubmit.dml import header
+from mlsubmit.dml import comments
 from mlsubmit.dml.scan import Scan, Token
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.host.runtime import Runtime
@@ -114,7 +114,7 @@ def _check(builtin: Builtin, bound: Mapping[str, Argument | None]) -> None:
 
 
 def _parse(name: str, text: str) -> Builtin:
-    scan, summary = Scan(text), header.summary(text)
+    scan, summary = Scan(text), comments.summary(text)
     functions = {call.assigned_to: call for call in scan.calls("function")}
     call = next(filter(None, (functions.get(f"{kind}_{name}") for kind in "mfs")), None)
     if call is None:
@@ -145,5 +145,5 @@ def _variables(scan: Scan, declarations: list[list[Token]], heading: str) -> lis
         name = re.sub(r"^_+", "", own_name.replace(".", "_"))
         default = " ".join(scan.span(tokens[end + 1 :]).split()) or None
         found.append(Variable(name, own_name, _TYPES.get(kind, kind), default, ""))
-    said = header.descriptions(scan.text, [each.own_name for each in found], heading)
+    said = comments.descriptions(scan.text, [each.own_name for each in found], heading)
     return [each._replace(description=said.get(each.own_name, "")) for each in found]
