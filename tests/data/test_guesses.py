@@ -193,6 +193,7 @@ def saved_somehow(chance, names, rows):
     return text.getvalue().encode(chance.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16"]))
 
 
+@pytest.mark.slow
 def test_a_random_table_in_a_random_dialect_is_read_back_or_draws_a_message(tmp_path, monkeypatch):
     monkeypatch.setattr(grid, "CHUNK_BYTES", 64)
     equal = 0

@@ -53,6 +53,12 @@ def test_every_form_becomes_the_same_csv(written, content, fields):
     assert converted(written(content, **fields)).decode() == PLAIN
 
 
+@pytest.mark.parametrize("form", ["binary", "text", "csv"])
+def test_a_folder_whose_parts_stayed_on_the_executors_is_no_matrix_of_zeros(written, form):
+    with pytest.raises(MlsubmitError, match="executors"):
+        converted(written({"_SUCCESS": ""}, format=form, nnz=4))
+
+
 def test_the_suffix_chooses_the_format(written, tmp_path):
     source = written(PLAIN)
     for name in ("b.npy", "b.TSV", "b.csv.gz", "b"):

@@ -78,6 +78,7 @@ def test_libsvm(tmp_path):
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2001, 1001), (90_000, 80_000), (10**9, 10**9)])
+@pytest.mark.slow
 def test_sparse_stays_sparse_both_ways(tmp_path, shape):
     places = [np.array([0, size // 2, size - 1]) for size in shape]
     matrix = sparse.coo_matrix(([0.1, np.inf, -3], places), shape)

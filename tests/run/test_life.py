@@ -76,6 +76,7 @@ def test_a_failed_stream_replaces_no_file(workdir):
     assert names(workdir) == ["a.csv", "s.dml"]
 
 
+@pytest.mark.slow
 def test_a_reader_that_leaves_during_delivery_replaces_no_file(workdir):
     old, _ = write("a.csv", "old"), write("x.csv", "1,2\n" * 300_000)
     script = write("s.dml", COPY + "write(X, $A)")
@@ -171,6 +172,7 @@ def test_stdin_and_named_pipes_are_inputs(workdir):
 
 
 @pytest.mark.parametrize("ends", [("X=pipe", "Y=y.csv"), ("X=-", "Y=y.csv"), ("X=x.csv", "Y=pipe")])
+@pytest.mark.slow
 def test_the_timeout_ends_a_wait_for_a_pipe(ends):
     os.mkfifo("pipe")
     write("x.csv", "1\n")
@@ -201,6 +203,7 @@ def test_a_forked_child_does_not_hold_up_a_job(gate, warm):
             assert not [jvm for jvm in mlsubmit.list_warm_jvms() if jvm["state"] == "busy"]
 
 
+@pytest.mark.slow
 def test_no_driver_outlives_its_owner_through_a_forked_child(gate, tempdir):
     code = (
         "import os, sys, threading, mlsubmit\n"
@@ -218,6 +221,7 @@ def test_no_driver_outlives_its_owner_through_a_forked_child(gate, tempdir):
         assert job.wait(check=False).state == "LOST"
 
 
+@pytest.mark.slow
 def test_a_name_means_the_newest_job_whatever_became_of_it():
     script = write("s.dml", COPY)
     write("x.csv", "1\n")
@@ -338,6 +342,7 @@ def test_text_that_is_not_ascii_needs_no_utf8_locale():
     assert cli("--job", "job.yaml", env=ascii_only, encoding="utf-8").stdout == "é\n"
 
 
+@pytest.mark.slow
 def test_python_can_do_what_each_command_does():
     submit(write("s.dml", "print($k)"), nvargs={"k": 1}, warm=True)
     assert mlsubmit.list_params("s.dml") == cli_json("params", "s.dml")
