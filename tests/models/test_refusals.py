@@ -71,6 +71,27 @@ def test_the_columns_that_a_fit_binds(capfd):
     }
 
 
+@pytest.mark.parametrize(
+    ("cells", "said"),
+    [
+        ("1.5 #DIV/0! 2 3", "looks like numbers, but is text, as '#DIV/0!' is not a number"),
+        ("31/01/2025 01/02/2025 NA 1/3/25", "as '31/01/2025' is not a date like 2025-01-31"),
+        ("2025-01-31 2025-02-01 soon 2025-02-03", "as 'soon' is not a date"),
+        ("01234 02345 03456 04567", ""),
+        ("2025-01-31 2025-02-01 NA 2025-02-03", ""),
+        ("1 2 low high", ""),
+    ],
+)
+def test_numbers_or_dates_do_not_become_categories_in_silence(cells, said, capfd):
+    write("t.csv", "x,y\n" + "".join(f"{cell},1\n" for cell in cells.split()))
+    words = ["fit", "linreg", "t.csv", "--target", "y", "--dry-run"]
+    assert run_command(words) == 0
+    warned = capfd.readouterr().err
+    assert said in warned and bool(said) == ("--categorical x" in warned)
+    assert run_command([*words, "--categorical", "x"]) == 0
+    assert "warning" not in capfd.readouterr().err
+
+
 @pytest.mark.parametrize("sample", MODELS, ids=lambda path: path.stem)
 def test_a_stored_model_opens_and_is_saved_unchanged(sample, workdir):
     model = mlsubmit.load_model(sample)

@@ -28,6 +28,11 @@ _DATES = {
     "date": f"{_DAY}$",
 }
 _NUMBERS = ("double", "integer", "boolean")
+_ANY_NUMBER = r"^[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?$"
+_ANY_DATE = (
+    r"^(\d{1,2}[ ./-](\d{1,2}|\pL{3,9})[ ./-](\d\d){1,2}|\d{4}[./-]\d{1,2}[./-]\d{1,2}"
+    r"|\pL{3,9} \d{1,2},? \d{4})([T ]\d.*)?$"
+)
 
 
 def peek(
@@ -67,25 +72,24 @@ def _look(table: Table, choices: Choices, reading: Reading) -> dict[str, Any]:
     stated = dict(enumerate(table.stated_types() or ())) or table.types
     if reading.kind == "matrix" and any(stated.get(c, "double") not in _NUMBERS for c in columns):
         raise reading.error("it is no matrix", None)
-    types, rows = _first_rows(table, [c for c in columns if c not in stated], reading)
-    found = [
-        {"name": table.name(column), "type": types.get(column) or stated[column]}
-        for column in columns
-    ]
-    return {"format": table.format, "rows": rows, "columns": found, "guesses": table.guesses}
+    seen, rows = _first_rows(table, [c for c in columns if c not in stated], reading)
+    found = [{"name": table.name(c)} | (seen.get(c) or {"type": stated[c]}) for c in columns]
+    doubts = [f"Column {each['name']!r} {each['doubt']}." for each in found if "doubt" in each]
+    guesses = [*table.guesses, *doubts]
+    return {"format": table.format, "rows": rows, "columns": found, "guesses": guesses}
 
 
 def _first_rows(
     table: Table, columns: list[int], reading: Reading
-) -> tuple[dict[int, str], int | None]:
-    """The types of these columns, and the number of rows if that is known."""
+) -> tuple[dict[int, dict[str, str]], int | None]:
+    """Each column's type and any doubt about it, and the number of rows if that is known."""
     if not columns:
         return {}, table.stated_rows()
     pick, typed = (
         pick_of(table, columns, reading),
         pick_of(table, columns, replace(reading, kind="frame")),
     )
-    rows, is_whole, forms = 0, True, dict[int, set[str]]()
+    rows, is_whole, forms, doubts = 0, True, dict[int, set[str]](), dict[int, str]()
     with closing(ahead(table.batches(sorted(set(columns))))) as batches:
         for batch in batches:
             if rows * len(columns) > _CELLS:
@@ -97,7 +101,9 @@ def _first_rows(
             cells = batch.cells(typed)
             typed.seen[np.isnan(cells.numbers).any(axis=0)] |= GAP
             for index, texts in cells.texts.items():
-                forms.setdefault(index, set()).update(_forms(texts))
+                filled = _without_gaps(texts)
+                forms.setdefault(index, set()).update(_forms(filled))
+                doubts[index] = doubts.get(index) or _doubt(filled)
             rows += len(batch)
     if not rows:
         raise reading.no_rows()
@@ -106,19 +112,43 @@ def _first_rows(
     names = [_TYPES[kind] for kind in schema_of(typed.seen, gaps_as_null=True)]
     for index, found in forms.items():
         names[index] = next((form for form in ("text", *_DATES) if form in found), "text")
-    is_counted = is_whole and not table.is_cut
-    return dict(zip(columns, names, strict=True)), rows if is_counted else table.stated_rows()
+    seen = {column: {"type": name} for column, name in zip(columns, names, strict=True)}
+    for index in (index for index, doubt in doubts.items() if doubt):
+        seen[columns[index]]["doubt"] = doubts[index]
+    return seen, rows if is_whole and not table.is_cut else table.stated_rows()
+
+
+def _without_gaps(texts: Any) -> Any:
+    import pyarrow.compute as pc
+
+    is_gap = pc.is_in(pc.ascii_lower(texts), buffers.texts(MISSING))
+    return texts.filter(pc.invert(is_gap)).drop_null()
+
+
+def _doubt(texts: Any) -> str:
+    """Why a column that mostly looks like numbers or dates is text all the same."""
+    import pyarrow.compute as pc
+
+    for what, alike, usable in (
+        ("numbers", _ANY_NUMBER, _ANY_NUMBER),
+        ("dates", _ANY_DATE, "|".join(_DATES.values())),
+    ):
+        if pc.match_substring_regex(texts, alike).true_count >= 0.75 * len(texts):
+            odd = texts.filter(pc.invert(pc.match_substring_regex(texts, usable)))
+            if len(odd):
+                form = "a number" if what == "numbers" else "a date like 2025-01-31"
+                return f"looks like {what}, but is text, as {odd[0].as_py()[:40]!r} is not {form}"
+    return ""
 
 
 def _forms(texts: Any) -> list[str]:
-    """Which of text, timestamp and date there are, apart from the words for a gap."""
+    """Which of text, timestamp and date there are."""
     import pyarrow.compute as pc
 
-    texts = texts.filter(pc.invert(pc.is_in(pc.ascii_lower(texts), buffers.texts(MISSING))))
     counts = {
         name: pc.match_substring_regex(texts, form).true_count for name, form in _DATES.items()
     }
-    counts["text"] = len(texts) - texts.null_count - sum(counts.values())
+    counts["text"] = len(texts) - sum(counts.values())
     return [name for name, count in counts.items() if count]
 
 

@@ -142,6 +142,11 @@ def _features(
 
 def _kind(source: Source, place: int, is_categorical: bool) -> str:
     found, name = source.types[place], source.names[place]
+    if source.doubts[place] and not is_categorical:
+        source.reading.warn(
+            f"column {name!r} {source.doubts[place]}. It becomes categories: correct the file, "
+            f"or confirm that with --categorical {column_word(name)}"
+        )
     if is_categorical or found == "text":
         return "category"
     if found not in (*NUMBERS, *DATES):
@@ -156,8 +161,8 @@ def _role_inputs(
 ) -> dict[str, list[int]]:
     def require(role: str, types: tuple[str, ...], hint: str) -> None:
         if (place := roles[role]) is not None and source.types[place] not in types:
-            message = f"the {role} column {source.names[place]!r} holds {source.types[place]}"
-            raise source.reading.error(message, hint)
+            fault = source.doubts[place] or f"holds {source.types[place]}"
+            raise source.reading.error(f"the {role} column {source.names[place]!r} {fault}", hint)
 
     require("weight", NUMBERS, "name a column of numbers")
     require("time", (*NUMBERS, *DATES), "name a column of numbers, or of dates like 2025-01-31")
@@ -167,6 +172,8 @@ def _role_inputs(
     if roles["target"] is not None:
         found, task = source.types[roles["target"]], options.spec.nvargs.get("task")
         wanted = {"logreg": "classify", "forest": task.text if task else "auto"}.get(algorithm)
+        if wanted == "auto" and source.doubts[roles["target"]]:
+            require("target", NUMBERS, "correct the file, or give -nvargs task=classify")
         if wanted == "classify" or (wanted == "auto" and found not in NUMBERS[:-1]):
             named["labels"] = named.pop("target")
         elif wanted == "auto":

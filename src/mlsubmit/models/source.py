@@ -43,6 +43,7 @@ class Source(Table):
         self.format, self.is_text = found["format"], found["format"] in ("csv", "tsv", "xlsx")
         self.names = [column["name"] for column in found["columns"]]
         self.types = {place: column["type"] for place, column in enumerate(found["columns"])}
+        self.doubts = [column.get("doubt") for column in found["columns"]]
         self.width = len(self.names)
         for place, dtype in enumerate(getattr(data, "dtypes", ())):
             if str(dtype) == "category":
