@@ -16,7 +16,8 @@ def test_the_flights_train_alike_here_and_on_yarn(site):
     flights().to_parquet(site.folder / "flights", partition_cols=["origin"], index=False)
     uri = Hdfs(site.env).renew().upload(site.folder / "flights")
     found = []
-    for place, more in (("flights", []), (uri, [*site.on("cluster"), "--driver-memory", "1g"])):
+    here, there = ["--driver-memory", "2g"], [*site.on("cluster"), "--driver-memory", "1g"]
+    for place, more in (("flights", here), (uri, there)):
         done = site.run("fit", "linreg", place, "--target", "arr_delay", "--model", "m.json", *more)
         assert done.returncode == 0, done.stderr
         found.append(json.loads((site.folder / "m.json").read_text()))

@@ -163,6 +163,7 @@ def test_the_sample_trains_a_model(jvm, tmp_path):
     ("script", "inputs", "output", "nvargs"),
     [
         ("kmeans", {}, "C", {"k": 2, "runs": 1, "max_iter": 1}),
+        ("linreg", {"y": [row % 7 for row in range(40)]}, "B", {}),
         ("pca", {}, "Z", {}),
         ("predict", {"B": [[1, -1], [-2, 2], [0.5, 0], [3, 7]]}, "P", {}),
         ("summary", {}, "S", {}),
