@@ -44,6 +44,7 @@ def apply(advice):
         ),
     ],
 )
+@pytest.mark.extended
 def test_a_fault_is_found_and_its_flag_cures_it(workdir, rule, script, options, flags):
     sick = submit(WORKLOADS / script, advise=True, driver_memory="512m", **options)
     advice = sick.advise(rules=THRESHOLDS)
@@ -55,6 +56,7 @@ def test_a_fault_is_found_and_its_flag_cures_it(workdir, rule, script, options, 
 
 
 @pytest.mark.jvm
+@pytest.mark.extended
 def test_unknown_sizes_and_a_mask(workdir):
     script = WORKLOADS / "recompile.dml"
     sick, twin = (

@@ -6,6 +6,7 @@ import pytest
 pytestmark = [pytest.mark.cluster, pytest.mark.parametrize("kind", ["yarn"], indirect=True)]
 
 
+@pytest.mark.extended
 def test_a_ready_algorithm_with_local_files(site):
     X = np.random.default_rng(3).integers(0, 99, (1500, 2)) / 4
     rows = "".join(f"{a};{b}\n".replace(".", ",") for a, b in X)

@@ -68,6 +68,7 @@ def test_sigterm_ends_an_application_whose_id_is_not_known_yet(site):
     assert_nothing_runs(site)
 
 
+@pytest.mark.extended
 def test_a_detached_job_outlives_its_supervisor(site):
     gate, words = gated_script(site)
     job = site.run(*words, *site.on("cluster"), "--detach").stdout.strip()

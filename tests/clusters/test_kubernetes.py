@@ -21,6 +21,7 @@ def start(site, script: str, *more: str):
     return site.start("-f", site.write("s.dml", script), *where, *more)
 
 
+@pytest.mark.extended
 def test_an_evicted_pod_is_retried_and_its_output_comes_back(site, kubelet):
     site.write("x.csv", "1,2\n")
     script = 'print($text)\nprint(sum(read("table.csv", format="csv")))\n'
@@ -66,6 +67,7 @@ def test_an_evicted_pod_is_retried_and_its_output_comes_back(site, kubelet):
     assert "evicted" in status["attempts"][0]["reason"]
 
 
+@pytest.mark.extended
 def test_stop_fails_with_its_message(site, kubelet):
     job = start(site, 'stop("no more data")')
     kubelet.run(kubelet.next_pod())

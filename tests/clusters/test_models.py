@@ -12,6 +12,7 @@ from tests.remote.stores import Hdfs
 pytestmark = [pytest.mark.cluster, pytest.mark.parametrize("kind", ["yarn"], indirect=True)]
 
 
+@pytest.mark.extended
 def test_the_flights_train_alike_here_and_on_yarn(site):
     flights().to_parquet(site.folder / "flights", partition_cols=["origin"], index=False)
     uri = Hdfs(site.env).renew().upload(site.folder / "flights")

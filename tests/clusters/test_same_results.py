@@ -125,6 +125,7 @@ def test_everything_arrives_and_a_lost_executor_is_survived(site, mode, local_nu
 
 
 @both_modes
+@pytest.mark.extended
 def test_stop_fails_with_its_message(site, mode):
     script = site.write("stop.dml", 'print("before")\nwhile (FALSE) {}\nstop("no more data")\n')
     # On standalone, a staging folder takes the place of HTTP in both directions.
@@ -142,6 +143,7 @@ def test_stop_fails_with_its_message(site, mode):
         assert app.get("finalStatus", app["state"]) == "FAILED"
 
 
+@pytest.mark.extended
 def test_a_script_that_needs_no_spark_runs_once_and_a_terminal_sees_its_states(site):
     before = set(site.applications())
     # The names of the files tell runs apart, should there be two.

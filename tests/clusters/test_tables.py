@@ -36,7 +36,7 @@ def double_the_prices(site, store, uri, *words):
     np.testing.assert_array_equal(found["C1"], 2 * frame["price"])
 
 
-@pytest.mark.parametrize("mode", ["client", "cluster"])
+@pytest.mark.parametrize("mode", [pytest.param("client", marks=pytest.mark.extended), "cluster"])
 def test_parquet_in_and_out_on_hdfs(site, hdfs, mode):
     double_the_prices(site, hdfs, f"hdfs:///{hdfs.folder}", *site.on(mode))
 
@@ -53,6 +53,7 @@ def test_data_and_staging_on_s3_with_a_connector_that_the_job_brings(site):
         control.stop("s3")
 
 
+@pytest.mark.extended
 def test_the_guard_holds_in_a_remote_parfor(site, hdfs):
     hdfs.put("out2/thesis.tex", b"mine")
     script = """

@@ -10,6 +10,7 @@ pytestmark = pytest.mark.cluster
 SCRIPT = "print(sum(seq(1, $n) * 2))"
 
 
+@pytest.mark.extended
 def test_a_session_keeps_its_executors(site, monkeypatch):
     for name, value in site.env.items():
         monkeypatch.setenv(name, value)

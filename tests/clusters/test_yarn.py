@@ -45,6 +45,7 @@ def test_first_uses_race_safely_and_a_repeat_uploads_nothing(site):
 
 @on_yarn()
 @pytest.mark.parametrize("mode", ["client", "cluster"])
+@pytest.mark.extended
 def test_script_input_and_output_on_hdfs(site, mode):
     folder = f"/user/{getpass.getuser()}/{mode}"
     uri = site.env["MLSUBMIT_TEST_HDFS"] + folder

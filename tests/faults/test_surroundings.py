@@ -113,6 +113,7 @@ def test_a_full_temp_folder(workdir, words, code, said):
 
 
 @jvm
+@pytest.mark.extended
 def test_the_cache_may_be_deleted_under_a_warm_jvm(workdir, monkeypatch):
     monkeypatch.setenv("MLSUBMIT_CACHE", str(workdir / "cache"))
     script = write("s.dml", "print(sum(seq(1, 4) * 2))")

@@ -55,6 +55,7 @@ def standalone(tmp_path, monkeypatch):
 
 
 @pytest.mark.cluster
+@pytest.mark.extended
 def test_a_standalone_driver_opens_only_its_own_device(standalone, fake_runtime, opened, workdir):
     """The fake JCuda shows four devices, of which the worker declares two."""
     job = ["-f", write("job.dml", 'print("done")'), "--runtime-home", fake_runtime]

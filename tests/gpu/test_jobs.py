@@ -52,6 +52,7 @@ def test_refusals_come_before_any_jvm(job, machine):
     assert (done.returncode, "libcuda.so.1 is missing" in done.stderr) == (3, True)
 
 
+@pytest.mark.extended
 def test_a_device_fault_is_retried_on_another_device(job, machine, opened):
     cards = machine.add(3)
     errors = f"{cards[0]}=CUDA_ERROR_ECC_UNCORRECTABLE,{cards[1]}=cudaErrorNoDevice"
@@ -95,6 +96,7 @@ def test_a_warm_jvm_keeps_its_lease_until_it_is_killed(job, machine, site, opene
     eventually(lambda: all(device["idle"] for device in cli_json("gpus")["devices"]))
 
 
+@pytest.mark.extended
 def test_kill_9_of_the_launcher_passes_the_device_down_the_queue(job, machine, opened, tempdir):
     (card,) = machine.add()
     write("forever.dml", FOREVER)

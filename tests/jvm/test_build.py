@@ -70,6 +70,7 @@ def test_damage_that_keeps_size_and_time_is_seen(workdir, size):
 
 
 @pytest.mark.jvm
+@pytest.mark.extended
 def test_a_damaged_driver_is_rebuilt_and_the_sites_collector_is_kept(workdir, monkeypatch):
     monkeypatch.setenv("MLSUBMIT_CACHE", str(workdir / "cache"))
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:+UseG1GC")

@@ -124,9 +124,19 @@ def test_glm(family, peer):
     ("load", "target", "metric"),
     [
         (penguins, "species", "accuracy"),
-        (lambda: datasets.load_digits(as_frame=True).frame, "target", "accuracy"),
+        pytest.param(
+            lambda: datasets.load_digits(as_frame=True).frame,
+            "target",
+            "accuracy",
+            marks=pytest.mark.extended,
+        ),
         (diabetes, "target", "r2"),
-        (lambda: flights(12_000).drop(columns="dest"), "arr_delay", "r2"),
+        pytest.param(
+            lambda: flights(12_000).drop(columns="dest"),
+            "arr_delay",
+            "r2",
+            marks=pytest.mark.extended,
+        ),
     ],
     ids=["penguins", "digits", "diabetes", "flights"],
 )
@@ -177,3 +187,21 @@ def test_a_date_gives_its_trend_month_weekday_and_hour():
     found = predicted(model, pd.DataFrame({"when": [*texts, "1970-03-01", None]}))["prediction"]
     np.testing.assert_allclose(found[:-2], np.tile(y, 4), atol=1e-6)
     assert abs(found.iloc[-1] - y.mean()) < 100 and found.notna().all()
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("algorithm", "target", "nvargs"),
+    [
+        ("linreg", "body_mass_g", {}),
+        ("logreg", "sex", {"max_iter": 1}),
+        ("glm", "body_mass_g", {"max_iter": 1}),
+        ("pca", None, {}),
+    ],
+)
+def test_spark_instructions_fit_the_same_model(algorithm, target, nvargs):
+    local, spark = (
+        mlsubmit.fit(algorithm, penguins(), target=target, nvargs=nvargs, exec=engine)
+        for engine in ("singlenode", "spark")
+    )
+    assert spark.metrics["train"] == pytest.approx(local.metrics["train"], rel=1e-6)

@@ -6,6 +6,15 @@ from mlsubmit import Session
 from tests.remote.stores import S3, Hdfs, Mounted
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Reading differs little between stores, so CI gives the real ones only the shared files."""
+    for item in items:
+        is_reading = item.path.parts[-2:] == ("remote", "test_inputs.py")
+        if is_reading and item.get_closest_marker("cluster") and "shared_files" not in item.name:
+            item.add_marker(pytest.mark.extended)
+
+
 @pytest.fixture(
     scope="module",
     params=[

@@ -53,6 +53,7 @@ def test_a_dry_run_imports_nothing_heavy():
 
 
 @jvm
+@pytest.mark.extended
 def test_the_optimiser_sees_the_same_cluster_without_a_spark_context(capfd):
     script = write("s.dml", "R = matrix(0, 4, 1)\nparfor (i in 1:4) R[i, 1] = i\nprint(sum(R))")
     quick = submit(script, master="local[3]", explain=True)
@@ -80,6 +81,7 @@ def test_the_class_archive_is_built_and_used():
 
 
 @jvm
+@pytest.mark.extended
 def test_damaged_caches_heal(workdir, monkeypatch):
     monkeypatch.setenv("MLSUBMIT_CACHE", str(workdir / "cache"))
     monkeypatch.setattr(archive, "look_after", lambda *args, **keywords: None)
