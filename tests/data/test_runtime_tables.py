@@ -166,6 +166,7 @@ for form in ("parquet", "csv"):
 """
 
 
+@pytest.mark.systemds
 def test_what_spark_wrote(tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
     argv = [sys.executable, "-c", SPARK_WRITES, tmp_path]

@@ -14,7 +14,12 @@ from mlsubmit.options.values import Argument
 from tests.support import write
 
 # A path that is only known at run time, and one that is known before.
-LATE = 'X = matrix(1, rows=2, cols=2)\nwrite(X, $to + ifelse(sum(X) > 0, "", "-"), format="csv")'
+LATE = """
+X = rand(rows=2, cols=2)
+to = $to
+if (sum(X) < 0) to = "-"
+write(X, to, format="csv")
+"""
 EARLY = 'print("began")\nX = matrix(1, rows=2, cols=2)\nwrite(X, $to, format="csv")'
 TARGETS = {
     "file": "data/x.csv",

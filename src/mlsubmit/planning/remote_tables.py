@@ -73,8 +73,8 @@ def _export(plan: LaunchPlan, output: Output) -> Export | None:
         name, target, "table", f"{root}/{SCRATCH}/{name}", "", plan.spec.overwrite, keys
     )
     if in_catalog(target):
-        _require_tables(plan, [target])
         table = tuple(map(quoted, table_name(target)))
+        _require_tables(plan, [target])
         return export._replace(table=table, draft=f"{tag}_{plan.outputs.index(output)}")
     suffix, compression = formats.suffix(target), formats.compression(target)
     problem, found = f"output {name} cannot go to {target}", _FORMATS.get(suffix)
