@@ -39,10 +39,7 @@ def peek(
     takes a job's `profile`, `conf`, `properties_file`, `packages`, `jars` and `spark_home`.
     """
     cwd = folders.working_folder()
-    with (
-        tempfile.TemporaryDirectory(prefix="mlsubmit-piped-") as folder,
-        rereadable(source, cwd, Path(folder)) as (readable, origin),
-    ):
+    with rereadable(source, cwd) as (readable, origin):
         layers = connection_layers(profile, connection) if is_remote(readable) or connection else []
         told = OPTIONS["csv"].kind.parse(csv or {}, cwd)
         return _peek(readable, origin, _choices(told, columns, drop, sheet), layers)
@@ -61,14 +58,17 @@ def peek_for_job(
 
 
 @contextlib.contextmanager
-def rereadable(source: object, cwd: Path, folder: Path) -> Iterator[tuple[object, str | None]]:
+def rereadable(source: object, cwd: Path) -> Iterator[tuple[object, str | None]]:
     """The source, or a copy of what it can give only once; and what messages call it."""
     given = Input("", kinds.Source().parse(source, cwd), {}, is_encoded=False)
     if hasattr(source, "__arrow_c_stream__") and not hasattr(source, "shape"):
         import pyarrow as pa
 
         given = given._replace(source=pa.table(source))
-    with staging.readable(given, folder, Cancel(), lambda _: None) as readable:
+    with (
+        tempfile.TemporaryDirectory(prefix="mlsubmit-piped-") as folder,
+        staging.readable(given, Path(folder), Cancel(), lambda _: None) as readable,
+    ):
         yield readable, given.origin
 
 

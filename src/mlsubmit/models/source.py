@@ -1,7 +1,6 @@
 """The one table of a model's command, whose columns become several inputs of its job."""
 
 import contextlib
-import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -100,8 +99,5 @@ class Source(Table):
 @contextlib.contextmanager
 def opened(data: object, sheet: object, options: Options, streams: Streams) -> Iterator[Source]:
     """What a pipe delivers is kept until the job has staged it."""
-    with (
-        tempfile.TemporaryDirectory(prefix="mlsubmit-piped-") as folder,
-        tables.rereadable(data, options.base, Path(folder)) as (readable, origin),
-    ):
+    with tables.rereadable(data, options.base) as (readable, origin):
         yield Source(readable, origin, sheet, options, streams)
