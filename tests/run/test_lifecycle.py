@@ -94,7 +94,7 @@ def test_a_killed_jvm_is_retried_and_the_jobs_folder_lasts(tempdir):
         (137, "the JVM was killed by SIGKILL"),
         (0, None),
     ]
-    assert marker.read_text() == "kept"
+    assert (marker.read_text(), list(tempdir.iterdir())) == ("kept", [])
 
 
 def test_a_scripts_own_error_is_never_retried():

@@ -30,6 +30,7 @@ def for_predict(
     types = [[_RUNTIME_TYPES[kind]] for kind in (first, *[float] * (len(names) - 1))]
     own["inputs"] |= {"names": pa.table(columns, names), "types": _frame(types)}
     own["outputs"] = {"predictions": to}
+    own["nvargs"]["first_name"] = names[0]
     if kept := source.find("--keep", keep):
         carrier = next(iter(own["columns"]))
         own["keep"] = {"predictions": f"{carrier}.{source.listed(kept)}"}

@@ -63,9 +63,15 @@ def _supervise_detached(folder: JobFolder, lock: int, pipe: int, cancel: Cancel)
     with open(pipe, "rb") as message:
         plan, linked = shapes.from_json(Handover, json.load(message))
     recorder = Recorder(folder, folder.read(), lock, plan.secrets.of(plan.spec), Streams())
-    with contextlib.closing(Workspace(plan.work, adopt=True)) as workspace:
-        supervisor = Supervisor(recorder, workspace, cancel)
-        supervisor.conclude(lambda: supervisor.run(plan, backend_for(plan.spec), linked))
+    workspace = Workspace(plan.work, adopt=True)
+    supervisor = Supervisor(recorder, workspace, cancel)
+
+    def run() -> Ending:
+        # The temporary folder is gone before the record says that the job has ended.
+        with contextlib.closing(workspace):
+            return supervisor.run(plan, backend_for(plan.spec), linked)
+
+    supervisor.conclude(run)
 
 
 def _succeed(folder: JobFolder, lock: int, pipe: int, cancel: Cancel) -> None:
@@ -75,10 +81,9 @@ def _succeed(folder: JobFolder, lock: int, pipe: int, cancel: Cancel) -> None:
     assert handle
 
     def take_over() -> Ending | None:
-        try:
+        with contextlib.closing(work), contextlib.suppress(SetupError):
             return supervisor.take_over(run, on_running=answer.close)
-        except SetupError:
-            return None
+        return None
 
     with open(pipe, "w") as answer:
         try:
