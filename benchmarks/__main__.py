@@ -3,7 +3,18 @@
 import sys
 from importlib import import_module
 
-TOPICS = ("speed", "records", "soak", "data", "clusters", "remote", "models", "tuning", "advice")
+TOPICS = (
+    "speed",
+    "records",
+    "soak",
+    "data",
+    "clusters",
+    "remote",
+    "models",
+    "tuning",
+    "advice",
+    "sizing",
+)
 
 topic, *words = sys.argv[1:] or ["speed"]
 if topic not in TOPICS:

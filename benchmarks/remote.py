@@ -109,8 +109,9 @@ def main(argv: list[str]) -> int:
         with tempfile.TemporaryDirectory() as folder:
             # The tests' site switches the optimising compiler off, which no real one would.
             conf = Path(shutil.copytree(os.environ["SPARK_CONF_DIR"], f"{folder}/conf"))
-            lines = (conf / "spark-defaults.conf").read_text().splitlines(keepends=True)
-            (conf / "spark-defaults.conf").write_text("".join(x for x in lines if "-XX" not in x))
+            for file in (conf / "spark-defaults.conf", conf / "spark-env.sh"):
+                lines = file.read_text().splitlines(keepends=True)
+                file.write_text("".join(line for line in lines if "-XX" not in line))
             os.environ["SPARK_CONF_DIR"] = str(conf)
             hdfs = Hdfs(dict(os.environ)).renew()
             met = [cases[name](hdfs, Path(folder), options) for name in options.cases]

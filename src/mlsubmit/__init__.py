@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from mlsubmit.advice.advise import advise
+    from mlsubmit.api.checking import check
+    from mlsubmit.api.comparing import diff
     from mlsubmit.api.diagnostics import (
         doctor,
         effective_options,
@@ -43,7 +45,9 @@ __all__ = [
     "Trial",
     "UsageError",
     "advise",
+    "check",
     "clean_jobs",
+    "diff",
     "doctor",
     "effective_options",
     "fit",
@@ -65,6 +69,8 @@ __all__ = [
 # Each name is imported on first use, so that the command line starts quickly.
 _MODULES = {
     "advice.advise": ("advise",),
+    "api.checking": ("check",),
+    "api.comparing": ("diff",),
     "api.diagnostics": (
         *("doctor", "effective_options", "list_gpus", "list_params", "list_scripts"),
         *("list_warm_jvms", "stop_warm_jvms"),

@@ -31,7 +31,8 @@ def fake(workdir):
 def run(fake, workdir, tempdir):
     def submit(script, **options):
         layer = keywords({"script": write("s.dml", script), "retry_delay": 0, **options})
-        return Submission(fake.adapt(build_plan([layer], workdir, new_id())), fake).run(Capture())
+        bare = build_plan([layer], workdir, new_id())
+        return Submission(fake.adapt(bare), fake, bare).run(Capture())
 
     return submit
 

@@ -16,7 +16,7 @@ from mlsubmit.api.connection import layer_of
 from mlsubmit.api.job import Job, get_job
 from mlsubmit.errors import MlsubmitError, UsageError
 from mlsubmit.host.blas import automatic_blas
-from mlsubmit.host.machine import memory_bytes
+from mlsubmit.host.machine import largest_heap
 from mlsubmit.options.layers import Layer
 from mlsubmit.options.values import is_uri, size_bytes, timestamp
 
@@ -76,8 +76,10 @@ def _of_job(recorded: Job, book: Rulebook, stage: int | None, layers: list[Layer
         stats=stats,
         options=options,
         master=options.get("master", "local"),
-        driver_heap=_size(options.get("driver_memory"), stats.get("max_heap_bytes", GIGABYTE)),
-        largest_heap=memory_bytes() * 3 / 4 if here else math.inf,
+        driver_heap=_size(
+            (job["sizing"] or options).get("driver_memory"), stats.get("max_heap_bytes", GIGABYTE)
+        ),
+        largest_heap=largest_heap() if here else math.inf,
         installed_blas=blas.name if blas else None,
         missing=gaps,
     )

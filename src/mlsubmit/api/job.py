@@ -1,7 +1,7 @@
 """Recorded jobs. A `Job` is a view of a job's folder, which any process can open."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -91,6 +91,11 @@ class Job:
     @property
     def stats(self) -> dict[str, Any]:
         return dict(self._record.stats)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The numbers that the script printed as NAME=NUMBER, once the job has ended."""
+        return dict(self._record.metrics)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -235,9 +240,26 @@ def clean_jobs(older_than: str | float = "30d", *, dry_run: bool = False) -> lis
     return store.remove_older_than(seconds(str(older_than)), dry_run=dry_run)
 
 
-def summaries(name: str | None, state: str | None) -> list[dict[str, Any]]:
-    """A few fields of each job, which is far quicker than `list_jobs`."""
-    return store.select(store.summaries(warn_caller), name, state)
+def summaries(
+    name: str | None,
+    state: str | None,
+    metrics: Sequence[str] = (),
+    sort: str | None = None,
+    reverse: bool = False,
+) -> list[dict[str, Any]]:
+    """A few fields of each job, which is far quicker than `list_jobs`.
+
+    Some job must have each of `metrics`. Those without the one to `sort` by come last.
+    """
+    jobs = store.select(store.summaries(warn_caller), name, state)
+    known = {metric for job in jobs for metric in job["metrics"]} if metrics else set()
+    for metric in (metric for metric in metrics if jobs and metric not in known):
+        hint = did_you_mean(metric, known) or f"have the script print {metric}=NUMBER"
+        raise UsageError(f"none of these jobs has a metric {metric}", hint)
+    if sort is None:
+        return jobs[::-1] if reverse else jobs
+    sign = -1 if reverse else 1
+    return sorted(jobs, key=lambda job: sign * job["metrics"].get(sort, sign * float("inf")))
 
 
 def log_chunks(job: Job, follow: bool) -> Iterator[tuple[str, bytes]]:

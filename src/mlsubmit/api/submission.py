@@ -20,6 +20,7 @@ from mlsubmit.host.streams import Capture, Streams
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.keywords import Options, StrPath
 from mlsubmit.options.layers import Layer, keyword_layer, resolve
+from mlsubmit.options.values import AUTO
 from mlsubmit.planning.plan import LaunchPlan
 from mlsubmit.planning.planner import build_plan, new_id
 from mlsubmit.planning.profiles import JobSource, gather
@@ -41,6 +42,9 @@ class Submission(NamedTuple):
 
     plan: LaunchPlan
     backend: Backend
+    # The plan before the back end has adapted it, and the warm JVMs to use, for `auto`.
+    bare: LaunchPlan
+    pool: Pool | None
 
     @classmethod
     def of(cls, top: Layer, job: JobFiles = None, profile: str | None = None) -> "Submission":
@@ -51,9 +55,12 @@ class Submission(NamedTuple):
     def of_layers(
         cls, layers: Sequence[Layer], cwd: Path, job_id: str | None = None, pool: Pool | None = None
     ) -> "Submission":
-        planned = build_plan(layers, cwd, job_id or new_id())
-        backend = backend_for(planned.spec, pool)
-        return cls(backend.adapt(planned), backend)
+        return cls.of_plan(build_plan(layers, cwd, job_id or new_id()), pool)
+
+    @classmethod
+    def of_plan(cls, bare: LaunchPlan, pool: Pool | None = None) -> "Submission":
+        backend = backend_for(bare.spec, pool)
+        return cls(backend.adapt(bare), backend, bare, pool)
 
     @classmethod
     def again(cls, job: Job, overrides: Layer) -> "Submission":
@@ -62,8 +69,9 @@ class Submission(NamedTuple):
         layers = [rerun.recorded_layer(job._folder, record, job_id, warnings), overrides]
         rerun.check_complete(resolve(layers, {}).spec)
         cwd = Path(record.cwd)
-        planned, backend = cls.of_layers(layers, cwd if cwd.is_dir() else overrides.base, job_id)
-        return cls(planned._replace(warnings=(*planned.warnings, *warnings)), backend)
+        bare = build_plan(layers, cwd if cwd.is_dir() else overrides.base, job_id)
+        bare = bare._replace(repeats=record.id, earlier_inputs=record.inputs)
+        return cls.of_plan(bare._replace(warnings=(*bare.warnings, *warnings)))
 
     def dry_run(self, streams: Streams) -> Plan:
         for warning in self.plan.warnings:
@@ -100,14 +108,21 @@ class Submission(NamedTuple):
         return not job._known.state.is_final
 
     def _supervise(self, supervisor: Supervisor) -> Ending | None:
-        linked, (workspace, cancel, _) = supervisor.stage(self.plan), supervisor.owner
-        if not self.plan.spec.detach:
-            cancel.watch(supervisor.recorder.streams.reader_gone)
-            return supervisor.run(self.plan, self.backend, linked)
+        plan, linked, owner = self.plan, supervisor.stage(self.plan), supervisor.owner
+        if plan.spec.driver_memory == AUTO:
+            from mlsubmit.run.autosizing import size
+
+            sized = size(self.bare, self.backend, supervisor.recorder, owner, self.pool)
+            if isinstance(sized, Ending):
+                return sized
+            plan = self.backend.adapt(sized)
+        if not plan.spec.detach:
+            owner.cancel.watch(supervisor.recorder.streams.reader_gone)
+            return supervisor.run(plan, self.backend, linked)
         from mlsubmit.run.background import detach
 
-        detach(self.plan, linked, supervisor.recorder)
-        workspace.close(keep_folder=True)
+        detach(plan, linked, supervisor.recorder)
+        owner.workspace.close(keep_folder=True)
         return None
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from mlsubmit.backends import sizes
 from mlsubmit.backends.base import Handle, Owner
 from mlsubmit.backends.events import AppState
 from mlsubmit.errors import SetupError
@@ -69,6 +70,10 @@ class Application(ABC):
     # As in "cannot reach ...".
     server: str
     unreachable_hint: str
+    # Whether a node must hold more than a JVM's heap.
+    has_overhead = True
+    # MiB, where the list of nodes is whole and has one only.
+    kept_for_an_executor = 1536
 
     def __init__(self, handle: Handle, owner: Owner) -> None:
         self.handle = handle
@@ -128,6 +133,20 @@ class Application(ABC):
                 self._user_folder = str(self.ask("privateFolder", path=self.handle.user_folder))
                 self._has_staged = True
             return plan.resolved(self._resolve)
+
+    def largest_heaps(self, plan: LaunchPlan) -> dict[str, int]:
+        """See `Backend.largest_heaps`. A remote driver leaves room for a small executor."""
+        self._learn_secrets(plan)
+        with self._explained():
+            nodes = sorted(node.memory for node in self._nodes())
+        if not nodes:
+            return {}
+        room = {"executor": nodes[-1]}
+        if self.is_remote_driver:
+            room["driver"] = nodes[-1] - self.kept_for_an_executor * (len(nodes) == 1)
+        return {
+            r: sizes.largest_heap(self.conf, r, mib, self.has_overhead) for r, mib in room.items()
+        }
 
     def reach(self) -> None:
         """The first question, even with a kill due. Raises `SetupError` without an answer."""
@@ -203,6 +222,10 @@ class Application(ABC):
     @abstractmethod
     def _check(self) -> None:
         """Raises `SetupError` for a job that this cluster could never run."""
+
+    @abstractmethod
+    def _nodes(self) -> list[sizes.Size]:
+        """What each node offers one job, or at least the largest; nothing where that is hidden."""
 
     @abstractmethod
     def _status(self) -> AppState: ...

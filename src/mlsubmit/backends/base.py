@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.workspace import Workspace
+from mlsubmit.planning.facts import InputInfo
 
 if TYPE_CHECKING:
     from mlsubmit.backends.events import Event
@@ -42,6 +43,8 @@ class Owner(NamedTuple):
     workspace: Workspace
     cancel: Cancel
     warn: Callable[[str], None]
+    # Takes an input's name and what is known of it, whenever there is more.
+    note_input: Callable[[str, InputInfo], None] = lambda name, info: None
 
 
 class Run(Protocol):
@@ -79,6 +82,9 @@ class Backend(Protocol):
 
     def adapt(self, plan: "LaunchPlan") -> "LaunchPlan":
         """Checks the plan, and adds all that this back end needs. Uses no network and no JVM."""
+
+    def largest_heaps(self, plan: "LaunchPlan", owner: Owner) -> Mapping[str, int]:
+        """In bytes, for each of "driver" and "executor" that runs on a node of known size."""
 
     def start(self, plan: "LaunchPlan", owner: Owner) -> Run: ...
 

@@ -40,6 +40,18 @@ class AppState(NamedTuple):
         return self.state in ("SUCCEEDED", "FAILED", "KILLED")
 
 
+class Site(NamedTuple):
+    """The instruction that failed first."""
+
+    # A file's key and a line: of each call that led to it, and then its own.
+    places: Sequence[tuple[str | None, int]]
+    # Each matrix or frame that it took: the variable, its rows and its columns.
+    operands: Sequence[tuple[str, int, int]]
+    # A parfor's copy of an instruction has no place, but an opcode, and a block's file and lines.
+    operator: str
+    block: tuple[str | None, int, int] | None
+
+
 class Outcome(NamedTuple):
     """The driver's own word."""
 
@@ -53,6 +65,11 @@ class Outcome(NamedTuple):
     statistics: str = ""
     # The exit code, the cause and the hint, where the driver knows them.
     refusal: tuple[int, str, str | None] | None = None
+    site: Site | None = None
+    # The names of the runtime's functions, after it has found an unknown one.
+    functions: Sequence[str] = ()
+    # Of a check. planning/operations.py reads them.
+    operations: Sequence[Mapping[str, Any]] = ()
 
 
 class Exited(NamedTuple):
@@ -98,7 +115,11 @@ class FrameReader:
                     told = json.loads(payload)
                     causes = [(name, message) for name, message in told["causes"]]
                     fields = told["ok"], told["stage"], causes, told["app_id"], told["stats"]
-                    self.outcome = Outcome(*fields, self._statistics, told.get("refusal"))
+                    site = Site(**told["site"]) if told.get("site") else None
+                    more = (told.get(name) or () for name in ("functions", "operations"))
+                    self.outcome = Outcome(
+                        *fields, self._statistics, told.get("refusal"), site, *more
+                    )
                     yield self.outcome
 
     def _begin_download(self, name: str) -> None:

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
+from mlsubmit.backends import sizes
 from mlsubmit.backends.application import (
     ARCHIVE,
     FILE,
@@ -20,6 +21,7 @@ from mlsubmit.backends.pods import Pod, driver_container, is_disrupted, pod_stat
 from mlsubmit.backends.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.jvm.agent import AgentError
+from mlsubmit.options.values import MIB
 from mlsubmit.planning.plan import OUTPUTS, TAG, LaunchPlan, placeholder, split_alias
 
 _IMAGES = [f"spark.kubernetes.{role}container.image" for role in ("", "driver.", "executor.")]
@@ -64,6 +66,16 @@ class KubernetesApplication(Application):
         if not exists:
             name = self._namespace.rpartition("/")[2]
             raise SetupError(f"Kubernetes has no namespace {name}", "see `kubectl get namespaces`")
+
+    def _nodes(self) -> list[sizes.Size]:
+        try:
+            listed = json.loads(self._call("GET", "/api/v1/nodes") or "{}").get("items", [])
+        except AgentError as error:
+            if error.mentions("orbidden"):
+                return []
+            raise
+        offers = (node.get("status", {}).get("allocatable", {}).get("memory") for node in listed)
+        return [sizes.Size(_mebibytes(offer), 1) for offer in offers if offer]
 
     def _resolve(self, name: str, subject: str) -> str:
         if name == _USER_FOLDER:
@@ -146,6 +158,13 @@ class KubernetesApplication(Application):
         is_cut = len(text.encode()) >= self._log_limit
         self._log_limit = self._log_limit * 2 if is_cut and self._log_time == since else READ_BYTES
         return is_cut or self._stream.length > before
+
+
+def _mebibytes(quantity: str) -> int:
+    """A node states its memory in bytes, or with a unit such as Ki or G."""
+    number, unit = quantity.rstrip("kKMGTi"), quantity.lstrip("0123456789.")
+    power = " KMGT".index(unit[:1].upper() or " ")
+    return int(float(number) * (1024 if unit.endswith("i") else 1000) ** power) // MIB
 
 
 class Kubernetes(Cluster):

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -72,6 +72,13 @@ class Process:
         if not command.can_be_direct(plan):
             return command.as_spark_submit(plan, takes_aliases=False)
         return command.as_direct(plan).with_request(quick_exit=not plan.event_log_dir)
+
+    def largest_heaps(self, plan: LaunchPlan, owner: Owner) -> Mapping[str, int]:
+        application = self.application(plan, owner)
+        if application is None:
+            return {}
+        with contextlib.closing(application):
+            return application.largest_heaps(plan)
 
     def start(self, plan: LaunchPlan, owner: Owner) -> Run:
         return ProcessRun(plan, owner, self.application(plan, owner))

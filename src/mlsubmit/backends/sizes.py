@@ -1,6 +1,7 @@
 """What a job asks of one node, and the error for a request that no node could ever meet."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -28,6 +29,17 @@ def requested(conf: Mapping[str, str], role: str, *, overhead: bool) -> Size:
         raise UsageError(
             f"the {role}'s memory or cores cannot be read: {error}", f"check spark.{role}.*"
         ) from None
+
+
+def largest_heap(conf: Mapping[str, str], role: str, node_mib: int, overhead: bool) -> int:
+    """In bytes, for which the request still fits that node."""
+
+    def request(heap_mib: int) -> int:
+        return requested(
+            {**conf, f"spark.{role}.memory": f"{heap_mib}m"}, role, overhead=overhead
+        ).memory
+
+    return bisect_right(range(1, max(node_mib, 1) + 1), node_mib, key=request) * MIB
 
 
 def require_fit(role: str, size: Size, nodes: Sequence[Size]) -> None:

@@ -40,6 +40,7 @@ _NO_JVM = r"^(?:Error occurred during initialization.*\n|(?=Unrecognized))(.+)"
 class StandaloneApplication(Application):
     manager = "standalone"
     unreachable_hint = "check that it is up, and that the URL is the one at the top of its web page"
+    has_overhead = False
 
     def __init__(self, handle: Handle, owner: Owner) -> None:
         super().__init__(handle, owner)
@@ -61,10 +62,12 @@ class StandaloneApplication(Application):
         self._stop_courier()
         super().close()
 
-    def _check(self) -> None:
+    def _nodes(self) -> list[sizes.Size]:
         self._look()
-        workers = self._live_workers()
-        nodes = [sizes.Size(each["memory"], each["cores"]) for each in workers]
+        return [sizes.Size(each["memory"], each["cores"]) for each in self._live_workers()]
+
+    def _check(self) -> None:
+        nodes, workers = self._nodes(), self._live_workers()
         if not nodes:
             raise Unreachable(f"{self.server} has no live worker", "start one, or wait for it")
         if self._needs_shared_disk and not self.handle.user_folder:

@@ -1,14 +1,20 @@
 """Looks at a job's remote inputs through a JVM, before its driver reads them."""
 
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import Any
 
 from mlsubmit.backends.base import Owner
+from mlsubmit.data import sidecar
 from mlsubmit.data.choices import Choices
 from mlsubmit.data.inputs import Input
 from mlsubmit.data.reading import Watcher
+from mlsubmit.data.remote.partfiles import Listing
 from mlsubmit.data.remote.shadows import Ask
-from mlsubmit.data.remote.survey import Places, Survey
+from mlsubmit.data.remote.survey import Places, Shape, Survey
+from mlsubmit.host.files import make_private
+from mlsubmit.options.values import moment
+from mlsubmit.planning.facts import ESTIMATED, InputInfo
 from mlsubmit.planning.plan import LaunchPlan
 
 
@@ -22,4 +28,28 @@ def survey(
     }
     places = Places(plan.request.imports, plan.request.key_folders)
     looking = Survey(inputs, Choices.of(plan.spec), places, ask, Watcher(owner.cancel, owner.warn))
-    return tuple(looking.sources(plan.work / "shadows", driver_sees_more=driver_sees_more))
+    sources = looking.sources(plan.work / "shadows", driver_sees_more=driver_sees_more)
+    is_check = plan.request.check_heap is not None
+    for each in (each for each in plan.inputs if each.is_remote):
+        info = _described(str(each.origin), looking.listings.get(str(each.source)))
+        rows, columns, is_estimate = looking.shapes.get(each.name, Shape(None, None))
+        if is_estimate:
+            info, rows = (info._replace(fingerprint=ESTIMATED), rows) if is_check else (info, None)
+        owner.note_input(each.name, info._replace(rows=rows, columns=columns))
+    picks = (pick for source in sources for pick in source["picks"] if pick["kind"] != "key")
+    for pick in picks if is_check else ():
+        # Apart from the inputs' folder, in which the job that is being sized will make the blocks.
+        path = make_private(plan.work / "sidecars" / pick["input"]) / "data"
+        rows, columns, _ = looking.shapes[pick["input"]]
+        path.touch()
+        sidecar.write(path, sidecar.of_shape(pick["kind"], "binary", rows or -1, columns or -1))
+        pick["path"] = f"file:{path}"
+    return tuple(sources)
+
+
+def _described(place: str, listing: Listing | None) -> InputInfo:
+    if listing is None:
+        return InputInfo(place)
+    digest = sha256(ascii((sorted(listing.files.items()), listing.modified_millis)).encode())
+    modified, size = moment(listing.modified_millis / 1000), sum(listing.files.values())
+    return InputInfo(place, size, modified, f"listing:{digest.hexdigest()[:32]}")

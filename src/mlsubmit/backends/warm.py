@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 
 from mlsubmit.backends import command, devices
@@ -46,6 +46,9 @@ class Warm:
             log_level="WARN",
         )
         return self._inner.adapt(plan).with_request(quick_exit=False)
+
+    def largest_heaps(self, plan: LaunchPlan, owner: Owner) -> Mapping[str, int]:
+        return self._inner.largest_heaps(plan, owner)
 
     def start(self, plan: LaunchPlan, owner: Owner) -> Run:
         return WarmRun(plan, owner, self._inner, self._pool or Pool.shared())

@@ -31,6 +31,7 @@ class YarnApplication(Application):
     manager = "yarn"
     server = "YARN"
     unreachable_hint = "check that the cluster is up, and that HADOOP_CONF_DIR describes it"
+    kept_for_an_executor = 0
 
     def _resolve(self, name: str, subject: str) -> str:
         if name != _SPARK_JARS:
@@ -50,7 +51,7 @@ class YarnApplication(Application):
         if not described["has_site_file"] and described["address"].startswith("0.0.0.0"):
             raise SetupError("the Hadoop configuration has no yarn-site.xml", _CONF_HINT)
         self.server = f"the YARN ResourceManager ({described['address']})"
-        largest = [sizes.Size(**self.ask("largestContainer"))]
+        largest = self._nodes()
         for role in ("driver", "executor") if self.is_remote_driver else ("executor",):
             sizes.require_fit(role, sizes.requested(self.conf, role, overhead=True), largest)
         queue = self.conf.get("spark.yarn.queue")
@@ -61,6 +62,9 @@ class YarnApplication(Application):
                 listed = f"its queues are {', '.join(known[:20])}"
                 raise SetupError(f"YARN has no queue {queue}", did_you_mean(queue, known) or listed)
         self.server = "YARN or its file system"
+
+    def _nodes(self) -> list[sizes.Size]:
+        return [sizes.Size(**self.ask("largestContainer"))]
 
     def _status(self) -> AppState:
         report = self.ask("application", tag=self.handle.tag.lower())

@@ -13,6 +13,7 @@ from mlsubmit.host.streams import say
 # Each verb's module, and the line that `mlsubmit --help` shows without importing it.
 VERBS = {
     "run": ("launching", "Run a script. This is the default command."),
+    "check": ("launching", "Compile a script, and show its sizes. Runs nothing."),
     "fit": ("models", "Train a model on a table as it is."),
     "predict": ("models", "Apply a model to a table."),
     "evaluate": ("models", "Measure a model on a table."),
@@ -25,6 +26,7 @@ VERBS = {
     "list": ("records", "List jobs, newest first."),
     "status": ("records", "Show what became of a job."),
     "logs": ("records", "Print a job's output and log."),
+    "diff": ("records", "Show what differs between two jobs."),
     "wait": ("records", "Wait for a job, and exit with its code."),
     "kill": ("records", "End a job."),
     "rerun": ("launching", "Run a recorded job again."),

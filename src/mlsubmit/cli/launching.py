@@ -1,4 +1,4 @@
-"""The verbs that take job options: run, rerun and config."""
+"""The verbs that take job options: run, check, rerun and config."""
 
 import json
 
@@ -7,7 +7,7 @@ import click
 import mlsubmit
 from mlsubmit.api.diagnostics import effective_options_of
 from mlsubmit.api.submission import Submission
-from mlsubmit.cli import run
+from mlsubmit.cli import check, run
 from mlsubmit.cli.flags import parse_flags
 from mlsubmit.cli.output import print_json, print_table
 from mlsubmit.cli.usage import JobCommand
@@ -26,6 +26,17 @@ def run_command(context: click.Context) -> int:
     mlsubmit --job train.yaml --profile cluster --detach
     """
     return run.run(context.meta["words"])
+
+
+@click.command("check", cls=JobCommand)
+@click.pass_context
+def check_command(context: click.Context) -> int:
+    """Compile a script on this machine, with its values and its inputs' shapes. Runs nothing.
+
+    \b
+    mlsubmit check -f train.dml --in X=big.parquet -nvargs k=3
+    """
+    return check.check(context.meta["words"])
 
 
 @click.command("rerun", cls=JobCommand, options_metavar="ID [OPTIONS]")

@@ -61,6 +61,10 @@ def _dispatch(words: list[str]) -> int:
             from mlsubmit.cli.run import run
 
             return run(words[1:] if words[0] == "run" else words)
+        if words[0] == "check":
+            from mlsubmit.cli.check import check
+
+            return check(words[1:])
         if words[0].endswith(("dml", ".yaml")):
             flag = "--job" if words[0].endswith(".yaml") else "-f"
             raise UsageError(f"{words[0]} is not a command", f"write `mlsubmit {flag} {words[0]}`")

@@ -1,24 +1,31 @@
 """How commands print: aligned tables for people, JSON for programs."""
 
 import json
-from collections.abc import Sequence
-
-import click
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+import sys
+from collections.abc import Iterable, Sequence
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
+    _print(json.dumps(value, indent=2))
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """Control characters in users' text are shown, not obeyed."""
+    if shown := [*map(_printable, lines)]:
+        _print("\n".join(shown))
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:
-    """Control characters in users' text are shown, not obeyed."""
     cells = [["" if cell is None else _printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    if lines:
-        click.echo("\n".join(lines))
+    print_lines("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def _print(text: str) -> None:
+    if sys.stdout:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(f"{text}\n".encode(errors="replace"))
+        sys.stdout.flush()
 
 
 def _printable(text: str) -> str:

@@ -1,15 +1,20 @@
-"""The verbs about recorded jobs: list, status, logs, wait, kill and clean."""
+"""The verbs about recorded jobs: list, status, diff, logs, wait, kill and clean."""
 
 import json
+import re
+from collections.abc import Mapping
+from typing import Any
 
 import click
 
+import mlsubmit
 from mlsubmit.api.job import Job, clean_jobs, get_job, log_chunks, summaries
-from mlsubmit.cli.output import json_option, print_json, print_table
+from mlsubmit.cli.output import print_json, print_lines, print_table
+from mlsubmit.cli.usage import json_option
 from mlsubmit.errors import failure_text
 from mlsubmit.host import streams
 from mlsubmit.host.cancel import EXIT_TIMEOUT
-from mlsubmit.options.values import seconds
+from mlsubmit.options.values import seconds, shown_bytes
 
 _job_id = click.argument("reference", metavar="ID")
 _ID_HELP = "ID is an id, a unique prefix of one, a job's name, or `last`."
@@ -18,15 +23,28 @@ _ID_HELP = "ID is an id, a unique prefix of one, a job's name, or `last`."
 @click.command("list")
 @click.option("--name", help="Only jobs of this name.")
 @click.option("--state", help="Only jobs in this state, such as RUNNING or FAILED.")
-@click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="Only the newest N.")
+@click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="Only the first N.")
+@click.option("--metric", "shown", multiple=True, metavar="NAME", help="Show this metric too.")
+@click.option("--sort", metavar="NAME", help="Order by this metric, lowest first, and show it.")
+@click.option("--reverse", is_flag=True, help="Oldest first, or with --sort highest first.")
 @json_option
-def list_command(name: str | None, state: str | None, limit: int | None, as_json: bool) -> None:
+def list_command(
+    name: str | None,
+    state: str | None,
+    limit: int | None,
+    shown: tuple[str, ...],
+    sort: str | None,
+    reverse: bool,
+    as_json: bool,
+) -> None:
     """List jobs, newest first.
 
     \b
     mlsubmit list --name train --state failed
+    mlsubmit list --name train --sort rmse -n 3
     """
-    jobs = summaries(name, state)[:limit]
+    metrics = list(dict.fromkeys((*([sort] if sort else ()), *shown)))
+    jobs = summaries(name, state, metrics, sort, reverse)[:limit]
     if as_json:
         # No indent: that would take Python's slow encoder over 10,000 jobs.
         streams.write(1, f"{json.dumps(jobs, check_circular=False)}\n".encode())
@@ -39,10 +57,11 @@ def list_command(name: str | None, state: str | None, limit: int | None, as_json
             job["returncode"],
             _clock(job["created"]),
             job["app_id"],
+            *map(job["metrics"].get, metrics),
         )
         for job in jobs
     ]
-    print_table([("ID", "NAME", "STATE", "EXIT", "CREATED (UTC)", "APPLICATION"), *rows])
+    print_table([("ID", "NAME", "STATE", "EXIT", "CREATED (UTC)", "APPLICATION", *metrics), *rows])
 
 
 @click.command("status", epilog=_ID_HELP)
@@ -55,6 +74,32 @@ def status_command(reference: str, as_json: bool) -> None:
     mlsubmit status last
     """
     _show(get_job(reference), as_json)
+
+
+@click.command("diff", epilog=_ID_HELP)
+@click.argument("first", metavar="ID")
+@click.argument("second", metavar="ID")
+@json_option
+def diff_command(first: str, second: str, as_json: bool) -> None:
+    """Show what differs between two jobs: script, values, options, inputs, versions and results.
+
+    \b
+    mlsubmit diff a3f1 last
+    """
+    found = mlsubmit.diff(first, second)
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        (section, name, *("-" if value is None else _as_typed(value) for value in pair))
+        for section, differences in found.items()
+        if isinstance(differences, dict)
+        for name, pair in differences.items()
+    ]
+    times = ("time", "", *(f"{each:.1f} s" for each in found["seconds"]))
+    print_table([("", "", *found["jobs"]), *rows, times])
+    print_lines(f"input {name} was not checked, so it may differ" for name in found["unchecked"])
+    print_lines(line.expandtabs() for line in found["script"])
 
 
 @click.command("logs", epilog=_ID_HELP)
@@ -160,6 +205,9 @@ def _show(job: Job, as_json: bool) -> None:
         ("tracking", status["tracking_url"]),
         ("created", f"{_clock(status['created'])} UTC"),
         ("elapsed", f"{job.elapsed:.1f} s"),
+        *([("memory", _sizing(status["sizing"]))] if status["sizing"] else ()),
+        *((f"input {name}", _input(each)) for name, each in status["inputs"].items()),
+        *((f"metric {name}", value) for name, value in status["metrics"].items()),
         *(attempts if len(attempts) > 1 else ()),
         *(("warning", warning) for warning in status["warnings"]),
         *status["links"].items(),
@@ -167,6 +215,34 @@ def _show(job: Job, as_json: bool) -> None:
         ("log", status["log"]),
     ]
     print_table([row for row in rows if row[1] is not None])
+
+
+def _sizing(sizing: Mapping[str, Any]) -> str:
+    parts = {
+        "{} for the driver": sizing["driver_memory"],
+        "{} for each executor": sizing["executor_memory"],
+        "{} executors": sizing["num_executors"],
+        "a buffer pool of {}%": sizing["buffer_pool_percent"],
+    }
+    chosen = ", ".join(words.format(value) for words, value in parts.items() if value)
+    return f"{chosen}: {sizing['reason']}"
+
+
+def _input(info: Mapping[str, Any]) -> str:
+    parts = (
+        info["place"],
+        info["columns"] and f"{info['rows'] or '?'} x {info['columns']}",
+        info["bytes"] and shown_bytes(info["bytes"]),
+        info["modified"] and f"modified {_clock(info['modified'])}",
+        info["fingerprint"][:20],
+    )
+    return ", ".join(filter(None, parts))
+
+
+def _as_typed(value: object) -> str:
+    """Text that could be taken for a number or a boolean is quoted."""
+    is_plain = isinstance(value, str) and not re.fullmatch(r"(?i)[-+.\de]*|true|false", value)
+    return str(value) if is_plain else json.dumps(value, ensure_ascii=False)
 
 
 def _clock(moment: str) -> str:

@@ -12,6 +12,7 @@ from mlsubmit.options.spec import OPTIONS, Option
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _ALL = (*OPTIONS.values(), *CONTROLS.values())
 
 

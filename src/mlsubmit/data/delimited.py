@@ -72,6 +72,9 @@ class Delimited(Table):
                 "missing values"
             )
 
+    def estimated_rows(self) -> int:
+        return self.file.estimated_lines() - self.layout.above
+
     def head_batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         return (TextBatch(self, each) for each in self.grids(columns, []))
 

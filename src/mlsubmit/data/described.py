@@ -108,6 +108,8 @@ def link(path: Path, reading: Reading, target: Path) -> sidecar.Sidecar:
 
 
 def _check(path: Path, fields: sidecar.Sidecar, reading: Reading) -> None:
+    if reading.is_check:
+        return
     format_name = str(fields.get("format", "text")).lower()
     kind = str(fields.get("data_type", "matrix")).lower()
     if kind in ("matrix", "frame") and format_name == "csv":

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,10 +46,12 @@ def stage(
     choices: Choices,
     reader: Reader,
     watcher: Watcher,
+    is_check: bool = False,
 ) -> dict[str, str]:
     """Returns the path to bind to each name. A source that feeds several inputs is read once.
 
     Writes only in `folder`, and for each output of `--keep` the folder `keys / output`.
+    For a check it reads only heads, and makes only sidecars.
     """
     bound = {n: each.source for n, each in inputs.items() if is_remote(each.source)}
     scratch = folder / ".scratch"
@@ -57,15 +60,19 @@ def stage(
     try:
         for name in (name for name in inputs if name not in bound):
             wanted = _wanted(name, inputs, folder, keys, choices, watcher)
+            if is_check:
+                sampled = replace(wanted.reading, head_only=True, is_check=True)
+                wanted = wanted._replace(reading=sampled)
             bound[name] = str(wanted.path)
             with wanted.reading.explained():
                 if not _stage_unread(wanted, choices.naming(name, inputs)):
                     groups.setdefault(_parse_key(wanted), []).append(wanted)
         for group in groups.values():
-            from mlsubmit.data import passes
+            from mlsubmit.data import passes, sampling
 
             with group[0].reading.explained():
-                used |= opening.settings_for(passes.stage(group, choices, reader))
+                table = (sampling if is_check else passes).stage(group, choices, reader)
+                used |= opening.settings_for(table)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
     # A remote input may yet take it.

@@ -51,7 +51,11 @@ class JsonLines(ArrowTable):
                 line, rows = line + chunk.count(b"\n"), rows + len(table)
                 reading.tick(f"{rows:,} rows")
         super().__init__(pa.schema(fields), reading)
-        self.rows = None if reading.head_only and len(self._starts) > 1 else rows
+        self.is_cut = reading.head_only and len(self._starts) > 1
+        self.rows = None if self.is_cut else rows
+
+    def estimated_rows(self) -> int:
+        return self.file.estimated_lines()
 
     def _parse(self, chunk: bytes, line: int) -> Any:
         whole = arrow_json.ReadOptions(block_size=3 * len(chunk) + 1, use_threads=False)

@@ -1,6 +1,7 @@
 """libsvm files: `label index:value ...`. The label is the last column, as the runtime has it."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ def read(file: File) -> Table:
 
 
 def read_all(files: Iterable[File], reading: Reading) -> Table:
-    chunks = (chunk for file in files for chunk in _chunks(file))
+    files = list(files) if reading.is_check else files
+    every = (chunk for file in files for chunk in _chunks(file))
+    chunks = list(islice(every, 2 if reading.is_check else None))
     counts, indices, values, labels = map(np.concatenate, zip(*chunks, strict=True))
     first = int(indices.min(initial=1) > 0)
     if not first:
@@ -31,6 +34,10 @@ def read_all(files: Iterable[File], reading: Reading) -> Table:
     matrix = sparse.of_entries(len(rows), last + 1, i, j, np.concatenate((values, labels)))
     table = sparse.Sparse(matrix, reading, "libsvm")
     table.aliases["label"] = last
+    if reading.is_check and next(every, None):
+        first_file, *others = files
+        lines = first_file.estimated_lines() * (1 + sum(f.size for f in others) / first_file.size)
+        table.is_cut, table.share = True, min(1, len(rows) / lines)
     if not any(reading.selection):
         drop, only = reading.flag("drop", "label"), reading.flag("columns", "label")
         reading.warn(f"the label is column {last + 1}; {drop} leaves it out, {only} takes only it")

@@ -138,6 +138,15 @@ class Parts(Table):
         counts = [table.rows if table else 0 for table in map(self._open, self._parts)]
         return None if None in counts else sum(filter(None, counts))
 
+    def estimated_rows(self) -> int | None:
+        rows, size = self._first.rows or self._first.estimated_rows(), self.total_bytes()
+        first = getattr(self._first, "file", None)
+        first_size = first.size if first else Path(self._parts[0].location).stat().st_size
+        return round(rows * size / first_size) if rows and size else None
+
+    def total_bytes(self) -> int | None:
+        return sum(Path(part.location).stat().st_size for part in self._parts)
+
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         own = [column for column in columns if column < self._first.width]
         for part in self._parts:

@@ -26,7 +26,7 @@ def stage(group: list[Wanted], choices: Choices, reader: Reader) -> Table:
     for wanted in group:
         reading = opening.check_settings(table, choices, wanted.reading)
         told = described.told(said, reading) if said and table.is_text else reading
-        sinks += _sinks(table, wanted._replace(reading=told), _form(table, wanted, reader))
+        sinks += _sinks(table, wanted._replace(reading=told), form_of(table, wanted, reader))
     with described.as_said(Path(source)) if is_said else nullcontext():
         rows = _feed(table, sinks) if sinks else table.rows
     told_by_user = table.reading.settings.skip or table.reading.settings.footer
@@ -41,7 +41,7 @@ def _idle(table: Table) -> int:
     return sum(not spare.in_frames for spare in table.spare.values())
 
 
-def _form(table: Table, wanted: Wanted, reader: Reader) -> Form:
+def form_of(table: Table, wanted: Wanted, reader: Reader) -> Form:
     reading = wanted.reading
     read, is_frame = reading.read, reading.kind == "frame"
     header, separator = reading.wants_header, read.get("sep") or ","

@@ -67,6 +67,7 @@ class Reading:
     sheet: str | None = None
     read: Mapping[str, str] = field(default_factory=dict)  # the arguments of the script's read()
     head_only: bool = False
+    is_check: bool = False  # then even a sparse file, or one with a sidecar, is not read whole
 
     @property
     def format(self) -> str | None:

@@ -11,6 +11,8 @@ from mlsubmit.options import limits
 Sidecar = dict[str, Any]
 
 BLOCK_SIZE = 1000  # rows and columns in a full block of the binary format
+# Marks a sidecar whose rows come from a sample.
+ESTIMATED = {"description": "estimated"}
 # The runtime's frames are one row a line, so line breaks in a text travel as their symbols.
 STAND_INS = ("\n\r", "\N{SYMBOL FOR LINE FEED}\N{SYMBOL FOR CARRIAGE RETURN}")
 # The two lines of a frame's CSV that are no rows.
@@ -32,6 +34,14 @@ def read(data: Path) -> Sidecar:
     return merged
 
 
+def shape(data: Path) -> tuple[int | None, int | None, bool]:
+    """Rows and columns, where a sidecar of ours states them, and whether as an estimate."""
+    fields = read(data) if path_of(data).exists() else {}
+    rows, cols = (fields.get(key, -1) for key in ("rows", "cols"))
+    is_estimate = ESTIMATED.items() <= fields.items()
+    return rows if rows >= 0 else None, cols if cols >= 0 else None, is_estimate
+
+
 def write(data: Path, fields: Sidecar) -> None:
     path_of(data).write_text(json.dumps(fields), encoding="ascii")
 
@@ -44,6 +54,17 @@ def of_matrix(format_name: str, rows: int, cols: int) -> Sidecar:
 def of_blocks(rows: int, cols: int, nonzeros: int) -> Sidecar:
     blocking = {"rows_in_block": BLOCK_SIZE, "cols_in_block": BLOCK_SIZE, "nnz": nonzeros}
     return of_matrix("binary", rows, cols) | blocking
+
+
+def of_shape(kind: str, format_name: str, rows: int, cols: int, density: float = 1) -> Sidecar:
+    """Enough for the compiler. -1 is a count that is unknown."""
+    if kind == "frame":
+        return {"data_type": kind, "format": format_name, "rows": rows, "cols": cols}
+    # For no cell at all, the compiler would leave out most of a script.
+    nonzeros = max(1, round(min(density, 1) * rows * cols)) if rows >= 0 else -1
+    if format_name == "binary":
+        return of_blocks(rows, cols, nonzeros)
+    return of_matrix(format_name, rows, cols) | {"nnz": nonzeros}
 
 
 def default_names(count: int) -> list[str]:

@@ -37,6 +37,9 @@ class Sparse(Table):
         self._cells.eliminate_zeros()
         self.rows, self.width = map(int, cells.shape)
 
+    def estimated_rows(self) -> int | None:
+        return round(self._cells.shape[0] / self.share) if self.is_cut else None
+
     def entries(self, columns: Sequence[int]) -> Entries:
         i, j, values = self._cells.row, self._cells.col, self._cells.data
         height = self._cells.shape[0]

@@ -94,7 +94,9 @@ class Table(ABC):
     rows: int | None = None  # where that is known before reading
     is_text = False  # whether `--csv` applies, and the types are ours to find
     reports_gaps = True  # in an array, NaN is just a value
-    is_cut = False  # whether `batches` gives only the heads of remote files
+    is_cut = False  # whether it has only the heads of its files
+    # Of a sparse file in a check: the share of its entries that was read.
+    share = 1.0
     # For each column of `transformencode`'s metadata: the value for a gap, and the categories.
     encoding: list[tuple[str | None, int]] | None = None
 
@@ -121,6 +123,10 @@ class Table(ABC):
     def stated_rows(self) -> int | None:
         """As `rows`, but it may open every part."""
         return self.rows
+
+    def estimated_rows(self) -> int | None:
+        """From the lines in the head of a text, for a table that does not state its rows."""
+        return None
 
     def entries(self, columns: Sequence[int]) -> "Entries | None":
         """These columns, if the table is sparse."""

@@ -13,6 +13,7 @@ from mlsubmit.data.reading import Reading
 from mlsubmit.options import limits
 
 _HEAD_BYTES = 1 << 16
+_SAMPLE_BYTES = 1 << 22
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
@@ -72,13 +73,24 @@ class File:
             message = f"it unpacks to more than {limit.amount} and {limits.PACKING.amount}"
             raise self.reading.error(message, limit.hint)
 
+    def estimated_lines(self) -> int:
+        """From those in its head, and the share of the file that the head takes."""
+        with self.path.open("rb") as raw, self._unpacked(raw) as stream:
+            head = stream.read(_SAMPLE_BYTES)
+            taken = os.lseek(raw.fileno(), 0, os.SEEK_CUR) if self.is_packed else len(head)
+        return round(max(head.count(b"\n"), head.count(b"\r"), 1) * self.size / max(taken, 1))
+
     @contextmanager
     def bytes(self) -> Iterator[BinaryIO]:
+        with self.path.open("rb") as raw, self._unpacked(raw) as stream:
+            yield stream
+
+    @contextmanager
+    def _unpacked(self, raw: BinaryIO) -> Iterator[BinaryIO]:
         from xopen import xopen
 
         with ExitStack() as stack:
             # By descriptor, so that the content decides and not a suffix.
-            raw = stack.enter_context(self.path.open("rb"))
             inner: Any = stack.enter_context(open(raw.fileno(), "rb", closefd=False))
             nameless = inner
             with self.unpacking():

@@ -95,6 +95,15 @@ def is_glob(text: str) -> bool:
     return any(mark in text for mark in "*?[") and not os.path.lexists(text)
 
 
+def files_of(path: Path) -> list[Path]:
+    """A file itself, or all the files in a folder or under a glob, in order."""
+    tops = glob_matches(path)[1] if is_glob(str(path)) else [path]
+    below = (
+        sorted(filter(Path.is_file, top.rglob("*"))) if top.is_dir() else [top] for top in tops
+    )
+    return [file for files in below for file in files]
+
+
 def glob_matches(pattern: Path) -> tuple[Path, list[Path]]:
     """The deepest folder that an absolute pattern names outright, and what it matches."""
     import glob

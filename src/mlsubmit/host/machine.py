@@ -12,8 +12,12 @@ _SMALLEST_HEAP = 512 * MIB
 
 
 def default_driver_memory() -> str:
-    """8g, or three quarters of the memory there is: a JVM needs room beside its heap."""
-    return format_size(max(_SMALLEST_HEAP, min(_DEFAULT_HEAP, memory_bytes() * 3 // 4)))
+    return format_size(min(_DEFAULT_HEAP, largest_heap()))
+
+
+def largest_heap() -> int:
+    """Three quarters of the memory there is: a JVM needs room beside its heap."""
+    return max(_SMALLEST_HEAP, memory_bytes() * 3 // 4)
 
 
 def memory_bytes(root: Path = Path("/")) -> int:

@@ -30,12 +30,13 @@ _TRICKS = {
     "print": ("telling print() from the runtime's reports", "stdout holds both"),
     "guard": ("the write guard", "write() may delete whatever is at its path"),
     "size": ("the preset cluster size", "a local job may start Spark to count its cores"),
+    "line": ("finding a run-time error's line", "such an error names a block of lines"),
     "blas": ("the BLAS patch", "Java's kernels do all products"),
 }
 
 
 class Finding(NamedTuple):
-    # print, guard, size or blas. SystemML has no BLAS patch.
+    # print, guard, size, line or blas. SystemML has neither of the last two.
     trick: str
     proven: bool
     # A sentence for `doctor`.
@@ -88,6 +89,8 @@ def restrict(
         warnings.append(unproven["guard"])
     if "size" in unproven:
         request = request._replace(local_threads=None)
+    if "line" in unproven:
+        request = request._replace(locates_failures=False)
     if "blas" in unproven:
         if request.requires_blas:
             raise SetupError(unproven["blas"], f"use --blas java, or {_KNOWN_RUNTIMES}")
@@ -116,8 +119,9 @@ def _requests(runtime: Runtime, blas: Blas | None, folder: Path) -> dict[str, Dr
         "folder": own_request(write("folder"), runtime),
         "file": own_request(write("file"), runtime)._replace(read_only=(f"{folder}/file2",)),
     }
-    # These come last, since a wrong patch or library may end the JVM.
     if not runtime.is_systemml:
+        requests["line"] = own_request("X = rand(rows=2, cols=2)\nprint(sum(cholesky(X)))", runtime)
+        # These come last, since a wrong patch or library may end the JVM.
         requests["java"] = own_request(_KERNELS.read_text(), runtime)
         requests["native"] = own_request(_KERNELS.read_text(), runtime, blas=blas)
     return requests
@@ -146,6 +150,7 @@ def _probe(
         "guard": all(b"write() would" in ran[name, "outcome"] for name in ("folder", "file"))
         and all(path.is_file() and path.read_bytes() == b"kept" for path in kept),
         "size": b"mlsubmit-probe size" in done.stdout,
+        "line": b'"places":[["mlsubmit.dml",2]]' in ran["line", "outcome"],
         "blas": b"mlsubmit-probe blas" in done.stdout
         and all(b'"ok":true' in ran[name, "outcome"] for name in ("java", "native"))
         and all(ran["java", kind] == ran["native", kind] for kind in ("out", "report")),
@@ -156,7 +161,7 @@ def _probe(
         if proven[trick]
         else Finding(trick, False, f"{what} does not work with {on}, so {otherwise}")
         for trick, (what, otherwise) in _TRICKS.items()
-        if trick != "blas" or not runtime.is_systemml
+        if trick not in ("line", "blas") or not runtime.is_systemml
     ]
     write_atomically(folder / "findings", json.dumps(found).encode())
     return folder / "findings"

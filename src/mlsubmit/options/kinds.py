@@ -77,6 +77,12 @@ class Memory(Kind):
         return values.format_size(values.size_bytes(_text(value)))
 
 
+class DriverMemory(Memory):
+    def parse(self, value: object, base: Path) -> str:
+        is_auto = _text(value).strip().lower() == values.AUTO
+        return values.AUTO if is_auto else super().parse(value, base)
+
+
 class Duration(Kind):
     python_type = "str | float"
 

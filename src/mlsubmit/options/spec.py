@@ -120,8 +120,8 @@ class JobSpec(NamedTuple):
         _TEXT, "NAME", spark_key="spark.app.name",
         help="The job's and the application's name. Default: the script's.")] = None
     driver_memory: Annotated[str | None, Option(
-        _MEMORY, "SIZE", spark_key="spark.driver.memory",
-        help="The driver's heap. Default: 8g, or 3/4 of this machine's memory if less.",
+        kinds.DriverMemory(), "SIZE", spark_key="spark.driver.memory",
+        help="The driver's heap, or auto to fit the script. Default: 8g, or 3/4 of the memory.",
         scope="jvm")] = None
     driver_cores: Annotated[int | None, Option(
         _COUNT, "N", "The driver's cores in cluster mode.", spark_key="spark.driver.cores",

@@ -4,6 +4,7 @@ import math
 import numbers
 import os
 import re
+import time
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -14,6 +15,7 @@ _SIZE_UNITS = {"k": 1024, "m": MIB, "": MIB, "g": 1024**3, "t": 1024**4}
 _TIME_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DECIMAL = r"(?:[0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)"
 # No leading zeros: 007 is a label, not a number.
+AUTO = "auto"
 PLAIN_NUMBER = r"[+-]?(?:(?:0|[1-9][0-9]*)(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]+)?"
 
 
@@ -94,6 +96,13 @@ def format_size(size: int) -> str:
     return f"{mebibytes // 1024}g" if mebibytes % 1024 == 0 else f"{mebibytes}m"
 
 
+def shown_bytes(size: float) -> str:
+    """For people, in the binary units in which a heap is given."""
+    power = min(max(0, (int(size).bit_length() - 1) // 10), 5)
+    amount, unit = size / 1024**power, ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB")[power]
+    return f"{amount:.{int(power > 0 and amount < 10)}f} {unit}"
+
+
 def seconds(text: str) -> float:
     """Reads 90 (seconds), 90s, 10m, 2h, 7d or 1h30m."""
     plain = text.strip().lower()
@@ -103,6 +112,12 @@ def seconds(text: str) -> float:
     if not re.fullmatch(f"(?:{part})+", plain):
         raise UsageError(f"{text!r} is not a duration", "write it like 90s, 10m, 2h or 1h30m")
     return sum(float(amount) * _TIME_UNITS[unit] for amount, unit in re.findall(part, plain))
+
+
+def moment(at: float | None = None) -> str:
+    """That time, or now, as UTC in ISO 8601, which also sorts as text."""
+    seconds, micros = divmod(int((time.time() if at is None else at) * 1e6), 1_000_000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{micros:06d}Z"
 
 
 def timestamp(moment: str) -> float:

@@ -1,6 +1,7 @@
 """Mistakes that span several options, or that depend on the runtime, found before launch."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,7 +11,7 @@ from mlsubmit.dml.script import Script
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.host.runtime import Runtime
 from mlsubmit.options.spec import OPTIONS, JobSpec, is_java_options
-from mlsubmit.options.values import MIB, Argument, format_size, is_uri, size_bytes
+from mlsubmit.options.values import AUTO, MIB, Argument, format_size, is_uri, size_bytes
 from mlsubmit.planning.plan import split_alias
 
 # The runtime keeps instructions as text, cut at these characters, and has no escape for them.
@@ -107,7 +108,17 @@ def protected_inputs(spec: JobSpec) -> list[str]:
     return [os.path.realpath(each) for each in sources if isinstance(each, str) and each[0] == "/"]
 
 
+def forced_heap(spec: JobSpec) -> str | None:
+    """The driver's heap by _JAVA_OPTIONS, which Java lays over its command line."""
+    inherited = os.environ if spec.deploy_mode != "cluster" else dict[str, str]()
+    options = spec.env.get("_JAVA_OPTIONS", inherited.get("_JAVA_OPTIONS", ""))
+    sizes = re.findall(r"(?:^|\s)-(?:Xmx|XX:MaxHeapSize=)(\w+)", options)
+    return sizes[-1] if sizes else None
+
+
 def normal_driver_memory(memory: str) -> str:
+    if memory == AUTO:
+        return memory
     if size_bytes(memory) < _SMALLEST_DRIVER:
         raise UsageError(f"Spark refuses a driver memory of {memory}", "give it at least 512m")
     return format_size(size_bytes(memory))

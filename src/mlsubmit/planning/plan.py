@@ -13,6 +13,7 @@ from mlsubmit.jvm.protocol import DriverRequest, SourceFile
 from mlsubmit.options.redaction import Secrets, without_passwords
 from mlsubmit.options.spec import JobSpec
 from mlsubmit.options.values import in_catalog, is_remote, is_uri
+from mlsubmit.planning.facts import InputInfo
 
 # In a job's temporary folder, in its staging folder and in a remote driver's bundle alike.
 INPUTS, OUTPUTS, SCRATCH, SHIPPED = "inputs", "outputs", "scratch", "files"
@@ -133,6 +134,9 @@ class LaunchPlan(NamedTuple):
     config_file: str | None
     warnings: tuple[str, ...]
     attempt: int = 1
+    # For `rerun`: the id of the job that is repeated, and the inputs that it read.
+    repeats: str | None = None
+    earlier_inputs: Mapping[str, InputInfo] = {}
 
     @property
     def tag(self) -> str:

@@ -19,7 +19,7 @@ from mlsubmit.jvm.protocol import DriverRequest, ShippedFile, SourceFile
 from mlsubmit.options.layers import Layer, resolve
 from mlsubmit.options.redaction import Secrets
 from mlsubmit.options.spec import OPTIONS, JobSpec
-from mlsubmit.options.values import Argument, is_remote, is_uri, size_bytes
+from mlsubmit.options.values import AUTO, Argument, is_remote, is_uri, size_bytes
 from mlsubmit.planning import checks
 from mlsubmit.planning.effective import with_defaults
 from mlsubmit.planning.plan import (
@@ -72,7 +72,9 @@ def build_plan(layers: Sequence[Layer], cwd: Path, job_id: str) -> LaunchPlan:
     arguments = {**{str(place): value for place, value in enumerate(spec.args, 1)}, **spec.nvargs}
     bound = {**arguments, **dict.fromkeys((*spec.inputs, *spec.outputs))}
     script = load_script(spec.script, runtime, cwd, bound)
-    spec = with_defaults(spec, site, spark)._replace(name=spec.name or script.name)
+    asked, spec = spec, with_defaults(spec, site, spark)._replace(name=spec.name or script.name)
+    if asked.driver_memory and (forced := checks.forced_heap(spec)):
+        warnings.append(f"--driver-memory has no effect, since _JAVA_OPTIONS sets it to {forced}")
     checks.check_against_runtime(spec, runtime, arguments)
     checks.check_overwrites(spec, script, arguments, cwd)
     warnings += check_parameters(script, bound)
@@ -117,6 +119,8 @@ def _jvm(
     sticky = [getattr(spec, name) for name, option in OPTIONS.items() if option.scope == "jvm"]
     named = {o.spark_key: getattr(spec, o.name) for o in OPTIONS.values() if o.spark_key}
     conf = {**spec.conf, **{key: str(value) for key, value in named.items() if value is not None}}
+    if spec.driver_memory == AUTO:
+        conf["spark.driver.memory"] = placeholder(AUTO)
     if spec.principal and spec.keytab:
         family = "spark.kerberos" if installation.spark.release >= (3, 0) else "spark.yarn"
         conf.update({f"{family}.principal": spec.principal, f"{family}.keytab": spec.keytab})

@@ -4,8 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mlsubmit.backends.events import Outcome, Site
+from mlsubmit.dml.places import OwnFiles, known
 from mlsubmit.dml.scan import Scan
 from mlsubmit.jvm.protocol import DriverRequest, SourceFile
+from mlsubmit.planning.plan import INPUTS, LaunchPlan
+from mlsubmit.run.hints import Mistake, remedy
 
 _LONGEST_CAUSE = 600
 _PARSE_ISSUE = (
@@ -24,25 +28,7 @@ _EXACT_PLACES = (
 )
 _BLOCK = r"block generated from [^\n]*?lines (?P<first>\d+) and (?P<last>\d+)"
 _PREFIX = r"^(?:Invalid Parameters : )?ERROR: (?s:.*?) -- (?:line \d+, column \d+ -- )?"
-_HINTS = {
-    r"does not exist|FileNotFound|No such file": "check the path; a relative one starts at the "
-    "working directory, or at your HDFS home where HDFS is the default",
-    r"NumberFormatException|For input string|[Mm]etadata|incomplete dimension": "pass it with "
-    "--in NAME=PATH, which understands headers, delimiters and missing values",
-    r"ChecksumException": "the file was edited after Hadoop wrote it; delete its hidden .crc file",
-    r"Undefined Variable \(null\)": "write() takes a variable, not an expression",
-    r"Undefined Variable|UNDEFINED_VAR": "check its spelling, and that every branch assigns it",
-    r"function .* (is undefined|not defined)|undefined in namespace": "check its spelling, and "
-    "that its file is source()d",
-    r"Cannot find file/resource": "source() looks beside the script, then in the working directory",
-    r"[Ii]ncompatible dimensions|[Mm]ismatch in .*dimensions"
-    r"|Dimensions do not|invalid dimensions": "print nrow() and ncol() of both operands",
-    r"either needs to be passed": "add it with -nvargs NAME=VALUE",
-    r"Unrecognized option|Invalid argument specified": "check --runtime-arg",
-    r"could not load": "run `mlsubmit doctor`, or use --blas java",
-    r"No space left on device": "free some space, or set TMPDIR to a larger disk",
-    r"Permission denied|AccessControlException": "check who owns that path",
-}
+_SHAPES = r"[Dd]imension|[Ss]izes are not matched|different number of|[Ii]ncompatible|[Mm]ismatch"
 
 
 class Failure(NamedTuple):
@@ -53,29 +39,65 @@ class Failure(NamedTuple):
     is_scripts_own: bool
 
 
-def explain(chain: Sequence[tuple[str, str]], request: DriverRequest | None, log: str) -> Failure:
-    """`chain` holds each exception's class and message, outermost first."""
+def explain(outcome: Outcome, plan: LaunchPlan | None, log: str) -> Failure:
+    chain, request = outcome.causes, plan.request if plan else None
     everything = "\n".join(f"{kind}: {message}" for kind, message in chain)
+    # Spark computes late, so its failure shows at some later instruction.
+    site = None if "SparkException" in everything else outcome.site
     for kind, message in reversed(chain):
         if kind.endswith("DMLScriptException"):
             place = _exact_place(message, request) or _stop_place(message, request)
-            return Failure(shorten(message, lines=10), None, place, True)
-    if mistake := _parse_failure(everything, request, log):
-        return mistake
+            return Failure(
+                shorten(message, lines=10), None, place or _site_place(site, request), True
+            )
     kind, message = next((link for link in reversed(chain) if link[1].strip()), chain[-1])
-    cause = re.sub(_PREFIX, "", message.strip())
+    issue = _parse_issue(everything, request, log)
+    message = re.sub(_PREFIX, "", issue.text if issue else message.strip())
+    inputs = [
+        str(each.origin) if each.is_remote else f"/{INPUTS}/{each.name}/data"
+        for each in (plan.inputs if plan else ())
+    ]
+    name = kind.rpartition(".")[2]
+    found = remedy(Mistake(name, message, everything, request, inputs, outcome.functions))
+    if issue:
+        cause = found.cause or f"{issue.kind}: {shorten(message)}"
+        return Failure(cause, found.hint, issue.place, True)
+    cause = found.cause or shorten(_with_shapes(message, site))
     if not re.search(r"^org\.apache\.sys|\.(IO|Runtime|)Exception$", kind):
-        cause = f"{kind.rpartition('.')[2]}: {cause}".rstrip(": ")
-    place = _exact_place(everything, request) or _block_place(everything, request)
-    return Failure(shorten(cause), _hint(f"{kind} {message}"), place, False)
+        cause = f"{name}: {cause}".rstrip(": ")
+    place = _site_place(site, request) or _exact_place(everything, request)
+    # The runtime puts an undefined call in write() on the first line of its block.
+    place = found.place if found.place and (not place or "write()" in cause) else place
+    return Failure(cause, found.hint, place or _block_place(everything, request), False)
 
 
-def with_parfor_cause(chain: list[tuple[str, str]], log: str) -> list[tuple[str, str]]:
-    """A parfor's worker only logs its exception; the runtime then misses the worker's tasks."""
+def with_parfor_cause(chain: Sequence[tuple[str, str]], log: str) -> list[tuple[str, str]]:
+    """Where the driver has not caught a parfor worker's exception, the log may have it."""
     if not any("Number of executed tasks does not match" in message for _, message in chain):
-        return chain
+        return list(chain)
     trace = log.rpartition("Error executing task")[2].partition("Stopping LocalParWorker")[0]
-    return chain + re.findall(r"(?m)^(?:Caused by: )?([\w.$]+(?:Exception|Error)): (.*)", trace)
+    return [*chain, *re.findall(r"(?m)^(?:Caused by: )?([\w.$]+(?:Exception|Error)): (.*)", trace)]
+
+
+def _with_shapes(message: str, site: Site | None) -> str:
+    message = re.sub(r" _mVar\d+ and \w+| \w+ and _mVar\d+", "", message)
+    if not (site and len(site.operands) > 1 and re.search(_SHAPES, message)):
+        return message
+    shapes = [
+        f"{rows} x {columns}" + f" ({name})" * (not name.startswith(("_", "parsertemp", "TMP")))
+        for name, rows, columns in site.operands
+    ]
+    return f"{message.rstrip('.')}; the operands are {' and '.join(shapes)}"
+
+
+def _site_place(site: Site | None, request: DriverRequest | None) -> str | None:
+    own = OwnFiles({file.key: file.text for file in request.files} if request else {})
+    if site and site.block and not site.places[-1][0]:
+        key, first, last = site.block
+        if lines := own.lines_of(site.operator, str(key).replace("././", "./"), first, last):
+            return _place(str(key), lines, request)
+    place = own.innermost(known(site.places)) if site else None
+    return place and _place(place[0], str(place[1]), request)
 
 
 def dropped_text(log: str, request: DriverRequest | None) -> str | None:
@@ -90,7 +112,13 @@ def dropped_text(log: str, request: DriverRequest | None) -> str | None:
     return None
 
 
-def _parse_failure(messages: str, request: DriverRequest | None, log: str) -> Failure | None:
+class _Issue(NamedTuple):
+    kind: str
+    text: str
+    place: str
+
+
+def _parse_issue(messages: str, request: DriverRequest | None, log: str) -> _Issue | None:
     # An issue inside a source()d file is wrapped in one that has no text of its own.
     issues = (issue for issue in re.finditer(_PARSE_ISSUE, messages) if issue["text"].strip("- "))
     issue = next(issues, None)
@@ -99,19 +127,15 @@ def _parse_failure(messages: str, request: DriverRequest | None, log: str) -> Fa
     if issue is None:
         return None
     text = re.sub(r" \(\[@.*| expecting \{.{40,}", "", issue["text"])
-    cause = f"{issue.groupdict().get('kind', 'syntax error').lower()}: {shorten(text)}"
-    hint = "a bracket or a quote is left open" if "<EOF>" in text else _hint(cause)
-    return Failure(cause, hint, _place((issue["file"] or "").strip(), issue["line"], request), True)
+    text = re.sub(r"^unable to process builtin function expression \w+:", "", text)
+    place = _place((issue["file"] or "").strip(), issue["line"], request)
+    return _Issue(issue.groupdict().get("kind", "syntax error").lower(), text, place)
 
 
 def shorten(text: str, lines: int = 2) -> str:
     kept = [line for line in text.strip().split("\n") if not line.startswith("\tat ")][:lines]
     joined = "\n".join(kept)
     return joined if len(joined) <= _LONGEST_CAUSE else f"{joined[:_LONGEST_CAUSE]}..."
-
-
-def _hint(text: str) -> str | None:
-    return next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text)), None)
 
 
 def _exact_place(text: str, request: DriverRequest | None) -> str | None:

@@ -9,7 +9,8 @@ from mlsubmit.backends.events import AppState, Outcome
 from mlsubmit.errors import MlsubmitError, SetupError
 from mlsubmit.host import connectors
 from mlsubmit.host.cancel import EXIT_CLOSED_PIPE, EXIT_INTERRUPTED, EXIT_TIMEOUT, Cancelled
-from mlsubmit.jvm.protocol import DriverRequest
+from mlsubmit.planning.checks import forced_heap
+from mlsubmit.planning.plan import LaunchPlan
 from mlsubmit.run import causes
 from mlsubmit.run.record import LOST, SUCCESS, Ending, State
 
@@ -37,9 +38,7 @@ class Evidence(NamedTuple):
     app: AppState
 
 
-def classify(
-    evidence: Evidence, request: DriverRequest | None, options: Mapping[str, Any]
-) -> Ending:
+def classify(evidence: Evidence, plan: LaunchPlan | None, options: Mapping[str, Any]) -> Ending:
     """The driver's own word counts first, then the cluster manager's, then the exit code.
 
     Success needs the driver's word: no exit code is taken for it.
@@ -55,24 +54,28 @@ def classify(
         # A driver that lived to tell was not killed, whatever the manager makes of its exit.
         status = status._replace(transient=False)
     if outcome and not (is_interrupted and status.state == "FAILED" and status.reason):
-        return _reported_failure(outcome, log, status, request, options)
+        return _reported_failure(outcome, log, status, plan, options)
     if returncode is None and status.state == "UNKNOWN":
         return LOST._replace(cause=status.reason or LOST.cause)
-    ending = _silent_failure(returncode, log, status, options)
+    ending = _silent_failure(returncode, log, status, plan, options)
     if returncode is None and status.url and not (ending.hint or outcome):
         return ending._replace(hint=f"the driver's log is at {status.url}")
     return ending
 
 
 def _silent_failure(
-    returncode: int | None, log: str, status: AppState, options: Mapping[str, Any]
+    returncode: int | None,
+    log: str,
+    status: AppState,
+    plan: LaunchPlan | None,
+    options: Mapping[str, Any],
 ) -> Ending:
     if returncode != _SPARK_OUT_OF_MEMORY:
         # The driver may have outlived an executor that ran out of memory long ago.
         log = "\n".join(line for line in log.split("\n") if not re.search(_OF_AN_EXECUTOR, line))
     if returncode == _SPARK_OUT_OF_MEMORY or re.search(_OUT_OF_MEMORY, f"{status.reason} {log}"):
         code = 1 if returncode is None else _exit_code(returncode)
-        return _out_of_memory(code, f"{status.reason} {log}", options)
+        return _out_of_memory(code, f"{status.reason} {log}", plan, options)
     if status.is_final and status.reason and not (returncode and returncode < 0):
         state = State.KILLED if status.state == "KILLED" and not status.transient else State.FAILED
         code = SetupError.exit_code if status.is_setup_fault else 1
@@ -102,16 +105,16 @@ def _reported_failure(
     outcome: Outcome,
     log: str,
     status: AppState,
-    request: DriverRequest | None,
+    plan: LaunchPlan | None,
     options: Mapping[str, Any],
 ) -> Ending:
-    chain = causes.with_parfor_cause(list(outcome.causes), log)
-    failure = causes.explain(chain, request, log)
+    chain = list(outcome.causes) if outcome.site else causes.with_parfor_cause(outcome.causes, log)
+    failure = causes.explain(outcome._replace(causes=chain), plan, log)
     text = "\n".join(f"{kind}: {message}" for kind, message in chain)
     if failure.is_scripts_own:
         return Ending(State.FAILED, 1, failure.cause, failure.hint, failure.location)
     if re.search(_OUT_OF_MEMORY, text):
-        return _out_of_memory(1, text, options)._replace(location=failure.location)
+        return _out_of_memory(1, text, plan, options)._replace(location=failure.location)
     if fault := connectors.access_fault(text.split("\n")):
         code = 1 if outcome.stage in ("script", "outputs") else fault.exit_code
         return Ending(State.FAILED, code, fault.message, fault.hint, failure.location)
@@ -153,11 +156,17 @@ def _exit_code(returncode: int) -> int:
     return 128 - returncode if returncode < 0 else returncode or 1
 
 
-def _out_of_memory(code: int, text: str, options: Mapping[str, Any]) -> Ending:
+def _out_of_memory(
+    code: int, text: str, plan: LaunchPlan | None, options: Mapping[str, Any]
+) -> Ending:
     on_cluster = not str(options.get("master")).startswith("local")
     side = "executor" if on_cluster and re.search(r"Lost task|ExecutorLost", text) else "driver"
     now = options.get(f"{side}_memory")
     remedy = f"raise --{side}-memory" + (f" above {now}" if now else "")
+    if side == "driver" and plan and (forced := forced_heap(plan.spec)):
+        remedy = (
+            f"its heap was {forced}, which _JAVA_OPTIONS sets over --driver-memory; change that"
+        )
     if re.search(r"memory limits|OOMKilled", text):
         remedy = f"raise --conf spark.{side}.memoryOverhead"
     return Ending(State.FAILED, code, f"the {side} ran out of memory", remedy)

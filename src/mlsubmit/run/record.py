@@ -1,6 +1,5 @@
 """The stored form of a job. docs/jobs.md describes each field."""
 
-import time
 from collections.abc import Mapping
 from enum import Enum
 from typing import Annotated, Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 from mlsubmit.backends.base import Handle
 from mlsubmit.host import shapes
 from mlsubmit.options.values import timestamp
+from mlsubmit.planning.facts import InputInfo, Sizing
 from mlsubmit.run import statistics
 
 FORMAT_VERSION = 1
@@ -50,12 +50,6 @@ LOST = Ending(
 )
 
 
-def moment(at: float | None = None) -> str:
-    """That time, or now, as UTC in ISO 8601, which also sorts as text."""
-    seconds, micros = divmod(int((time.time() if at is None else at) * 1e6), 1_000_000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{micros:06d}Z"
-
-
 def _is_moment(value: object) -> bool:
     try:
         return isinstance(value, str) and timestamp(value) > 0
@@ -64,6 +58,7 @@ def _is_moment(value: object) -> bool:
 
 
 Moment = Annotated[str, _is_moment]
+METRICS = shapes.Entries(shapes.number)
 _OPTIONS = shapes.Entries(
     object,
     {
@@ -122,6 +117,15 @@ class Record(NamedTuple):
     warnings: tuple[str, ...]
     # The parameters that are NaN or infinite, which JSON can hold only as text.
     doubles: tuple[str, ...] = ()
+    inputs: Mapping[str, InputInfo] = {}
+    metrics: Annotated[Mapping[str, Any], METRICS] = {}
+    # What --driver-memory auto chose.
+    sizing: Sizing | None = None
+
+    def options_in_force(self) -> dict[str, Any]:
+        """With what `auto` came to."""
+        sizes = ("driver_memory", "executor_memory", "num_executors") if self.sizing else ()
+        return {**self.options, **{n: size for n in sizes if (size := getattr(self.sizing, n))}}
 
     def public(self) -> dict[str, Any]:
         return {key: value for key, value in shapes.to_json(self).items() if key not in _PRIVATE}

@@ -8,19 +8,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlsubmit import __version__
+from mlsubmit.dml.metrics import printed_metrics
 from mlsubmit.errors import log
 from mlsubmit.host import locks
 from mlsubmit.host.files import make_private, open_private
 from mlsubmit.host.streams import Streams
 from mlsubmit.options.redaction import Scrubber, without_passwords
+from mlsubmit.options.values import moment
+from mlsubmit.planning.facts import InputInfo
 from mlsubmit.run.folder import JobFolder
 from mlsubmit.run.logs import LOG_CAP, STDOUT_CAP, CappedLog
-from mlsubmit.run.record import FORMAT_VERSION, Attempt, Ending, Record, ScriptInfo, State, moment
+from mlsubmit.run.record import FORMAT_VERSION, Attempt, Ending, Record, ScriptInfo, State
 
 if TYPE_CHECKING:
     from mlsubmit.planning.plan import LaunchPlan
 
 _RESERVE_BYTES = 65536
+# Of the start, and of the end, of what the script prints.
+_METRICS_BYTES = 1_000_000
 
 
 class Recorder:
@@ -88,6 +93,10 @@ class Recorder:
         self.note(warnings=(*self.record.warnings, message))
         self.streams.warn(message)
 
+    def note_input(self, name: str, info: InputInfo) -> None:
+        place = self._scrubber.text(info.place)
+        self.note(inputs={**self.record.inputs, name: info._replace(place=place)})
+
     def keep_script(self, content: bytes) -> None:
         from hashlib import sha256
 
@@ -117,6 +126,7 @@ class Recorder:
             state=ending.state,
             returncode=ending.returncode,
             ended=moment(),
+            metrics=self._metrics(),
             **{key: text and self._scrubber.text(text) for key, text in texts.items()},
         )
         shutil.rmtree(self.folder.keys, ignore_errors=True)
@@ -127,6 +137,19 @@ class Recorder:
         lock, self.lock = self.lock, None
         if lock is not None:
             locks.unlock(lock)
+
+    def _metrics(self) -> dict[str, float]:
+        """From the file, which also has what an earlier supervisor of this job received."""
+        try:
+            with self.folder.stdout.open("rb") as file:
+                head = file.read(_METRICS_BYTES) + file.readline(_METRICS_BYTES)
+                # What follows a jump may begin in the middle of a line.
+                if (start := os.fstat(file.fileno()).st_size - _METRICS_BYTES) > file.tell():
+                    file.seek(start)
+                    file.readline()
+                return printed_metrics((head + file.read()).decode(errors="replace"))
+        except OSError:
+            return {}
 
     def _close_logs(self) -> None:
         self.stdout.close()

@@ -12,9 +12,11 @@ from mlsubmit.backends.base import Owner
 from mlsubmit.errors import MlsubmitError, SetupError, UsageError
 from mlsubmit.host import descriptors
 from mlsubmit.host.cancel import Cancel
-from mlsubmit.host.files import cache_key, fingerprint, glob_matches, is_glob, make_private
+from mlsubmit.host.files import cache_key, files_of, fingerprint, is_glob, make_private
 from mlsubmit.host.streams import Streams
+from mlsubmit.planning.facts import ESTIMATED
 from mlsubmit.planning.plan import INPUTS, Input, LaunchPlan, keys_folder
+from mlsubmit.run import provenance
 
 # Files and folders that the script reads in place, each with its `_version` at submission.
 Linked = Mapping[str, str]
@@ -24,24 +26,37 @@ _CHANGED_HINT = "submit again when nothing is writing to it"
 
 
 def stage_inputs(plan: LaunchPlan, owner: Owner, streams: Streams, keys: Path) -> Linked:
-    """Returns what had no room for a copy. The columns for `--keep` go to the folder `keys`."""
+    """Returns what had no room for a copy. The columns for `--keep` go to the folder `keys`.
+
+    For a check, only each table's head is read, and only its sidecar is made.
+    """
     if all(each.is_remote for each in plan.inputs):
         return {}
-    from mlsubmit.data import inputs
+    from mlsubmit.data import inputs, sidecar
     from mlsubmit.data.choices import Choices
     from mlsubmit.data.reading import Watcher
 
     runtime, folder = plan.jvm.installation.runtime, make_private(plan.work / INPUTS)
     reader = inputs.Reader(runtime.package, runtime.version)
     watcher = Watcher(owner.cancel, owner.warn, streams.progress)
-    linked: dict[str, str] = {}
+    linked, is_check = dict[str, str](), plan.request.check_heap is not None
     with contextlib.ExitStack() as stack:
         stack.callback(streams.progress, "")
-        given = {}
+        given, infos = {}, {}
         for each in plan.inputs:
             source = stack.enter_context(readable(each, plan.work, owner.cancel, streams.progress))
             given[each.name] = inputs.Input(source, each.read, each.origin, each.is_encoded)
-        inputs.stage(given, folder, keys, Choices.of(plan.spec), reader, watcher)
+            if not each.is_remote:
+                with _explained(each, plan.work):
+                    infos[each.name] = provenance.describe(source, each.origin)
+                owner.note_input(each.name, infos[each.name])
+        inputs.stage(given, folder, keys, Choices.of(plan.spec), reader, watcher, is_check)
+        for name, info in infos.items():
+            rows, columns, is_estimate = sidecar.shape(folder / name / "data")
+            info = info._replace(fingerprint=ESTIMATED) if is_estimate else info
+            owner.note_input(name, info._replace(rows=rows, columns=columns))
+        if is_check:
+            return {}
         for each in (each for each in plan.inputs if (folder / each.name).exists()):
             with _explained(each, plan.work):
                 linked |= _copy_links(each, folder / each.name, plan.work, owner)
@@ -146,7 +161,7 @@ def _copy_links(given: Input, folder: Path, work: Path, owner: Owner) -> Linked:
         if source.is_relative_to(work.resolve()):
             source.replace(link)
             continue
-        files = _files(source)
+        files = files_of(source)
         # The job needs room for its scratch and its outputs too.
         if sum(file.stat().st_size for file in files) > shutil.disk_usage(folder).free / 2:
             owner.warn(
@@ -171,10 +186,5 @@ def _copy(source: Path, target: Path, cancel: Cancel) -> None:
             copy.write(chunk)
 
 
-def _files(path: Path) -> list[Path]:
-    return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-
-
 def _version(path: Path) -> str:
-    tops = glob_matches(path)[1] if is_glob(str(path)) else [path]
-    return cache_key([(str(file), fingerprint(file)) for top in tops for file in _files(top)])
+    return cache_key([(str(file), fingerprint(file)) for file in files_of(path)])

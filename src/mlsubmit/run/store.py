@@ -12,9 +12,9 @@ from typing import Any
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.host import folders, shapes
 from mlsubmit.host.files import write_atomically
-from mlsubmit.options.values import timestamp
+from mlsubmit.options.values import moment, timestamp
 from mlsubmit.run.folder import DamagedRecord, JobFolder
-from mlsubmit.run.record import State, moment
+from mlsubmit.run.record import METRICS, State
 from mlsubmit.run.recovery import recover
 
 Summary = dict[str, Any]
@@ -23,6 +23,7 @@ _LISTED = {
     **dict.fromkeys(("id", "name", "state"), str),
     **{"returncode": (int, None), "app_id": (str, None), "created": str, "ended": (str, None)},
     "attempts": list,
+    "metrics": METRICS,
 }
 _FINAL = {state.value for state in State if state.is_final}
 _INDEX = ".index-1.json"
@@ -41,6 +42,11 @@ def summaries(warn: Callable[[str], None]) -> list[Summary]:
                 if fault:
                     warn(fault.message)
     return jobs
+
+
+def finished() -> list[Summary]:
+    """Newest first. It starts no recovery."""
+    return [job for job in _scan()[0] if job["state"] in _FINAL]
 
 
 def _scan() -> tuple[list[Summary], dict[str, DamagedRecord]]:
@@ -152,7 +158,7 @@ def _name_and_time(folder: JobFolder) -> tuple[str | None, str]:
 
 
 def _read_summary(folder: JobFolder) -> Summary:
-    stored = folder.read_json()
+    stored: Summary = {"metrics": {}} | folder.read_json()
     is_sound = shapes.fits(stored, _LISTED) and stored["state"] in _FINAL
     return _summary(stored if is_sound else folder.read().public())
 

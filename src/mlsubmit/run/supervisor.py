@@ -12,8 +12,9 @@ from mlsubmit.host.cancel import EXIT_TIMEOUT, Cancel, Cancelled, killed_on_requ
 from mlsubmit.host.files import make_private
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.values import timestamp
+from mlsubmit.planning.facts import NOT_CHECKED, InputInfo
 from mlsubmit.planning.plan import OUTPUTS, SCRATCH, LaunchPlan
-from mlsubmit.run import causes, delivery, staging
+from mlsubmit.run import causes, delivery, provenance, staging
 from mlsubmit.run.classify import classify, ending_for
 from mlsubmit.run.observer import Observer
 from mlsubmit.run.record import Ending, State
@@ -25,7 +26,10 @@ _LONGEST_PAUSE = 300
 class Supervisor:
     def __init__(self, recorder: Recorder, workspace: Workspace, cancel: Cancel) -> None:
         self.recorder = recorder
-        self.owner = Owner(workspace, cancel, recorder.warn)
+        self.owner = Owner(workspace, cancel, recorder.warn, self._note_input)
+        # The inputs that a repeated job read, until each has been compared, and that job's id.
+        self._earlier_inputs: dict[str, InputInfo] = {}
+        self._repeats = ""
         self._observer = Observer(recorder, cancel)
         self._failed_gpus: tuple[str, ...] = ()
         # Whether it is certain that nothing of the last attempt is running.
@@ -61,8 +65,22 @@ class Supervisor:
         outcome = self._observer.outcome
         return outcome is not None and outcome.stage != "inputs"
 
+    def _expect_inputs(self, plan: LaunchPlan) -> None:
+        unseen = plan.earlier_inputs.keys() - self.recorder.record.inputs.keys()
+        self._earlier_inputs = {name: plan.earlier_inputs[name] for name in unseen}
+        self._repeats = plan.repeats or ""
+
+    def _note_input(self, name: str, info: InputInfo) -> None:
+        self.recorder.note_input(name, info)
+        before = self._earlier_inputs.pop(name, None)
+        if how := before and provenance.change(before, info, self._repeats):
+            self.recorder.warn(f"input {name} ({info.place}) {how}")
+        elif before and before.fingerprint == NOT_CHECKED and before.place == info.place:
+            self.recorder.warn(f"input {name} ({info.place}) was not checked, and may have changed")
+
     def stage(self, plan: LaunchPlan) -> staging.Linked:
         recorder = self.recorder
+        self._expect_inputs(plan)
         for warning in plan.warnings:
             recorder.warn(warning)
         recorder.update()
@@ -73,6 +91,7 @@ class Supervisor:
 
     def run(self, plan: LaunchPlan, backend: Backend, linked: staging.Linked) -> Ending:
         recorder, policy = self.recorder, plan.policy
+        self._expect_inputs(plan)
         while True:
             is_last = plan.attempt > policy.retries
             for name in (OUTPUTS, SCRATCH):
@@ -180,7 +199,7 @@ class Supervisor:
         """The ending, and whether the JVM must not serve another job."""
         record, evidence = self.recorder.record, self._observer.evidence()
         request = plan.request if plan else None
-        ending = classify(evidence, request, record.options)
+        ending = classify(evidence, plan, record.options_in_force())
         if ending.returncode == 0 and (dropped := causes.dropped_text(evidence.log, request)):
             self.recorder.warn(dropped)
         if not (plan and plan.policy.devices):

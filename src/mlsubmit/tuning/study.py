@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlsubmit.dml.metrics import line_pattern, without_colours
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.options import limits, yamlfile
 from mlsubmit.options.jobfile import STUDY_KEYS
@@ -18,7 +19,6 @@ _RANGE_EXAMPLE = "{bounds: [1e-6, 10], type: float, scale: log}"
 _FIT_EXAMPLE = "{algorithm: logreg, data: train.csv, target: label, cv: 5}"
 _LARGEST_INTEGER = 2**53
 _LARGEST_FLOAT = 1e150
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class NoValue(Exception):
@@ -46,11 +46,12 @@ class Target:
 
     def read(self, lines: Iterable[str]) -> float:
         """The value on the last line that gives one. Raises `NoValue`."""
-        pattern = re.compile(self.pattern or rf"^\s*{re.escape(self.name)}\s*[=:,](.*)")
+        pattern = re.compile(self.pattern) if self.pattern else line_pattern(re.escape(self.name))
         found = None
         for line in lines:
-            for match in pattern.finditer(_COLOUR.sub("", line).rstrip("\r\n")):
-                found = next((part for part in match.groups() if part is not None), match[0])
+            for match in pattern.finditer(without_colours(line).rstrip("\r\n")):
+                groups = match.groups() if self.pattern else match.groups()[1:]
+                found = next((part for part in groups if part is not None), match[0])
         if found is None:
             wanted = f"matches {self.pattern}" if self.pattern else f"reads {self.name}=VALUE"
             raise NoValue(f"no line of stdout {wanted}")

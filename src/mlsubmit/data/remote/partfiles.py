@@ -38,13 +38,14 @@ class Listing(NamedTuple):
     files: dict[str, int]
     hidden: list[str]
     sidecar: bytes | None
+    modified_millis: int
 
     @classmethod
     def of(cls, location: str, ask: Ask) -> "Listing":
         most = {"most": limits.REMOTE_FILES.most, "sidecar_bytes": limits.SIDECAR.most + 1}
         found = ask({"ask": "list", "location": location, **most})
         sidecar = None if found["sidecar"] is None else base64.b64decode(found["sidecar"])
-        return cls(found["kind"], found["root"], dict(found["files"]), found["hidden"], sidecar)
+        return cls(**{**found, "files": dict(found["files"]), "sidecar": sidecar})
 
     def parts(self, reading: Reading) -> list[Part]:
         if self.kind == "nothing":
@@ -67,6 +68,7 @@ class PartFiles(Parts, RemoteTable):
         found = listing.parts(reading)
         sizes = {p.location: listing.files[p.location.removeprefix(listing.root)] for p in found}
         self._shadows, self._largest = Shadows(sizes, reading, ask), max(sizes.values())
+        self._bytes = sum(sizes.values())
         self._is_single = listing.kind == "file"
         self._with_header = found[0] if has_one_header else None
         super().__init__(found, reading)
@@ -98,6 +100,10 @@ class PartFiles(Parts, RemoteTable):
             message = "a frame of transformencode's metadata needs its sidecar here"
             raise reading.error(message, "give a local copy, or a URI that the runtime wrote")
         return table
+
+    def total_bytes(self) -> int | None:
+        """The head of a packed part comes unpacked, and so does not tell how tight it was."""
+        return None if formats.compression(self._parts[0].location) else self._bytes
 
     def stated_types(self) -> list[str] | None:
         if self.format not in _COLUMNAR:

@@ -38,6 +38,12 @@ class Places(NamedTuple):
     keys: Mapping[str, str]
 
 
+class Shape(NamedTuple):
+    rows: int | None
+    columns: int | None
+    is_estimate: bool = False
+
+
 class Survey:
     def __init__(
         self,
@@ -50,7 +56,9 @@ class Survey:
         """`inputs` has the local ones too, since `--keep` may name them."""
         self._inputs, self._choices, self._places = inputs, choices, places
         self._ask, self._watcher = ask, watcher
-        self._listings: dict[str, Listing] = {}
+        self.listings: dict[str, Listing] = {}
+        # Of each input, as far as its heads tell.
+        self.shapes: dict[str, Shape] = {}
 
     def sources(self, scratch: Path, *, driver_sees_more: bool) -> list[dict[str, Any]]:
         """An input that is in none of them is left to the runtime.
@@ -72,7 +80,7 @@ class Survey:
         return found
 
     def _identity(self, source: str) -> object:
-        listing = self._listings.get(source)
+        listing = self.listings.get(source)
         return (listing.root, *listing.files) if listing else source
 
     def _options(self, name: str) -> list[str]:
@@ -93,17 +101,20 @@ class Survey:
         if in_catalog(source):
             return False
         try:
-            listing = self._listings.get(source) or Listing.of(source, asking(self._ask, reading))
+            listing = self.listings.get(source) or Listing.of(source, asking(self._ask, reading))
         except SetupError as error:
             is_table = formats.suffix(source) in (".parquet", ".orc") or "*" in source
             if options or is_table or not driver_sees_more:
                 raise
             self._watcher.warn(f"{error.message}; the driver may get further, if it has a sidecar")
             return True
-        self._listings[source] = listing
+        self.listings[source] = listing
         if listing.sidecar is None:
             return listing.kind == "nothing" and given.read is None and not options
-        if _said(listing, reading).get("format") == "csv":
+        said = _said(listing, reading)
+        counts = (said[key] if said.get(key, -1) >= 0 else None for key in ("rows", "cols"))
+        self.shapes[reading.name] = Shape(next(counts), next(counts))
+        if said.get("format") == "csv":
             return not (options or self._choices.shared_csv())
         for option in options[:1]:
             message = f"{option} cannot be applied to data in one of the runtime's own formats"
@@ -112,7 +123,7 @@ class Survey:
 
     def _source(self, group: list[Reading]) -> dict[str, Any] | None:
         source = self._inputs[group[0].name].source
-        listing, names = self._listings.get(source), [reading.name for reading in group]
+        listing, names = self.listings.get(source), [reading.name for reading in group]
         is_asked_more = any(map(self._options, names))
         # A read() that was not found may name any of the runtime's formats.
         is_unseen = all(self._inputs[name].read is None for name in names) and not is_asked_more
@@ -134,13 +145,21 @@ class Survey:
         limits.REMOTE_COLUMNS.check(len(fields), group[0].subject)
         numbered = {field: number for number, field in enumerate(fields)}
         is_counted = said.get("rows", -1) >= 0 and not table.reading.settings.skip
+        scan = table.scan(fields)
+        counts = [part["rows"] for part in scan["parts"]]
+        rows = said["rows"] if is_counted else None if None in counts else sum(counts) or None
+        for pick in (pick for pick in picks if pick["kind"] != "key"):
+            estimate = None if rows else table.estimated_rows()
+            self.shapes[pick["input"]] = Shape(
+                rows or estimate, len(pick["fields"]), bool(estimate)
+            )
         return {
             "origin": group[0].origin,
             "query": None,
             "rows": said["rows"] if is_counted else None,
             "numbers": _NUMBERS,
             "picks": [pick | {"fields": [numbered[f] for f in pick["fields"]]} for pick in picks],
-            **table.scan(fields),
+            **scan,
         }
 
     def _picks(self, table: RemoteTable, reading: Reading) -> list[dict[str, Any]]:

@@ -67,21 +67,19 @@ public final class Driver {
             Request survey = request.is("awaits_survey") ? Survey.answer(new File(requestFile.getParent(), "questions"), frames, engine.hadoop) : request;
             replacements = new Replacements(request.objects("exports"), engine, frames);
             replacements.check();
-            Map<Object, Object> imported = importTables(survey, frames);
+            Map<Object, Object> imported = importTables(survey, frames, request.text("check_heap") != null);
             stage = "script";
             try {
                 WriteGuard.begin(request, engine.hadoop);
-                execute(request, imported, engine, frames);
+                outcome.operations = execute(request, imported, engine, frames);
             } finally {
                 WriteGuard.end();
+                outcome.site = engine.failureSite;
                 outcome.measure();
             }
             stage = "outputs";
             System.setOut(System.err);
-            Outputs.makeReadable(request.texts("outputs"), engine);
-            replacements.prepare();
-            if (request.text("download") != null) Transfers.download(new Path(request.text("download")), ".", engine.hadoop, frames);
-            replacements.commit(request.texts("outputs"));
+            if (outcome.operations == null) deliver(request, engine, replacements, frames);
         } catch (Throwable e) {
             failure = e;
             for (Throwable cause = e; cause != null; cause = cause.getCause()) broken |= cause instanceof Error;
@@ -95,6 +93,13 @@ public final class Driver {
         return failure == null;
     }
 
+    private static void deliver(Request request, Engine engine, Replacements replacements, Frames frames) throws Throwable {
+        Outputs.makeReadable(request.texts("outputs"), engine);
+        replacements.prepare();
+        if (request.text("download") != null) Transfers.download(new Path(request.text("download")), ".", engine.hadoop, frames);
+        replacements.commit(request.texts("outputs"));
+    }
+
     private static void prepareJvm() {
         // Numbers in the script's output and in the statistics must not follow the site's locale.
         Locale.setDefault(Locale.US);
@@ -106,11 +111,11 @@ public final class Driver {
         });
     }
 
-    /** Returns, by name, the new path of each input that the executors have converted. */
-    private static Map<Object, Object> importTables(Request survey, Frames frames) throws Throwable {
+    /** Returns, by name, the new path of each input that the executors have converted. A check finds only a sidecar there. */
+    private static Map<Object, Object> importTables(Request survey, Frames frames, boolean isCheck) throws Throwable {
         Map<Object, Object> paths = new HashMap<Object, Object>();
         for (Request source : survey.objects("sources")) {
-            Members.IMPORT.call(null, source, frames);
+            if (!isCheck) Members.IMPORT.call(null, source, frames);
             for (Request pick : source.objects("picks")) {
                 if (!pick.text("kind").equals("key")) paths.put(pick.text("input"), pick.text("path"));
             }
@@ -118,7 +123,8 @@ public final class Driver {
         return paths;
     }
 
-    private static void execute(Request request, Map<Object, Object> imported, Engine engine, Frames frames) throws Throwable {
+    /** Returns the operations if the request is a check, and otherwise null. */
+    private static Object execute(Request request, Map<Object, Object> imported, Engine engine, Frames frames) throws Throwable {
         String name = request.text("name");
         String text = request.text("script");
         String remote = text == null ? name : null;
@@ -134,7 +140,11 @@ public final class Driver {
         Sources sources = new Sources(request.map("sourced"), remote, engine.hadoop);
         Map<Object, Object> arguments = new HashMap<Object, Object>(request.map("arguments"));
         for (Object input : imported.keySet()) arguments.put(input, "\"" + imported.get(input) + "\"");
+        if (request.text("check_heap") != null) {
+            return engine.compile(name, text, new Arguments(arguments), sources, imported.values(), request.number("check_heap"));
+        }
         engine.execute(name, text, new Arguments(arguments), sources, imported.values());
+        return null;
     }
 
     private static void remove(Path folder, Engine engine) {

@@ -37,6 +37,8 @@ final class Engine {
     private static final String HADOOP_PREFIX = "spark.hadoop.";
 
     final Configuration hadoop = ConfigurationManager.getCachedJobConf();
+    /** Where the script has failed, if that is known. */
+    Object failureSite;
     private final Request request;
     private final Map<String, String> gpuSettings;
     private DMLConfig config;
@@ -53,6 +55,7 @@ final class Engine {
     }
 
     void configure() throws Throwable {
+        Adapter.watchForFailures(request);
         applyFlags(request.texts("flags"));
         if (request.text("config") != null) {
             config = readConfig(new Path(request.text("config")));
@@ -107,14 +110,10 @@ final class Engine {
 
     /** `imported`: the paths that hold binary blocks, whatever their read() says. */
     void execute(String name, String text, Arguments arguments, Sources sources, Collection<?> imported) throws Throwable {
-        DMLScript.DML_FILE_PATH_ANTLR_PARSER = name;
         Statistics.startCompileTimer();
-        DMLProgram program = parse(name, text, arguments, sources);
-        Reads.asBinary(program, imported);
+        DMLProgram program = redirected(parse(name, text, arguments, sources), imported);
         DMLTranslator translator = new DMLTranslator(program);
-        translator.liveVariableAnalysis(program);
-        translator.validateParseTree(program);
-        translator.constructHops(program);
+        validate(translator, program);
         DMLScript.initHadoopExecution(config);
         try {
             translator.rewriteHopsDAG(program);
@@ -127,20 +126,59 @@ final class Engine {
             }
             Statistics.stopCompileTimer();
             ScriptExecutorUtils.executeRuntimeProgram(compiled, ExecutionContextFactory.createContext(compiled), config, 0, null);
+        } catch (RuntimeException e) {
+            // Rewrites have taken the program apart, and a job that succeeds must not pay for this.
+            if (Adapter.firstFailure() != null) failureSite = Adapter.failureSite(new Positions(parse(name, text, arguments, sources)));
+            throw e;
         } finally {
             DMLScript.cleanupHadoopExecution(config);
             Adapter.cleanUp();
         }
     }
 
+    /** As `execute` would with a heap of that many bytes, but it runs nothing, and returns the operations. */
+    Object compile(String name, String text, Arguments arguments, Sources sources, Collection<?> imported, long heap) throws Throwable {
+        DMLProgram program = redirected(parse(name, text, arguments, sources), imported);
+        Positions positions = new Positions(program);
+        DMLTranslator translator = new DMLTranslator(program);
+        double share = OptimizerUtils.MEM_UTIL_FACTOR;
+        OptimizerUtils.MEM_UTIL_FACTOR = share * heap / Runtime.getRuntime().maxMemory();
+        OptimizerUtils.DEFAULT_SIZE = Operations.UNKNOWN_BYTES;
+        try {
+            validate(translator, program);
+            translator.rewriteHopsDAG(program);
+            Adapter.constructLops(translator, program);
+            if (DMLScript.EXPLAIN != Explain.ExplainType.NONE) {
+                Program compiled = translator.getRuntimeProgram(program, config);
+                System.out.println(Explain.display(program, compiled, DMLScript.EXPLAIN, Explain.countDistributedOperations(compiled)));
+            }
+            return Operations.of(program, positions);
+        } finally {
+            OptimizerUtils.MEM_UTIL_FACTOR = share;
+            OptimizerUtils.resetDefaultSize();
+        }
+    }
+
+    private static void validate(DMLTranslator translator, DMLProgram program) throws Throwable {
+        translator.liveVariableAnalysis(program);
+        translator.validateParseTree(program);
+        translator.constructHops(program);
+    }
+
     @SuppressWarnings("unchecked")
     private DMLProgram parse(String name, String text, Arguments arguments, Sources sources) throws Throwable {
+        DMLScript.DML_FILE_PATH_ANTLR_PARSER = name;
         ParserWrapper parser = Adapter.parser(); // which forgets the known sources
-        ((ThreadLocal<Object>) Members.KNOWN_SOURCES.get(null)).set(sources);
+        ((ThreadLocal<Object>) Members.KNOWN_SOURCES.get(null)).set(sources.clone());
         DMLProgram program = parser.parse(name, text, arguments.byName);
         arguments.restore(program);
+        return program;
+    }
+
+    private DMLProgram redirected(DMLProgram program, Collection<?> imported) throws Exception {
         Reads.redirectShipped(program, request.objects("shipped"), hadoop);
         Outputs.prepareWrites(program, request, hadoop);
+        Reads.asBinary(program, imported);
         return program;
     }
 

@@ -20,6 +20,9 @@ final class Outcome {
     private final long started = System.nanoTime();
     private final long gcMillisBefore;
     private String appId;
+    /** What a check has found. */
+    Object operations;
+    Object site;
 
     /** A JVM that has run other jobs must not count their collections and peaks. */
     Outcome(boolean usedJvm) {
@@ -56,10 +59,18 @@ final class Outcome {
     /** `failure` is null on success; `stage` says how far the run had come. */
     String toJson(String stage, Throwable failure) {
         StringBuilder causes = new StringBuilder();
+        Throwable first = failure != null && stage.equals("script") ? Adapter.firstFailure() : null;
+        boolean isFirst = false;
         Throwable cause = failure;
         for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++) {
             causes.append(depth == 0 ? "" : ",").append(link(cause));
+            isFirst |= cause == first;
             cause = cause.getCause();
+        }
+        // A parfor loses the exception of a worker's first try.
+        if (!isFirst && first != null && causes.indexOf("PARFOR") >= 0) {
+            for (cause = first; cause != null; cause = cause.getCause()) causes.append(",").append(link(cause));
+            isFirst = true;
         }
         // To the runtime, a file system that does not answer has no such file.
         boolean isMisread = GuardRemote.lastFault != null && causes.toString().matches("(?s).*(does not exist|[Nn]ot found).*");
@@ -67,7 +78,9 @@ final class Outcome {
         String refusal = failure instanceof Refusal
             ? "[" + ((Refusal) failure).code + "," + quote(failure.getMessage()) + "," + Json.quote(((Refusal) failure).hint) + "]" : "null";
         return "{\"ok\":" + (failure == null) + ",\"stage\":" + quote(stage) + ",\"causes\":[" + causes
-            + "],\"refusal\":" + refusal + ",\"app_id\":" + (appId == null ? "null" : quote(appId)) + ",\"stats\":{" + stats + "}}";
+            + "],\"refusal\":" + refusal + ",\"app_id\":" + (appId == null ? "null" : quote(appId)) + ",\"stats\":{" + stats
+            + "},\"site\":" + Json.write(isFirst ? site : null) + ",\"functions\":" + Json.write(causes.indexOf("undefined") < 0 ? null : Adapter.functionNames())
+            + ",\"operations\":" + Json.write(operations) + "}";
     }
 
     private static String link(Throwable cause) {

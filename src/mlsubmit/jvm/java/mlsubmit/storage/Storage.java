@@ -28,7 +28,7 @@ public final class Storage {
 
     /**
      * What "location" names or matches. Gives the "root" folder, each file below it as its relative
-     * path and size, the "hidden" names that were passed over, and the text of a "sidecar".
+     * path and size, the newest one's "modified_millis", the "hidden" names that were passed over, and the text of a "sidecar".
      * It stops once it has more than "most" files.
      */
     public static Object list(Map<?, ?> question, Configuration hadoop) throws IOException {
@@ -49,6 +49,7 @@ public final class Storage {
         found.put("kind", exact != null ? (exact.isFile() ? "file" : "folder") : root.equals(path) ? "nothing" : "glob");
         found.put("root", root.toString().replaceFirst("/?$", "/"));
         found.put("files", listing.found);
+        found.put("modified_millis", Long.valueOf(listing.newest));
         found.put("hidden", listing.hidden);
         FileStatus sidecar = exact == null || path.isRoot() ? null : status(files, path.suffix(".mtd"));
         found.put("sidecar", sidecar == null ? null : sidecar.isFile() ? read(files, sidecar.getPath(), 0L, number(question, "sidecar_bytes"), null) : "");
@@ -107,6 +108,7 @@ public final class Storage {
         final List<Object> found = new ArrayList<Object>();
         final List<Object> hidden = new ArrayList<Object>();
         String root;
+        long newest;
         private final FileSystem files;
         private final int most;
 
@@ -118,6 +120,7 @@ public final class Storage {
         void add(FileStatus entry) throws IOException {
             if (found.size() > most) return;
             if (entry.isFile()) {
+                newest = Math.max(newest, entry.getModificationTime());
                 found.add(Arrays.asList(new Object[] {relative(entry), Long.valueOf(entry.getLen())}));
                 return;
             }

@@ -1,13 +1,17 @@
 package mlsubmit.sysds;
 
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.NoSuchElementException;
 import mlsubmit.driver.Driver;
 import mlsubmit.driver.Members;
+import mlsubmit.driver.Positions;
 import mlsubmit.driver.Request;
 import org.apache.sysds.api.DMLOptions;
 import org.apache.sysds.api.DMLScript;
+import org.apache.sysds.common.Builtins;
 import org.apache.sysds.conf.DMLConfig;
 import org.apache.sysds.parser.DMLProgram;
 import org.apache.sysds.parser.DMLTranslator;
@@ -25,9 +29,38 @@ public final class Adapter {
     public static final boolean READS_COLUMN_NAMES = true;
     public static final double LEAST_DATA_FRACTION = 0.6 * 0.5;
 
-    /** The patch takes 20 ms, and can be made while Hadoop reads its settings. */
-    public static void prepare(Request request) {
-        if (request.is("patches_blas") && request.object("blas") != null) BlasPatch.startApplying();
+    /** The patches take 20 ms, and can be made while Hadoop reads its settings. */
+    public static void prepare(final Request request) {
+        new Thread("mlsubmit-patch") {
+            public void run() {
+                if (request.is("locates_failures")) FailurePatch.apply();
+                if (request.is("patches_blas") && request.object("blas") != null) BlasPatch.apply();
+            }
+        }.start();
+    }
+
+    /** The exception of the instruction that failed first, or null. */
+    public static Throwable firstFailure() {
+        return Failures.first();
+    }
+
+    public static Object functionNames() {
+        List<Object> names = new ArrayList<Object>();
+        for (Builtins builtin : Builtins.values()) {
+            names.add(builtin.getName());
+            if (builtin.getAlias() != null) names.add(builtin.getAlias());
+        }
+        return names;
+    }
+
+    public static Object failureSite(Positions positions) {
+        return Failures.site(positions);
+    }
+
+    /** Call before any of the runtime's classes that run a program is loaded. */
+    public static void watchForFailures(Request request) {
+        if (request.is("locates_failures")) FailurePatch.apply();
+        Failures.forget();
     }
 
     public static Map<String, String> gpuSettings() throws Throwable {

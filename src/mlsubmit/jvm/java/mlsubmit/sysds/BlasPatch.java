@@ -1,10 +1,5 @@
 package mlsubmit.sysds;
 
-import java.io.ByteArrayInputStream;
-import java.io.ByteArrayOutputStream;
-import java.io.DataInputStream;
-import java.io.DataOutputStream;
-import java.io.IOException;
 import javassist.bytecode.AccessFlag;
 import javassist.bytecode.Bytecode;
 import javassist.bytecode.ClassFile;
@@ -13,15 +8,12 @@ import javassist.bytecode.ConstPool;
 import javassist.bytecode.MethodInfo;
 import javassist.bytecode.Opcode;
 import javassist.bytecode.StackMapTable;
-import mlsubmit.driver.Members;
-import org.apache.hadoop.io.IOUtils;
-import org.apache.sysds.api.DMLScript;
 
 /**
  * Makes each of the runtime's Java kernels below first offer its work to the method of the same
  * name in NativeBlas, which returns the result, or null to decline.
  */
-final class BlasPatch implements Runnable {
+final class BlasPatch {
     private static final String DATA = "org/apache/sysds/runtime/matrix/data/";
     private static final String HOOKS = "mlsubmit/sysds/NativeBlas";
     /** A class, then its methods. In their types M is a MatrixBlock and P a DnnParameters. */
@@ -30,32 +22,19 @@ final class BlasPatch implements Runnable {
         {"LibMatrixDNN", "conv2d MMMP V", "conv2dBackwardFilter MMMP V", "conv2dBackwardData MMMP V"},
     };
 
-    private static volatile boolean wasTried;
+    private static boolean wasTried;
     static volatile boolean isApplied;
-
-    static void startApplying() {
-        if (!wasTried) new Thread(new BlasPatch(), "mlsubmit-patch").start();
-    }
-
-    public void run() {
-        apply();
-    }
 
     /** Must come before the first script. If it fails, Java's kernels do all the work. */
     static synchronized void apply() {
         if (wasTried) return;
         wasTried = true;
         try {
-            ClassLoader runtime = DMLScript.class.getClassLoader();
-            ClassLoader own = BlasPatch.class.getClassLoader();
-            // On Spark 4 the runtime's loader cannot see our JAR. Ours asks it first, so both get this one.
-            if (own != runtime) define(runtime, HOOKS, read(own, HOOKS));
+            Patches.share(HOOKS);
             for (String[] kernels : KERNELS) {
-                ClassFile file = new ClassFile(new DataInputStream(new ByteArrayInputStream(read(runtime, DATA + kernels[0]))));
+                ClassFile file = Patches.open(DATA + kernels[0]);
                 for (int i = 1; i < kernels.length; i++) wrap(file, kernels[i].split(" "));
-                ByteArrayOutputStream patched = new ByteArrayOutputStream();
-                file.write(new DataOutputStream(patched));
-                define(runtime, DATA + kernels[0], patched.toByteArray());
+                Patches.load(file);
             }
             isApplied = true;
         } catch (Throwable e) {
@@ -69,7 +48,9 @@ final class BlasPatch implements Runnable {
         String parameters = "(" + descriptor(kernel[1]) + ")";
         String type = parameters + descriptor(kernel[2]);
         int leave = kernel[2].equals("V") ? Opcode.RETURN : Opcode.ARETURN;
-        find(file, name, type).setName(name + "InJava");
+        MethodInfo original = Patches.find(file, name, type);
+        if ((original.getAccessFlags() & AccessFlag.STATIC) == 0) throw new NoSuchMethodException(name + " is not static");
+        original.setName(name + "InJava");
         ConstPool constants = file.getConstPool();
         Bytecode code = new Bytecode(constants, 0, kernel[1].length());
         loadParameters(code, kernel[1]);
@@ -93,15 +74,6 @@ final class BlasPatch implements Runnable {
         file.addMethod2(wrapper);
     }
 
-    private static MethodInfo find(ClassFile file, String name, String type) throws NoSuchMethodException {
-        for (Object each : file.getMethods()) {
-            MethodInfo method = (MethodInfo) each;
-            boolean isStatic = (method.getAccessFlags() & AccessFlag.STATIC) != 0;
-            if (isStatic && method.getName().equals(name) && method.getDescriptor().equals(type)) return method;
-        }
-        throw new NoSuchMethodException(file.getName() + "." + name + type);
-    }
-
     private static void loadParameters(Bytecode code, String types) {
         for (int i = 0; i < types.length(); i++) {
             if ("MP".indexOf(types.charAt(i)) >= 0) code.addAload(i);
@@ -111,15 +83,5 @@ final class BlasPatch implements Runnable {
 
     private static String descriptor(String types) {
         return types.replace("P", "L" + DATA + "DnnParameters;").replace("M", "L" + DATA + "MatrixBlock;");
-    }
-
-    private static byte[] read(ClassLoader loader, String name) throws IOException {
-        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-        IOUtils.copyBytes(loader.getResourceAsStream(name + ".class"), bytes, 65536, true);
-        return bytes.toByteArray();
-    }
-
-    private static void define(ClassLoader loader, String name, byte[] bytes) throws Throwable {
-        Members.DEFINE_CLASS.call(loader, name.replace('/', '.'), bytes, Integer.valueOf(0), Integer.valueOf(bytes.length));
     }
 }

@@ -3,6 +3,7 @@ package mlsubmit.sysml;
 import java.net.URL;
 import java.util.HashMap;
 import java.util.Map;
+import mlsubmit.driver.Positions;
 import mlsubmit.driver.Request;
 import org.apache.log4j.Logger;
 import org.apache.log4j.PropertyConfigurator;
@@ -25,6 +26,22 @@ public final class Adapter {
     public static void prepare(Request request) {
         URL defaults = ClassLoader.getSystemResource("org/apache/spark/log4j-defaults.properties");
         if (defaults != null && !Logger.getRootLogger().getAllAppenders().hasMoreElements()) PropertyConfigurator.configure(defaults);
+    }
+
+    /** Its messages are all that there is to know about a failure. */
+    public static void watchForFailures(Request request) {
+    }
+
+    public static Throwable firstFailure() {
+        return null;
+    }
+
+    public static Object functionNames() {
+        return null;
+    }
+
+    public static Object failureSite(Positions positions) {
+        return null;
     }
 
     /** Spark 2 hands out no GPUs. */

@@ -1,0 +1,110 @@
+"""Gathers what `--driver-memory auto` goes by: the compiler's word, the room, earlier peaks."""
+
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from itertools import islice
+
+from mlsubmit.backends.base import Backend, Owner
+from mlsubmit.backends.pool import Pool
+from mlsubmit.host import folders
+from mlsubmit.host.machine import default_driver_memory, largest_heap
+from mlsubmit.options.values import format_size, shown_bytes, size_bytes
+from mlsubmit.planning import sizing
+from mlsubmit.planning.facts import InputInfo, Sizing
+from mlsubmit.planning.operations import Operation
+from mlsubmit.planning.plan import LaunchPlan
+from mlsubmit.planning.sizing import Peak, Room
+from mlsubmit.run import store
+from mlsubmit.run.compiling import as_check, compile_script
+from mlsubmit.run.folder import DamagedRecord, JobFolder
+from mlsubmit.run.record import Ending, Record, State
+from mlsubmit.run.recorder import Recorder
+
+_NEWEST_JOBS = 300
+# The peak of a run on far smaller inputs is mostly the JVM's own, and tells nothing.
+_MOST_GROWTH = 10
+
+
+def room_here(plan: LaunchPlan) -> Room:
+    """Without asking a cluster, whose nodes are taken to be like this machine."""
+    is_local, heap = str(plan.spec.master).startswith("local"), largest_heap()
+    cores = plan.spec.driver_cores or 1 if plan.spec.deploy_mode == "cluster" else os.cpu_count()
+    return Room(heap, None if is_local else heap, size_bytes(default_driver_memory()), cores or 1)
+
+
+def size(
+    bare: LaunchPlan, backend: Backend, recorder: Recorder, owner: Owner, pool: Pool | None
+) -> LaunchPlan | Ending:
+    """The plan with its sizes, or how the job ends if its script does not compile.
+
+    The local inputs are staged by now. The run itself will warn of what there is to warn of.
+    """
+    room, inputs = room_here(bare), dict(recorder.record.inputs)
+    room = room._replace(**backend.largest_heaps(bare, owner))
+    check = as_check(bare._replace(spec=bare.spec._replace(explain=None)), room.driver)
+    quiet = owner._replace(warn=lambda message: None, note_input=inputs.__setitem__)
+    # A Session has one JVM, which a check would take from its jobs.
+    check = check._replace(spec=check.spec._replace(warm=check.spec.warm and pool is None))
+    ending, operations = compile_script(check, quiet, recorder.streams)
+    if ending.returncode and bare.spec.deploy_mode != "cluster":
+        return ending
+    if ending.returncode:
+        # A remote driver may reach files that this machine does not.
+        reason = f"the script does not compile on this machine ({ending.cause})"
+        recorder.warn(f"--driver-memory auto takes the default, since {reason}")
+        chosen = Sizing(format_size(min(room.default, room.driver)), reason)
+    else:
+        chosen = choose(operations, bare, room, inputs)
+    recorder.update(sizing=chosen)
+    recorder.streams.note(f"--driver-memory auto is {chosen.driver_memory}: {chosen.reason}")
+    return sizing.applied(chosen, bare)
+
+
+def choose(
+    operations: Sequence[Operation], plan: LaunchPlan, room: Room, inputs: Mapping[str, InputInfo]
+) -> Sizing:
+    is_unknown = any(each.memory_bytes is None for each in operations)
+    return sizing.choose(
+        operations, plan, room, _earlier_peak(plan, inputs) if is_unknown else None
+    )
+
+
+def _earlier_peak(plan: LaunchPlan, inputs: Mapping[str, InputInfo]) -> Peak | None:
+    """Of runs of the same text, scaled up for larger inputs.
+
+    A peak includes garbage, so of runs with the same values the lowest is nearest to the need.
+    """
+    given, runs = plan.secrets.options(plan.spec), _runs_of(plan)
+    alike = [r for r in runs if all(r.options.get(n) == given.get(n) for n in ("nvargs", "args"))]
+    peaks, shortfalls = [], []
+    for run in alike or runs:
+        growth = max(1, _cells(inputs) / max(1, _cells(run.inputs)))
+        if growth > _MOST_GROWTH:
+            continue
+        peak, heap = (run.stats.get(f"{name}_heap_bytes", 0) * growth for name in ("peak", "max"))
+        if run.cause == "the driver ran out of memory" and heap:
+            shortfalls.append(Peak(round(2 * heap), f"job {run.id} ran out of {shown_bytes(heap)}"))
+        # One that left work to Spark does not tell what the driver would have needed.
+        elif run.state == State.SUCCEEDED and peak and not run.stats.get("spark_instructions"):
+            peaks.append(Peak(round(peak), f"job {run.id} suggests a peak of {shown_bytes(peak)}"))
+    enough = (min if alike else max)(peaks, default=None)
+    too_little = max(shortfalls, default=None)
+    if enough and not (too_little and too_little.bytes / 2 > enough.bytes):
+        return enough
+    return too_little
+
+
+def _runs_of(plan: LaunchPlan) -> list[Record]:
+    digest, runs = plan.script and sha256(plan.script).hexdigest(), []
+    for job in islice(store.finished(), _NEWEST_JOBS) if digest else ():
+        with contextlib.suppress(DamagedRecord):
+            folder = JobFolder(folders.jobs_folder() / job["id"])
+            if str(digest) in str(folder.read_json().get("script")):
+                runs.append(folder.read())
+    return runs
+
+
+def _cells(inputs: Mapping[str, InputInfo]) -> int:
+    return sum((each.rows or 0) * (each.columns or 0) for each in inputs.values())
