@@ -20,14 +20,14 @@ from mlsubmit.host.machine import largest_heap
 from mlsubmit.options.values import size_bytes
 from mlsubmit.run import provenance
 
-HEAPS = ("512m", "768m", "1g", "1536m", "2g", "3g", "4g", "6g", "8g")
+HEAPS = ("512m", "768m", "1g", "1536m", "2g", "3g", "4g", "8g")
 MOST_TIME, MOST_HEAP = 1.25, 2
 # A heap reaches the best time if it is within the noise of that.
 NOISE = 1.1
 _SIDE = round((largest_heap() * 1.05 / 8) ** 0.5)
 JOBS = {
-    "dense": "A = rand(rows=4500, cols=4500, seed=1)\nB = A\n"
-    "for (i in 1:3) { B = A %*% B / 4500 }\nprint(sum(B))",
+    "dense": "A = rand(rows=4000, cols=4000, seed=1)\nB = A\n"
+    "for (i in 1:3) { B = A %*% B / 4000 }\nprint(sum(B))",
     "sparse": "X = rand(rows=1000000, cols=2000, sparsity=0.01, seed=1)\nv = matrix(1, 2000, 1)\n"
     "for (i in 1:60) {\n  v = t(t(X %*% v) %*% X)\n  v = v / max(v)\n}\nprint(sum(v))",
     "iterative": "X = rand(rows=300000, cols=100, seed=1)\n"
@@ -63,15 +63,18 @@ def _auto(options: argparse.Namespace) -> bool:
     met = True
     for name in options.jobs:
         Path("job.dml").write_text(JOBS[name])
-        # Its first run is the only history that the second has.
-        first, _ = _timed("auto", 600)
-        seconds, job = _timed("auto", 600)
+        seconds, job = first, _ = _timed("auto", 600)
+        if "unknown" in job.status()["sizing"]["reason"]:
+            # Its first run is the only history that the second has.
+            seconds, job = _timed("auto", 600)
         sweep: dict[str, float] = {}
         for heap in reversed(HEAPS):
             sweep[heap] = _timed(heap, 1.5 * min([first, *sweep.values()]))[0]
+            if sweep[heap] == float("inf") and min(sweep.values()) < sweep[heap]:
+                break
         best, chosen = min(sweep.values()), job.status()["sizing"]["driver_memory"]
-        smallest = next(heap for heap in HEAPS if sweep[heap] <= NOISE * best)
-        print(f"{name}: " + ", ".join(f"{heap} {sweep[heap]:.1f} s" for heap in HEAPS))
+        smallest = next(heap for heap in reversed(sweep) if sweep[heap] <= NOISE * best)
+        print(f"{name}: " + ", ".join(f"{heap} {sweep[heap]:.1f} s" for heap in sweep))
         met &= measure.judge(
             f"auto: {seconds:.1f} s, first {first:.1f} s", [seconds / best], MOST_TIME
         )

@@ -71,8 +71,8 @@ def own_home(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def short_lived_jvms(request, monkeypatch):
     """Without the optimising compiler a short job takes half the CPU time."""
-    runs_short_jobs = request.path.parent.name in ("launcher", "faults", "tuning")
-    if request.node.get_closest_marker("jvm") and runs_short_jobs:
+    computes = request.path.parent.name in ("advice", "speed") or "agreement" in request.path.name
+    if request.node.get_closest_marker("jvm") and not computes:
         monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
 

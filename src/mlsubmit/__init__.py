@@ -1,12 +1,14 @@
 """Run Apache SystemDS scripts on Spark and report what really happened."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from mlsubmit.advice.advise import advise
+    from mlsubmit.api.asynchronous import submit_async
+    from mlsubmit.api.cache import clean_cache
     from mlsubmit.api.checking import check
     from mlsubmit.api.comparing import diff
     from mlsubmit.api.diagnostics import (
@@ -20,7 +22,8 @@ if TYPE_CHECKING:
     )
     from mlsubmit.api.dryrun import Plan
     from mlsubmit.api.job import Job, clean_jobs, get_job, list_jobs
-    from mlsubmit.api.submission import Session, plan, submit
+    from mlsubmit.api.session import Session
+    from mlsubmit.api.submission import plan, submit
     from mlsubmit.api.tables import peek
     from mlsubmit.errors import JobFailed, MlsubmitError, MlsubmitWarning, SetupError, UsageError
     from mlsubmit.models.model import Model, fit, load_model
@@ -46,6 +49,7 @@ __all__ = [
     "UsageError",
     "advise",
     "check",
+    "clean_cache",
     "clean_jobs",
     "diff",
     "doctor",
@@ -63,12 +67,15 @@ __all__ = [
     "plan",
     "stop_warm_jvms",
     "submit",
+    "submit_async",
     "tune",
 ]
 
 # Each name is imported on first use, so that the command line starts quickly.
 _MODULES = {
     "advice.advise": ("advise",),
+    "api.asynchronous": ("submit_async",),
+    "api.cache": ("clean_cache",),
     "api.checking": ("check",),
     "api.comparing": ("diff",),
     "api.diagnostics": (
@@ -77,7 +84,8 @@ _MODULES = {
     ),
     "api.dryrun": ("Plan",),
     "api.job": ("Job", "clean_jobs", "get_job", "list_jobs"),
-    "api.submission": ("Session", "plan", "submit"),
+    "api.session": ("Session",),
+    "api.submission": ("plan", "submit"),
     "api.tables": ("peek",),
     "errors": ("JobFailed", "MlsubmitError", "MlsubmitWarning", "SetupError", "UsageError"),
     "models.model": ("Model", "fit", "load_model"),
@@ -95,6 +103,12 @@ if not TYPE_CHECKING:
             if name in names:
                 return getattr(import_module(f"{__name__}.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """For `%load_ext mlsubmit`."""
+    magic = import_module(f"{__name__}.ipython").Magic(shell)
+    shell.register_magic_function(magic.dml, "cell", "dml")
 
 
 def __dir__() -> list[str]:

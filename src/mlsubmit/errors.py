@@ -19,6 +19,10 @@ class MlsubmitError(Exception):
     def __str__(self) -> str:
         return f"{self.message}\n  hint: {self.hint}" if self.hint else self.message
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of a traceback."""
+        return f"{type(self).__name__}: {self}".split("\n")
+
 
 class UsageError(MlsubmitError, ValueError):
     """Bad usage or input, found before launch."""

@@ -59,7 +59,14 @@ def test_rolled_parts_are_read_in_numeric_order(tmp_path, expected):
 def test_a_compacted_part_replaces_those_before_it(tmp_path, expected):
     head, tail = b"".join(LINES[:-3]), b"".join(LINES[-3:])
     parts = {"events_1_a.zstd": head, "events_1_a.zstd.compact": head, "events_2_a.zstd": tail}
-    assert advise(rolled(tmp_path, parts)).to_json() == expected
+    assert advise(rolled(tmp_path, parts)).to_json()["findings"] == expected["findings"]
+
+
+@pytest.mark.parametrize(("suffix", "rules"), [("", ["idle-cores"]), (".compact", [])])
+def test_jobs_that_compaction_removed_are_not_idle_time(tmp_path, suffix, rules):
+    content = Log().idle(600).stage(even()).content()
+    advice = advise(rolled(tmp_path, {f"events_1_a.zstd{suffix}": content}))
+    assert (rules_of(advice), "was compacted" in advice.to_text()) == (rules, bool(suffix))
 
 
 @pytest.mark.parametrize("compressed", [False, True])

@@ -127,6 +127,10 @@ def test_failures_name_their_class_and_never_their_message(tmp_path):
             "Container killed by YARN for exceeding physical memory limits",
             ["--conf", "spark.executor.memoryOverhead=768m"],
         ),
+        (
+            f"The executor exited with exit code 137.{' ' * 300}termination reason: OOMKilled",
+            ["--conf", "spark.executor.memoryOverhead=768m"],
+        ),
     ],
 )
 def test_a_lost_executor_costs_its_cores_until_it_is_replaced(tmp_path, reason, flags):

@@ -40,7 +40,8 @@ def test_a_mistake_gets_the_runs_code_and_cause_and_its_source_line(workdir):
 
 
 def test_operations_have_their_line_shape_memory_and_place_and_nothing_runs(workdir, tempdir):
-    text = f'{SQUARE}Z = removeEmpty(target=X, margin="rows")\nW = Z %*% t(Z)\nwrite(W, $W)\nwrite(X, "x")'
+    text = f'{SQUARE}Z = removeEmpty(target=X, margin="rows")\nW = Z %*% t(Z)\n'
+    text += 'write(W, $W)\nwrite(X, "x")'
     given = {"nvargs": {"n": 20_000}, "outputs": {"W": "w.csv"}, "warm": True}
     # Nothing listens there.
     cluster = {"master": "spark://127.0.0.1:1", "deploy_mode": "cluster"}
@@ -99,7 +100,8 @@ def test_auto_keeps_the_work_in_a_small_driver_and_says_why():
 
 
 def test_where_sizes_are_unknown_auto_goes_by_an_earlier_run():
-    text = "n = as.integer(sum(rand(rows=$n, cols=1) > 0))\nwhile (FALSE) {}\nprint(sum(rand(rows=n, cols=n)))"
+    text = "n = as.integer(sum(rand(rows=$n, cols=1) > 0))\nwhile (FALSE) {}\n"
+    text += "print(sum(rand(rows=n, cols=n)))"
     given = {"nvargs": {"n": 100}, "driver_memory": "auto"}
     first = submit(write("s.dml", text), **given)
     assert "at least the default" in first.status()["sizing"]["reason"]

@@ -26,6 +26,9 @@ class FakeBackend:
         (self.folder / OUTPUTS).mkdir(parents=True, exist_ok=True)
         return plan.filled({ROOT: str(self.folder)})
 
+    def largest_heaps(self, plan, owner):
+        return {}
+
     def start(self, plan, owner):
         handle = Handle("fake", "cluster", plan.tag, "", None, {}, {}, None, None, None)
         return FakeRun(self, handle, owner, plan)

@@ -1,6 +1,7 @@
 """What a supervisor relies on, on every back end: the real ones, a stand-in driver and a fake."""
 
 import contextlib
+import functools
 import json
 import threading
 from typing import NamedTuple
@@ -18,7 +19,6 @@ from mlsubmit.options.layers import keyword_layer
 from mlsubmit.planning.plan import OUTPUTS
 from mlsubmit.planning.planner import build_plan, new_id
 from tests.backends.fake import FakeBackend
-from tests.clusters.kubelet import Kubelet
 from tests.clusters.site import Gate, Site
 from tests.support import eventually, processes_naming, write
 
@@ -28,9 +28,9 @@ PLACES = [
     *("process stand-in", "warm stand-in"),
     *(pytest.param(name, marks=_JVM) for name in ("process", "warm")),
     *(
-        pytest.param(f"{kind} {mode}", marks=marks)
+        pytest.param(f"{kind} {mode}", marks=[_CLUSTER, _EXTENDED])
         for kind in ("standalone", "yarn", "kubernetes")
-        for mode, marks in (("cluster", [_CLUSTER]), ("client", [_CLUSTER, _EXTENDED]))
+        for mode in ("cluster", "client")
     ),
 ]
 
@@ -47,6 +47,7 @@ class Bench(NamedTuple):
     begin: object
     active: object
     outlives_owner: bool
+    gate: object
 
 
 @pytest.fixture
@@ -69,35 +70,19 @@ def bench(place, request, workdir, tempdir, monkeypatch):
         def active():
             return fake.active() or list(processes_naming(f"-Djava.io.tmpdir={tempdir}"))
 
+        gate = functools.partial(Gate, workdir / "gate")
         if mode == "stand-in":
             request.getfixturevalue("standin")
         elif mode:
-            variables = request.getfixturevalue("clusters").use([kind])
+            variables = request.getfixturevalue("clusters").use(
+                [kind, *["--s3"] * (kind == "kubernetes")]
+            )
             for name, value in variables.items():
                 monkeypatch.setenv(name, value)
             site = Site(kind, variables, workdir)
             options.update(master=site.master, deploy_mode=mode)
-            if kind == "kubernetes":
-                options.update(image="example.invalid/spark:3.5", namespace="research")
-                active = cleanup.enter_context(running_pods(site))
-            else:
-                active = site.active
-        yield Bench(begin, active, kind == "fake" or mode == "cluster")
-
-
-@contextlib.contextmanager
-def running_pods(site):
-    """Plays the kubelet for each driver pod that appears."""
-    done = threading.Event()
-    with Kubelet(site, "research") as kubelet:
-        player = threading.Thread(target=kubelet.play, args=[done])
-        player.start()
-        try:
-            yield kubelet.live_pods
-        finally:
-            done.set()
-            player.join()
-            kubelet.shutdown()
+            active, gate = site.active, site.gate
+        yield Bench(begin, active, kind == "fake" or mode == "cluster", gate)
 
 
 def printed(events):
@@ -129,8 +114,8 @@ def test_a_success_ends_with_its_outcome_and_its_outputs(bench):
     eventually(lambda: not bench.active())
 
 
-def test_a_cancelled_run_is_killed_for_certain(bench, workdir):
-    backend, plan, owner = bench.begin(f'print("a")\n{Gate(workdir / "gate").dml}')
+def test_a_cancelled_run_is_killed_for_certain(bench):
+    backend, plan, owner = bench.begin(f'print("a")\n{bench.gate().dml}')
     lent = owner(plan.work)
     with contextlib.closing(backend.start(plan, lent)) as run:
         events = run.events()
@@ -153,8 +138,8 @@ def test_a_failure_is_the_drivers_own_word(bench):
         run.release()
 
 
-def test_a_stored_handle_lets_another_owner_take_over(bench, workdir, tempdir):
-    gate = Gate(workdir / "gate")
+def test_a_stored_handle_lets_another_owner_take_over(bench, tempdir):
+    gate = bench.gate()
     backend, plan, owner = bench.begin(f'print("a")\n{gate.dml}print("b")')
     with contextlib.closing(backend.start(plan, owner(plan.work))) as first:
         with contextlib.closing(first.events()) as events:

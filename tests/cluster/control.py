@@ -27,6 +27,7 @@ def _start_parser() -> argparse.ArgumentParser:
         help="standalone: declare a resource on the worker, such as gpu=0,1",
     )
     parser.add_argument("--secure", action="store_true", help="yarn: require Kerberos")
+    parser.add_argument("--s3", action="store_true", help="kubernetes: stage through an S3 server")
     return parser
 
 
@@ -40,8 +41,9 @@ def start(argv: list[str]) -> dict[str, str]:
         if running["options"] == vars(options):
             return running["variables"]
     stop(options.kind)
-    state_root().mkdir(mode=0o700, parents=True, exist_ok=True)
-    daemons.folder.mkdir()
+    # Pods may run as another user, who must get through to their own folders.
+    state_root().mkdir(mode=0o711, parents=True, exist_ok=True)
+    daemons.folder.mkdir(0o711 if options.kind == "kubernetes" else 0o700)
     try:
         variables = import_module(f"tests.cluster.{options.kind}").start(daemons, options)
     except BaseException:

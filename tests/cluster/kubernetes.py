@@ -1,4 +1,4 @@
-"""A real kube-apiserver and etcd, with no nodes: pods are accepted and never run."""
+"""A real kube-apiserver and etcd, with conf/rbac.yaml applied, and kubelet.py as the only node."""
 
 import json
 import os
@@ -6,14 +6,30 @@ import secrets
 import shutil
 import ssl
 import subprocess
+import sys
 import urllib.request
 from argparse import Namespace
 from pathlib import Path
 
-from tests.cluster.daemons import LOOPBACK, ClusterError, Daemons, free_ports, write_spark_conf
+import yaml
+
+from tests.cluster import s3
+from tests.cluster.daemons import (
+    LOOPBACK,
+    ClusterError,
+    Daemons,
+    free_ports,
+    java_home,
+    spark_home,
+    write_spark_conf,
+)
 from tests.cluster.downloads import cache_folder
 
 PACKAGES = ["kubernetes-server=1.34", "etcd"]
+NAMESPACE = "research"
+_ROOT = Path(__file__).parents[2]
+# The submitter has only what the manifest grants, and the stranger nothing.
+_GROUPS = {"admin": "system:masters", "submitter": "mlsubmit-users", "stranger": "others"}
 
 
 def _program(name: str) -> str:
@@ -31,7 +47,7 @@ def _program(name: str) -> str:
 
 
 def api(kubeconfig: str | os.PathLike, method: str, path: str, body: dict | None = None) -> dict:
-    """Call the API server as its administrator."""
+    """Calls the API server as the user of that file."""
     config = json.loads(Path(kubeconfig).read_text())
     cluster = config["clusters"][0]["cluster"]
     request = urllib.request.Request(
@@ -62,19 +78,7 @@ def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
     make_certificate += ["-subj", "/CN=test", "-addext", f"subjectAltName=IP:{LOOPBACK}"]
     make_certificate += ["-keyout", str(key), "-out", str(certificate)]
     subprocess.run(make_certificate, check=True, capture_output=True)
-    token = secrets.token_hex(16)
-    (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
-    kubeconfig = folder / "kubeconfig"
-    cluster = {"server": server, "certificate-authority": str(certificate)}
-    config = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [{"name": "test", "cluster": cluster}],
-        "users": [{"name": "admin", "user": {"token": token}}],
-        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "admin"}}],
-        "current-context": "test",
-    }
-    kubeconfig.write_text(json.dumps(config))
+    _write_users(folder, {"server": server, "certificate-authority": str(certificate)})
 
     etcd_flags = {
         "data-dir": folder / "etcd",
@@ -103,14 +107,68 @@ def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
     }
     for name, flags in (("etcd", etcd_flags), ("kube-apiserver", server_flags)):
         daemons.start(name, [_program(name), *(f"--{k}={v}" for k, v in flags.items())])
-    daemons.wait_until(lambda: api(kubeconfig, "GET", "/api/v1/namespaces/default"))
-    api(kubeconfig, "POST", "/api/v1/namespaces", {"metadata": {"name": "research"}})
+    admin = folder / "admin"
+    daemons.wait_until(lambda: api(admin, "GET", "/api/v1/namespaces/default"))
+    api(admin, "POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
+    default = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}
+    for each in (default, *yaml.safe_load_all((_ROOT / "conf/rbac.yaml").read_text())):
+        group = f"/{'api' if each['apiVersion'] == 'v1' else 'apis'}/{each['apiVersion']}"
+        api(admin, "POST", f"{group}/namespaces/{NAMESPACE}/{each['kind'].lower()}s", each)
 
-    uploads = folder / "uploads"
-    uploads.mkdir()
-    site = {"spark.kubernetes.file.upload.path": uploads.as_uri()}
-    return {
+    (folder / "uploads").mkdir()
+    site = {
+        "file.upload.path": (folder / "uploads").as_uri(),
+        "container.image": "example.invalid/spark:3.5",
+        "namespace": NAMESPACE,
+        "authenticate.driver.serviceAccountName": "mlsubmit",
+    }
+    site = {f"spark.kubernetes.{key}": value for key, value in site.items()}
+    site["spark.executor.instances"] = "1"
+    variables, connector = {}, {}
+    if options.s3:
+        variables = s3.serve(daemons)
+        site |= s3.settings(variables["MLSUBMIT_TEST_S3_ENDPOINT"]) | s3.KEYS
+        site["spark.kubernetes.file.upload.path"] = f"s3a://{s3.BUCKET}/uploads"
+        connector = {"AWS_EC2_METADATA_DISABLED": "true"}
+        variables["SPARK_DIST_CLASSPATH"] = variables["MLSUBMIT_TEST_S3_JARS"].replace(",", ":")
+    _start_node(daemons, server, variables.get("SPARK_DIST_CLASSPATH", ""), connector)
+    return variables | {
         "MLSUBMIT_TEST_MASTER": f"k8s://{server}",
-        "KUBECONFIG": str(kubeconfig),
+        "KUBECONFIG": str(folder / "submitter"),
         "SPARK_CONF_DIR": str(write_spark_conf(folder, site)),
     }
+
+
+def _write_users(folder: Path, cluster: dict[str, str]) -> None:
+    """A kubeconfig for each, by the user's name."""
+    tokens = {user: secrets.token_hex(16) for user in _GROUPS}
+    files = {"tokens.csv": "".join(f"{t},{u},{u},{_GROUPS[u]}\n" for u, t in tokens.items())}
+    for user, token in tokens.items():
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": user, "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": user}}],
+            "current-context": "test",
+        }
+        files[user] = json.dumps(config)
+    for name, text in files.items():
+        (folder / name).touch(0o600)
+        (folder / name).write_text(text)
+
+
+def _start_node(daemons: Daemons, server: str, jars: str, env: dict[str, str]) -> None:
+    """The image is a copy of Spark that any user may read, with `jars` added."""
+    image = daemons.folder / "image"
+    for part in ("bin", "jars"):
+        shutil.copytree(spark_home() / part, image / part)
+    for jar in filter(None, jars.split(":")):
+        shutil.copy(jar, image / "jars")
+    subprocess.run(["chmod", "-R", "a+rX", image], check=True)
+    env = env | {"PATH": os.defpath, "JAVA_HOME": str(java_home()), "SPARK_HOME": str(image)}
+    env |= {"KUBERNETES_URL": server, "LANG": "C.UTF-8"}
+    (daemons.folder / "node.json").write_text(json.dumps(env))
+    kubelet = [sys.executable, "-m", "tests.cluster.kubelet"]
+    daemons.start("node", kubelet, {"PYTHONPATH": str(_ROOT)})
+    daemons.wait_until(lambda: api(daemons.folder / "admin", "GET", "/api/v1/nodes")["items"])

@@ -42,19 +42,26 @@ def client(endpoint: str, service: str = "s3"):
     return boto3.client(service, REGION, endpoint_url=endpoint, config=config, **keys)
 
 
-def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
+def serve(daemons: Daemons) -> dict[str, str]:
     jars = ",".join(str(maven_jar(*pinned)) for pinned in CONNECTOR_JARS.items())
     [port] = free_ports(1)
     endpoint = f"http://{LOOPBACK}:{port}"
     daemons.start("server", [sys.executable, "-m", "moto.server", "-H", LOOPBACK, "-p", str(port)])
     daemons.wait_until(lambda: "Running on" in (daemons.folder / "server.log").read_text())
     client(endpoint).create_bucket(Bucket=BUCKET)
-    site = {**settings(endpoint), **KEYS, "spark.jars": jars}
     return {
-        "MLSUBMIT_TEST_MASTER": "local[*]",
         "MLSUBMIT_TEST_S3": f"s3a://{BUCKET}",
         "MLSUBMIT_TEST_S3_ENDPOINT": endpoint,
         "MLSUBMIT_TEST_S3_JARS": jars,
         "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
+def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
+    variables = serve(daemons)
+    site = settings(variables["MLSUBMIT_TEST_S3_ENDPOINT"]) | KEYS
+    site["spark.jars"] = variables["MLSUBMIT_TEST_S3_JARS"]
+    return variables | {
+        "MLSUBMIT_TEST_MASTER": "local[*]",
         "SPARK_CONF_DIR": str(write_spark_conf(daemons.folder, site)),
     }

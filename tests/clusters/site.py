@@ -4,16 +4,27 @@ import getpass
 import json
 import os
 import subprocess
+import tempfile
 import urllib.parse
 import urllib.request
 from pathlib import Path
 
-from tests.cluster import standalone, yarn
+import pytest
+
+from tests.cluster import kubernetes, standalone, yarn
 from tests.cluster.daemons import Daemons, descendants, state_root
 from tests.support import eventually, start, write
 
-EXECUTOR = "CoarseGrainedExecutorBackend"
+EXECUTOR = "ExecutorBackend"
 DRIVER = "mlsubmit.driver.ClusterDriver"
+_STATES = {"Pending": "NEW", "Running": "RUNNING", "Succeeded": "FINISHED", "Failed": "FAILED"}
+
+
+def on_clusters(*kinds: str, in_ci: str = ""):
+    """All but one are left to `.ci/run all`. Without names, every cluster manager."""
+    kinds = kinds or ("standalone", "yarn", "kubernetes --s3")
+    cases = [pytest.param(k, marks=[pytest.mark.extended] * (k != in_ci)) for k in kinds]
+    return pytest.mark.parametrize("kind", cases, indirect=True)
 
 
 def words_of(pid: int, file: str) -> list[str]:
@@ -30,6 +41,7 @@ class Gate:
     def __init__(self, path: Path) -> None:
         self.path = path
         os.mkfifo(path)
+        path.chmod(0o644)
         # A scalar is read when its statement runs, and a loop keeps it apart from earlier ones.
         self.dml = (
             "while (FALSE) {}\n"
@@ -72,6 +84,12 @@ class Site:
         out, err = process.communicate(timeout=300)
         return subprocess.CompletedProcess(words, process.returncode, out, err)
 
+    def gate(self) -> Gate:
+        """In a place that a pod's user can reach."""
+        folder = Path(tempfile.mkdtemp(dir=self.daemons.folder))
+        folder.chmod(0o711)
+        return Gate(folder / "gate")
+
     def on(self, mode: str) -> list[str]:
         return ["--master", self.master, "--deploy-mode", mode]
 
@@ -82,6 +100,15 @@ class Site:
 
     def applications(self) -> dict[str, dict]:
         """The manager's own view. On standalone it has drivers as well."""
+        if self.kind == "kubernetes":
+            return {
+                pod["metadata"]["labels"]["spark-app-selector"]: {"state": _STATES[phase]}
+                # A driver's pod speaks for its executors.
+                for pod in sorted(
+                    self.pods(), key=lambda pod: "ownerReferences" not in pod["metadata"]
+                )
+                for phase in [pod["status"]["phase"]]
+            }
         ui = self.env["MLSUBMIT_TEST_UI"]
         if self.kind == "yarn":
             return {app["id"]: app for app in yarn.applications(ui)}
@@ -89,13 +116,20 @@ class Site:
         lists = ("activeapps", "completedapps", "activedrivers", "completeddrivers")
         return {entry["id"]: entry for name in lists for entry in state[name]}
 
+    def kubectl(self, method: str, path: str, body: dict | None = None) -> dict:
+        namespace = f"/api/v1/namespaces/{kubernetes.NAMESPACE}"
+        return kubernetes.api(self.daemons.folder / "admin", method, f"{namespace}/{path}", body)
+
+    def pods(self, selector: str = "") -> list[dict]:
+        return self.kubectl("GET", f"pods?labelSelector={selector}")["items"]
+
     def active(self) -> list[str]:
         ended = ("FINISHED", "FAILED", "KILLED", "ERROR")
         return [key for key, app in self.applications().items() if app["state"] not in ended]
 
     def jvms(self, main_class: str) -> list[int]:
         """Drivers or executors that this cluster's own node has started."""
-        node = self.daemons.pid("node" if self.kind == "yarn" else "worker")
+        node = self.daemons.pid("worker" if self.kind == "standalone" else "node")
         commands = {pid: words_of(pid, "cmdline") for pid in descendants(node)}
         return [
             pid

@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.daemons import descendants
-from tests.clusters.site import DRIVER, EXECUTOR, Gate, Site, words_of
+from tests.clusters.site import DRIVER, EXECUTOR, Gate, Site, on_clusters, words_of
 from tests.support import eventually
 
 pytestmark = pytest.mark.cluster
 
 
 def gated_script(site: Site) -> tuple[Gate, list[str]]:
-    gate = Gate(site.folder / "gate")
+    gate = site.gate()
     script = f'print("first")\n{gate.dml}Y = as.matrix(7)\nwrite(Y, $Y)\nprint("second")\n'
     return gate, ["-f", site.write("gated.dml", script), "--out", "Y=y.csv"]
 
@@ -35,9 +35,9 @@ def supervisor_of(job_id: str) -> int:
     return pid
 
 
-@pytest.mark.extended
+@on_clusters()
 def test_ctrl_c_ends_the_application_of_a_local_driver(site):
-    gate = Gate(site.folder / "gate")
+    gate = site.gate()
     script = site.write("s.dml", f"print(sum(seq(1, 4) * 2))\n{gate.dml}")
     job = site.start("-f", script, *site.on("client"), "-exec", "spark")
     assert job.stdout.readline() == "20.0\n"
@@ -48,6 +48,7 @@ def test_ctrl_c_ends_the_application_of_a_local_driver(site):
     assert site.status()["state"] == "KILLED"
 
 
+@on_clusters("standalone", "yarn", in_ci="yarn")
 def test_sigterm_ends_an_application_whose_id_is_not_known_yet(site):
     job = site.start(*gated_script(site)[1], *site.on("cluster"))
 
@@ -68,7 +69,7 @@ def test_sigterm_ends_an_application_whose_id_is_not_known_yet(site):
     assert_nothing_runs(site)
 
 
-@pytest.mark.extended
+@on_clusters(in_ci="yarn")
 def test_a_detached_job_outlives_its_supervisor(site):
     gate, words = gated_script(site)
     job = site.run(*words, *site.on("cluster"), "--detach").stdout.strip()
@@ -86,7 +87,7 @@ def test_a_detached_job_outlives_its_supervisor(site):
     assert len(site.status(job)["attempts"]) == 1
 
 
-@pytest.mark.extended
+@on_clusters()
 def test_kill_reaches_a_job_whose_launcher_died_and_is_idempotent(site):
     launcher = site.start(*gated_script(site)[1], *site.on("cluster"))
     assert launcher.stdout.readline() == "first\n"
@@ -100,7 +101,7 @@ def test_kill_reaches_a_job_whose_launcher_died_and_is_idempotent(site):
     assert site.status()["state"] == "KILLED"
 
 
-@pytest.mark.extended
+@on_clusters()
 def test_a_killed_driver_is_retried_and_the_timeout_spans_attempts(site):
     seconds = os.environ.get("MLSUBMIT_TEST_TIMEOUT", "45")
     limits = ["--retries", "3", "--retry-delay", "0.1", "--timeout", seconds]
@@ -117,7 +118,7 @@ def test_a_killed_driver_is_retried_and_the_timeout_spans_attempts(site):
         "TIMED_OUT",
         "TIMED_OUT",
     )
-    assert "killed" in killed["reason"], json.dumps(status)
+    assert "killed" in killed["reason"] or "137" in killed["reason"], json.dumps(status)
 
 
 @pytest.mark.extended
@@ -132,3 +133,31 @@ def test_a_lost_node_is_retried(site):
     lost, *_, last = site.status()["attempts"]
     assert "lost" in lost["reason"]
     assert last["state"] == "SUCCEEDED" and last["app_id"] != lost["app_id"]
+
+
+@on_clusters()
+def test_orphan_kill_ends_the_driver_of_a_launcher_that_was_killed(site):
+    launcher = site.start(*gated_script(site)[1], *site.on("cluster"), "--orphan", "kill")
+    assert launcher.stdout.readline() == "first\n"
+    record = Path(site.status()["log"]).with_name("record.json")
+    launcher.kill()
+    # No command of ours runs from here on.
+    eventually(lambda: json.loads(record.read_text())["state"] != "RUNNING")
+    assert json.loads(record.read_text())["state"] == "KILLED"
+    assert_nothing_runs(site)
+
+
+@on_clusters("yarn")
+def test_a_kill_outlasts_a_manager_that_is_away_and_can_be_repeated(site):
+    launcher = site.start(*gated_script(site)[1], *site.on("cluster"))
+    assert launcher.stdout.readline() == "first\n"
+    manager = site.daemons.pid("masters")
+    os.kill(manager, signal.SIGSTOP)
+    try:
+        launcher.terminate()
+        assert "tries again" in launcher.communicate()[1]
+    finally:
+        os.kill(manager, signal.SIGCONT)
+    assert site.active()
+    assert site.run("kill", "last").returncode == 0
+    assert_nothing_runs(site)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.daemons import descendants
-from tests.clusters.site import DRIVER, EXECUTOR, Gate, Site, words_of
+from tests.clusters.site import DRIVER, EXECUTOR, Site, on_clusters, words_of
 from tests.support import cli, eventually, write
 
 pytestmark = pytest.mark.cluster
@@ -53,11 +53,12 @@ def write_site_files(site: Site) -> None:
 
 
 @both_modes
+@on_clusters()
 def test_everything_arrives_and_a_lost_executor_is_survived(site, mode, local_numbers):
     awkward = (
         f"`touch {site.folder}/ran` $(touch {site.folder}/ran) $HOME \\\\ \\n {{{{x}}}} }}}} \"é' "
     )
-    gate = Gate(site.folder / "gate")
+    gate = site.gate()
     write_site_files(site)
     site.write(
         "job/a/util.dml",

@@ -3,7 +3,7 @@
 import pytest
 
 from mlsubmit.backends.events import AppState, Outcome
-from mlsubmit.backends.pods import pod_status
+from mlsubmit.backends.pods import pod_status, with_early_failure
 from mlsubmit.backends.sizes import Size, fit_together, requested, require_fit
 from mlsubmit.backends.yarn import status_of
 from mlsubmit.errors import SetupError
@@ -97,6 +97,20 @@ def test_pod_reports(report, state, said, transient):
     status = pod_status(report)
     assert (status.state, status.transient, status.app_id) == (state, transient, "spark-1")
     assert said in (status.reason or "")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "java.lang.module.FindException: Module jdk.incubator.vector not found",
+        "java.lang.UnsupportedClassVersionError: org/apache/sysds/api/DMLScript",
+    ],
+)
+def test_an_image_with_an_old_java_is_a_setup_fault(line):
+    failed = pod_status(pod("Failed", {"terminated": {"exitCode": 1}}))
+    status = with_early_failure(failed, ["+ exec /usr/bin/tini", line])
+    assert status.is_setup_fault and "an image with Java 17" in status.reason
+    assert with_early_failure(failed, ["INFO all is well"]) == failed
 
 
 def test_a_container_holds_the_overhead_too():

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.host.gpu import nvml, selection
+from tests.gpu.fake.nvml_fake import MPS_SERVER
 from tests.gpu.machine import GIB, chosen
 
 
@@ -18,6 +19,7 @@ def test_most_free_memory_comes_first(machine):
     ("state", "reason"),
     [
         ({"pids": [41, 42]}, "in use by pid 41, 42"),
+        ({"pids": [MPS_SERVER], "mps_clients": [43]}, "in use by pid 43"),
         ({"used": 30 * GIB}, "30.0 GiB in use"),
         ({"used": GIB, "load": 90}, "under 90% load"),
         ({"ecc": 2}, "uncorrected ECC errors since the last reset: 2"),
@@ -37,6 +39,11 @@ def test_a_busy_or_sick_device_is_passed_over_and_explained(machine, state, reas
     assert chosen() == good
     with pytest.raises(SetupError, match=f"2 needed, 1 .*\n  GPU 0: {reason}"):
         chosen(count=2)
+
+
+def test_a_device_with_an_idle_mps_server_can_be_leased(machine):
+    card = machine.add(pids=[MPS_SERVER])
+    assert chosen() == card
 
 
 def test_a_desktop_card_without_ecc_or_mig_is_idle(machine):

@@ -16,6 +16,7 @@ import pytest
 
 import mlsubmit
 from mlsubmit.advice import rulebook
+from tests.integrations.airflow_site import Airflow
 from tests.support import PAGES, ROOT, write
 
 TRAIN = """
@@ -86,7 +87,17 @@ class Reader:
             subprocess.run(["bash", "-eo", "pipefail", script], check=True)
 
     def python(self, text):
-        exec(text, self.names)
+        if "airflow" in text:
+            print(Airflow(Path("airflow").absolute(), text).run("dags", "test", "nightly"))
+        elif text.startswith("%"):
+            cells = ["import numpy as np; X = np.eye(2)", *re.split(r"\n\n(?=%%)", text)]
+            code = f"for cell in {cells!r}: get_ipython().run_cell(cell).raise_error()"
+            subprocess.run(
+                [sys.executable, "-m", "IPython", "--quick", "--ipython-dir=.", "-c", code],
+                check=True,
+            )
+        else:
+            exec(text, self.names)
 
     def yaml(self, text):
         if "rules:" in text:
@@ -127,9 +138,6 @@ def test_a_pages_examples(page, workdir, monkeypatch, capfd):
     monkeypatch.setenv("MLSUBMIT_HYPER_CONFIG", json.dumps(trial))
     if page in ("options.md", "remote.md"):
         monkeypatch.setenv("HADOOP_CONF_DIR", str(workdir))
-    # Airflow's two decorators are stood in for, so that the task's own code runs.
-    sdk = types.SimpleNamespace(dag=lambda schedule: lambda f: f, task=lambda f: f)
-    monkeypatch.setitem(sys.modules, "airflow.sdk", sdk)
     reader = Reader(page in DRY_RUNS)
     # A page may show a file after the command that reads it.
     first = sorted(examples(page), key=lambda example: example[0] != "yaml")
@@ -141,10 +149,11 @@ def test_a_pages_examples(page, workdir, monkeypatch, capfd):
         assert printed.count("test_r2=0.99") == 4
     if page == "scheduling.md":
         assert mlsubmit.get_job("nightly-demo").state == "SUCCEEDED"  # cron's
-        assert mlsubmit.get_job("nightly").state == "SUCCEEDED"  # Airflow's
+        assert mlsubmit.get_job("nightly.train").state == "SUCCEEDED"  # Airflow's
 
 
 @pytest.mark.cluster
+@pytest.mark.extended
 def test_the_example_that_starts_a_cluster(tmp_path):
     (text,) = (text for _, text in examples("clusters.md") if "tests/cluster/start" in text)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import zipfile
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -74,6 +75,24 @@ def test_without_posix_a_job_is_planned_and_then_refused(workdir):
 def test_modules_live_in_folders_and_have_names_of_their_own():
     package = ROOT / "src/mlsubmit"
     loose = {path.name for path in package.glob("*.py")}
-    assert loose == {"__init__.py", "__main__.py", "errors.py"}
+    assert loose == {"__init__.py", "__main__.py", "errors.py", "airflow.py", "ipython.py"}
     names = Counter(path.name for path in package.rglob("*.py"))
     assert [name for name, count in names.items() if count > 1] == ["__init__.py"]
+
+
+@pytest.mark.jvm
+def test_an_edge_node_needs_neither_the_pyspark_nor_the_systemds_package(workdir):
+    """The site's Spark and runtime are ordinary folders, which Python cannot import."""
+    packages, site = Path(sysconfig.get_path("purelib")), workdir / "site"
+    site.mkdir()
+    for path in packages.iterdir():
+        if not path.name.startswith(("pyspark", "py4j", "systemds")):
+            (site / path.name).symlink_to(path)
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT / "src"), str(site)])}
+    command = [sys.executable, "-S", "-m", "mlsubmit", "--dml", "print(sum(read($X)))"]
+    command += ["--in", f"X={write('x.csv', '1,2')}"]
+    bare = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (bare.returncode, "SPARK_HOME" in bare.stderr) == (3, True), bare.stderr
+    env |= {"SPARK_HOME": f"{packages}/pyspark", "SYSTEMDS_ROOT": f"{packages}/systemds"}
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "3.0\n", "")

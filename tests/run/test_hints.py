@@ -8,8 +8,10 @@ from tests.support import write
 pytestmark = [pytest.mark.jvm, pytest.mark.usefixtures("workdir")]
 KNOWN = "X = rand(rows=3, cols=2)\ny = rand(rows=3, cols=1)\n"
 # Z has 4 rows, which the compiler cannot know.
-LATE = f"{KNOWN}n = as.integer(sum(y > 9) + 4)\nwhile (FALSE) {{}}\nZ = rand(rows=n, cols=2)\nA = X + 1\n"
-PARFOR = "R = matrix(0, 2, 1)\nparfor (i in 1:2) {{\n  A = rand(rows=3, cols=3)\n  R[i, 1] = sum({})\n}}\nprint(sum(R))"
+LATE = f"{KNOWN}n = as.integer(sum(y > 9) + 4)\nwhile (FALSE) {{}}\n"
+LATE += "Z = rand(rows=n, cols=2)\nA = X + 1\n"
+PARFOR = "R = matrix(0, 2, 1)\nparfor (i in 1:2) {{\n  A = rand(rows=3, cols=3)\n"
+PARFOR += "  R[i, 1] = sum({})\n}}\nprint(sum(R))"
 
 
 @pytest.fixture(scope="module")
@@ -72,9 +74,11 @@ def test_the_cause_the_line_and_the_remedy(session, text, cause, line, hint):
 def test_an_error_in_a_sourced_function_names_its_file(session):
     write(
         "lib.dml",
-        "f = function(Matrix[Double] A) return (Double s) {\n  while (FALSE) {}\n  s = sum(A %*% A)\n}",
+        "f = function(Matrix[Double] A) return (Double s) {\n"
+        "  while (FALSE) {}\n  s = sum(A %*% A)\n}",
     )
-    text = 'source("lib.dml") as lib\nX = removeEmpty(target=rand(rows=3, cols=2), margin="cols")\ns = lib::f(X)\nprint(s)'
+    text = 'source("lib.dml") as lib\nX = removeEmpty(target=rand(rows=3, cols=2), margin="cols")\n'
+    text += "s = lib::f(X)\nprint(s)"
     cause, place, _ = failure(session.submit(write("s.dml", text), check=False))
     assert ("3 x 2 (A) and 3 x 2 (A)" in cause, place) == (True, "lib.dml:3")
 

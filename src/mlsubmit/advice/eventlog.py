@@ -78,6 +78,7 @@ class _Reader:
             b"SparkListenerStageSubmitted": self._stage_submitted,
             b"SparkListenerStageCompleted": self._stage_completed,
             b"SparkListenerTaskEnd": self._task_ended,
+            b"mlsubmit.Compacted": self._compacted,
         }
         self._only, self._window = stage, window
         self._first, self._now = math.inf, 0.0
@@ -119,6 +120,9 @@ class _Reader:
         self._tick(_seconds(event["Timestamp"]))
         self.app.finished = True
 
+    def _compacted(self, event: Event) -> None:
+        self.app.compacted = True
+
     def _environment(self, event: Event) -> None:
         given = event["Spark Properties"]
         self.app.properties = {key: _text(given[key]) for key in _PROPERTIES if key in given}
@@ -145,7 +149,7 @@ class _Reader:
         if inside and not self.app.finished and not _RELEASED.search(reason):
             self._lost_cores += cores
             if len(self.app.lost_executors) < _KEPT_REASONS:
-                self.app.lost_executors.append(LostExecutor(host, _text(reason)))
+                self.app.lost_executors.append(LostExecutor(host, _reason(reason)))
 
     def _stage_submitted(self, event: Event) -> None:
         info = event["Stage Info"]
@@ -246,6 +250,12 @@ def _count(value: Any) -> int:
 
 def _seconds(milliseconds: Any) -> float:
     return _count(milliseconds) / 1000
+
+
+def _reason(text: str) -> str:
+    """Kubernetes says why a container ended only after a page about its pod."""
+    said = re.findall(r"termination reason: \w+", text)
+    return _text("; ".join([*said[:1], " ".join(text.split())]))
 
 
 def _text(value: Any) -> str:

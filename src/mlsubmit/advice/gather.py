@@ -106,7 +106,8 @@ def _last_attempt(job: Status) -> tuple[float, float]:
 
 def _log_of(job: Status, layers: list[Layer]) -> Iterable[bytes]:
     if job["event_log_dir"] and job["app_id"]:
-        return logfiles.lines(job["event_log_dir"], job["app_id"], layers)
+        app_id = job["stats"].get("spark_app_id", job["app_id"])
+        return logfiles.lines(job["event_log_dir"], app_id, layers)
     # A local job that is running, or whose JVM died, has not told us its application's id.
     own = [path for path in Path(job["log"]).with_name("events").glob("*") if path.name[0] != "."]
     if not own:
@@ -142,6 +143,8 @@ def _with_app(evidence: Evidence, app: Application, book: Rulebook) -> Evidence:
     missing = list(evidence.missing)
     if not app.finished and not evidence.options.get("warm"):
         missing.append(book.say("unfinished_log"))
+    if app.compacted:
+        missing.append(book.say("compacted_log"))
     if app.damaged_lines:
         missing.append(book.say("damaged_lines", count=f"{app.damaged_lines:,}"))
     heap = _size(app.properties.get("spark.executor.memory"), GIGABYTE)

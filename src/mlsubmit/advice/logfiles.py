@@ -49,6 +49,7 @@ def lines(
             yield from _through_jvm(f"file:{files[0]}", None, layers, lambda _: uris)
             return
         for name in names:
+            yield from _marks(name)
             with Path(name).open("rb") as file:
                 yield from _unpack(file, location)
     except OSError as error:
@@ -87,6 +88,11 @@ def split(stream: IO[bytes]) -> Iterator[bytes]:
             line = stream.readline(MAX_LINE)
 
 
+def _marks(name: str) -> list[bytes]:
+    """An event of our own, since nothing inside a compacted log says that its jobs are gone."""
+    return [b'{"Event":"mlsubmit.Compacted"}\n'] * name.endswith(".compact")
+
+
 def _list(path: Path, app_id: str | None) -> Iterator[str]:
     if not path.is_dir():
         yield path.as_posix()
@@ -107,6 +113,7 @@ def _unpack(file: io.BufferedReader, location: str) -> Iterator[bytes]:
                 for name in choose(archive.namelist(), location):
                     if _JVM_CODECS.search(name):
                         raise UsageError(f"{location} holds {name}", "unzip it first")
+                    yield from _marks(name)
                     with archive.open(name) as member:
                         yield from split(_decompress(cast(io.BufferedReader, member)))
         else:
@@ -139,6 +146,7 @@ def _through_jvm(
                 raise type(error)(f"cannot read {location}: {error.message}", error.hint) from None
 
         for uri in pick(ask("listLogs", location=location, part=app_id or "")):
+            yield from _marks(uri)
             rest = b""
             path: str | None = uri
             while piece := base64.b64decode(ask("readLog", path=path)):

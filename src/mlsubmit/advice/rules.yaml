@@ -236,6 +236,7 @@ report:
   unreadable_event_log: "Tasks and executors were not checked: {reason}"
   unfinished_job: The job has not ended, and its statistics come at its end.
   unfinished_log: The event log has no end. The application is still running, or it was cut short.
+  compacted_log: The event log was compacted, so its finished jobs are missing, and idle time was not checked.
   damaged_lines: "Lines of the event log that could not be read: {count}."
   rerun: "To apply the changes:"
   flags: "To apply the changes, add to the application's command line:"

@@ -62,6 +62,8 @@ def idle_cores(job: Evidence, book: Rulebook) -> Iterator[Hit]:
     app = job.app
     if not app or job.local or not app.core_seconds or job.stats.get("spark_instructions") == 0:
         return
+    if app.compacted:
+        return
     # Executors that dynamic allocation gave back are not idle.
     seconds = app.core_seconds / app.cores - app.stage_seconds
     needed = max(math.ceil(app.widest_stage / app.cores * app.executors), 1)

@@ -124,6 +124,7 @@ class Application:
     start: float = 0.0
     end: float = 0.0
     finished: bool = False
+    compacted: bool = False
     damaged_lines: int = 0
     cores: int = 0  # the most at one time
     executors: int = 0  # likewise

@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mlsubmit
-from mlsubmit.errors import JobFailed, MlsubmitError, SetupError, UsageError, did_you_mean
+from mlsubmit.errors import (
+    JobFailed,
+    MlsubmitError,
+    SetupError,
+    UsageError,
+    did_you_mean,
+    failure_text,
+)
 from mlsubmit.host import folders, shapes
 from mlsubmit.host.cancel import TICK_SECONDS
 from mlsubmit.host.streams import Streams, warn_caller
@@ -40,6 +47,16 @@ class Job:
 
     def __repr__(self) -> str:
         return f"<Job {self.id} {self.name} {self._known.state}>"
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        """For a notebook."""
+        status = self.status()
+        lines = [f"job {self.id} ({self.name}): {self.state} after {self.elapsed:.1f} s"]
+        lines += [failure_text(status)] if status["cause"] else []
+        lines += [f"{self.app_id} {status['tracking_url'] or ''}"] if self.app_id else []
+        lines += (f"{name} = {value}" for name, value in list(self.metrics.items())[-20:])
+        lines += [f"outputs: {', '.join(status['outputs'])}"] if status["outputs"] else []
+        printer.text("\n  ".join(lines))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._folder, self._known)
@@ -172,6 +189,11 @@ class Job:
 
     def kill(self) -> "Job":
         """Returns when the job has ended. Idempotent: a job that has ended stays as it is."""
+        if self.state.is_final and self._known.may_be_running:
+            from mlsubmit.run.orphans import kill_again
+
+            kill_again(self._folder)
+            self._known = self._folder.read()
         if not self.state.is_final:
             self._folder.kill_request.touch(0o600)
         try:

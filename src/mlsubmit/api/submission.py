@@ -1,21 +1,20 @@
-"""From options to a job: `submit`, `plan` and `Session`."""
+"""From options to a job: `submit` and `plan`."""
 
 import contextlib
-import os
-import threading
-import weakref
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from mlsubmit.api.dryrun import Plan, plan_of
 from mlsubmit.api.job import Job
-from mlsubmit.backends.base import Backend
+from mlsubmit.backends.base import Backend, Handle
 from mlsubmit.backends.choose import backend_for
 from mlsubmit.backends.pool import Pool
 from mlsubmit.errors import UsageError
-from mlsubmit.host.cancel import Cancel, killed_on_request, signals_set
-from mlsubmit.host.folders import temp_folder, working_folder
+from mlsubmit.host import shapes
+from mlsubmit.host.cancel import Cancel, signals_set
+from mlsubmit.host.folders import working_folder
 from mlsubmit.host.streams import Capture, Streams
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.keywords import Options, StrPath
@@ -25,9 +24,9 @@ from mlsubmit.planning.plan import LaunchPlan
 from mlsubmit.planning.planner import build_plan, new_id
 from mlsubmit.planning.profiles import JobSource, gather
 from mlsubmit.run import rerun
-from mlsubmit.run.folder import JobFolder
 from mlsubmit.run.record import Ending, State
 from mlsubmit.run.recorder import Recorder
+from mlsubmit.run.staging import Linked
 from mlsubmit.run.supervisor import Supervisor
 
 if TYPE_CHECKING:
@@ -44,12 +43,21 @@ class Submission(NamedTuple):
     backend: Backend
     # The plan before the back end has adapted it, and the warm JVMs to use, for `auto`.
     bare: LaunchPlan
-    pool: Pool | None
+    pool: Pool | None = None
+    # For a detached job that belongs to this process all the same: a pipe that ends with it.
+    lifeline: int | None = None
 
     @classmethod
-    def of(cls, top: Layer, job: JobFiles = None, profile: str | None = None) -> "Submission":
-        """`top` holds the flags or keywords, which win over job files and profiles."""
-        return cls.of_layers(gather(top, job, profile), top.base)
+    def of(
+        cls,
+        top: Layer,
+        job: JobFiles = None,
+        profile: str | None = None,
+        below: Mapping[str, object] = {},
+    ) -> "Submission":
+        """`top` holds the flags or keywords, which win over job files, profiles and `below`."""
+        defaults = [keyword_layer(below, top.base)] if below else []
+        return cls.of_layers([*defaults, *gather(top, job, profile)], top.base)
 
     @classmethod
     def of_layers(
@@ -78,37 +86,41 @@ class Submission(NamedTuple):
             streams.warn(warning)
         return plan_of(self.plan, self.backend.name)
 
-    def run(self, streams: Streams, cancel: Cancel | None = None) -> Job:
-        """Raises for what keeps the job from starting. What befalls it later is in its record."""
-        spec, cancel = self.plan.spec, cancel or Cancel()
+    def start(self, streams: Streams, cancel: Cancel) -> "Started":
+        """Opens the record and stages the inputs. Raises for what keeps the job from starting."""
         with signals_set(cancel), contextlib.ExitStack() as cleanup:
             workspace = cleanup.enter_context(contextlib.closing(Workspace(self.plan.work)))
             recorder = cleanup.enter_context(contextlib.closing(Recorder.open(self.plan, streams)))
-            supervisor = Supervisor(recorder, workspace, cancel)
-            supervisor.conclude(lambda: self._supervise(supervisor))
-            job = Job(
-                JobFolder(self.plan.folder), recorder.record, None if spec.detach else streams
-            )
-            if not recorder.is_lasting:
-                job._load_outputs()
-            has_failed = recorder.record.returncode not in (None, 0)
-            if has_failed and spec.debug and not spec.verbose:
-                streams.err(recorder.log.tail(_TRACE_BYTES).encode(), Cancel())
-        last = recorder.record.attempts[-1:]
-        if spec.advise and last and last[0].state in (State.SUCCEEDED, State.FAILED):
-            streams.err(f"{job.advise(conf=spec.conf).to_text()}\n".encode(), Cancel())
-        return job
+            supervisor, linked = Supervisor(recorder, workspace, cancel), dict[str, str]()
+            supervisor.conclude(lambda: linked.update(supervisor.stage(self.plan)))
+            return Started(self, supervisor, linked, cleanup.pop_all())
 
-    def run_for_caller(self, check: bool, cancel: Cancel | None = None) -> Job:
-        job = self.run(Capture(), cancel)
+    def run(self, streams: Streams, cancel: Cancel | None = None) -> Job:
+        """Raises for what keeps the job from starting. What befalls it later is in its record."""
+        cancel = cancel or Cancel()
+        with signals_set(cancel):
+            return self.start(streams, cancel).finish()
+
+    def run_for_caller(
+        self,
+        check: bool,
+        cancel: Cancel | None = None,
+        on_output: Callable[[str], object] | None = None,
+    ) -> Job:
+        if on_output and self.plan.spec.detach:
+            raise UsageError(
+                "a job that nobody waits for has no on_output", "use job.logs(follow=True)"
+            )
+        job = self.run(Capture(on_output), cancel)
         return job if self.is_handed_over(job) else job.wait(check=check)
 
     def is_handed_over(self, job: Job) -> bool:
         """Right after `run`. A job that was to be detached may have been killed in staging."""
         return not job._known.state.is_final
 
-    def _supervise(self, supervisor: Supervisor) -> Ending | None:
-        plan, linked, owner = self.plan, supervisor.stage(self.plan), supervisor.owner
+    def supervise(self, supervisor: Supervisor, linked: Linked) -> Ending | None:
+        plan, owner = self.plan, supervisor.owner
+        owner.cancel.check()
         if plan.spec.driver_memory == AUTO:
             from mlsubmit.run.autosizing import size
 
@@ -121,9 +133,44 @@ class Submission(NamedTuple):
             return supervisor.run(plan, self.backend, linked)
         from mlsubmit.run.background import detach
 
-        detach(plan, linked, supervisor.recorder)
+        detach(plan, linked, supervisor.recorder, self.lifeline)
         owner.workspace.close(keep_folder=True)
         return None
+
+
+class Started(NamedTuple):
+    """A job that has its record and its inputs. Any thread may `finish` it, and one must."""
+
+    submission: Submission
+    supervisor: Supervisor
+    linked: Linked
+    cleanup: contextlib.ExitStack
+
+    @property
+    def cancel(self) -> Cancel:
+        return self.supervisor.owner.cancel
+
+    def job(self) -> Job:
+        recorder, is_detached = self.supervisor.recorder, self.submission.plan.spec.detach
+        return Job(recorder.folder, recorder.record, None if is_detached else recorder.streams)
+
+    def finish(self) -> Job:
+        spec, recorder = self.submission.plan.spec, self.supervisor.recorder
+        with self.cleanup:
+            if not recorder.record.state.is_final:
+                self.supervisor.conclude(
+                    lambda: self.submission.supervise(self.supervisor, self.linked)
+                )
+            job = self.job()
+            if not recorder.is_lasting:
+                job._load_outputs()
+            has_failed = recorder.record.returncode not in (None, 0)
+            if has_failed and spec.debug and not spec.verbose:
+                recorder.streams.err(recorder.log.tail(_TRACE_BYTES).encode(), Cancel())
+        last = recorder.record.attempts[-1:]
+        if spec.advise and last and last[0].state in (State.SUCCEEDED, State.FAILED):
+            recorder.streams.err(f"{job.advise(conf=spec.conf).to_text()}\n".encode(), Cancel())
+        return job
 
 
 def submit(
@@ -133,16 +180,19 @@ def submit(
     wait: bool = True,
     job: JobFiles = None,
     profile: str | None = None,
+    on_output: Callable[[str], object] | None = None,
     **options: "Unpack[Options]",
 ) -> Job:
     """Runs a script and waits for it. `job` is a YAML job file; keywords win over it.
+
+    `on_output` receives the script's text as it is printed.
 
     Raises `UsageError` or `SetupError` if the job cannot start, and `JobFailed` if it does not
     succeed, unless `check` is false. With `wait=False` it returns at once, and the job outlives
     this process.
     """
     top = keywords({"script": script, **options}, wait)
-    return Submission.of(top, job, profile).run_for_caller(check)
+    return Submission.of(top, job, profile).run_for_caller(check, None, on_output)
 
 
 def plan(
@@ -165,59 +215,8 @@ def keywords(options: Mapping[str, object], wait: bool = True) -> Layer:
     return keyword_layer({**options, **({} if wait else {"detach": True})}, working_folder())
 
 
-class Session:
-    """A private warm JVM that ends with the `with` block, or with this process.
+def end_application(handle: str) -> None:
+    """`handle` is what `Streams.submitting` was given. Raises unless its end is confirmed."""
+    from mlsubmit.run import orphans
 
-    Keywords given here are defaults for each `submit`. Jobs run one at a time, and the JVM is
-    replaced when a job needs other JVM-wide settings.
-    """
-
-    def __init__(self, *, profile: str | None = None, **options: "Unpack[Options]") -> None:
-        self._defaults = keywords(options)
-        self._profile = profile
-        self._turn = threading.Lock()
-        self._running = Cancel()
-        self._is_closed = False
-        workspace = Workspace(temp_folder() / f"mlsubmit-session-{os.urandom(6).hex()}")
-        self._pool = Pool(workspace.folder, 1, workspace)
-        self._release = weakref.finalize(self, _release, self._pool, workspace, os.getpid())
-
-    def __enter__(self) -> "Session":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def submit(
-        self,
-        script: StrPath | None = None,
-        *,
-        check: bool = True,
-        job: JobFiles = None,
-        profile: str | None = None,
-        **options: "Unpack[Options]",
-    ) -> Job:
-        """As `mlsubmit.submit`, but always waits. In cluster deploy mode each job runs cold."""
-        top = keywords({"script": script, **options, "warm": True, "warm_idle": 0, "detach": False})
-        *below, _ = gather(top, job, profile or self._profile)
-        layers = [*below, self._defaults, top]
-        submission = Submission.of_layers(layers, top.base, pool=self._pool)
-        with self._turn:
-            self._running = Cancel()
-            if self._is_closed:
-                raise UsageError("this Session is closed", "open a new one")
-            return submission.run_for_caller(check, self._running)
-
-    def close(self) -> None:
-        """Idempotent. From another thread, it kills the job that is running."""
-        self._is_closed = True
-        self._running.set(killed_on_request())
-        with self._turn:
-            self._release()
-
-
-def _release(pool: Pool, workspace: Workspace, owner: int) -> None:
-    # A forked child inherits this finaliser, but the JVM is still its parent's.
-    if os.getpid() == owner:
-        pool.slots[0].stop()
-        workspace.close()
+    orphans.end_application(shapes.from_json(Handle, json.loads(handle)))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from mlsubmit.backends import sizes
+from mlsubmit.backends import jarcache, sizes
 from mlsubmit.backends.base import Handle, Owner
 from mlsubmit.backends.events import AppState
 from mlsubmit.errors import SetupError
@@ -40,7 +40,7 @@ REMEMBERED_ENV = (
 JAR, FILE, ARCHIVE = "uploaded-jar", "uploaded-file", "uploaded-archive"
 BUNDLE, STREAM = "uploaded-bundle", "stream-file"
 
-_KILL_SECONDS = 20
+_KILL_SECONDS, _FAILOVER_SECONDS = 20, 45
 _QUICKEST_POLL, _SLOWEST_POLL = 0.25, 3
 _NETWORK_FAULTS = (
     *("ConnectException", "timed out", "Timeout", "UnknownHost", "NoRouteToHost", "standby"),
@@ -92,6 +92,9 @@ class Application(ABC):
         self._user_folder = ""
         # So it seems to a process that takes over; `prepare` knows better.
         self._has_staged = True
+        # For the cache, by their place in it. They are sent once this attempt has claimed them.
+        self._uploads: dict[str, dict[str, Any]] = {}
+        self._claim: str | None = None
         self._deadline: float | None = None
         self._began = time.monotonic()
         self._asked = 0.0
@@ -130,9 +133,29 @@ class Application(ABC):
         with self._explained():
             self._check()
             if self.handle.user_folder:
-                self._user_folder = str(self.ask("privateFolder", path=self.handle.user_folder))
+                self._user_folder = self._make_user_folder()
                 self._has_staged = True
-            return plan.resolved(self._resolve)
+            resolved = plan.resolved(self._resolve)
+            if self._uploads:
+                hashes = {target.split("/")[-2] for target in self._uploads}
+                folder, handle = self._cache_folder(), self.handle
+                self._claim = jarcache.claim_path(folder, handle.tag)
+                jarcache.claim(self.ask, folder, handle.tag, handle.master, hashes)
+            for target, source in self._uploads.items():
+                self.ask("store", UPLOAD_SECONDS, target=target, **source)
+            return resolved
+
+    @contextlib.contextmanager
+    def cache(self, plan: LaunchPlan) -> Iterator[tuple[jarcache.Ask, str]]:
+        """A way to the cache of JARs, and its folder. Raises `SetupError`."""
+        self._learn_secrets(plan)
+        with self._explained():
+            self._user_folder = self._make_user_folder()
+            yield self.ask, self._cache_folder()
+
+    @abstractmethod
+    def is_running(self, tag: str) -> bool | None:
+        """Of another attempt. None if the manager knows of no application with that tag."""
 
     def largest_heaps(self, plan: LaunchPlan) -> dict[str, int]:
         """See `Backend.largest_heaps`. A remote driver leaves room for a small executor."""
@@ -164,6 +187,8 @@ class Application(ABC):
                 self.state = self.state._replace(
                     state="UNKNOWN", reason=self._explain(error).message
                 )
+                if error.mentions(*_LOGIN_FAULTS):
+                    self.close_agent()  # it has logged in once, and would never see a new ticket
         self._asked = time.monotonic()
         return self.state
 
@@ -184,24 +209,35 @@ class Application(ABC):
         return f"it is in {self._driver_folder}/stream"
 
     def kill(self) -> bool:
-        if self.state.is_final:
-            return True
-        with self._bounded(_KILL_SECONDS):
+        """Keeps trying while the manager refuses connections, as during a failover."""
+        patience = time.monotonic() + _FAILOVER_SECONDS
+        while not self.state.is_final:
+            with self._bounded(_KILL_SECONDS):
+                try:
+                    self.state = self._killed()
+                except AgentError as error:
+                    is_away = self._has_time() and error.mentions(*_NETWORK_FAULTS)
+                    if is_away and time.monotonic() < patience:
+                        time.sleep(_SLOWEST_POLL / 3)
+                        continue
+            break
+        return self.state.is_final
+
+    def _killed(self) -> AppState:
+        state = self._status()
+        if state.state == "UNKNOWN":
+            # A request that spark-submit sent in its last moment may still be on its way.
+            time.sleep(1)
             state = self._status()
-            if state.state == "UNKNOWN":
-                # A request that spark-submit sent in its last moment may still be on its way.
-                time.sleep(1)
-                state = self._status()
-            if state.state != "UNKNOWN" and not state.is_final:
-                self._kill()
-            while state.state != "UNKNOWN" and not state.is_final:
-                time.sleep(0.1)
-                state = self._status()
-            self.state = (
-                state if state.is_final else self.state._replace(state="KILLED", reason=None)
-            )
-            return True
-        return False
+        if state.state != "UNKNOWN" and not state.is_final:
+            self._kill()
+        while state.state != "UNKNOWN" and not state.is_final:
+            time.sleep(0.1)
+            state = self._status()
+        return state if state.is_final else self.state._replace(state="KILLED", reason=None)
+
+    def _has_time(self) -> bool:
+        return self._deadline is None or time.monotonic() < self._deadline
 
     def release(self) -> None:
         if self.handle.user_folder and self._has_staged:
@@ -210,6 +246,10 @@ class Application(ABC):
                     self.ask("remove", path=path)
 
     def close(self) -> None:
+        self.close_agent()
+
+    def close_agent(self) -> None:
+        """The next question starts another."""
         if self._agent:
             self._agent.close()
 
@@ -245,6 +285,9 @@ class Application(ABC):
             return f"{driver_folder}/{BUNDLE_NAME}"
         return self._cached(subject)
 
+    def _make_user_folder(self) -> str:
+        return str(self.ask("privateFolder", path=self.handle.user_folder))
+
     def _cache_folder(self) -> str:
         return f"{self._user_folder}/cache"
 
@@ -261,7 +304,7 @@ class Application(ABC):
         if path is None or not path.is_file():
             return entry
         target = f"{self._cache_folder()}/{digest([path])}/{quote(name) or plain_name(path.name)}"
-        self.ask("store", UPLOAD_SECONDS, source=str(path), target=target)
+        self._uploads[target] = {"source": str(path)}
         return target
 
     def _read(self, offset: int) -> bytes:
@@ -271,7 +314,9 @@ class Application(ABC):
         return base64.b64decode(data)
 
     def _leftovers(self) -> list[str]:
-        return [self._run_folder, self._driver_folder]
+        cache = f"{self.handle.user_folder}/cache"
+        claim = self._claim or jarcache.claim_path(cache, self.handle.tag)
+        return [self._run_folder, self._driver_folder, claim]
 
     @property
     def _run_folder(self) -> str:

@@ -28,9 +28,13 @@ from mlsubmit.planning.plan import (
     split_alias,
 )
 
-# spark-submit spells these as we do. It has no flag for the namespace.
+# spark-submit spells these as we do. It has no flags for Kubernetes.
 _FLAGS = {
-    **{o.spark_key: o.long for o in OPTIONS.values() if o.spark_key and o.name != "namespace"},
+    **{
+        o.spark_key: o.long
+        for o in OPTIONS.values()
+        if o.spark_key and ".kubernetes." not in o.spark_key
+    },
     "spark.jars.packages": "--packages",
 }
 _LISTS = {"spark.jars": "--jars", "spark.files": "--files", "spark.archives": "--archives"}

@@ -1,11 +1,15 @@
 """Kubernetes. Pods are found by a label, and the driver's stream comes from its pod's log."""
 
+import getpass
 import json
+import os
 import re
+from collections import deque
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, urlencode
 
-from mlsubmit.backends import sizes
+from mlsubmit.backends import rights, sizes
 from mlsubmit.backends.application import (
     ARCHIVE,
     FILE,
@@ -13,14 +17,22 @@ from mlsubmit.backends.application import (
     STAGING_DIR,
     UPLOAD_SECONDS,
     Application,
+    run_folder,
 )
 from mlsubmit.backends.base import Handle, Owner
 from mlsubmit.backends.cluster import Cluster, needs_shared_disk, no_shared_disk, with_all_uploaded
 from mlsubmit.backends.events import AppState
-from mlsubmit.backends.pods import Pod, driver_container, is_disrupted, pod_status
+from mlsubmit.backends.pods import (
+    Pod,
+    driver_container,
+    is_disrupted,
+    pod_status,
+    with_early_failure,
+)
 from mlsubmit.backends.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.jvm.agent import AgentError
+from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import MIB
 from mlsubmit.planning.plan import OUTPUTS, TAG, LaunchPlan, placeholder, split_alias
 
@@ -29,6 +41,9 @@ _UPLOAD_PATH = "spark.kubernetes.file.upload.path"
 _NAMESPACE = "spark.kubernetes.namespace"
 _USER_FOLDER = "staging-folder"
 _LABEL = "mlsubmit-tag"
+_SERVICE_ACCOUNT = str(OPTIONS["service_account"].spark_key)
+_UMASK = "spark.hadoop.fs.permissions.umask-mode"
+_KEPT_LINES = 200
 
 
 class KubernetesApplication(Application):
@@ -45,6 +60,31 @@ class KubernetesApplication(Application):
         self._stream = TextStream()
         self._log_time: str | None = None
         self._log_limit = READ_BYTES
+        self._first_lines: deque[str] = deque(maxlen=_KEPT_LINES)
+        self._needs_executors = self._stages = False
+
+    def prepare(self, plan: LaunchPlan) -> LaunchPlan:
+        is_distributed = plan.spec.exec == "spark" or bool(plan.request.sources)
+        self._needs_executors, self._stages = is_distributed or needs_shared_disk(plan), True
+        return super().prepare(plan)
+
+    def _learn_secrets(self, plan: LaunchPlan) -> None:
+        """What the agent uploads must not be open to writes, as the job's own folder is."""
+        super()._learn_secrets(plan)
+        if self.conf.get(_UMASK) == "000":
+            self.conf[_UMASK] = "022"
+
+    def is_running(self, tag: str) -> bool | None:
+        listed = self._call("GET", f"{self._namespace}/pods", labelSelector=f"{_LABEL}={tag}")
+        phases = {pod["status"].get("phase") for pod in json.loads(listed or "{}").get("items", ())}
+        return bool(phases - {"Succeeded", "Failed"}) if phases else None
+
+    def release(self) -> None:
+        """A failed pod stays, for `kubectl describe`."""
+        if self.is_remote_driver and self.state.state == "SUCCEEDED":
+            with self._bounded(10):
+                self._kill()
+        super().release()
 
     def fetch_outputs(self, folder: Path) -> bool:
         if not self.is_remote_driver:
@@ -66,6 +106,39 @@ class KubernetesApplication(Application):
         if not exists:
             name = self._namespace.rpartition("/")[2]
             raise SetupError(f"Kubernetes has no namespace {name}", "see `kubectl get namespaces`")
+        self._check_rights()
+
+    def _check_rights(self) -> None:
+        namespace = self._namespace.rpartition("/")[2]
+
+        def review(path: str, body: dict[str, Any]) -> bool | None:
+            try:
+                return bool(json.loads(self._call("POST", path, body) or "")["status"]["allowed"])
+            except AgentError as error:
+                if error.mentions("orbidden"):
+                    return None
+                raise
+
+        if missing := rights.missing(review, namespace, None, self.is_remote_driver):
+            raise SetupError(f"in the namespace {namespace} you may not {missing}", rights.HINT)
+        account = self.conf.get(_SERVICE_ACCOUNT, "default")
+        if self.is_remote_driver and (missing := rights.missing(review, namespace, account)):
+            message = (
+                f"in the namespace {namespace} the service account {account} may not {missing}"
+            )
+            hint = f"name another with --service-account, or {rights.HINT}"
+            if _SERVICE_ACCOUNT in self.conf or self._needs_executors:
+                raise SetupError(message, hint)
+            self._warn(f"{message}, so a Spark instruction would fail; {hint}")
+
+    def _make_user_folder(self) -> str:
+        """On a mounted disk, the pods' user is not ours. Others may pass through, but not list."""
+        folder = super()._make_user_folder()
+        if folder.startswith("file:"):
+            run = {run_folder(folder, self.handle.tag): "777"} if self._stages else {}
+            for path, mode in {folder: "711", f"{folder}/runs": "711", **run}.items():
+                self.ask("folderWithMode", path=path, mode=mode)
+        return folder
 
     def _nodes(self) -> list[sizes.Size]:
         try:
@@ -87,13 +160,14 @@ class KubernetesApplication(Application):
         # A driver pod's SparkContext fails on FILE#NAME, so the copy itself gets the name.
         return self._cached(source, alias) if name == FILE else super()._resolve(name, subject)
 
-    def _call(self, method: str, path: str, **query: object) -> str | None:
+    def _call(self, method: str, path: str, content: object = None, **query: object) -> str | None:
         mode = "submission." if self.is_remote_driver else ""
         body: str | None = self.ask(
             "call",
             server=self._url,
             prefix=f"spark.kubernetes.authenticate.{mode}",
             method=method,
+            body=content,
             path=f"{path}?{urlencode(query)}" if query else path,
         )
         return body
@@ -120,6 +194,10 @@ class KubernetesApplication(Application):
         if status.is_setup_fault:
             # The kubelet would go on trying, and might start a job that was reported as failed.
             self._call("DELETE", path)
+        elif status.state == "FAILED" and not (status.transient or self._stream.length):
+            self._fetch_lines(self._pod)
+            if not self._stream.length:
+                status = with_early_failure(status, self._first_lines)
         return status._replace(url=f"{self._url}{path}")
 
     def where_output_is(self) -> str:
@@ -155,9 +233,25 @@ class KubernetesApplication(Application):
             stamp, _, content = line.partition(" ")
             self._log_time = re.sub(r"\.[0-9]+", "", stamp)
             self._stream.feed(content.encode())
+            if not self._stream.length:
+                self._first_lines.append(content)
         is_cut = len(text.encode()) >= self._log_limit
         self._log_limit = self._log_limit * 2 if is_cut and self._log_time == since else READ_BYTES
         return is_cut or self._stream.length > before
+
+
+def _as_submitter(plan: LaunchPlan, staging: str | None) -> dict[str, str]:
+    """A pod runs as its image's user, whom the submitter's staging folder would shut out."""
+    spec, wanted = plan.spec, {}
+    if (staging or "").startswith("file:"):
+        # Each must be able to write in what the other has made, inside the job's own folder.
+        wanted[_UMASK] = "000"
+    elif not (spec.principal or spec.proxy_user or "HADOOP_USER_NAME" in spec.env):
+        # Without Kerberos, HDFS takes this variable's word.
+        user = os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
+        prefixes = ("spark.executorEnv", "spark.kubernetes.driverEnv")
+        wanted = {f"{prefix}.HADOOP_USER_NAME": user for prefix in prefixes}
+    return {key: value for key, value in wanted.items() if key not in plan.jvm.said}
 
 
 def _mebibytes(quantity: str) -> int:
@@ -195,6 +289,9 @@ class Kubernetes(Cluster):
                 "a driver pod needs a shared folder from which to fetch the job",
                 f"add --conf {_UPLOAD_PATH}=s3a://BUCKET/PATH, or another Hadoop URI",
             )
+        if plan.spec.service_account and not self.is_remote_driver:
+            message = "--service-account is for the driver's pod, and client mode has none"
+            raise UsageError(message, "add --deploy-mode cluster, or drop it")
         if needs_shared_disk(plan) and not self.user_folder(plan):
             raise no_shared_disk()
 
@@ -207,6 +304,7 @@ class Kubernetes(Cluster):
             # The kubelet expands $(NAME), and turns $$ into $.
             literal = value.replace("$", "$$")
             conf[f"spark.executorEnv.{name}"] = conf[f"spark.kubernetes.driverEnv.{name}"] = literal
+        conf |= _as_submitter(plan, self.user_folder(plan))
         if not self.is_remote_driver:
             return plan.with_conf(conf)
         conf["spark.kubernetes.submission.waitAppCompletion"] = "false"

@@ -1,6 +1,8 @@
 """What a Kubernetes pod's description says about the driver in it."""
 
+import re
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from mlsubmit.backends.events import AppState
@@ -15,6 +17,8 @@ _HOPELESS_AFTER = {
     **dict.fromkeys(("ImagePullBackOff", "CreateContainerConfigError"), 600),
 }
 _SILENT_NODE_SECONDS = 300
+_OLD_JAVA = r"Module jdk.incubator.vector not found|UnsupportedClassVersionError|option: --add-"
+_CANNOT_START = r'Exception in thread "main"|Error: '
 
 
 def driver_container(pod: Pod) -> str:
@@ -48,6 +52,20 @@ def pod_status(pod: Pod) -> AppState:
     if phase == "Running":
         return status._replace(state="RUNNING")
     return status._replace(reason=_condition(pod, "PodScheduled").get("message"))
+
+
+def with_early_failure(status: AppState, log: Iterable[str]) -> AppState:
+    """For a pod that failed before our driver said anything, with the last lines of its log."""
+    for line in log:
+        if re.search(_OLD_JAVA, line):
+            reason = f"the image's Java is too old for this runtime ({line.strip()[:200]})"
+            return status._replace(
+                reason=f"{reason}; use an image with Java 17", is_setup_fault=True
+            )
+        if re.match(_CANNOT_START, line):
+            reason = f"the driver could not start in its pod: {line.strip()[:400]}"
+            return status._replace(reason=reason, is_setup_fault=True)
+    return status
 
 
 def is_disrupted(pod: Pod) -> bool:

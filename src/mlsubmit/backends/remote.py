@@ -38,6 +38,7 @@ class RemoteRun(JvmRun):
     def events(self) -> Generator[Event, None, None]:
         application, frames = self._application, self._channel.frames
         yield application.state
+        self._owner.cancel.check()
         if self._plan:
             yield Started()
             self._write_bundle(self._plan.work, self._request(self._surveyed(self._plan)))
@@ -85,8 +86,8 @@ class RemoteRun(JvmRun):
         ask = functools.partial(self._application.ask_about_inputs, plan)
         sources = survey(plan, ask, self._owner, driver_sees_more=True)
         if plan.uses_catalog:
-            # An embedded metastore takes one process at a time. The next question starts another.
-            self._application.close()
+            # An embedded metastore takes one process at a time.
+            self._application.close_agent()
         return plan.with_request(imports={}, sources=sources)
 
     def _write_bundle(self, work: Path, request: bytes) -> None:
@@ -142,6 +143,10 @@ class RemoteRun(JvmRun):
 class AbandonedRun(JvmRun):
     """In client mode the driver died with its launcher. All that is left is to free the cluster."""
 
-    def events(self) -> Generator[Event, None, None]:
+    def __init__(self, owner: Owner, application: Application) -> None:
+        super().__init__(owner, application)
         self._needs_kill = True
+
+    def events(self) -> Generator[Event, None, None]:
+        self._owner.cancel.check()
         yield Exited(None, is_over=False)

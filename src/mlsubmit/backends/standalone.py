@@ -62,6 +62,11 @@ class StandaloneApplication(Application):
         self._stop_courier()
         super().close()
 
+    def is_running(self, tag: str) -> bool | None:
+        driver = self.ask("survey", masters=self._masters, tag=tag, marker=_marker(tag))["driver"]
+        state = driver and self.ask("driver", masters=self._masters, id=driver)["state"]
+        return state not in ("FINISHED", "KILLED", "FAILED", "ERROR") if state else None
+
     def _nodes(self) -> list[sizes.Size]:
         self._look()
         return [sizes.Size(each["memory"], each["cores"]) for each in self._live_workers()]

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mlsubmit.backends import sizes
-from mlsubmit.backends.application import STAGING_DIR, UPLOAD_SECONDS, Application, digest
+from mlsubmit.backends.application import STAGING_DIR, Application, digest
 from mlsubmit.backends.cluster import Cluster, with_uploaded_jars
 from mlsubmit.backends.events import AppState
 from mlsubmit.errors import SetupError, UsageError, did_you_mean
@@ -33,12 +33,16 @@ class YarnApplication(Application):
     unreachable_hint = "check that the cluster is up, and that HADOOP_CONF_DIR describes it"
     kept_for_an_executor = 0
 
+    def is_running(self, tag: str) -> bool | None:
+        report = self.ask("application", tag=tag.lower())
+        return not status_of(report).is_final if report else None
+
     def _resolve(self, name: str, subject: str) -> str:
         if name != _SPARK_JARS:
             return super()._resolve(name, subject)
         jars = self.spark.jars()
         target = f"{self._cache_folder()}/{digest([*map(Path, jars)])}/spark.zip"
-        self.ask("store", UPLOAD_SECONDS, members=jars, target=target)
+        self._uploads[target] = {"members": jars}
         return target
 
     def _cache_folder(self) -> str:

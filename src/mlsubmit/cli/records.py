@@ -11,9 +11,10 @@ import mlsubmit
 from mlsubmit.api.job import Job, clean_jobs, get_job, log_chunks, summaries
 from mlsubmit.cli.output import print_json, print_lines, print_table
 from mlsubmit.cli.usage import json_option
-from mlsubmit.errors import failure_text
+from mlsubmit.errors import UsageError, failure_text
 from mlsubmit.host import streams
 from mlsubmit.host.cancel import EXIT_TIMEOUT
+from mlsubmit.host.folders import working_folder
 from mlsubmit.options.values import seconds, shown_bytes
 
 _job_id = click.argument("reference", metavar="ID")
@@ -165,23 +166,64 @@ def kill_command(reference: str, as_json: bool) -> None:
         click.echo(f"{job.id} {job.state}")
 
 
-@click.command("clean")
+@click.command("clean", context_settings={"ignore_unknown_options": True})
 @click.option(
     "--older-than", metavar="TIME", default="30d", show_default=True, help="Since its end."
 )
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@click.option(
+    "--cache",
+    is_flag=True,
+    help="List and prune a cluster's JAR cache instead. Give --master and the like, or --profile.",
+)
 @json_option
-def clean_command(older_than: str, dry_run: bool, as_json: bool) -> None:
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="")
+def clean_command(
+    older_than: str, dry_run: bool, cache: bool, as_json: bool, words: tuple[str, ...]
+) -> None:
     """Remove finished jobs: records, logs, kept outputs and ${job.dir}.
 
     \b
     mlsubmit clean --older-than 7d
+    mlsubmit clean --cache --master yarn --dry-run
     """
+    if cache:
+        _clean_cache(words, older_than, dry_run, as_json)
+        return
+    if words:
+        raise UsageError(f"clean takes {words[0]} only with --cache", "see `mlsubmit clean --help`")
     removed = clean_jobs(older_than, dry_run=dry_run)
     if as_json:
         print_json({"removed": removed})
     else:
         click.echo(f"{'would remove' if dry_run else 'removed'} {len(removed)} job(s)")
+
+
+def _clean_cache(words: tuple[str, ...], older_than: str, dry_run: bool, as_json: bool) -> None:
+    from mlsubmit.api.cache import clean_cache_of
+    from mlsubmit.cli.flags import CONTROLS, parse_flags
+
+    flags = parse_flags(words, {"profile": CONTROLS["profile"]})
+    top = flags.layer(working_folder())
+    entries = clean_cache_of(top, flags.controls.get("profile"), older_than, dry_run)
+    if as_json:
+        print_json({"entries": entries})
+        return
+    gone = "would be removed" if dry_run else "removed"
+    rows = [
+        (
+            ", ".join(each["files"]),
+            shown_bytes(each["bytes"]),
+            _clock(each["last_used"]),
+            f"in use by {', '.join(each['used_by'])}"
+            if each["used_by"]
+            else gone
+            if each["removed"]
+            else "kept",
+        )
+        for each in entries
+    ]
+    print_table([("FILE", "SIZE", "LAST USED (UTC)", "STATE"), *rows])
 
 
 def _show(job: Job, as_json: bool) -> None:

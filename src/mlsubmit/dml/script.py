@@ -14,7 +14,11 @@ from mlsubmit.host.runtime import Runtime
 from mlsubmit.options import limits
 from mlsubmit.options.values import Argument, is_uri
 
-STDIN_NAME = "stdin.dml"
+STDIN_NAME, INLINE_NAME = "stdin.dml", "inline.dml"
+
+
+class Inline(NamedTuple):
+    text: str
 
 
 class File(NamedTuple):
@@ -43,16 +47,18 @@ class Script(NamedTuple):
 
 
 def load_script(
-    location: str, runtime: Runtime, cwd: Path, bound: Mapping[str, Argument | None] = {}
+    location: str | Inline, runtime: Runtime, cwd: Path, bound: Mapping[str, Argument | None] = {}
 ) -> Script:
     """`location` is an absolute path, a URI, "-", or the name of a ready script or a builtin.
 
     The script around a builtin is made to fit what is `bound`.
     """
-    if is_uri(location):
+    if isinstance(location, str) and is_uri(location):
         return Script(location, None, [])
     folder = cwd
-    if location == "-":
+    if isinstance(location, Inline):
+        content, location = location.text.encode(errors="surrogateescape"), INLINE_NAME
+    elif location == "-":
         location, content = STDIN_NAME, _read_stdin()
     elif Path(location).is_absolute():
         content, folder = limits.SCRIPT.read(Path(location)), Path(location).resolve().parent

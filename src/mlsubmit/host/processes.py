@@ -19,6 +19,9 @@ Stream: TypeAlias = int | IO[bytes]
 PIPE, NOWHERE = subprocess.PIPE, subprocess.DEVNULL
 
 _KILL_SECONDS = 10
+# One thread waits for all the children that nobody else does.
+_WAITER = "mlsubmit-wait"
+_forgotten: list[Process] = []
 
 
 def spawn(
@@ -92,16 +95,32 @@ def spawn_python(
     fds: Sequence[int] = (),
 ) -> Process:
     """Runs a module of ours, which may outlive this process."""
-    path = os.pathsep.join([*filter(os.path.isabs, sys.path), str(folders.PACKAGE.parent)])
-    argv, env = [sys.executable, "-m", module, *args], {"PYTHONPATH": path}
+    argv, env = [sys.executable, "-m", module, *args], {"PYTHONPATH": python_path()}
     process = spawn(argv, env=env, cwd=Path("/"), stdin=stdin, stderr=stderr, fds=fds)
     forget(process)
     return process
 
 
+def python_path() -> str:
+    return os.pathsep.join([*filter(os.path.isabs, sys.path), str(folders.PACKAGE.parent)])
+
+
 def forget(process: Process) -> None:
     """Lets a child run on, without leaving a zombie in a launcher that lives long."""
-    threading.Thread(target=process.wait, daemon=True, name="mlsubmit-wait").start()
+    with descriptors.fork_lock:
+        _forgotten.append(process)
+        if not any(thread.name == _WAITER for thread in threading.enumerate()):
+            threading.Thread(target=_wait_for_the_forgotten, daemon=True, name=_WAITER).start()
+
+
+def _wait_for_the_forgotten() -> None:
+    while True:
+        time.sleep(4 * TICK_SECONDS)
+        with descriptors.fork_lock:
+            _forgotten[:] = [process for process in _forgotten if process.poll() is None]
+            if not _forgotten:
+                threading.current_thread().name = ""
+                return
 
 
 def exit_code(process: Process, seconds: float) -> int | None:

@@ -1,8 +1,8 @@
 """Run as a script beside a launcher, to clean up if that is killed without warning.
 
 Its argument is a folder to remove. Each line on stdin is the process group that the launcher is
-responsible for from then on, or 0, or "file" and a path in hex, to remove too. The end of stdin
-means that the launcher is gone.
+responsible for from then on, or 0, or "file" and a path in hex, to remove too, or "run" and, in
+hex, a PYTHONPATH and a command to run last. The end of stdin means that the launcher is gone.
 """
 
 import os
@@ -22,10 +22,12 @@ def _signal_group(group: int, number: int) -> bool:
 
 
 def main() -> None:
-    group, files = 0, []
+    group, files, last = 0, [], []
     for line in sys.stdin.buffer:
         if line.startswith(b"file "):
             files.append(bytes.fromhex(line[5:].decode()))
+        elif line.startswith(b"run "):
+            last = bytes.fromhex(line[4:].decode()).split(b"\0")
         else:
             group = int(line)
     for file in files:
@@ -41,6 +43,8 @@ def main() -> None:
     import shutil
 
     shutil.rmtree(sys.argv[1], ignore_errors=True)
+    if last:
+        os.execve(last[1], last[1:], {**os.environb, b"PYTHONPATH": last[0]})
 
 
 if __name__ == "__main__":

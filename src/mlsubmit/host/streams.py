@@ -1,5 +1,6 @@
 """Where a running job's words go: nowhere, to this process's terminal, or to a Python caller."""
 
+import codecs
 import contextlib
 import os
 import select
@@ -7,6 +8,7 @@ import sys
 import threading
 import warnings
 import weakref
+from collections.abc import Callable
 
 from mlsubmit.errors import MlsubmitWarning
 from mlsubmit.host import descriptors, folders
@@ -34,6 +36,9 @@ class Streams:
 
     def note(self, message: str) -> None:
         """Progress that is worth a line, such as an application's id or new state."""
+
+    def submitting(self, handle: str) -> None:
+        """Before an attempt goes to a cluster: JSON with which any machine can end it."""
 
     def progress(self, message: str) -> None:
         """Progress that the next such message replaces; "" clears it."""
@@ -90,9 +95,11 @@ class Capture(Streams):
 
     has_stdout = True
 
-    def __init__(self) -> None:
+    def __init__(self, on_output: Callable[[str], object] | None = None) -> None:
         from tempfile import SpooledTemporaryFile
 
+        self._on_output = on_output
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._stdout = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._lock = threading.Lock()
         weakref.finalize(self, self._stdout.close)
@@ -100,6 +107,8 @@ class Capture(Streams):
     def out(self, data: bytes, cancel: Cancel) -> None:
         with self._lock:
             self._stdout.write(data)
+        if self._on_output and (text := self._decoder.decode(data)):
+            self._on_output(text)
 
     def err(self, data: bytes, cancel: Cancel) -> None:
         # Text, not bytes: a notebook's stderr has no buffer.

@@ -43,6 +43,11 @@ class Workspace:
         """Call it before the file is made."""
         self._order(b"file " + bytes(path).hex().encode())
 
+    def run_after_death(self, module: str, *args: str) -> None:
+        """A module of ours to run if this process dies, once all else is cleaned up."""
+        words = processes.python_path(), sys.executable, "-m", module, *args
+        self._order(b"run " + b"\0".join(map(os.fsencode, words)).hex().encode())
+
     def close(self, *, keep_folder: bool = False) -> None:
         if self._is_closed:
             return

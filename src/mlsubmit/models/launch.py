@@ -15,7 +15,7 @@ from mlsubmit.host.streams import Streams
 from mlsubmit.options.layers import Layer, resolve
 from mlsubmit.options.spec import OPTIONS
 
-_OURS = ("script", "inputs", "outputs", "args", "columns", "drop", "keep", "sheet")
+_OURS = ("script", "dml", "inputs", "outputs", "args", "columns", "drop", "keep", "sheet")
 _INPUTS = "numbers|texts|dates|target|labels|weight|group|time|moment"
 _REWORDINGS = (
     (rf"input (?:{_INPUTS}) \((.*?)\)(?=[:, ])", r"\1"),

@@ -41,6 +41,9 @@ class Model:
     def __str__(self) -> str:
         return summary.of_model(self._stored)
 
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        printer.text(str(self))
+
     def predict(
         self,
         data: object,

@@ -10,6 +10,7 @@ Scalar = str | int | float | bool | os.PathLike[str]
 
 # fmt: off
 class Options(TypedDict, total=False):
+    dml: str | None
     nvargs: Mapping[str, Scalar] | None
     args: Sequence[Scalar] | Scalar | None
     inputs: Mapping[str, object] | None
@@ -41,6 +42,7 @@ class Options(TypedDict, total=False):
     keytab: StrPath | None
     image: str | None
     namespace: str | None
+    service_account: str | None
     spark_arg: Sequence[Scalar] | Scalar | None
     exec: Literal["hybrid", "singlenode", "spark", "hybrid_spark"] | None
     config: StrPath | None
@@ -60,6 +62,7 @@ class Options(TypedDict, total=False):
     retries: int | None
     retry_delay: str | float | None
     detach: bool | None
+    orphan: Literal["keep", "kill"] | None
     links: Mapping[str, str] | None
     advise: bool | None
     verbose: bool | None

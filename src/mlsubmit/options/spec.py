@@ -76,6 +76,8 @@ class JobSpec(NamedTuple):
     script: Annotated[str | None, Option(
         kinds.Script(), "SCRIPT", short="-f",
         help="A path, a Hadoop URI, - for stdin, or a name from `mlsubmit scripts`.")] = None
+    dml: Annotated[str | None, Option(
+        _TEXT, "TEXT", "The script itself, in place of -f.")] = None
     nvargs: Annotated[Mapping[str, Argument], Option(
         kinds.Pairs(kinds.Parameter(), kinds.PARAMETER_NAME, _NAMES), "K=V...", short="-nvargs",
         help="Values of the script's named $parameters.", secret="maybe")] = _EMPTY
@@ -171,6 +173,10 @@ class JobSpec(NamedTuple):
     namespace: Annotated[str | None, Option(
         _TEXT, "NAME", "The Kubernetes namespace.", spark_key="spark.kubernetes.namespace",
         scope="jvm", backends=("kubernetes",))] = None
+    service_account: Annotated[str | None, Option(
+        _TEXT, "NAME", "The Kubernetes service account of the driver's pod.",
+        spark_key="spark.kubernetes.authenticate.driver.serviceAccountName",
+        scope="jvm", backends=("kubernetes",))] = None
     spark_arg: Annotated[tuple[str, ...], Option(
         _WORDS, "WORD", "One more word for spark-submit; repeat it for each.",
         scope="jvm", secret="maybe")] = ()
@@ -224,6 +230,9 @@ class JobSpec(NamedTuple):
         _DURATION, "TIME", "The first pause before a retry; it doubles. Default: 2s.")] = 2.0
     detach: Annotated[bool, Option(
         _SWITCH, "", "Print the job's id and leave it running.", scope="display")] = False
+    orphan: Annotated[str, Option(
+        kinds.Choice("keep", "kill"), "WHAT",
+        help="If the launcher dies, keep (the default) or kill a remote driver.")] = "keep"
     links: Annotated[Mapping[str, str], Option(
         kinds.Pairs(_TEXT, key=r".+"), "NAME=URL...", "URLs to show in the status.")] = _EMPTY
     advise: Annotated[bool, Option(

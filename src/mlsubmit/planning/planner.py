@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mlsubmit.dml.parameters import check_parameters, read_arguments
-from mlsubmit.dml.script import Script, load_script
+from mlsubmit.dml.script import Inline, Script, load_script
 from mlsubmit.errors import UsageError
 from mlsubmit.host import folders
 from mlsubmit.host.files import cache_key, could_write
@@ -63,15 +63,17 @@ def build_plan(layers: Sequence[Layer], cwd: Path, job_id: str) -> LaunchPlan:
         warnings.append(f"{folder.parent} cannot be written, so this job leaves no record")
         folder = work / job_id
     spec, _, templates = resolve(layers, {"job.id": job_id, "job.dir": str(folder / "data")})
-    if spec.script is None:
+    if spec.script is None and spec.dml is None:
         raise UsageError("no script was given", "add -f SCRIPT, or `script:` in the job file")
+    if spec.script and spec.dml:
+        raise UsageError("both a script and --dml were given", "give one of them")
     checks.check_options(spec)
     installation = find_installation(spec.spark_home, spec.runtime_home, spec.master)
     spark, runtime, _ = installation
     site, secrets = site_properties(spark, spec.properties_file), Secrets(templates)
     arguments = {**{str(place): value for place, value in enumerate(spec.args, 1)}, **spec.nvargs}
     bound = {**arguments, **dict.fromkeys((*spec.inputs, *spec.outputs))}
-    script = load_script(spec.script, runtime, cwd, bound)
+    script = load_script(spec.script or Inline(str(spec.dml)), runtime, cwd, bound)
     asked, spec = spec, with_defaults(spec, site, spark)._replace(name=spec.name or script.name)
     if asked.driver_memory and (forced := checks.forced_heap(spec)):
         warnings.append(f"--driver-memory has no effect, since _JAVA_OPTIONS sets it to {forced}")

@@ -13,13 +13,13 @@ from typing import NamedTuple
 from mlsubmit.backends.choose import backend_at, backend_for
 from mlsubmit.errors import MlsubmitError, SetupError, log_to_stderr
 from mlsubmit.host import descriptors, folders, shapes
-from mlsubmit.host.cancel import Cancel, handle_signals, signals_set
+from mlsubmit.host.cancel import Cancel, Cancelled, handle_signals, signals_set
 from mlsubmit.host.streams import Streams
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.redaction import IN_MEMORY
 from mlsubmit.planning.plan import LaunchPlan, work_folder
 from mlsubmit.run.folder import JobFolder
-from mlsubmit.run.record import Ending
+from mlsubmit.run.record import ORPHANED, Ending
 from mlsubmit.run.recorder import Recorder
 from mlsubmit.run.recovery import spawn_supervisor
 from mlsubmit.run.staging import Linked
@@ -31,9 +31,11 @@ class Handover(NamedTuple):
 
     plan: LaunchPlan
     linked: Linked
+    # A descriptor that ends with the process to which the job still belongs.
+    lifeline: int | None
 
 
-def detach(plan: LaunchPlan, linked: Linked, recorder: Recorder) -> None:
+def detach(plan: LaunchPlan, linked: Linked, recorder: Recorder, lifeline: int | None) -> None:
     """The inputs are staged by now, and the child takes over the temporary folder."""
     recorder.update()
     if not recorder.is_lasting or recorder.lock is None or not recorder.folder.record.exists():
@@ -47,10 +49,12 @@ def detach(plan: LaunchPlan, linked: Linked, recorder: Recorder) -> None:
     }
     staged = tuple(each._replace(source=inputs[each.name]) for each in plan.inputs)
     plan = plan._replace(spec=spec._replace(inputs=inputs), inputs=staged, script=None)
-    message = json.dumps(shapes.to_json(Handover(plan, linked))).encode()
+    message = json.dumps(shapes.to_json(Handover(plan, linked, lifeline))).encode()
     reader, writer = descriptors.pipe()
     try:
-        spawn_supervisor("detach", recorder.folder, recorder.lock, reader)
+        spawn_supervisor(
+            "detach", recorder.folder, recorder.lock, reader, *filter(None, [lifeline])
+        )
         descriptors.write_all(writer, message, Cancel())
     except BrokenPipeError:
         hint = f"see {recorder.folder.supervisor_log}"
@@ -61,10 +65,13 @@ def detach(plan: LaunchPlan, linked: Linked, recorder: Recorder) -> None:
 
 def _supervise_detached(folder: JobFolder, lock: int, pipe: int, cancel: Cancel) -> None:
     with open(pipe, "rb") as message:
-        plan, linked = shapes.from_json(Handover, json.load(message))
+        plan, linked, lifeline = shapes.from_json(Handover, json.load(message))
     recorder = Recorder(folder, folder.read(), lock, plan.secrets.of(plan.spec), Streams())
     workspace = Workspace(plan.work, adopt=True)
     supervisor = Supervisor(recorder, workspace, cancel)
+    if lifeline and (plan.spec.deploy_mode != "cluster" or plan.spec.orphan == "kill"):
+        orphaned = Cancelled(ORPHANED.returncode, "the process that awaited it has ended")
+        cancel.watch(lambda: orphaned if descriptors.readable([lifeline], 0) else None)
 
     def run() -> Ending:
         # The temporary folder is gone before the record says that the job has ended.
@@ -79,6 +86,8 @@ def _succeed(folder: JobFolder, lock: int, pipe: int, cancel: Cancel) -> None:
     recorder = Recorder(folder, folder.read(), lock, [], Streams())
     handle = recorder.record.cluster
     assert handle
+    if recorder.record.options.get("orphan") == "kill":
+        cancel.set(Cancelled(ORPHANED.returncode, str(ORPHANED.cause)))
 
     def take_over() -> Ending | None:
         with contextlib.closing(work), contextlib.suppress(SetupError):

@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 from mlsubmit.backends.events import AppState, Outcome
 from mlsubmit.errors import MlsubmitError, SetupError
 from mlsubmit.host import connectors
-from mlsubmit.host.cancel import EXIT_CLOSED_PIPE, EXIT_INTERRUPTED, EXIT_TIMEOUT, Cancelled
+from mlsubmit.host.cancel import (
+    EXIT_CLOSED_PIPE,
+    EXIT_INTERRUPTED,
+    EXIT_KILLED,
+    EXIT_TIMEOUT,
+    Cancelled,
+)
 from mlsubmit.planning.checks import forced_heap
 from mlsubmit.planning.plan import LaunchPlan
 from mlsubmit.run import causes
@@ -98,6 +104,9 @@ def ending_for(error: BaseException) -> Ending:
         return Ending(
             State.FAILED, 1, cause or str(error), "check free space and permissions there"
         )
+    if not isinstance(error, Exception):
+        # Such as a scheduler's timeout, or sys.exit in a signal handler.
+        return Ending(State.KILLED, EXIT_KILLED, f"interrupted by {type(error).__name__}")
     return Ending(State.FAILED, 1, f"the launcher failed: {error!r}")
 
 

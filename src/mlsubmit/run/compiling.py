@@ -6,6 +6,7 @@ from typing import NamedTuple
 from mlsubmit.backends.base import Owner
 from mlsubmit.backends.choose import backend_for
 from mlsubmit.backends.events import AppState, Exited, Outcome, Output
+from mlsubmit.host.javaopts import DRIVER_OPTIONS
 from mlsubmit.host.machine import default_driver_memory
 from mlsubmit.host.streams import Streams
 from mlsubmit.options.redaction import Scrubber
@@ -16,7 +17,7 @@ from mlsubmit.planning.plan import LaunchPlan
 from mlsubmit.run.classify import Evidence, classify
 from mlsubmit.run.record import Ending
 
-_OWN_HEAP = "1g"
+_OWN_HEAP, _QUICK_START = "1g", "-XX:TieredStopAtLevel=1"
 _LOG_BYTES = 65536
 # With these the compiler would start Spark to learn the executors' size.
 _OF_A_CLUSTER = ("spark.executor.", "spark.memory.", "spark.default.parallelism")
@@ -43,7 +44,8 @@ def as_check(plan: LaunchPlan, heap: int | None = None) -> LaunchPlan:
     plan = plan.with_request(check_heap=heap, flags=flags)
     if not is_sized or not str(spec.master).startswith("local"):
         plan = plan._replace(spec=spec._replace(driver_memory=_OWN_HEAP))
-        plan = plan.with_conf({"spark.driver.memory": _OWN_HEAP})
+        quick = " ".join(filter(None, (_QUICK_START, plan.jvm.conf.get(DRIVER_OPTIONS))))
+        plan = plan.with_conf({"spark.driver.memory": _OWN_HEAP, DRIVER_OPTIONS: quick})
     if str(spec.master).startswith("local"):
         return plan
     conf = {key: value for key, value in plan.jvm.conf.items() if not key.startswith(_OF_A_CLUSTER)}

@@ -35,7 +35,7 @@ class JobFolder:
         self.kill_request = path / "kill"
         # Disk space that is given up just before the last write, in case the disk has filled.
         self.reserve = path / "reserve"
-        self._lock = path / "supervisor.lock"
+        self.lock = path / "supervisor.lock"
 
     def read(self) -> Record:
         """Changes nothing, even where the supervisor has died: that is for `recovery`."""
@@ -62,10 +62,10 @@ class JobFolder:
 
     def supervise(self) -> int | None:
         """Makes this process the job's supervisor, unless it has one. Close the result to stop."""
-        return locks.try_lock(self._lock)
+        return locks.try_lock(self.lock)
 
     def is_supervised(self) -> bool:
-        return locks.is_held(self._lock)
+        return locks.is_held(self.lock)
 
     def wants_kill(self) -> bool:
         return os.access(self.kill_request, os.F_OK)

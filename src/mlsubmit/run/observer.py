@@ -81,6 +81,9 @@ class Observer:
     def _on_outcome(self, outcome: Outcome) -> None:
         self.outcome, recorder = outcome, self._recorder
         recorder.note(stats={**statistics.parse(outcome.statistics), **outcome.stats})
+        if outcome.app_id and recorder.record.app_id not in (None, outcome.app_id):
+            # A standalone master knows a remote driver by another id than its application.
+            recorder.note(stats={**recorder.record.stats, "spark_app_id": outcome.app_id})
         if outcome.app_id and not recorder.record.attempts[-1].app_id:
             recorder.note_attempt(app_id=outcome.app_id)
             recorder.note(app_id=outcome.app_id)

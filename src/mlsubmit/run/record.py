@@ -12,7 +12,7 @@ from mlsubmit.run import statistics
 
 FORMAT_VERSION = 1
 # For recovery and `rerun`, and no part of a job's status.
-_PRIVATE = ("work", "cluster", "secret_sources", "doubles")
+_PRIVATE = ("work", "cluster", "secret_sources", "doubles", "may_be_running")
 
 
 class State(str, Enum):
@@ -45,6 +45,7 @@ class Ending(NamedTuple):
 
 
 SUCCESS = Ending(State.SUCCEEDED, 0)
+ORPHANED = Ending(State.KILLED, 143, "its launcher died, and --orphan kill ended it")
 LOST = Ending(
     State.LOST, 1, "its launcher died before it had ended", "`mlsubmit rerun` runs it again"
 )
@@ -117,6 +118,8 @@ class Record(NamedTuple):
     warnings: tuple[str, ...]
     # The parameters that are NaN or infinite, which JSON can hold only as text.
     doubles: tuple[str, ...] = ()
+    # The cluster manager has not confirmed the application's end, so `kill` tries again.
+    may_be_running: bool = False
     inputs: Mapping[str, InputInfo] = {}
     metrics: Annotated[Mapping[str, Any], METRICS] = {}
     # What --driver-memory auto chose.

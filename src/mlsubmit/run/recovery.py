@@ -13,7 +13,7 @@ from mlsubmit.host import descriptors, locks, processes
 from mlsubmit.host.files import open_private
 from mlsubmit.host.streams import Streams
 from mlsubmit.run.folder import JobFolder
-from mlsubmit.run.record import LOST, SUCCESS, Record, State
+from mlsubmit.run.record import LOST, ORPHANED, SUCCESS, Record, State
 from mlsubmit.run.recorder import Recorder
 
 _ASKING_SECONDS = 60
@@ -54,7 +54,8 @@ def recover(folder: JobFolder) -> Recovered:
             # A cluster attempt's success is stored only after delivery.
             is_delivered = record.cluster and last and last.state == State.SUCCEEDED
             with contextlib.closing(Recorder(folder, record, None, [], Streams())) as recorder:
-                recorder.finish(SUCCESS if is_delivered else LOST)
+                is_killed = record.options.get("orphan") == "kill"
+                recorder.finish(SUCCESS if is_delivered else ORPHANED if is_killed else LOST)
             return Recovered(recorder.record)
         reader, writer = descriptors.pipe()
         spawn_supervisor("succeed", folder, lock, writer)
@@ -63,13 +64,13 @@ def recover(folder: JobFolder) -> Recovered:
     return _answer_of_successor(folder, reader)
 
 
-def spawn_supervisor(role: str, folder: JobFolder, lock: int, pipe: int) -> None:
-    """See `background`. Our copy of the child's end of the pipe is closed."""
+def spawn_supervisor(role: str, folder: JobFolder, lock: int, pipe: int, *kept: int) -> None:
+    """See `background`. Our copy of the child's end of the pipe is closed, and `kept` are not."""
     try:
         with open(folder.supervisor_log, "ab", opener=open_private) as log:
             words = role, str(folder.path), str(lock), str(pipe)
             processes.spawn_python(
-                f"{__package__}.background", *words, stderr=log, fds=(lock, pipe)
+                f"{__package__}.background", *words, stderr=log, fds=(lock, pipe, *kept)
             )
     finally:
         descriptors.close(pipe)

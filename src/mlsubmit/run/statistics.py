@@ -55,6 +55,7 @@ SHAPE = shapes.Entries(
         **{key: shapes.Entries(shapes.number) for key, _ in _SEVERAL.values()},
         "heavy_hitters": [{"instruction": str, "seconds": shapes.number, "count": shapes.number}],
         "blas": str,
+        "spark_app_id": str,
         "other": dict,
     },
 )

@@ -1,6 +1,7 @@
 """The one loop for attached, detached and reattached jobs: from the first record to the last."""
 
 import contextlib
+import json
 import shutil
 import time
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from collections.abc import Callable
 from mlsubmit.backends.base import Backend, Owner, Run
 from mlsubmit.backends.events import AppState, Event
 from mlsubmit.errors import MlsubmitError, SetupError, UsageError, log
+from mlsubmit.host import shapes
 from mlsubmit.host.cancel import EXIT_TIMEOUT, Cancel, Cancelled, killed_on_request
 from mlsubmit.host.files import make_private
 from mlsubmit.host.workspace import Workspace
@@ -35,6 +37,8 @@ class Supervisor:
         # Whether it is certain that nothing of the last attempt is running.
         self._is_over = True
         cancel.watch(lambda: killed_on_request() if recorder.folder.wants_kill() else None)
+        if recorder.record.options.get("orphan") == "kill":
+            workspace.run_after_death(f"{__package__}.orphans", str(recorder.folder.path))
         if timeout := recorder.record.options.get("timeout"):
             deadline = time.monotonic() + timeout - time.time() + timestamp(recorder.record.started)
             cause = f"the timeout of {timeout:g} s ran out"
@@ -182,8 +186,11 @@ class Supervisor:
         self._store_handle(run)
 
     def _store_handle(self, run: Run) -> None:
-        if run.handle != self.recorder.record.cluster:
-            self.recorder.update(cluster=run.handle)
+        handle, stored = run.handle, self.recorder.record.cluster
+        if handle != stored:
+            self.recorder.update(cluster=handle)
+        if handle and not stored:
+            self.recorder.streams.submitting(json.dumps(shapes.to_json(handle)))
 
     def _kill(self, run: Run) -> None:
         self._is_over = run.kill()
@@ -193,7 +200,9 @@ class Supervisor:
                 self._observer.fold(event)
         if not self._is_over:
             name = self.recorder.record.app_id or "the application"
-            self.recorder.warn(f"{name} may still be running")
+            again = f"; `mlsubmit kill {self.recorder.record.id}` tries again" * bool(run.handle)
+            self.recorder.warn(f"{name} may still be running{again}")
+            self.recorder.note(may_be_running=bool(run.handle))
 
     def _classify(self, plan: LaunchPlan | None) -> tuple[Ending, bool]:
         """The ending, and whether the JVM must not serve another job."""

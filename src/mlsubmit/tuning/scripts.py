@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from mlsubmit.api.diagnostics import list_params
-from mlsubmit.api.submission import Session, Submission
+from mlsubmit.api.session import Session
+from mlsubmit.api.submission import Submission
 from mlsubmit.errors import MlsubmitWarning, UsageError, did_you_mean
 from mlsubmit.host.folders import working_folder
 from mlsubmit.options.jobfile import read_job

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pynvml
 
 MACHINE_VARIABLE = "FAKE_NVML_MACHINE"
+MPS_SERVER = 900
 
 
 def install(set_attribute=setattr):
@@ -44,6 +45,9 @@ _SYSTEM_CALLS = {
     "nvmlShutdown": lambda machine: None,
     "nvmlSystemGetDriverVersion": lambda machine: machine["driver"],
     "nvmlSystemGetCudaDriverVersion": lambda machine: machine["cuda"],
+    "nvmlSystemGetProcessName": lambda machine, pid: (
+        "/usr/bin/nvidia-cuda-mps-server" if pid == MPS_SERVER else "python"
+    ),
     "nvmlDeviceGetCount": lambda machine: len(machine["devices"]),
 }
 _DEVICE_CALLS = {
@@ -55,6 +59,9 @@ _DEVICE_CALLS = {
     "nvmlDeviceGetUtilizationRates": lambda device: SimpleNamespace(gpu=device.get("load", 0)),
     "nvmlDeviceGetComputeRunningProcesses": lambda device: [
         SimpleNamespace(pid=pid) for pid in device.get("pids", [])
+    ],
+    "nvmlDeviceGetMPSComputeRunningProcesses": lambda device: [
+        SimpleNamespace(pid=pid) for pid in device.get("mps_clients", [])
     ],
     "nvmlDeviceGetTotalEccErrors": lambda device, kind, period: device.get("ecc", 0),
     "nvmlDeviceGetRemappedRows": lambda device: device.get("remapped", [0, 0, 0, 0]),

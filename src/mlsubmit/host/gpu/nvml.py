@@ -89,17 +89,35 @@ def _read_device(number: int) -> Device:
         memory = _if_reported(pynvml.nvmlDeviceGetMemoryInfo, handle, pynvml.nvmlMemory_v2)
         memory = memory or pynvml.nvmlDeviceGetMemoryInfo(handle)
         rates = _if_reported(pynvml.nvmlDeviceGetUtilizationRates, handle)
-        processes = _if_reported(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or ()
         return device._replace(
             total_bytes=memory.total,
             used_bytes=memory.used,
             free_bytes=memory.free,
             load_percent=rates.gpu if rates else None,
-            pids=tuple(process.pid for process in processes),
+            pids=_working_pids(handle),
             problem=_health_problem(handle),
         )
     except pynvml.NVMLError as error:
         return device._replace(problem=f"cannot be read: {error}")
+
+
+def _working_pids(handle: object) -> tuple[int, ...]:
+    """An MPS server stays on its device for good. Only its clients do any work."""
+    direct = _if_reported(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or ()
+    pids = [process.pid for process in direct if not _is_mps_server(process.pid)]
+    if len(pids) < len(direct):
+        clients = _if_reported(
+            pynvml.nvmlDeviceGetMPSComputeRunningProcesses, handle, default=direct
+        )
+        pids += (process.pid for process in clients)
+    return tuple(dict.fromkeys(pids))
+
+
+def _is_mps_server(pid: int) -> bool:
+    try:
+        return str(pynvml.nvmlSystemGetProcessName(pid)).endswith("nvidia-cuda-mps-server")
+    except pynvml.NVMLError:
+        return False  # it is in another container, or has ended
 
 
 def _health_problem(handle: object) -> str | None:

@@ -102,6 +102,47 @@ public class Agent {
         return files.makeQualified(folder).toUri().toString();
     }
 
+    /** Makes the folder "path" if need be, and gives it the "mode", in octal. */
+    public Object folderWithMode(Map<?, ?> question) throws IOException {
+        Path folder = path(question, "path");
+        FileSystem.mkdirs(folder.getFileSystem(hadoop()), folder, new FsPermission(Short.parseShort((String) question.get("mode"), 8)));
+        return null;
+    }
+
+    /** Replaces the small file "path" by the "text". */
+    public Object note(Map<?, ?> question) throws IOException {
+        Path file = path(question, "path");
+        try {
+            OutputStream out = file.getFileSystem(hadoop()).create(file, true);
+            try {
+                out.write(((String) question.get("text")).getBytes("UTF-8"));
+            } finally {
+                out.close();
+            }
+        } catch (IOException e) {
+            // Another job may be writing the same words.
+            if (!file.getFileSystem(hadoop()).exists(file)) throw e;
+        }
+        return null;
+    }
+
+    /** For each file or folder in "path": its name, the names of its files, its bytes and its time in seconds. */
+    public Object children(Map<?, ?> question) throws IOException {
+        Path folder = path(question, "path");
+        FileSystem files = folder.getFileSystem(hadoop());
+        List<Object> found = new ArrayList<Object>();
+        for (FileStatus child : files.exists(folder) ? files.listStatus(folder) : new FileStatus[0]) {
+            List<Object> names = new ArrayList<Object>();
+            long bytes = 0;
+            for (FileStatus file : child.isDirectory() ? files.listStatus(child.getPath()) : new FileStatus[0]) {
+                names.add(file.getPath().getName());
+                bytes += file.getLen();
+            }
+            found.add(Arrays.asList(new Object[] {child.getPath().getName(), names, Long.valueOf(bytes), Long.valueOf(child.getModificationTime() / 1000)}));
+        }
+        return found;
+    }
+
     /**
      * Puts the file "source", or a zip of the files "members", at "target" unless it is there.
      * It appears whole or not at all. Says whether this call uploaded it.

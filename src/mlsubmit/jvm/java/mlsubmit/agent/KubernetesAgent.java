@@ -12,12 +12,12 @@ import java.util.Map;
 public class KubernetesAgent extends Agent {
     private KubernetesClient client;
 
-    /** The body of the reply to GET or DELETE on "path", or null where there is no such object. */
+    /** The body of the reply to GET, POST or DELETE on "path", or null where there is no such object. */
     public Object call(Map<?, ?> question) throws Exception {
         if (client == null) client = connect((String) question.get("server"), (String) question.get("prefix"));
         String method = (String) question.get("method");
         // Without a body, this client sends GET whatever the method.
-        Object body = method.equals("GET") ? null : record("gracePeriodSeconds", Integer.valueOf(10));
+        Object body = method.equals("DELETE") ? (Object) record("gracePeriodSeconds", Integer.valueOf(10)) : question.get("body");
         try {
             return client.raw((String) question.get("server") + question.get("path"), method, body);
         } catch (KubernetesClientException refused) {

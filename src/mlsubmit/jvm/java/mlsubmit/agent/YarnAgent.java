@@ -18,6 +18,7 @@ import org.apache.hadoop.yarn.exceptions.ApplicationNotFoundException;
 public class YarnAgent extends Agent {
     private YarnClient client;
     private ApplicationId found;
+    private String foundTag;
 
     private YarnClient client() {
         if (client == null) {
@@ -74,7 +75,7 @@ public class YarnAgent extends Agent {
     }
 
     private ApplicationReport report(String tag) throws Exception {
-        if (found != null) {
+        if (tag.equals(foundTag)) {
             try {
                 return client().getApplicationReport(found);
             } catch (ApplicationNotFoundException forgotten) {
@@ -86,6 +87,7 @@ public class YarnAgent extends Agent {
             ApplicationReport report = (ApplicationReport) reports.get(i);
             if (report.getApplicationTags().contains(tag)) {
                 found = report.getApplicationId();
+                foundTag = tag;
                 return report;
             }
         }

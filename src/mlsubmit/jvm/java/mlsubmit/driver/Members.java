@@ -13,6 +13,7 @@ public final class Members {
     private static final String SIZE = SPARK + "$SparkClusterConfig";
     /** The package is compiled only for SystemDS on Spark 3. */
     private static final String EXPORTS = "mlsubmit.tables.Exports";
+    private static final String GPU_POOL = ".runtime.instructions.gpu.context.GPUContextPool";
     private static final String CUDA = "jcuda.driver.JCudaDriver";
 
     static final Members LITERAL_TEXT = new Members(".parser.StringIdentifier", "_val");
@@ -39,6 +40,8 @@ public final class Members {
     static final Members CHECK_TABLE = new Members(EXPORTS, "checkTable");
     static final Members HAS_TABLE = new Members(EXPORTS, "hasTable");
     static final Members RUN_SQL = new Members(EXPORTS, "sql");
+    public static final Members COUNT_GPUS = new Members(GPU_POOL, "getDeviceCount");
+    public static final Members GPU_COUNT = new Members(GPU_POOL, "deviceCount");
     public static final Members CUDA_THROW = new Members(CUDA, "setExceptionsEnabled");
     public static final Members CUDA_INIT = new Members(CUDA, "cuInit");
     public static final Members CUDA_COUNT = new Members(CUDA, "cuDeviceGetCount");
@@ -57,7 +60,7 @@ public final class Members {
         return field().get(target);
     }
 
-    void set(Object target, Object value) throws ReflectiveOperationException {
+    public void set(Object target, Object value) throws ReflectiveOperationException {
         field().set(target, value);
     }
 

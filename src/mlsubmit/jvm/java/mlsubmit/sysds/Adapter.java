@@ -91,6 +91,7 @@ public final class Adapter {
         if (BlasPatch.isApplied) NativeBlas.begin(wanted ? name : "none", folder, blas != null && !required);
         if (required && !blas().equals(name)) throw new UnsatisfiedLinkError("the runtime could not load " + name);
         DMLScript.setGlobalFlags(config);
+        Gpus.hideOthers();
         Members.CONFIGURE_CODEGEN.call(null);
         Lineage.resetInternalState();
     }

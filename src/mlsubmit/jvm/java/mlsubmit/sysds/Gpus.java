@@ -38,6 +38,14 @@ final class Gpus {
         return settings;
     }
 
+    /** A parfor starts a worker for each device that CUDA counts, and only ours have a context. Call once the runtime has its settings. */
+    static void hideOthers() throws Throwable {
+        Integer wanted = Integer.getInteger("spark.mlsubmit.gpus");
+        if (wanted == null) return;
+        Members.COUNT_GPUS.call(null);
+        Members.GPU_COUNT.set(null, wanted);
+    }
+
     /** The address of each device, in the order in which CUDA counts them. */
     private static List<?> cudaDevices() throws Throwable {
         int[] count = new int[1];
