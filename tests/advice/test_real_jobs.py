@@ -153,3 +153,16 @@ def test_on_yarn_unused_executors_and_the_sites_log_on_hdfs(workdir, yarn):
 
     assert twin.app_id in cli("advise", f"hdfs:///user/eventlog_v2_{twin.app_id}").stdout
     assert cli("advise", "hdfs:///no/such/log").returncode == 2
+
+
+@pytest.mark.cluster
+@pytest.mark.extended
+def test_a_standalone_drivers_log_is_found_by_its_applications_id(workdir, clusters, monkeypatch):
+    variables = clusters.use(["standalone"])
+    monkeypatch.setenv("SPARK_CONF_DIR", variables["SPARK_CONF_DIR"])
+    where = {"master": variables["MLSUBMIT_TEST_MASTER"], "deploy_mode": "cluster"}
+    conf = {"spark.eventLog.enabled": "true", "spark.eventLog.dir": workdir.as_uri()}
+    job = submit(
+        dml="print(sum(seq(1, 4)))", exec="spark", driver_memory="600m", conf=conf, **where
+    )
+    assert job.app_id.startswith("driver-") and "Task timeline" in job.advise().to_html()

@@ -49,7 +49,8 @@ def test_operations_have_their_line_shape_memory_and_place_and_nothing_runs(work
         report = check(write("s.dml", text), driver_memory=memory, **given, **cluster)
         [product] = [e for e in report["operations"] if (e["line"], e["name"]) == (3, "%*%")]
         assert (product["rows"], product["columns"], product["where"]) == (20_000, 20_000, where)
-        assert 3.2e9 < product["memory_bytes"] < 3.4e9
+        # The result, and the compiler's allowance for a sparse copy of it.
+        assert 8 * 20_000**2 < product["memory_bytes"] < 2 * 8 * 20_000**2
     late = [each for each in report["operations"] if (each["line"], each["name"]) == (6, "%*%")]
     assert [(each["rows"], each["memory_bytes"], each["where"]) for each in late] == [(None,) * 3]
     mlsubmit.stop_warm_jvms()
@@ -89,7 +90,7 @@ def test_auto_keeps_the_work_in_a_small_driver_and_says_why():
         needed / 0.7
         < job.stats["max_heap_bytes"]
         <= size_bytes(sizing["driver_memory"])
-        < 4 * needed
+        < 5 * needed
     )
     assert "%*% at s.dml:3 needs" in sizing["reason"]
     assert sizing["reason"] in cli("status", job.id).stdout

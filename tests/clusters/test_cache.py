@@ -14,7 +14,7 @@ def test_the_cache_is_listed_and_pruned_but_never_under_a_job(site):
     def clean(*more):
         done = site.run("clean", "--cache", *site.on("cluster"), "--json", *more)
         assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)
+        return json.loads(done.stdout)["entries"]
 
     gate = site.gate()
     job = site.start(

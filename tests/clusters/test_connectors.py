@@ -32,7 +32,7 @@ def test_the_jobs_jars_reach_the_staging_folder(workdir):
     }
     jar = shutil.move(built.path, workdir / "bucket.jar")
     options = {"script": "demo", "master": "spark://127.0.0.1:7077", "conf": conf, "jars": [jar]}
-    plan, backend = Submission.of(keyword_layer(options, workdir))
+    plan, backend, *_ = Submission.of(keyword_layer(options, workdir))
     workspace = Workspace(workdir / "temp")
     with (
         closing(workspace),

@@ -58,7 +58,8 @@ def standalone(tmp_path, monkeypatch):
 @pytest.mark.extended
 def test_a_standalone_driver_opens_only_its_own_device(standalone, fake_runtime, opened, workdir):
     """The fake JCuda shows four devices, of which the worker declares two."""
-    job = ["-f", write("job.dml", 'print("done")'), "--runtime-home", fake_runtime]
+    parfor = 'parfor (i in 1:8, opt=NONE, par=4) { x = i }\nprint("done")'
+    job = ["-f", write("job.dml", parfor), "--runtime-home", fake_runtime]
     job += ["--master", standalone["MLSUBMIT_TEST_MASTER"], "--deploy-mode", "cluster"]
     job += ["--driver-memory", "600m", "--timeout", "3m"]
 

@@ -49,7 +49,7 @@ def test_a_runtime_with_other_insides_runs_without_the_tricks(workdir, monkeypat
                 path, content = pattern.sub(after, path), pattern.sub(after, content)
             new.writestr(path.decode(), content)
     installation = find_installation(None, str(workdir / "home"))
-    assert [f.trick for f in probe.findings(installation) if f.proven] == ["guard"]
+    assert [f.trick for f in probe.findings(installation) if f.proven] == ["guard", "line"]
 
     request = own_request("print(1)", runtime)._replace(local_threads=2, blas="openblas")
     allowed, warnings = probe.restrict(request, installation, None)

@@ -33,6 +33,7 @@ PRINTS = {
     "README.md": r"(?m)^  r2 +0\.9",
     "advice.md": "Advice for train(?s:.*)stage 1",
     "algorithms.md": "model=linreg",
+    "checking.md": r"input X: 30 x 4(?s:.*)test_r2=0\.99",
     "clusters.md": "--master yarn(?s:.*)--master spark://(?s:.*)--master k8s://",
     "data.md": r"(?m)^r2=1\.0",
     "gpus.md": "-gpu force",
@@ -42,7 +43,7 @@ PRINTS = {
     "remote.md": "--master yarn(?s:.*)hadoop-aws",
     "install.md": "ok +java",
     "options.md": "--master yarn",
-    "python.md": r"test_r2=0\.99(?s:.*)rows must be at least 20",
+    "python.md": r"test_r2=0\.99(?s:.*)rows must be at least 20(?s:.*)trace=6",
     "scheduling.md": r"(?m)^r2=1\.0(?s:.*)test_r2=0\.99",
     "tuning.md": "Best rmse",
 }
@@ -77,7 +78,9 @@ class Reader:
         self.names["Path"] = Path
 
     def sh(self, text):
-        if text.startswith("bin/"):
+        if text.startswith("pip "):
+            pass  # tests/project/test_package.py runs a job without those two packages
+        elif text.startswith("bin/"):
             # The README's two commands would start these tests again, so CI itself runs them.
             for line in text.splitlines():
                 assert line.partition("#")[0].strip() in (ROOT / ".ci/run").read_text()

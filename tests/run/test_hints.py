@@ -55,6 +55,7 @@ def failure(job):
         ),
         (LATE + "print(sum(A))\nprint(sum(Z + A))", "are 4 x 2 and 3 x 2", 8, None),
         (LATE + "print(sum(A))\nprint(sum(cbind(Z, X)))", "are 4 x 2 and 3 x 2 (X)", 8, None),
+        (LATE + "print(sum(A))\nprint(sum(X %*% Z))", "have 2 columns and 4 rows", 8, "%*% needs"),
         (LATE + "B = lm(X=Z, y=y, verbose=FALSE)\nprint(sum(B) + sum(A))", "4 x 2", 7, "%*% needs"),
         (PARFOR.format("cholesky(A)"), "non symmetric matrix", 4, None),
         (
@@ -75,7 +76,7 @@ def test_an_error_in_a_sourced_function_names_its_file(session):
     write(
         "lib.dml",
         "f = function(Matrix[Double] A) return (Double s) {\n"
-        "  while (FALSE) {}\n  s = sum(A %*% A)\n}",
+        "  while (FALSE) {}\n  s = max(A %*% A)\n}",
     )
     text = 'source("lib.dml") as lib\nX = removeEmpty(target=rand(rows=3, cols=2), margin="cols")\n'
     text += "s = lib::f(X)\nprint(s)"

@@ -97,16 +97,17 @@ class KubernetesApplication(Application):
         return True
 
     def _check(self) -> None:
-        self._pods()
         try:
             exists = self._call("GET", self._namespace) is not None
         except AgentError as error:
             # Many accounts may use a namespace and not look at it.
-            exists = error.mentions("orbidden")
+            if not (exists := error.mentions("orbidden")):
+                raise
         if not exists:
             name = self._namespace.rpartition("/")[2]
             raise SetupError(f"Kubernetes has no namespace {name}", "see `kubectl get namespaces`")
         self._check_rights()
+        self._pods()
 
     def _check_rights(self) -> None:
         namespace = self._namespace.rpartition("/")[2]

@@ -75,10 +75,16 @@ class File:
 
     def estimated_lines(self) -> int:
         """From those in its head, and the share of the file that the head takes."""
+        feeds = returns = unpacked = taken = 0
         with self.path.open("rb") as raw, self._unpacked(raw) as stream:
-            head = stream.read(_SAMPLE_BYTES)
-            taken = os.lseek(raw.fileno(), 0, os.SEEK_CUR) if self.is_packed else len(head)
-        return round(max(head.count(b"\n"), head.count(b"\r"), 1) * self.size / max(taken, 1))
+            while chunk := stream.read(_HEAD_BYTES):
+                position = os.lseek(raw.fileno(), 0, os.SEEK_CUR)
+                # An unpacker reads ahead. When it asks for more, it has used up what it had.
+                if unpacked >= _SAMPLE_BYTES and position > taken:
+                    break
+                feeds, returns = feeds + chunk.count(b"\n"), returns + chunk.count(b"\r")
+                unpacked, taken = unpacked + len(chunk), position
+        return round(max(feeds, returns, 1) * self.size / max(taken, 1))
 
     @contextmanager
     def bytes(self) -> Iterator[BinaryIO]:

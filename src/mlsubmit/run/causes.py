@@ -28,6 +28,7 @@ _EXACT_PLACES = (
 )
 _BLOCK = r"block generated from [^\n]*?lines (?P<first>\d+) and (?P<last>\d+)"
 _PREFIX = r"^(?:Invalid Parameters : )?ERROR: (?s:.*?) -- (?:line \d+, column \d+ -- )?"
+_TEMPORARY = ("_", "parsertemp", "TMP")
 _SHAPES = r"[Dd]imension|[Ss]izes are not matched|different number of|[Ii]ncompatible|[Mm]ismatch"
 
 
@@ -83,8 +84,13 @@ def _with_shapes(message: str, site: Site | None) -> str:
     message = re.sub(r" _mVar\d+ and \w+| \w+ and _mVar\d+", "", message)
     if not (site and len(site.operands) > 1 and re.search(_SHAPES, message)):
         return message
+    (left, height, width), (right, length, breadth) = site.operands[:2]
+    are_unnamed = left.startswith(_TEMPORARY) and right.startswith(_TEMPORARY)
+    if site.operator == "ba+*" and are_unnamed and height == breadth == 1:
+        # The compiler turns sum(A %*% B) into a product of their sums, whose shapes are not theirs.
+        return f"{message.rstrip('.')}; the operands have {width} columns and {length} rows"
     shapes = [
-        f"{rows} x {columns}" + f" ({name})" * (not name.startswith(("_", "parsertemp", "TMP")))
+        f"{rows} x {columns}" + f" ({name})" * (not name.startswith(_TEMPORARY))
         for name, rows, columns in site.operands
     ]
     return f"{message.rstrip('.')}; the operands are {' and '.join(shapes)}"

@@ -32,6 +32,7 @@ public final class ClusterDriver {
         Driver.isRemote = true;
         try {
             if (master.startsWith("spark:")) fetchForStandalone(spark, hadoop);
+            if (master.startsWith("k8s:")) restoreBlanks();
             unzip(open(spark.get("spark.mlsubmit.bundle"), hadoop));
             // YARN fails an application that makes no context, however well it did without.
             if (master.equals("yarn")) SparkExecutionContext.getSparkContextStatic();
@@ -48,6 +49,15 @@ public final class ClusterDriver {
         // YARN takes any System.exit for a failure. Elsewhere, idle threads would keep the JVM.
         if (!master.equals("yarn")) Driver.exit(succeeded ? 0 : 1, false);
         if (!succeeded) throw new RuntimeException("the script failed");
+    }
+
+    /** A pod reads its settings from a file, trimmed. Its own variables are whole. */
+    private static void restoreBlanks() {
+        for (Object name : System.getenv().keySet()) {
+            String key = "spark.executorEnv." + name;
+            String whole = System.getenv((String) name).replace("$", "$$");
+            if (System.getProperty(key) != null && System.getProperty(key).trim().equals(whole.trim())) System.setProperty(key, whole);
+        }
     }
 
     /**
