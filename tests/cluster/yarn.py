@@ -67,7 +67,7 @@ def applications(ui: str) -> list[dict[str, str]]:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(f"{ui}/cluster/apps", timeout=20) as reply:
         rows = re.findall(r'^\["<a href=.*', reply.read().decode(), re.MULTILINE)
-    columns = {"user": 1, "queue": 5, "state": 10, "finalStatus": 11}
+    columns = {"user": 1, "queue": 5, "started": 7, "finished": 9, "state": 10, "finalStatus": 11}
     return [
         {"id": re.findall(r"application_[0-9_]+", row)[0]}
         | {name: row.split('","')[place] for name, place in columns.items()}

@@ -73,7 +73,7 @@ def test_a_try_ends_what_a_dead_worker_left_before_it_submits(site, launch):
     [second] = eventually(lambda: set(site.active()) - {first}, 180)
     apps = site.applications()
     assert apps[first]["state"] == "KILLED"
-    assert apps[first]["finishedTime"] <= apps[second]["startedTime"]
+    assert 0 < int(apps[first]["finished"]) <= int(apps[second]["started"])
 
     gate.open()
     eventually(lambda: airflow.api("GET", TASK)["state"] == "success")
