@@ -63,21 +63,24 @@ def _auto(options: argparse.Namespace) -> bool:
     met = True
     for name in options.jobs:
         Path("job.dml").write_text(JOBS[name])
-        seconds, job = first, _ = _timed("auto", 600)
-        if "unknown" in job.status()["sizing"]["reason"]:
-            # Its first run is the only history that the second has.
-            seconds, job = _timed("auto", 600)
+        # Where sizes are unknown, this run is the history that the later ones go by.
+        first, _ = _timed("auto", 600)
         sweep: dict[str, float] = {}
         for heap in reversed(HEAPS):
             sweep[heap] = _timed(heap, 1.5 * min([first, *sweep.values()]))[0]
             if sweep[heap] == float("inf") and min(sweep.values()) < sweep[heap]:
                 break
-        best, chosen = min(sweep.values()), job.status()["sizing"]["driver_memory"]
-        smallest = next(heap for heap in reversed(sweep) if sweep[heap] <= NOISE * best)
-        print(f"{name}: " + ", ".join(f"{heap} {sweep[heap]:.1f} s" for heap in sweep))
-        met &= measure.judge(
-            f"auto: {seconds:.1f} s, first {first:.1f} s", [seconds / best], MOST_TIME
-        )
+        best = min(sweep, key=sweep.__getitem__)
+        smallest = next(heap for heap in reversed(sweep) if sweep[heap] <= NOISE * sweep[best])
+        # The least of many single runs is partly luck, so that heap runs again, beside auto.
+        ratios = []
+        for _ in range(options.rounds):
+            seconds, job = _timed("auto", 600)
+            ratios.append(seconds / _timed(best, 600)[0])
+        chosen = job.status()["sizing"]["driver_memory"]
+        swept = ", ".join(f"{heap} {seconds:.1f} s" for heap, seconds in sweep.items())
+        print(f"{name}: first auto {first:.1f} s, {swept}", flush=True)
+        met &= measure.judge(f"auto: time against {best}", ratios, MOST_TIME)
         heaps = [size_bytes(chosen) / size_bytes(smallest)]
         met &= measure.judge(f"auto: {chosen} against {smallest}", heaps, MOST_HEAP)
     return met

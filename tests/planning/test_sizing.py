@@ -32,6 +32,7 @@ def planned(workdir):
         ([operation(1), operation(0.1)], None, "2560m"),
         ([operation(1, in_parfor=True)], None, "9g"),
         ([operation(7)], None, "12g"),
+        ([operation(1), *(operation(1, name=x, is_transfer=True) for x in "ABBC")], None, "5376m"),
         ([operation(40), operation(0.1)], None, "1g"),
         ([operation(None)], None, "8g"),
         ([operation(None)], Peak(GIB, ""), "1280m"),
@@ -42,12 +43,13 @@ def test_the_heap(planned, operations, peak, heap):
     assert choose(operations, planned(), LAPTOP, peak).driver_memory == heap
 
 
-def test_the_buffer_pool_takes_only_what_the_largest_operation_leaves(planned):
+def test_the_buffer_pool_holds_the_variables_or_else_what_the_largest_operation_leaves(planned):
     plan = planned()
-    for size in (0.01, 1, 5, 7):
-        sizing = choose([operation(size)], plan, LAPTOP, None)
-        share = size * GIB / size_bytes(sizing.driver_memory)
-        assert share < 0.7 and share + sizing.buffer_pool_percent / 100 <= 0.85
+    for size in (1, 7):
+        operations = [operation(size), *(operation(1, name=x, is_transfer=True) for x in "AB")]
+        sizing = choose(operations, plan, LAPTOP, None)
+        heap = size_bytes(sizing.driver_memory) / GIB
+        assert 3 <= heap * sizing.buffer_pool_percent / 100 < min(3.2, heap - size)
     key = "sysds.caching.bufferpoollimit"
     assert applied(sizing, plan).request.settings[key] == str(sizing.buffer_pool_percent)
     assert choose([operation(1)], planned(set={key: 20}), LAPTOP, None).buffer_pool_percent is None

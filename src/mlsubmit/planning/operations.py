@@ -30,7 +30,7 @@ class Operation(NamedTuple):
     where: str | None
     result_bytes: int | None
     in_parfor: bool
-    # Whether its result is kept in a variable, read or written, and nothing is computed.
+    # Whether it only reads or sets a variable, whose name it then has.
     is_transfer: bool
 
     def public(self) -> dict[str, Any]:
@@ -71,6 +71,8 @@ def _name(operator: str) -> str:
         return _NAMES[operator]
     if found := re.fullmatch(r"ua\((.+?)(RC|R|C)\)", operator):
         return _AGGREGATES.get(found[1], found[1]) + _ALONG[found[2]]
+    if found := re.fullmatch(r"T(?:Read|Write) (.+)", operator):
+        return found[1]
     if found := re.match(r"P(Read|Write)", operator):
         return found[1].lower()
     return re.sub(r"^[a-z]{1,2}\((.+)\)$", r"\1", operator).lower()

@@ -12,7 +12,7 @@ from mlsubmit.planning.plan import LaunchPlan
 # The runtime keeps an operation in the driver if its estimate is under 0.7 of the heap, and some
 # collectors hold back a part of -Xmx.
 _LEAST_FACTOR = 1.6
-# The margin leaves as much again for the buffer pool, so that results are not written to disk.
+# The margin leaves as much again for the buffer pool.
 _FACTOR = 2.2
 _BASE_BYTES, _STEP_BYTES = 192 * MIB, 128 * MIB
 _SMALLEST, _SMALLEST_WITH_SPARK = 512 * MIB, 1024 * MIB
@@ -49,7 +49,11 @@ def choose(
     kept = [(size, each) for size, each in needs if size <= most and not is_forced]
     left = [(size, each) for size, each in needs if size > most or is_forced]
     need = max((size * (room.cores if each.in_parfor else 1) for size, each in kept), default=0)
-    heap, sizing = max(_SMALLEST, _BASE_BYTES + _FACTOR * need), Sizing("", "")
+    # What the buffer pool must hold so that nothing goes to disk, and one more result beside it.
+    held = need + (0 if left else _variables_bytes(operations, room.cores))
+    beside = max(kept, key=lambda need: need[0])[1].result_bytes or 0 if kept else 0
+    wanted = _BASE_BYTES + max(_FACTOR * need, held + beside)
+    heap, sizing = max(_SMALLEST, wanted), Sizing("", "")
     reasons = [f"{_largest(kept)} in the driver" if need else "it has no large operation"]
     if left:
         why = "-exec spark" if is_forced else f"a heap of at most {shown_bytes(room.driver)}"
@@ -69,6 +73,8 @@ def choose(
         reasons.append(f"sizes from {_place(unknown[0])} on are unknown until run time; {fallback}")
     heap = min(math.ceil(heap / _STEP_BYTES) * _STEP_BYTES, max(room.driver, _SMALLEST))
     pool = _USABLE_PERCENT - math.ceil(100 * (need + _BASE_BYTES / 2) / heap)
+    if heap >= wanted:
+        pool = min(max(pool, math.ceil(100 * (held + _BASE_BYTES / 2) / heap)), _USABLE_PERCENT)
     has_pool = need and not (unknown or left) and pool > _DEFAULT_POOL_PERCENT
     return sizing._replace(
         driver_memory=format_size(heap // MIB * MIB),
@@ -90,6 +96,16 @@ def applied(sizing: Sizing, plan: LaunchPlan) -> LaunchPlan:
         plan = plan.with_request(settings={**plan.request.settings, **pool})
         plan = plan.with_jvm(state=f"{plan.jvm.state}-{sizing.buffer_pool_percent}")
     return plan._replace(spec=plan.spec._replace(driver_memory=sizing.driver_memory))
+
+
+def _variables_bytes(operations: Sequence[Operation], cores: int) -> int:
+    """One that is first set inside a parfor is in each worker."""
+    sizes: dict[str, int] = {}
+    copies: dict[str, int] = {}
+    for each in (each for each in operations if each.is_transfer):
+        sizes[each.name] = max(sizes.get(each.name, 0), each.result_bytes or 0)
+        copies.setdefault(each.name, cores if each.in_parfor else 1)
+    return sum(size * copies[name] for name, size in sizes.items())
 
 
 def _executors(cached: float, plan: LaunchPlan, largest: int) -> Sizing:
