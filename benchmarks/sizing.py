@@ -36,7 +36,6 @@ JOBS = {
     "  A = rand(rows=2500, cols=2500, seed=i)\n  R[i, 1] = max(A %*% A)\n}\nprint(sum(R))",
     "too large": f"a = rand(rows={_SIDE}, cols=1, seed=1)\nb = rand(rows=1, cols={_SIDE}, seed=2)\n"
     'print(max(outer(a, b, "+")))',
-    # The rule was fixed before these three first ran.
     "logistic": "X = rand(rows=600000, cols=100, min=-1, max=1, seed=1)\n"
     "noise = rand(rows=600000, cols=1, min=-3, max=3, seed=3)\n"
     "y = (X %*% rand(rows=100, cols=1, seed=2) + noise > 0) + 1\n"
@@ -47,6 +46,16 @@ JOBS = {
     "H = rand(rows=40, cols=4000, seed=3)\nfor (i in 1:12) {\n"
     "  H = H * (t(W) %*% (V / (W %*% H))) / t(colSums(W))\n"
     "  W = W * ((V / (W %*% H)) %*% t(H)) / t(rowSums(H))\n}\nprint(sum(W %*% H))",
+    # The rule was fixed before these three first ran.
+    "components": "X = rand(rows=200000, cols=300, seed=1)\n"
+    "[P, V, c, s] = pca(X=X, K=10)\nprint(sum(P ^ 2))",
+    "ranks": "G = rand(rows=1000000, cols=1000000, sparsity=0.000005, seed=1)\n"
+    "p = matrix(1, 1000000, 1)\nfor (i in 1:60) {\n  p = 0.85 * (G %*% p) + 0.15\n"
+    "  p = p / max(p)\n}\nprint(sum(p))",
+    "network": "X = rand(rows=100000, cols=200, seed=1)\n"
+    "W = rand(rows=200, cols=150, seed=2) / 200\n"
+    "for (i in 1:8) {\n  H = 1 / (1 + exp(-(X %*% W)))\n"
+    "  W = W - t(X) %*% ((H - 0.5) * H * (1 - H)) / 100000\n}\nprint(sum(W))",
 }
 
 

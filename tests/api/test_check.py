@@ -58,6 +58,14 @@ def test_operations_have_their_line_shape_memory_and_place_and_nothing_runs(work
     assert list_jobs() == []
 
 
+def test_a_bound_on_an_unknown_size_is_no_reason_for_spark():
+    text = "X = rand(rows=600000, cols=100)\ny = (X[, 1] > 0.5) + 1\nB = multiLogReg(X=X, Y=y)"
+    report = check(dml=f"{text}\nprint(sum(B))", driver_memory="4g", warm=True)
+    assert {each["where"] for each in report["operations"]} == {"driver", None}
+    assert "unknown until run time" in report["reason"] and "Spark" not in report["reason"]
+    mlsubmit.stop_warm_jvms()
+
+
 def test_shapes_come_from_metadata_or_are_marked_as_estimates():
     rows = 400_000
     frame = pd.DataFrame(np.random.default_rng(1).random((rows, 4)).round(6)).add_prefix("x")
@@ -79,6 +87,27 @@ def test_shapes_come_from_metadata_or_are_marked_as_estimates():
         }
     reads = {each["line"]: each["rows"] for each in report["operations"] if each["name"] == "read"}
     assert reads == {1: rows, 3: found["B"]["rows"], 5: 5, 7: found["F"]["rows"]}
+
+
+def test_a_warm_check_reads_a_table_again_only_if_it_or_an_option_has_changed(monkeypatch):
+    from mlsubmit.data import inputs
+
+    staged, stage = [], inputs.stage
+    monkeypatch.setattr(inputs, "stage", lambda *given: staged.append(stage(*given)))
+
+    def shape(**more):
+        report = check("s.dml", inputs={"X": "t.csv"}, warm=True, **more)
+        [read] = [each for each in report["operations"] if each["name"] == "read"]
+        assert report["inputs"]["X"]["rows"] == read["rows"]
+        return read["rows"], read["columns"], len(staged)
+
+    write("s.dml", "X = read($X)\nprint(sum(X ^ 3))")
+    write("t.csv", "a,b\n1,2\n33,44\n")
+    assert shape() == shape() == (2, 2, 1)
+    write("t.csv", "a\n1\n2\n3\n4\n555\n")
+    assert shape() == (5, 1, 2)
+    write("t.csv", "a,b\n1,2\n")
+    assert [shape(), shape(drop={"X": "a"})] == [(1, 2, 3), (1, 1, 4)]
 
 
 def test_auto_keeps_the_work_in_a_small_driver_and_says_why():

@@ -37,6 +37,7 @@ def planned(workdir):
         ([operation(None)], None, "8g"),
         ([operation(None)], Peak(GIB, ""), "1280m"),
         ([operation(None), operation(2)], Peak(GIB, ""), "4736m"),
+        ([operation(None), operation(2)], Peak(GIB, "", is_alike=True), "1280m"),
     ],
 )
 def test_the_heap(planned, operations, peak, heap):

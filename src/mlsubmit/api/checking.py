@@ -20,9 +20,10 @@ from mlsubmit.planning.facts import ESTIMATED, InputInfo
 from mlsubmit.planning.plan import LaunchPlan
 from mlsubmit.planning.planner import build_plan, new_id
 from mlsubmit.planning.profiles import gather
-from mlsubmit.run import autosizing, delivery, staging
+from mlsubmit.run import autosizing, delivery
 from mlsubmit.run.classify import ending_for
 from mlsubmit.run.compiling import as_check, compile_script
+from mlsubmit.run.known_shapes import stage_shapes
 from mlsubmit.run.record import Ending
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def check_job(top: Layer, job: JobFiles, profile: str | None, streams: Streams) 
         owner = Owner(workspace, cancel, streams.warn, inputs.__setitem__)
         delivery.check_targets(plan.outputs, streams)
         try:
-            staging.stage_inputs(compiling, owner, streams, plan.work / "keys")
+            stage_shapes(compiling, owner, streams)
             ending, operations = compile_script(compiling, owner, streams)
         except Cancelled as stop:
             if stop.returncode != EXIT_TIMEOUT:

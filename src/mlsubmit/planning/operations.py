@@ -48,6 +48,9 @@ def _operation(
 ) -> Operation:
     """What happens inside a builtin is put on the line of the user's that calls it."""
     places, name, memory = known(told["places"]), _name(told["operator"]), told["memory_bytes"]
+    if min(told["rows"], told["columns"]) < 0 and told["runs_on"] == "SPARK":
+        # This is only a bound, and the runtime will choose again by the true size.
+        memory = None
     key, line = place = own.innermost(places) or (places[-1] if places else (script, None))
     if places and places[-1] != place:
         name += f" in {builtin_name(places[-1][0])}()"

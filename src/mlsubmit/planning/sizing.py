@@ -17,7 +17,7 @@ _FACTOR = 2.2
 _BASE_BYTES, _STEP_BYTES = 192 * MIB, 128 * MIB
 _SMALLEST, _SMALLEST_WITH_SPARK = 512 * MIB, 1024 * MIB
 _USABLE_PERCENT, _DEFAULT_POOL_PERCENT = 85, 15
-_PEAK_MARGIN = 1.25
+PEAK_MARGIN = 1.25
 # Spark caches in about half of a heap, and an iteration holds a matrix or two.
 _CACHE_FACTOR = 2.5
 _EXECUTOR_BYTES, _MOST_EXECUTORS = 8192 * MIB, 64
@@ -38,6 +38,8 @@ class Peak(NamedTuple):
 
     bytes: int
     reason: str
+    # Whether they had the same values, and so outrank the compiler's worst cases.
+    is_alike: bool = False
 
 
 def choose(
@@ -68,7 +70,8 @@ def choose(
             heap = max(heap, cached)
     unknown = [each for size, each in needs if each.memory_bytes is None]
     if unknown and not is_forced:
-        heap = max(heap, peak.bytes * _PEAK_MARGIN if peak else room.default)
+        least = _SMALLEST if peak and peak.is_alike and not left else heap
+        heap = max(least, peak.bytes * PEAK_MARGIN if peak else room.default)
         fallback = peak.reason if peak else "with no earlier run, it is at least the default"
         reasons.append(f"sizes from {_place(unknown[0])} on are unknown until run time; {fallback}")
     heap = min(math.ceil(heap / _STEP_BYTES) * _STEP_BYTES, max(room.driver, _SMALLEST))

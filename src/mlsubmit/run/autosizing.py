@@ -78,7 +78,7 @@ def _earlier_peak(plan: LaunchPlan, inputs: Mapping[str, InputInfo]) -> Peak | N
     """
     given, runs = plan.secrets.options(plan.spec), _runs_of(plan)
     alike = [r for r in runs if all(r.options.get(n) == given.get(n) for n in ("nvargs", "args"))]
-    peaks, shortfalls = [], []
+    peaks, shortfalls, with_spark = [], [], 0.0
     for run in alike or runs:
         growth = max(1, _cells(inputs) / max(1, _cells(run.inputs)))
         if growth > _MOST_GROWTH:
@@ -86,9 +86,13 @@ def _earlier_peak(plan: LaunchPlan, inputs: Mapping[str, InputInfo]) -> Peak | N
         peak, heap = (run.stats.get(f"{name}_heap_bytes", 0) * growth for name in ("peak", "max"))
         if run.cause == "the driver ran out of memory" and heap:
             shortfalls.append(Peak(round(2 * heap), f"job {run.id} ran out of {shown_bytes(heap)}"))
-        # One that left work to Spark does not tell what the driver would have needed.
+        elif run.stats.get("spark_instructions") and run.options.get("exec") != "spark":
+            # It does not tell what the driver would have needed, only that it was more.
+            with_spark = max(with_spark, heap)
         elif run.state == State.SUCCEEDED and peak and not run.stats.get("spark_instructions"):
-            peaks.append(Peak(round(peak), f"job {run.id} suggests a peak of {shown_bytes(peak)}"))
+            reason = f"job {run.id} suggests a peak of {shown_bytes(peak)}"
+            peaks.append(Peak(round(peak), reason, bool(alike)))
+    peaks = [peak for peak in peaks if peak.bytes * sizing.PEAK_MARGIN > with_spark]
     enough = (min if alike else max)(peaks, default=None)
     too_little = max(shortfalls, default=None)
     if enough and not (too_little and too_little.bytes / 2 > enough.bytes):

@@ -84,7 +84,7 @@ def readable(
         return
     path = Path(source)
     with _explained(given, work):
-        if source != "-" and (path.is_dir() or _is_plain_file(path) or is_glob(source)):
+        if source != "-" and (path.is_dir() or is_plain_file(path) or is_glob(source)):
             before = _version(path)
             yield source
             if _version(path) != before:
@@ -119,7 +119,7 @@ def _subject(given: Input) -> str:
     return f"input {given.name} ({given.origin})" if given.name else str(given.origin)
 
 
-def _is_plain_file(path: Path) -> bool:
+def is_plain_file(path: Path) -> bool:
     """/dev/stdin may lead to a file that has no name any more."""
     return path.is_file() and path.parts[1] not in ("dev", "proc")
 

@@ -1,0 +1,74 @@
+"""What the last warm check of a script learnt about its tables, so that the next opens none."""
+
+import contextlib
+import json
+from pathlib import Path
+
+from mlsubmit.backends.base import Owner
+from mlsubmit.data.choices import Choices
+from mlsubmit.host import folders
+from mlsubmit.host.files import cache_key, files_of, fingerprint, make_private, write_atomically
+from mlsubmit.host.streams import Streams
+from mlsubmit.planning.facts import InputInfo
+from mlsubmit.planning.plan import INPUTS, LaunchPlan
+from mlsubmit.run import staging
+
+
+def stage_shapes(plan: LaunchPlan, owner: Owner, streams: Streams) -> None:
+    """As `stage_inputs` for a check, whose time is mostly the loading of the readers."""
+    state = _state(plan)
+    store = folders.cache_folder() / "shapes" / cache_key(plan.request.location)
+    if state and _restore(store, state, plan, owner):
+        return
+    warnings, infos = list[str](), dict[str, InputInfo]()
+
+    def warn(message: str) -> None:
+        warnings.append(message)
+        owner.warn(message)
+
+    def note_input(name: str, info: InputInfo) -> None:
+        infos[name] = info
+        owner.note_input(name, info)
+
+    listening = owner._replace(warn=warn, note_input=note_input)
+    staging.stage_inputs(plan, listening, streams, plan.work / "keys")
+    staged = {name: plan.work / INPUTS / name / "data" for name in infos}
+    # A scalar, and data that the runtime reads as it is, are more than a shape.
+    if state and not any(path.is_symlink() or path.stat().st_size for path in staged.values()):
+        inputs = {n: (infos[n], Path(f"{path}.mtd").read_text()) for n, path in staged.items()}
+        with contextlib.suppress(OSError):
+            make_private(store.parent)
+            write_atomically(store, json.dumps([state, inputs, warnings]).encode(), durable=False)
+
+
+def _state(plan: LaunchPlan) -> str | None:
+    """All that the shapes depend on. None if they are not to be kept."""
+    local = [each for each in plan.inputs if not each.is_remote]
+    paths = [Path(each.source) for each in local if isinstance(each.source, str)]
+    is_plain = (path.is_dir() or staging.is_plain_file(path) for path in paths)
+    if not (plan.spec.warm and paths and len(paths) == len(local) and all(is_plain)):
+        return None
+    # The readers' own code counts too, which an upgrade changes.
+    readers = sorted((Path(__file__).parents[1] / "data").glob("*.py"))
+    tops = [*paths, *(Path(f"{path}.mtd") for path in paths)]
+    files = [*readers, *(file for top in tops for file in files_of(top))]
+    versions = [(str(file), fingerprint(file)) for file in files]
+    runtime = plan.jvm.installation.runtime.jar
+    return cache_key(versions, plan.inputs, Choices.of(plan.spec), runtime)
+
+
+def _restore(store: Path, state: str, plan: LaunchPlan, owner: Owner) -> bool:
+    try:
+        stored, inputs, warnings = json.loads(store.read_bytes())
+    except (OSError, ValueError):
+        return False
+    if stored != state:
+        return False
+    for name, (info, sidecar) in inputs.items():
+        folder = make_private(plan.work / INPUTS / name)
+        (folder / "data").touch()
+        (folder / "data.mtd").write_text(sidecar)
+        owner.note_input(name, InputInfo(*info))
+    for warning in warnings:
+        owner.warn(warning)
+    return True
