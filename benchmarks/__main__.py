@@ -5,6 +5,7 @@ from importlib import import_module
 
 TOPICS = (
     "speed",
+    "fitting",
     "records",
     "soak",
     "data",

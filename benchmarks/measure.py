@@ -1,5 +1,6 @@
 """Interleaved timing, and ratios with their spread."""
 
+import contextlib
 import os
 import platform
 import statistics
@@ -34,6 +35,29 @@ def run(argv: Sequence[object]) -> Sample:
                 f"{argv[0]} exited {process.returncode}:\n{err.read().decode()[-2000:]}"
             )
         return Sample(seconds, out.read().decode(), usage.ru_maxrss / 1024)
+
+
+def joint_peak_megabytes(argv: Sequence[object]) -> float:
+    """Of a process and its descendants together. Sampling costs time, so this is not timed."""
+
+    def resident(root: int) -> int:
+        family, pages = {root}, 0
+        for pid in sorted(int(entry.name) for entry in Path("/proc").glob("[0-9]*")):
+            with contextlib.suppress(OSError):
+                fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+                if pid == root or int(fields[1]) in family:
+                    family.add(pid)
+                    pages += int(fields[21])
+        return pages
+
+    quiet, pages = subprocess.DEVNULL, 0
+    with subprocess.Popen(list(map(str, argv)), stdout=quiet, stderr=quiet) as process:
+        while process.poll() is None:
+            pages = max(pages, resident(process.pid))
+            time.sleep(0.05)
+    if process.returncode:
+        raise SystemExit(f"{argv[0]} exited {process.returncode}")
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
 def call(function: Callable[[], str]) -> Sample:

@@ -1,11 +1,16 @@
 """The work that is timed, and the other ways to run it."""
 
+import compileall
 import sys
 from pathlib import Path
 
-from mlsubmit.host.installation import Installation
+from mlsubmit import submit
+from mlsubmit.host import folders
+from mlsubmit.host.installation import Installation, find_installation
+from mlsubmit.jvm import archive
 
 MLSUBMIT = Path(sys.executable).with_name("mlsubmit")
+MLLIB = str(Path(__file__).with_name("mllib_peer.py"))
 _MODULES = "--add-modules=jdk.incubator.vector --add-opens=java.base/java.lang.ref=ALL-UNNAMED"
 
 # Each prints one number. $n scales the work.
@@ -28,6 +33,15 @@ WORK = {
     ),
     "spark": ("X = rand(rows=$n, cols=20, seed=1)\nprint(sum(X * X + 1))", 5000),
 }
+
+
+def settle() -> Installation:
+    """As on a machine where mlsubmit has been installed and used before."""
+    compileall.compile_dir(folders.PACKAGE, quiet=1)
+    installation = find_installation(None, None)
+    submit("demo")
+    archive.build(installation, wait=True)
+    return installation
 
 
 def tenfold(name: str) -> int:

@@ -5,6 +5,7 @@ python -m benchmarks remote [--rounds 3] [--rows 1000000] [--large 12500000] [--
 
 import argparse
 import io
+import json
 import os
 import shutil
 import sys
@@ -16,28 +17,17 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from benchmarks import measure
+from benchmarks import measure, peers
 from mlsubmit.host.installation import find_installation
 from tests.cluster import control
 from tests.remote.stores import Hdfs
 
 FEATURES, PART_ROWS = 20, 250_000
 WEIGHTS, INTERCEPT = np.arange(1.0, FEATURES + 1), 5
-MOST_RATIO, MOST_GROWTH = 1.0, 1.5
+MOST_RATIO, MOST_GROWTH = 0.6, 1.5
 EXECUTORS = ("--master", "yarn", "--num-executors", 1, "--executor-cores", 2)
 EXECUTORS += ("--executor-memory", "4g")
 MLSUBMIT = (sys.executable, "-m", "mlsubmit", *EXECUTORS)
-MLLIB = """
-import sys
-from pyspark.ml.feature import VectorAssembler
-from pyspark.ml.regression import LinearRegression
-from pyspark.sql import SparkSession
-
-table = SparkSession.builder.getOrCreate().read.parquet(sys.argv[1])
-rows = VectorAssembler(inputCols=table.columns[:-1], outputCol="features").transform(table)
-model = LinearRegression(labelCol="y").fit(rows)
-print(*model.coefficients, model.intercept, sep="\\n")
-"""
 
 
 def _table(hdfs: Hdfs, rows: int) -> str:
@@ -56,17 +46,23 @@ def _linreg(uri: str, driver_memory: str) -> measure.Sample:
     return measure.run([*MLSUBMIT, "--driver-memory", driver_memory, "-f", "linreg", *words])
 
 
+def _fit(uri: str, model: Path) -> measure.Sample:
+    words = ["fit", "linreg", uri, "--target", "y", "--model", model, "--driver-memory", "2g"]
+    sample = measure.run([peers.MLSUBMIT, *words, *EXECUTORS])
+    weights = json.loads(model.read_text())["numbers"]["weights"][0]
+    return sample._replace(stdout=" ".join(map(str, weights)))
+
+
 def _coefficients(sample: measure.Sample) -> np.ndarray:
     return np.array(sample.stdout.split()[-FEATURES - 1 :], float)
 
 
 def _against_mllib(hdfs: Hdfs, folder: Path, options: argparse.Namespace) -> bool:
-    uri, program = _table(hdfs, options.rows), folder / "mllib.py"
-    program.write_text(MLLIB)
+    uri = _table(hdfs, options.rows)
     submit = [find_installation(None, None).spark.submit, *EXECUTORS, "--driver-memory", "2g"]
     contenders = {
-        "ours": partial(_linreg, uri, "2g"),
-        "MLlib": partial(measure.run, [*submit, program, uri]),
+        "ours": partial(_fit, uri, folder / "model.json"),
+        "MLlib": partial(measure.run, [*submit, peers.MLLIB, "linreg", uri]),
     }
     contenders["ours"]()  # fills the cluster's cache of JARs
     ours, theirs = measure.interleave(contenders, options.rounds).values()

@@ -1,7 +1,6 @@
 """mlsubmit beside spark-submit, java -jar and SystemDS's Python API. Exit 1 on a missed target."""
 
 import argparse
-import compileall
 import contextlib
 import io
 import math
@@ -14,20 +13,19 @@ from pathlib import Path
 from benchmarks import measure, peers
 from benchmarks.measure import Sample, interleave, judge, median, ratios
 from benchmarks.peers import MLSUBMIT, WORK
-from mlsubmit import Session, submit
+from mlsubmit import Session
 from mlsubmit.host import folders
-from mlsubmit.host.installation import Installation, find_installation
-from mlsubmit.jvm import archive
+from mlsubmit.host.installation import Installation
 
 TARGETS = {
-    ("one-line", "cold", "spark-submit"): 0.45,
+    ("one-line", "cold", "spark-submit"): 0.25,
     ("one-line", "cold", "java -jar"): 1,
-    ("one-line", "warm", "spark-submit"): 0.06,
-    ("lm", "cold", "spark-submit"): 0.65,
+    ("one-line", "warm", "spark-submit"): 0.035,
+    ("lm", "cold", "spark-submit"): 0.42,
     ("lm", "cold", "java -jar"): 1,
     ("lm", "warm", "spark-submit"): 0.15,
     ("lm", "Session", "Python API"): 1,
-    ("products", "cold", "spark-submit"): 0.45,
+    ("products", "cold", "spark-submit"): 0.33,
     ("spark", "Session", "spark-submit"): 0.05,
 }
 PAIRS = [
@@ -48,7 +46,7 @@ def main(argv: list[str]) -> int:
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(MLSUBMIT_CACHE=str(folders.cache_folder()), MLSUBMIT_HOME=folder)
         os.chdir(folder)
-        installation = _settle()
+        installation = peers.settle()
         print(measure.hardware(), installation.versions())
         met = []
         try:
@@ -60,15 +58,6 @@ def main(argv: list[str]) -> int:
         finally:
             measure.run([MLSUBMIT, "warm", "stop"])
     return 0 if all(met) else 1
-
-
-def _settle() -> Installation:
-    """As on a machine where mlsubmit has been installed and used before."""
-    compileall.compile_dir(folders.PACKAGE, quiet=1)
-    installation = find_installation(None, None)
-    submit("demo")
-    archive.build(installation, wait=True)
-    return installation
 
 
 def _start_up() -> list[bool]:

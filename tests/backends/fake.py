@@ -47,6 +47,9 @@ class FakeRun:
         self.handle = handle
         self._backend, self._owner, self._plan = backend, owner, plan
 
+    def start_early(self):
+        self._backend.calls.append("start early")
+
     def events(self):
         backend, tag = self._backend, self.handle.tag
         if self._plan:

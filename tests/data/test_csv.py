@@ -261,3 +261,27 @@ def test_noise_is_read_or_refused_but_never_crashes(tmp_path_factory, text, kind
     else:
         assert staged.fields["rows"] > 0
         assert kind == "frame" or staged.matrix
+
+
+@pytest.mark.parametrize(
+    ("cell", "settings", "value", "warning"),
+    [
+        ("+.5", {}, 0.5, None),
+        ("1e3", {}, 1000, None),
+        (" 7 ", {}, 7, None),
+        ("(5)", {}, -5, None),
+        ("-inf", {}, -math.inf, None),
+        ("", {}, None, "line 202, column 2"),
+        ("nan", {}, None, "line 202, column 2"),
+        ("-999", {"na": "-999"}, None, "line 202, column 2"),
+        ("9007199254740993", {}, 2**53, "beyond 2**53"),
+    ],
+)
+def test_an_odd_cell_after_batches_of_plain_numbers(
+    tmp_path, monkeypatch, cell, settings, value, warning
+):
+    monkeypatch.setattr(grid, "CHUNK_BYTES", 256)
+    text = "a,b,c\n" + "1.5,2,3\n" * 200 + f"4,{cell},6\n"
+    staged = stage(tmp_path, text, columns="c,b", **settings)
+    assert staged.matrix == [[3, 2]] * 200 + [[6, value]]
+    assert [warning in each for each in staged.warnings] == [True] * bool(warning)

@@ -205,3 +205,26 @@ def test_spark_instructions_fit_the_same_model(algorithm, target, nvargs):
         for engine in ("singlenode", "spark")
     )
     assert spark.metrics["train"] == pytest.approx(local.metrics["train"], rel=1e-6)
+
+
+@pytest.mark.parametrize("has_rare_flag", [False, True])
+def test_logreg_on_a_tall_table_reaches_the_optimum_of_all_rows(has_rare_flag):
+    """Its steps use a sample's Hessian, which knows nothing of a flag that four rows have."""
+    random = np.random.default_rng(1)
+    frame = pd.DataFrame(random.normal(size=(60_000, 2)), columns=["a", "b"])
+    frame["y"] = (random.logistic(size=len(frame)) < frame["a"] - 2 * frame["b"]).astype(int)
+    if has_rare_flag:
+        frame["flag"] = (frame.index < 4).astype(float)
+    model = mlsubmit.fit("logreg", frame, target="y")
+    peer = fitted(linear_model.LogisticRegression(tol=1e-12, solver="newton-cholesky"), frame, "y")
+    head = frame.head(50)
+    np.testing.assert_allclose(model.predict(head).iloc[:, 1:], peer.predict_proba(head), atol=1e-5)
+
+
+def test_kmeans_on_a_tall_table_finds_a_cluster_that_a_plain_sample_would_miss():
+    sizes, centres = [60_000, 60_000, 3], [[0, 0], [20, 0], [5000, 5000]]
+    X, truth = datasets.make_blobs(sizes, centers=centres, random_state=1)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    model = mlsubmit.fit("kmeans", frame, nvargs={"k": 3, "standardize": False})
+    least = ((frame - frame.groupby(truth).transform("mean")) ** 2).to_numpy().sum()
+    assert model.metrics["train"]["inertia"] == pytest.approx(least, rel=1e-9)

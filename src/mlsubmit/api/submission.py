@@ -92,7 +92,8 @@ class Submission(NamedTuple):
             workspace = cleanup.enter_context(contextlib.closing(Workspace(self.plan.work)))
             recorder = cleanup.enter_context(contextlib.closing(Recorder.open(self.plan, streams)))
             supervisor, linked = Supervisor(recorder, workspace, cancel), dict[str, str]()
-            supervisor.conclude(lambda: linked.update(supervisor.stage(self.plan)))
+            cleanup.callback(supervisor.close)
+            supervisor.conclude(lambda: linked.update(supervisor.stage(self.plan, self.backend)))
             return Started(self, supervisor, linked, cleanup.pop_all())
 
     def run(self, streams: Streams, cancel: Cancel | None = None) -> Job:

@@ -54,10 +54,13 @@ class Run(Protocol):
     def handle(self) -> Handle | None:
         """None where nothing of the attempt can outlive its owner."""
 
+    def start_early(self) -> None:
+        """Called before the inputs are staged. It may start a JVM, which waits for `events`."""
+
     def events(self) -> "Generator[Event, None, None]":
         """Ends with `Exited`. Raises `Cancelled`, or `SetupError` if the driver cannot start.
 
-        Nothing leaves this process before the first is asked for, so store the handle first.
+        Nothing reaches a cluster before the first is asked for, so store the handle first.
         """
 
     def kill(self) -> bool:

@@ -119,6 +119,9 @@ class JvmRun:
     def handle(self) -> Handle | None:
         return self._application.handle if self._application else None
 
+    def start_early(self) -> None:
+        """Only a cold JVM for a local master does."""
+
     def kill(self) -> bool:
         is_gone = self._end_process()
         if self._application and self._needs_kill:
@@ -186,14 +189,7 @@ class JvmRun:
         self, jvm: JvmSpec, fds: Sequence[int] = (), driver_of: LaunchPlan | None = None
     ) -> Generator[Event, None, int]:
         """Returns its exit code, which is negative for a signal."""
-        self._owner.cancel.check()
-        self._needs_kill = True
-        log = self._channel.open_log()
-        try:
-            process = self._process = command.spawn(jvm, log, fds)
-        finally:
-            descriptors.close(log)
-        self._owner.workspace.guard(process.pid)
+        process = self._process or self._spawn(jvm, fds)
         if driver_of:
             self._survey(driver_of, lambda: process.poll() is None)
         while process.poll() is None:
@@ -205,6 +201,17 @@ class JvmRun:
         self._end_process()
         yield from self._channel.take()
         return process.returncode
+
+    def _spawn(self, jvm: JvmSpec, fds: Sequence[int] = ()) -> processes.Process:
+        self._owner.cancel.check()
+        self._needs_kill = True
+        log = self._channel.open_log()
+        try:
+            process = self._process = command.spawn(jvm, log, fds)
+        finally:
+            descriptors.close(log)
+        self._owner.workspace.guard(process.pid)
+        return process
 
     def _tick(self) -> Iterator[Event]:
         yield from self._channel.take()
@@ -235,11 +242,24 @@ class ProcessRun(JvmRun):
         super().__init__(owner, application)
         self._plan = plan.filled({TAG: plan.tag})
 
+    def start_early(self) -> None:
+        plan = self._plan
+        if not (self._application or plan.policy.devices or plan.request.imports):
+            self._spawn(self._send(plan.with_request(awaits_inputs=True)))
+
+    def _send(self, plan: LaunchPlan) -> JvmSpec:
+        jvm = self._prepare(plan)
+        self._channel.send(self._request(plan))
+        return jvm
+
     def events(self) -> Generator[Event, None, None]:
         with devices.lease(self._plan, self._owner) as grant:
             yield Started(grant.uuids)
-            jvm = self._prepare(grant.plan)
-            self._channel.send(self._request(grant.plan))
+            if self._process:
+                jvm = grant.plan.jvm
+                self._channel.tell({"staged": True}, self._owner.cancel.check)
+            else:
+                jvm = self._send(grant.plan)
             returncode = yield from self._run_process(jvm, grant.fds, grant.plan)
         frames = self._channel.frames
         if jvm.is_direct:
@@ -254,6 +274,7 @@ def with_local_driver(plan: LaunchPlan, *, gpu_jars: bool) -> LaunchPlan:
     """What a driver on this machine needs, whatever the master."""
     temp = plan.jvm.temp
     own = ["-XX:-UsePerfData", f"-Djava.io.tmpdir={temp}", f"-XX:ErrorFile={temp}/crash.log"]
+    own += [] if plan.spec.warm else javaopts.for_one_job(plan.jvm.installation)
     plan = with_java_options(command.with_secret_options_apart(plan), DRIVER_OPTIONS, *own)
     if plan.spec.blas in ("openblas", "mkl"):
         blas = require_blas(plan.spec.blas)

@@ -19,6 +19,7 @@ _FEWEST_LINES = 8
 
 class Delimited(Table):
     is_text = True
+    seems_plain = True  # until a batch has a cell that is no plain number
 
     def __init__(self, file: File) -> None:
         super().__init__(file.reading)

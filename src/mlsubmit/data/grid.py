@@ -19,6 +19,7 @@ from pyarrow import csv
 from mlsubmit.data import buffers
 from mlsubmit.data.buffers import Flags
 from mlsubmit.data.reading import Reading
+from mlsubmit.data.table import EXACT_INTEGERS
 from mlsubmit.options import limits
 
 Indices = NDArray[np.intp]
@@ -44,15 +45,31 @@ class Grid:
         chosen = {name: getattr(self, name)[rows] for name in ("starts", "widths", "lines")}
         return replace(self, **chosen)
 
+    def _regular_width(self) -> int:
+        """0 unless the rows are all that the cells hold, and of one width."""
+        width = int(self.widths.max(initial=0))
+        is_regular = len(self.cells) == len(self) * (width + 1) and (self.widths == width).all()
+        return width if is_regular else 0
+
+    def plain_numbers(self, width: int) -> NDArray[np.float64] | None:
+        """The whole grid in one cast, if every cell is a finite number with at most a point."""
+        if width != self._regular_width():
+            return None
+        try:
+            values = buffers.view(self.cells.cast(pa.float64()), np.float64)
+        except pa.ArrowInvalid:
+            return None
+        values = values.reshape(len(self), width + 1)[:, :width]
+        return values if values.min() > -EXACT_INTEGERS and values.max() < EXACT_INTEGERS else None
+
     def pick(self, columns: Any) -> Any:
         """The cells of these sorted columns, row after row. One that a row lacks is null."""
-        columns, width = np.asarray(columns), int(self.widths.max(initial=0))
-        is_regular = len(self.cells) == len(self) * (width + 1) and (self.widths == width).all()
-        if is_regular and width == len(columns) == columns[-1] + 1:  # only the nulls must go
+        columns, width = np.asarray(columns), self._regular_width()
+        if width and width == len(columns) == columns[-1] + 1:  # only the nulls must go
             offsets, content = buffers.spans(self.cells)
             starts = offsets[:-1].reshape(len(self), -1)[:, :-1]
             return buffers.strings(np.append(starts, offsets[-1]), content)
-        if is_regular and width > columns[-1] and len(columns) > width // 4:
+        if width > columns[-1] and len(columns) > width // 4:
             wanted = np.zeros(width + 1, bool)
             wanted[columns] = True
             return self.cells.filter(buffers.from_numpy(np.tile(wanted, len(self))))

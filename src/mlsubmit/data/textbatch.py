@@ -24,6 +24,7 @@ class TextBatch:
     def __init__(self, table: "Delimited", rows: Grid) -> None:
         self.table = table
         self.rows = rows
+        self._plain: Doubles | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -34,7 +35,20 @@ class TextBatch:
     def key(self, column: int) -> Any:
         return _without_gaps(_picked(self.rows, np.array([column])), ())
 
+    def _plain_numbers(self, pick: Pick) -> Doubles | None:
+        """Picking numbers is quicker than picking their text, where most columns are wanted."""
+        table = self.table
+        is_na_a_number = any(map(numbers.marks, table.reading.settings.na))
+        if pick.is_frame or pick.decimal != "." or is_na_a_number:
+            return None
+        if self._plain is None and table.seems_plain and 2 * len(pick.columns) > table.width:
+            self._plain = self.rows.plain_numbers(table.width)
+            table.seems_plain = self._plain is not None
+        return None if self._plain is None else self._plain[:, pick.columns]
+
     def cells(self, pick: Pick) -> Cells:
+        if (plain := self._plain_numbers(pick)) is not None:
+            return Cells(plain, {})
         cells, shape = _picked(self.rows, pick.columns), (len(self), len(pick.columns))
         if pick.is_frame:
             return self._typed(cells, pick)

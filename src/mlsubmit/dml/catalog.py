@@ -62,6 +62,10 @@ def own_folder() -> Path:
     return inside if inside.is_dir() else folders.PACKAGE.parents[1] / "scripts"
 
 
+def is_own(path: str | Path) -> bool:
+    return Path(path).is_relative_to(own_folder())
+
+
 def fit_algorithms() -> dict[str, Path]:
     return {path.stem: path for path in sorted((own_folder() / "mlsubmit/fit").glob("*.dml"))}
 

@@ -12,6 +12,15 @@ EXECUTOR_OPTIONS = "spark.executor.extraJavaOptions"
 SITE_DRIVER_OPTIONS = "spark.driver.defaultJavaOptions"
 # For a helper JVM, which is over before an optimising compiler would pay.
 SHORT_LIVED = ("-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
+# A driver spends its first seconds in code that runs once, where the optimising compiler would
+# take a core and gain nothing. So it waits 30 times as long, except for the numeric kernels.
+_KERNELS = ("matrix.data.Lib*::*", "util.UtilFunctions::computeNnz")
+_LATE_OPTIMISER = (
+    *("-XX:Tier3InvocationThreshold=1000", "-XX:Tier3MinInvocationThreshold=500"),
+    *("-XX:Tier3CompileThreshold=5000", "-XX:Tier4InvocationThreshold=150000"),
+    *("-XX:Tier4MinInvocationThreshold=20000", "-XX:Tier4CompileThreshold=400000"),
+    *("-XX:Tier4BackEdgeThreshold=400000", "-XX:CompileCommand=quiet"),
+)
 _NOTES = r"(NOTE: )?Picked up |WARNING: |\s|$"
 # What Spark 3.5's launcher opens, and java.lang.ref, which SystemDS adds.
 _OPENED = (
@@ -29,6 +38,14 @@ def runtime_options(installation: Installation) -> list[str]:
     if installation.runtime.least_java >= 17:
         options.append("--add-modules=jdk.incubator.vector")
     return options
+
+
+def for_one_job(installation: Installation) -> list[str]:
+    """For a driver that will not be kept warm."""
+    if installation.java.major < 17:
+        return []
+    scaled = f"-XX:CompileCommand=CompileThresholdScaling,{installation.runtime.package}.runtime"
+    return [*_LATE_OPTIMISER, *(f"{scaled}.{methods},0.03" for methods in _KERNELS)]
 
 
 def first_complaint(output: str) -> str:

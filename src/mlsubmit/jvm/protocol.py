@@ -20,7 +20,7 @@ _STREAMED = ("out", "report", "data")
 _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
-    *("settings", "patches_blas", "locates_failures", "sources", "check_heap"),
+    *("settings", "patches_blas", "locates_failures", "sources", "check_heap", "awaits_inputs"),
 )
 
 
@@ -103,6 +103,8 @@ class DriverRequest(NamedTuple):
     local_threads: int | None = None
     # Skips Spark's shutdown, where the launcher removes all that it would.
     quick_exit: bool = False
+    # The driver parses the script, and then waits to be told that the inputs are staged.
+    awaits_inputs: bool = False
     # Makes it a check: the script is compiled as for a heap of so many bytes, and not run.
     check_heap: int | None = None
     # The probe clears these where they are unproven. Then the runtime's reports count as the

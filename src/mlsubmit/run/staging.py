@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate
 from pathlib import Path
 
 from mlsubmit.backends.base import Owner
@@ -22,7 +23,18 @@ from mlsubmit.run import provenance
 Linked = Mapping[str, str]
 
 _COPY_BYTES = 1 << 22
+_SLOW_BYTES = 5 * 10**6
 _CHANGED_HINT = "submit again when nothing is writing to it"
+
+
+def is_slow(plan: LaunchPlan) -> bool:
+    """Whether it pays to start the JVM meanwhile, at the risk that an input is refused."""
+    paths = [each.source for each in plan.inputs if isinstance(each.source, str)]
+    try:
+        sizes = (file.stat().st_size for path in paths for file in files_of(Path(path)))
+        return any(total >= _SLOW_BYTES for total in accumulate(sizes))
+    except OSError:
+        return False
 
 
 def stage_inputs(plan: LaunchPlan, owner: Owner, streams: Streams, keys: Path) -> Linked:

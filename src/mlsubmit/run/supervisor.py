@@ -13,7 +13,7 @@ from mlsubmit.host import shapes
 from mlsubmit.host.cancel import EXIT_TIMEOUT, Cancel, Cancelled, killed_on_request
 from mlsubmit.host.files import make_private
 from mlsubmit.host.workspace import Workspace
-from mlsubmit.options.values import timestamp
+from mlsubmit.options.values import AUTO, timestamp
 from mlsubmit.planning.facts import NOT_CHECKED, InputInfo
 from mlsubmit.planning.plan import OUTPUTS, SCRATCH, LaunchPlan
 from mlsubmit.run import causes, delivery, provenance, staging
@@ -36,6 +36,8 @@ class Supervisor:
         self._failed_gpus: tuple[str, ...] = ()
         # Whether it is certain that nothing of the last attempt is running.
         self._is_over = True
+        # The first attempt, from before staging until it is followed.
+        self._early: Run | None = None
         cancel.watch(lambda: killed_on_request() if recorder.folder.wants_kill() else None)
         if recorder.record.options.get("orphan") == "kill":
             workspace.run_after_death(f"{__package__}.orphans", str(recorder.folder.path))
@@ -82,13 +84,23 @@ class Supervisor:
         elif before and before.fingerprint == NOT_CHECKED and before.place == info.place:
             self.recorder.warn(f"input {name} ({info.place}) was not checked, and may have changed")
 
-    def stage(self, plan: LaunchPlan) -> staging.Linked:
+    def close(self) -> None:
+        """Ends a JVM that was started for inputs that never came."""
+        if run := self._early:
+            self._early = None
+            with contextlib.closing(run):
+                _to_the_end(run.kill)
+
+    def stage(self, plan: LaunchPlan, backend: Backend) -> staging.Linked:
         recorder = self.recorder
         self._expect_inputs(plan)
         for warning in plan.warnings:
             recorder.warn(warning)
         recorder.update()
         delivery.check_targets(plan.outputs, recorder.streams)
+        if staging.is_slow(plan) and not plan.spec.detach and plan.spec.driver_memory != AUTO:
+            self._early = backend.start(plan, self.owner)
+            self._early.start_early()
         linked = staging.stage_inputs(plan, self.owner, recorder.streams, recorder.folder.keys)
         self.owner.cancel.check()
         return linked
@@ -103,7 +115,8 @@ class Supervisor:
             recorder.begin_attempt()
             log("job %s: attempt %d on %s", plan.id, plan.attempt, backend.name)
             try:
-                ending = self._attempt(backend.start(plan, self.owner), plan, linked)
+                run, self._early = self._early or backend.start(plan, self.owner), None
+                ending = self._attempt(run, plan, linked)
             except SetupError as error:
                 if is_last or not (error.transient and self._is_over):
                     raise

@@ -134,11 +134,14 @@ public class Agent {
         for (FileStatus child : files.exists(folder) ? files.listStatus(folder) : new FileStatus[0]) {
             List<Object> names = new ArrayList<Object>();
             long bytes = 0;
+            long time = child.getModificationTime();
             for (FileStatus file : child.isDirectory() ? files.listStatus(child.getPath()) : new FileStatus[0]) {
                 names.add(file.getPath().getName());
                 bytes += file.getLen();
+                // An object store gives the present as a folder's time, and keeps its files' own.
+                if (file.getModificationTime() != FIXED_TIME) time = file.getModificationTime();
             }
-            found.add(Arrays.asList(new Object[] {child.getPath().getName(), names, Long.valueOf(bytes), Long.valueOf(child.getModificationTime() / 1000)}));
+            found.add(Arrays.asList(new Object[] {child.getPath().getName(), names, Long.valueOf(bytes), Long.valueOf(time / 1000)}));
         }
         return found;
     }

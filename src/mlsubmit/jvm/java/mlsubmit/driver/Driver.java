@@ -59,12 +59,13 @@ public final class Driver {
             System.getProperties().putAll(request.map("properties"));
             System.setOut(new Console(frames, request.is("separates_prints")));
             Adapter.prepare(request);
-            engine = new Engine(request);
+            File questions = new File(requestFile.getParent(), "questions");
+            engine = new Engine(request, questions);
             stage = "options";
             engine.configure();
             stage = "inputs";
             Transfers.upload(request.map("uploads"), engine.hadoop);
-            Request survey = request.is("awaits_survey") ? Survey.answer(new File(requestFile.getParent(), "questions"), frames, engine.hadoop) : request;
+            Request survey = request.is("awaits_survey") ? Survey.answer(questions, frames, engine.hadoop) : request;
             replacements = new Replacements(request.objects("exports"), engine, frames);
             replacements.check();
             Map<Object, Object> imported = importTables(survey, frames, request.text("check_heap") != null);

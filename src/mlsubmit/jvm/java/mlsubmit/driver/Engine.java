@@ -1,7 +1,10 @@
 package mlsubmit.driver;
 
+import java.io.EOFException;
 import java.io.File;
+import java.io.FileInputStream;
 import java.io.FileOutputStream;
+import java.io.IOException;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
@@ -42,9 +45,12 @@ final class Engine {
     private final Request request;
     private final Map<String, String> gpuSettings;
     private DMLConfig config;
+    /** The pipe on which the launcher has yet to say that the inputs are staged, or null. */
+    private File staging;
 
-    Engine(Request request) throws Throwable {
+    Engine(Request request, File questions) throws Throwable {
         this.request = request;
+        staging = request.is("awaits_inputs") ? questions : null;
         gpuSettings = Adapter.gpuSettings();
         // The runtime has a Hadoop configuration of its own, which Spark's properties do not reach.
         for (Object key : GuardRemote.unguarded == null ? System.getProperties().keySet().toArray() : new Object[0]) {
@@ -111,8 +117,9 @@ final class Engine {
     /** `imported`: the paths that hold binary blocks, whatever their read() says. */
     void execute(String name, String text, Arguments arguments, Sources sources, Collection<?> imported) throws Throwable {
         Statistics.startCompileTimer();
-        DMLProgram program = redirected(parse(name, text, arguments, sources), imported);
-        DMLTranslator translator = new DMLTranslator(program);
+        DMLProgram program = parse(name, text, arguments, sources);
+        if (staging != null) awaitInputs();
+        DMLTranslator translator = new DMLTranslator(redirected(program, imported));
         validate(translator, program);
         DMLScript.initHadoopExecution(config);
         try {
@@ -134,6 +141,17 @@ final class Engine {
             DMLScript.cleanupHadoopExecution(config);
             Adapter.cleanUp();
         }
+    }
+
+    private void awaitInputs() throws IOException {
+        FileInputStream pipe = new FileInputStream(staging);
+        staging = null;
+        try {
+            if (pipe.read() < 0) throw new EOFException("the launcher has gone");
+        } finally {
+            pipe.close();
+        }
+        Statistics.startCompileTimer();
     }
 
     /** As `execute` would with a heap of that many bytes, but it runs nothing, and returns the operations. */
