@@ -8,7 +8,7 @@ import pytest
 
 from mlsubmit.host.installation import find_installation
 from mlsubmit.jvm import build, protocol
-from mlsubmit.jvm.classpath import helper_command
+from mlsubmit.jvm.classpath import ensure_copies, helper_command
 from mlsubmit.jvm.protocol import Decoder, encode, own_request
 from mlsubmit.options.values import Argument
 from tests.support import write
@@ -81,7 +81,7 @@ def ran(tmp_path_factory):
     for name, content in encoded.items():
         (folder / f"{name}.request").write_bytes(content)
     build.driver_jar(installation).ensure()
-    runtime.ensure_bare_jar()
+    ensure_copies(installation)
     before = snapshot(folder)
     argv = [*helper_command(installation), "-XX:TieredStopAtLevel=1", build.PROBE, *encoded]
     subprocess.run(argv, cwd=folder, check=True, capture_output=True)

@@ -5,13 +5,15 @@ import re
 import signal
 import subprocess
 import sys
+from xml.etree import ElementTree
+from zipfile import ZipFile
 
 import pytest
 
 from mlsubmit import Session, SetupError, plan, submit
 from mlsubmit.host import artifacts, blas, folders
 from mlsubmit.host.installation import find_installation
-from mlsubmit.jvm import archive
+from mlsubmit.jvm import archive, hadoop_defaults
 from tests.support import FOREVER, cli, cli_json, eventually, jvms_under, start, write
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -41,6 +43,20 @@ def test_a_sites_environment_script_keeps_its_effect(workdir, monkeypatch):
     done = cli("-v", "-f", write("s.dml", "print(1)"), text=False)
     assert (done.stdout, b"\xff\n" in done.stderr) == (b"1\n", True)
     assert 600e6 < cli_json("status", "last")["stats"]["max_heap_bytes"] < 750e6
+
+
+def test_hadoops_short_defaults_hold_every_setting():
+    def settings(jar, name):
+        properties = ElementTree.fromstring(jar.read(name)).iter("property")
+        return [[(x.tag, x.text) for x in each if x.tag != "description"] for each in properties]
+
+    spark = find_installation(None, None).spark
+    hadoop_defaults.ensure(spark)
+    original = next(spark.jars_folder.glob("hadoop-client-api-*.jar"))
+    with ZipFile(hadoop_defaults.jar(spark)) as short, ZipFile(original) as hadoop:
+        for name in ("core-default.xml", "mapred-default.xml", "yarn-default.xml"):
+            assert settings(short, name) == settings(hadoop, name)
+            assert len(short.read(name)) < len(hadoop.read(name)) / 2
 
 
 def test_a_dry_run_imports_nothing_heavy():

@@ -15,7 +15,7 @@ from mlsubmit.host.site import format_properties
 from mlsubmit.host.spark import EMBEDDED
 from mlsubmit.jvm.archive import class_archive
 from mlsubmit.jvm.build import driver_jar
-from mlsubmit.jvm.classpath import class_path, own_options
+from mlsubmit.jvm.classpath import class_path, ensure_copies, own_options
 from mlsubmit.options.redaction import without_passwords
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import is_uri
@@ -62,7 +62,7 @@ def properties(jvm: JvmSpec) -> dict[str, str]:
 def build_jars(jvm: JvmSpec, cancel: Cancel) -> None:
     driver_jar(jvm.installation).ensure(cancel)
     if jvm.is_direct or jvm.installation.spark.release >= (4, 0):
-        jvm.installation.runtime.ensure_bare_jar()
+        ensure_copies(jvm.installation)
 
 
 def spawn(jvm: JvmSpec, output: processes.Stream, fds: Sequence[int] = ()) -> processes.Process:

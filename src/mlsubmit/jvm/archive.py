@@ -13,8 +13,9 @@ from mlsubmit.host.installation import Installation
 from mlsubmit.host.java import Java
 from mlsubmit.host.runtime import find_runtime
 from mlsubmit.host.spark import find_spark
+from mlsubmit.jvm import hadoop_defaults
 from mlsubmit.jvm.build import DRIVER, driver_jar
-from mlsubmit.jvm.classpath import helper_command
+from mlsubmit.jvm.classpath import ensure_copies, helper_command
 from mlsubmit.jvm.protocol import encode, own_request
 
 _TRAINING = Path(__file__).with_name("training.dml")
@@ -26,7 +27,8 @@ def class_archive(installation: Installation) -> Path:
     """Use it only if `artifacts.is_sound`. A JVM ignores one whose JARs have changed."""
     spark, runtime, java = installation
     driver = driver_jar(installation).path
-    inputs = (driver, _TRAINING, runtime.bare_jar(), spark.jars_folder, java.executable)
+    copies = runtime.bare_jar(), hadoop_defaults.jar(spark)
+    inputs = (driver, _TRAINING, *copies, spark.jars_folder, java.executable)
     key = cache_key(java.version, [identity(path) for path in inputs if path.exists()])
     return folders.cache_folder() / f"classes-{key}.jsa"
 
@@ -45,7 +47,7 @@ def look_after(installation: Installation, *, has_run: bool) -> None:
 
 def build(installation: Installation, *, wait: bool = False) -> None:
     driver_jar(installation).ensure()
-    installation.runtime.ensure_bare_jar()
+    ensure_copies(installation)
     archive = class_archive(installation)
     try:
         artifacts.build_once(archive, lambda folder: _dump(installation, folder), wait=wait)

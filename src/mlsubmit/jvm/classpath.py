@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from mlsubmit.host import javaopts
 from mlsubmit.host.installation import Installation
+from mlsubmit.jvm import hadoop_defaults
 from mlsubmit.jvm.build import driver_jar, hadoop_jars
 
 # Hive (but for what ORC needs), the shell and other cluster managers.
@@ -32,13 +33,14 @@ def own_options(level: str) -> list[str]:
 
 
 def class_path(installation: Installation) -> list[str]:
-    """The driver's JAR, Spark and the runtime. It needs `runtime.ensure_bare_jar()`.
+    """The driver's JAR, Spark and the runtime. It needs `ensure_copies`.
 
     Log4j 2 takes longer to start than a short script to run, so the runtime's own reload4j
     stands in for it where there is one.
     """
     runtime = installation.runtime
     spark = [jar for jar in installation.spark.jars() if not _UNUSED.search(jar)]
+    spark.sort(key=lambda jar: "/hadoop-client-" not in jar)  # the first to be searched
     logging = [*map(str, runtime.libraries(_RELOAD4J))]
     if len(logging) == len(_RELOAD4J):
         spark = [*logging, *(jar for jar in spark if not any(part in jar for part in _LOG4J2))]
@@ -48,7 +50,13 @@ def class_path(installation: Installation) -> list[str]:
     is_bare = comes_first or (3, 2) <= runtime.release <= (3, 4)
     jars = [runtime.bare_jar(), *runtime.executor_jars()] if is_bare else [runtime.jar]
     own = [*map(str, (*jars, *runtime.gpu_jars()))]
-    return [str(driver_jar(installation).path), *(own + spark if comes_first else spark + own)]
+    first = driver_jar(installation).path, hadoop_defaults.jar(installation.spark)
+    return [*map(str, first), *(own + spark if comes_first else spark + own)]
+
+
+def ensure_copies(installation: Installation) -> None:
+    installation.runtime.ensure_bare_jar()
+    hadoop_defaults.ensure(installation.spark)
 
 
 def helper_command(installation: Installation) -> list[str]:

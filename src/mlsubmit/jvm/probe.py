@@ -17,7 +17,7 @@ from mlsubmit.host.files import cache_key, identity, make_private, write_atomica
 from mlsubmit.host.installation import Installation
 from mlsubmit.host.runtime import Runtime
 from mlsubmit.jvm.build import PROBE, driver_jar
-from mlsubmit.jvm.classpath import helper_command
+from mlsubmit.jvm.classpath import ensure_copies, helper_command
 from mlsubmit.jvm.protocol import Decoder, DriverRequest, encode, own_request
 
 _KERNELS = Path(__file__).with_name("probe.dml")
@@ -60,7 +60,7 @@ def findings(installation: Installation, cancel: Cancel | None = None) -> list[F
             artifacts.discard(cached)
     jar.ensure(cancel)
     try:
-        runtime.ensure_bare_jar()
+        ensure_copies(installation)
         artifacts.build_once(
             cached, lambda folder: _probe(installation, blas, folder, cancel), cancel=cancel
         )
