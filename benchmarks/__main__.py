@@ -8,6 +8,7 @@ TOPICS = (
     "fitting",
     "records",
     "soak",
+    "kills",
     "data",
     "clusters",
     "remote",

@@ -1,4 +1,4 @@
-"""Rewrites the files that follow from options and limits: python -m tools.generate"""
+"""Rewrites the files that follow from options, limits and the API: python -m tools.generate"""
 
 import json
 import sys
@@ -11,6 +11,7 @@ from mlsubmit.cli.group import VERBS, group
 from mlsubmit.options import limits
 from mlsubmit.options.jobfile import job_schema
 from mlsubmit.options.spec import OPTIONS
+from tools.python_reference import python_reference
 
 ROOT = Path(__file__).parents[1]
 _KEYWORDS_HEAD = '''"""The keywords of `submit`. Written by tools/generate.py."""
@@ -34,14 +35,14 @@ Written by `python -m tools.generate`. [options.md](options.md) explains how opt
 
 `run`, `rerun` and `config` take these. The second column is the Python keyword and the YAML key.
 
-| Flag | Key | Meaning |
+| Flag | Key and type | Meaning |
 |---|---|---|
 """
 _LIMITS_HEAD = """# Limits
 
 Written by `python -m tools.generate`. An input past its limit is refused with exit code 2, before
-it is read to its end and before a JVM starts. A script on HDFS is measured by the driver, and a
-site's own `spark-defaults.conf` gives exit code 3.
+it is read to its end and before the script starts. A script on HDFS is measured by the driver, and
+a site's own `spark-defaults.conf` gives exit code 3.
 
 Data files and pipes are streamed, so their limit is the free space in `TMPDIR`. An event log may
 have any size, and each line of it is read up to 4 MiB.
@@ -65,7 +66,8 @@ def reference() -> str:
     rows = []
     for option in (*OPTIONS.values(), *CONTROLS.values()):
         flag = f"{', '.join(spellings(option))} {option.metavar}".strip()
-        key = f"`{option.name}`" if option.name in OPTIONS else ""
+        typed = f"{option.name}: {option.kind.python_type}".replace("|", "\\|")
+        key = f"`{typed}`" if option.name in OPTIONS else ""
         rows.append(f"| `{flag}` | {key} | {option.help.replace('$', '&#36;')} |\n")
     root = click.Context(group, info_name="mlsubmit", terminal_width=96, **group.context_settings)
     sections = []
@@ -90,6 +92,7 @@ def generated() -> dict[Path, str]:
         ROOT / "src/mlsubmit/options/keywords.py": keywords(),
         ROOT / "conf/job.schema.json": json.dumps(job_schema(), indent=2) + "\n",
         ROOT / "docs/cli.md": reference(),
+        ROOT / "docs/api.md": python_reference(),
         ROOT / "docs/limits.md": limits_page(),
     }
 

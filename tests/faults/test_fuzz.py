@@ -4,12 +4,16 @@ import gzip
 import io
 import json
 import os
+import re
+import resource
 import traceback
 import warnings
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from mlsubmit import MlsubmitError, tune
 from mlsubmit.advice.advise import advise
@@ -26,12 +30,22 @@ from mlsubmit.jvm.protocol import Decoder
 from mlsubmit.run import statistics
 from mlsubmit.run.classify import Evidence, classify
 from tests.data.helpers import converted, stage, watcher
-from tests.data.test_tables import FILES
+from tests.data.test_tables import FILES, SHEET, workbook, written, zipped
 from tests.faults.mutation import ROUNDS, mutants
 from tests.support import FORMATS, ROOT, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(2 * ROUNDS), pytest.mark.usefixtures("workdir")]
 SAMPLES = ROOT / "tests/advice/samples"
+
+
+@pytest.fixture(autouse=True)
+def memory_cap():
+    """A mutant that asks for gigabytes gets a MemoryError, which counts as a fault."""
+    used = int(re.search(r"VmData:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (used + (3 << 30), before[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
 def fuzz(sample, read):
@@ -136,7 +150,7 @@ def binary_blocks():
     return file.getvalue()[: -size - 16] + bytes(16) + file.getvalue()[-size:]
 
 
-WITH_TEXT = ("parquet", "orc", "feather", "arrow stream", "xz")
+WITH_TEXT = ("parquet", "orc", "feather", "arrow stream", "xz", "bz2", "zstd")
 INPUTS = {
     "csv": 'Title\n\na;b;"c d"\n1,5;NA;(3)\n1.234,5;2;TRUE\n;;\n',
     "gzip": gzip.compress(b"a,b\n1,2\n3,4\n", mtime=0),
@@ -202,6 +216,37 @@ def test_kept_outputs(name):
         kept.load(file)
 
     fuzz(npy() if name == "matrix" else (FORMATS / name).read_bytes(), read)
+
+
+@pytest.mark.parametrize("algorithm", ["linreg", "logreg", "glm", "forest", "kmeans", "pca"])
+def test_model_files(algorithm):
+    write("new.csv", "town,area,rooms,price\nMillbrook,80,3,1000\n")
+    verbs = [["export", "m.json", "m.onnx"], ["predict", "m.json", "new.csv", "--dry-run"]]
+    sample = json.dumps(json.loads((FORMATS / f"models-1/{algorithm}.json").read_text()))
+    fuzz(sample, lambda text: sum(command(*verb, file="m.json")(text) for verb in verbs))
+
+
+@pytest.mark.parametrize("member", ["xl/worksheets/sheet1.xml", "xl/workbook.xml"])
+def test_workbooks(workdir, member):
+    with ZipFile(io.BytesIO(written(workbook, {"s": SHEET}))) as sound:
+        members = {name: sound.read(name) for name in sound.namelist()}
+
+    def read(content):
+        stage(workdir, written(zipped, members | {member: content}), "frame")
+
+    fuzz(members[member], read)
+
+
+@pytest.mark.parametrize("member", ["indices", "indptr", "shape", "format", "data"])
+def test_sparse_archives(workdir, member):
+    sparse.save_npz(file := io.BytesIO(), sparse.eye(3).tocsr())
+    with ZipFile(file) as sound:
+        members = {name: sound.read(name) for name in sound.namelist()}
+
+    def read(content):
+        stage(workdir, written(zipped, members | {f"{member}.npy": content}))
+
+    fuzz(members[f"{member}.npy"], read)
 
 
 def test_job_records():

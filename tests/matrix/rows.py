@@ -121,7 +121,7 @@ BLAS = (
 PYTHON = (
     *("tests/options", "tests/faults", "tests/tuning", "tests/report", "tests/clusters"),
     *("tests/gpu/test_selection.py", "tests/gpu/test_leases.py", "tests/run/test_lifecycle.py"),
-    "tests/advice/test_event_logs.py",
+    *("tests/advice/test_event_logs.py", "tests/dml", "tests/host"),
 )
 
 ROWS = {

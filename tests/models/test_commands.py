@@ -128,6 +128,13 @@ def test_what_only_all_rows_show(column, message):
     assert not Path("bad.json").exists()
 
 
+def test_a_row_of_totals_is_named():
+    rows = "".join(f"r{n},{n},{3 * n}\n" for n in range(1, 21))
+    words = ["fit", "linreg", write("sums.csv", f"id,x,y\n{rows}Total,210,630\n"), "--target", "y"]
+    assert "as in a row of totals; --csv footer=1" in cli(*words, "--drop", "id").stderr
+    assert cli(*words, "--drop", "id", "--csv", "footer=1").stderr == ""
+
+
 def test_a_detached_fit_from_a_pipe_delivers_its_model():
     words = ["fit", "linreg", "-", "--target", "y", "--model", "later.json", "--detach"]
     done = cli(*words, input="x,y\n1,3\n2,5\n4,9\n5,\n")
@@ -137,9 +144,11 @@ def test_a_detached_fit_from_a_pipe_delivers_its_model():
     assert model.predict(pd.DataFrame({"x": [10]}))["prediction"][0] == pytest.approx(21)
 
 
+@pytest.mark.filterwarnings("error::mlsubmit.MlsubmitWarning")
 def test_a_study_tunes_on_the_cross_validated_metric():
     random = np.random.default_rng(1)
     frame = pd.DataFrame(random.normal(size=(30, 20))).add_prefix("x")
+    frame.iloc[3, 5] = np.nan  # a gap is no reason for a warning
     frame.assign(y=frame["x0"] + random.normal(size=30)).to_csv("noisy.csv", index=False)
     study = """
         fit: {algorithm: linreg, data: noisy.csv, target: y, cv: 3}

@@ -56,6 +56,13 @@ def test_the_buffer_pool_holds_the_variables_or_else_what_the_largest_operation_
     assert choose([operation(1)], planned(set={key: 20}), LAPTOP, None).buffer_pool_percent is None
 
 
+@pytest.mark.parametrize(("peak", "pool", "percent"), [(2, 1, 40), (2, 3, 80), (11, 6, None)])
+def test_a_heap_from_history_keeps_that_runs_buffer_pool(planned, peak, pool, percent):
+    earlier = Peak(peak * GIB, "", True, pool * GIB)
+    sizing = choose([operation(None), operation(1)], planned(), LAPTOP, earlier)
+    assert sizing.buffer_pool_percent == percent
+
+
 @pytest.mark.parametrize(
     ("given", "memory", "count"),
     [

@@ -36,6 +36,7 @@ PRINTS = {
     "checking.md": r"input X: 30 x 4(?s:.*)test_r2=0\.99",
     "clusters.md": "--master yarn(?s:.*)--master spark://(?s:.*)--master k8s://",
     "data.md": r"(?m)^r2=1\.0",
+    "benchmarks.md": r"\A[0-9.E]+\n\Z",
     "gpus.md": "-gpu force",
     "jobs.md": r"test_r2=0\.99",
     "migrating.md": r"test_r2=0\.99",
@@ -45,7 +46,9 @@ PRINTS = {
     "options.md": "--master yarn",
     "python.md": r"test_r2=0\.99(?s:.*)rows must be at least 20(?s:.*)trace=6",
     "scheduling.md": r"(?m)^r2=1\.0(?s:.*)test_r2=0\.99",
+    "speed.md": r"test_r2=0\.99",
     "tuning.md": "Best rmse",
+    "tutorial.md": r"(?s)ok +java.*r2 +0\.9.*per_room=.*Best rmse.*--master yarn",
 }
 DRY_RUNS = ("clusters.md", "gpus.md", "remote.md")
 BY_NAME = {page.name: page for page in PAGES}
@@ -84,9 +87,10 @@ class Reader:
             # The README's two commands would start these tests again, so CI itself runs them.
             for line in text.splitlines():
                 assert line.partition("#")[0].strip() in (ROOT / ".ci/run").read_text()
-        elif "tests/cluster/start" not in text:
+        else:
+            is_dry = self.is_dry or "--master yarn" in text
             dry = 'mlsubmit() { command mlsubmit "$@" $([ $1 = gpus ] || echo --dry-run); }\n'
-            script = write("example.sh", dry * self.is_dry + text.replace("/etc/hadoop/", ""))
+            script = write("example.sh", dry * is_dry + text.replace("/etc/hadoop/", ""))
             subprocess.run(["bash", "-eo", "pipefail", script], check=True)
 
     def python(self, text):
@@ -124,11 +128,14 @@ class Reader:
         assert np.loadtxt("predictions.csv") == pytest.approx(np.loadtxt("target.csv"), abs=1e-4)
 
     def r(self, text):
-        mlsubmit.submit(write("small.dml", text.replace("6000", "60")))
+        if name := re.match(r"# (\w+\.dml)", text):
+            write(name[1], text)
+        else:
+            print(mlsubmit.submit(write("small.dml", text.replace("6000", "60"))).stdout, end="")
 
 
 def test_every_page_with_an_example_is_followed():
-    assert {name for name in BY_NAME if examples(name)} == set(PRINTS)
+    assert {name for name in BY_NAME if examples(name)} == {*PRINTS, "CONTRIBUTING.md"}
 
 
 @pytest.mark.jvm
@@ -139,12 +146,12 @@ def test_a_pages_examples(page, workdir, monkeypatch, capfd):
     monkeypatch.setenv("DB_PASSWORD", "example")
     trial = {"params": {"k": 1}, "summary_dir": str(workdir)}
     monkeypatch.setenv("MLSUBMIT_HYPER_CONFIG", json.dumps(trial))
-    if page in ("options.md", "remote.md"):
+    if page in ("README.md", "options.md", "remote.md", "tutorial.md"):
         monkeypatch.setenv("HADOOP_CONF_DIR", str(workdir))
     reader = Reader(page in DRY_RUNS)
     # A page may show a file after the command that reads it.
     first = sorted(examples(page), key=lambda example: example[0] != "yaml")
-    for language, text in examples(page) if page == "models.md" else first:
+    for language, text in examples(page) if page in ("models.md", "tutorial.md") else first:
         getattr(reader, language)(text)
     printed = capfd.readouterr().out
     assert re.search(PRINTS[page], printed)
@@ -158,7 +165,7 @@ def test_a_pages_examples(page, workdir, monkeypatch, capfd):
 @pytest.mark.cluster
 @pytest.mark.extended
 def test_the_example_that_starts_a_cluster(tmp_path):
-    (text,) = (text for _, text in examples("clusters.md") if "tests/cluster/start" in text)
+    (text,) = (text for _, text in examples("CONTRIBUTING.md") if "tests/cluster/start" in text)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = {**os.environ, "PATH": path, "MLSUBMIT_TEST_STATE": str(tmp_path)}
     script = write(tmp_path / "example.sh", text)

@@ -14,7 +14,7 @@ from mlsubmit.backends.pool import Pool
 from mlsubmit.errors import UsageError
 from mlsubmit.host.cancel import Cancel, Cancelled, killed_on_request
 from mlsubmit.host.folders import temp_folder
-from mlsubmit.host.streams import Capture
+from mlsubmit.host.streams import Capture, Streams
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.keywords import Options, StrPath
 from mlsubmit.planning.profiles import gather
@@ -70,13 +70,13 @@ class Session:
         submission = Submission.of_layers([*below, self._defaults, top], top.base, pool=self._pool)
         self._require_open()
         if not wait:
-            return self._enqueue(submission.start(Capture(on_output), Cancel()))
+            return self._enqueue(submission.start(self._streams(on_output), Cancel()))
         if worker := self._worker:
             worker.join()
         with self._turn:
             self._running = self._watching_the_queue(Cancel())
             self._require_open()
-            return submission.run_for_caller(check, self._running, on_output)
+            return submission.run(self._streams(on_output), self._running).wait(check=check)
 
     def close(self) -> None:
         """Idempotent. It kills the job that is running, and those that are waiting."""
@@ -86,6 +86,9 @@ class Session:
             worker.join()
         with self._turn:
             self._release()
+
+    def _streams(self, on_output: Callable[[str], object] | None) -> Streams:
+        return Capture(on_output)
 
     def _require_open(self) -> None:
         if self._is_closed:

@@ -102,17 +102,12 @@ class Submission(NamedTuple):
         with signals_set(cancel):
             return self.start(streams, cancel).finish()
 
-    def run_for_caller(
-        self,
-        check: bool,
-        cancel: Cancel | None = None,
-        on_output: Callable[[str], object] | None = None,
-    ) -> Job:
+    def run_for_caller(self, check: bool, on_output: Callable[[str], object] | None = None) -> Job:
         if on_output and self.plan.spec.detach:
             raise UsageError(
                 "a job that nobody waits for has no on_output", "use job.logs(follow=True)"
             )
-        job = self.run(Capture(on_output), cancel)
+        job = self.run(Capture(on_output))
         return job if self.is_handed_over(job) else job.wait(check=check)
 
     def is_handed_over(self, job: Job) -> bool:
@@ -193,7 +188,7 @@ def submit(
     this process.
     """
     top = keywords({"script": script, **options}, wait)
-    return Submission.of(top, job, profile).run_for_caller(check, None, on_output)
+    return Submission.of(top, job, profile).run_for_caller(check, on_output)
 
 
 def plan(

@@ -56,7 +56,7 @@ class Options:
         return [*self.layers, Layer(own, self.base, lambda name, key: key or name)]
 
 
-class _Reworded(Streams):
+class Reworded(Streams):
     """The script's prints are for programs, and its warnings are passed on after its end."""
 
     def __init__(self, inner: Streams, reports_gaps: bool, shows_stdout: bool) -> None:
@@ -93,7 +93,7 @@ def run(submission: Submission, streams: Streams, *, reports_gaps: bool) -> Job:
     """Raises `JobFailed` unless the job has succeeded, or runs on detached."""
     # The prints then go to stderr as they come.
     is_piped = "-" in submission.plan.spec.outputs.values()
-    quiet = _Reworded(streams, reports_gaps, is_piped)
+    quiet = Reworded(streams, reports_gaps, is_piped)
     job = submission.run(quiet)
     if submission.is_handed_over(job):
         return job

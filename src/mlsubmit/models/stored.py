@@ -1,5 +1,6 @@
 """A model's JSON file, read and checked. docs/models.md describes it; fit.dml writes it."""
 
+import json
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -70,6 +71,8 @@ class Stored:
             if fields["version"] > FORMAT_VERSION:
                 raise UsageError(f"{origin} was saved by a newer mlsubmit", "upgrade this one")
             shapes.require(fields, _SHAPE)
+            # JSON can spell half of a character, which no table or ONNX file can hold.
+            json.dumps(fields | {"numbers": None}, ensure_ascii=False).encode()
             self._read()
             self._check()
         except UsageError:

@@ -21,7 +21,8 @@ def treatments(model: Stored) -> list[dict[str, str]]:
         found[name] = _with_gaps(what, gaps[place], fill)
     for place, coded in enumerate(model.coded, len(model.numbers)):
         if coded.part is None:
-            what = f"encoded as {int((coded.counts > 0).sum()):,} categories"
+            count = int((coded.counts > 0).sum())
+            what = f"encoded as {count:,} {'category' if count == 1 else 'categories'}"
             fill = f"the commonest, {coded.categories[coded.mode]!r}"
             found[coded.feature] = _with_gaps(what, gaps[place], fill)
     features, others = model.fields["features"], model.fields["left_out"]

@@ -16,7 +16,7 @@ _LEAST_FACTOR = 1.6
 _FACTOR = 2.2
 _BASE_BYTES, _STEP_BYTES = 192 * MIB, 128 * MIB
 _SMALLEST, _SMALLEST_WITH_SPARK = 512 * MIB, 1024 * MIB
-_USABLE_PERCENT, _DEFAULT_POOL_PERCENT = 85, 15
+_USABLE_PERCENT, DEFAULT_POOL_PERCENT = 85, 15
 PEAK_MARGIN = 1.25
 # Spark caches in about half of a heap, and an iteration holds a matrix or two.
 _CACHE_FACTOR = 2.5
@@ -40,6 +40,8 @@ class Peak(NamedTuple):
     reason: str
     # Whether they had the same values, and so outrank the compiler's worst cases.
     is_alike: bool = False
+    # The buffer pool with which they had that peak.
+    pool_bytes: int = 0
 
 
 def choose(
@@ -78,12 +80,21 @@ def choose(
     pool = _USABLE_PERCENT - math.ceil(100 * (need + _BASE_BYTES / 2) / heap)
     if heap >= wanted:
         pool = min(max(pool, math.ceil(100 * (held + _BASE_BYTES / 2) / heap)), _USABLE_PERCENT)
-    has_pool = need and not (unknown or left) and pool > _DEFAULT_POOL_PERCENT
+    if unknown:
+        pool = _earlier_pool(peak, heap)
+    has_pool = need and not left and pool > DEFAULT_POOL_PERCENT
     return sizing._replace(
         driver_memory=format_size(heap // MIB * MIB),
         reason="; ".join(reasons),
         buffer_pool_percent=pool if has_pool and _pool_setting(plan) else None,
     )
+
+
+def _earlier_pool(peak: Peak | None, heap: int) -> int:
+    """In percent. A heap that shrinks must keep its pool, or the variables would go to disk."""
+    if peak is None or heap < peak.bytes * PEAK_MARGIN:
+        return 0
+    return math.ceil(100 * min(peak.pool_bytes, peak.bytes) / heap)
 
 
 def applied(sizing: Sizing, plan: LaunchPlan) -> LaunchPlan:

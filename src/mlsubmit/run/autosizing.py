@@ -91,7 +91,8 @@ def _earlier_peak(plan: LaunchPlan, inputs: Mapping[str, InputInfo]) -> Peak | N
             with_spark = max(with_spark, heap)
         elif run.state == State.SUCCEEDED and peak and not run.stats.get("spark_instructions"):
             reason = f"job {run.id} suggests a peak of {shown_bytes(peak)}"
-            peaks.append(Peak(round(peak), reason, bool(alike)))
+            percent = (run.sizing and run.sizing.buffer_pool_percent) or sizing.DEFAULT_POOL_PERCENT
+            peaks.append(Peak(round(peak), reason, bool(alike), round(heap * percent / 100)))
     peaks = [peak for peak in peaks if peak.bytes * sizing.PEAK_MARGIN > with_spark]
     enough = (min if alike else max)(peaks, default=None)
     too_little = max(shortfalls, default=None)

@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
+from mlsubmit.api.session import Session
 from mlsubmit.errors import UsageError, did_you_mean
-from mlsubmit.host.streams import Capture
+from mlsubmit.host.streams import Capture, Streams
 from mlsubmit.models import algorithms, fitting, launch
 from mlsubmit.models.source import Source
 from mlsubmit.options import kinds
@@ -22,7 +23,14 @@ _BETTER_HIGH = ("accuracy", "auc", "f1", "r2", "variance_ratio")
 _BETTER_LOW = ("log_loss", "rmse", "mae", "deviance", "inertia")
 
 
+class _FitSession(Session):
+    def _streams(self, on_output: object) -> Streams:
+        return launch.Reworded(Capture(), reports_gaps=False, shows_stdout=False)
+
+
 class FitRunner(ScriptRunner):
+    session_class = _FitSession
+
     def __init__(self, study: Study, table: Table, parallel: int) -> None:
         table.check_keys(_KEYS)
         self._table, target = table, study.target

@@ -25,6 +25,8 @@ _OPTION_BY_PREFIX = {"spark.": "conf", "sysds.": "set", "sysml.": "set"}
 
 
 class ScriptRunner:
+    session_class = Session
+
     def __init__(self, study: Study, parallel: int) -> None:
         self._study = study
         # Read once, so that editing the files does not change a study that is running.
@@ -104,7 +106,7 @@ class ScriptRunner:
             if self._is_closed:
                 raise CancelledError
             if not self._idle:
-                self._sessions.append(Session())
+                self._sessions.append(self.session_class())
                 return self._sessions[-1]
             return self._idle.pop()
 
