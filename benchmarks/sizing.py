@@ -46,9 +46,9 @@ JOBS = {
     "H = rand(rows=40, cols=4000, seed=3)\nfor (i in 1:12) {\n"
     "  H = H * (t(W) %*% (V / (W %*% H))) / t(colSums(W))\n"
     "  W = W * ((V / (W %*% H)) %*% t(H)) / t(rowSums(H))\n}\nprint(sum(W %*% H))",
-    # The rule was fixed before these three first ran.
     "components": "X = rand(rows=200000, cols=300, seed=1)\n"
     "[P, V, c, s] = pca(X=X, K=10)\nprint(sum(P ^ 2))",
+    # These two played no part in shaping the rule.
     "ranks": "G = rand(rows=1000000, cols=1000000, sparsity=0.000005, seed=1)\n"
     "p = matrix(1, 1000000, 1)\nfor (i in 1:60) {\n  p = 0.85 * (G %*% p) + 0.15\n"
     "  p = p / max(p)\n}\nprint(sum(p))",

@@ -30,7 +30,7 @@ print("rmse=" + ((reg - 1) ^ 2 + k))
 """
 # What a page's examples print between them. Those that name a cluster or a GPU are dry runs.
 PRINTS = {
-    "README.md": r"(?m)^  r2 +0\.9",
+    "README.md": r"(?ms)^  r2 +0\.9.*--master yarn",
     "advice.md": "Advice for train(?s:.*)stage 1",
     "algorithms.md": "model=linreg",
     "checking.md": r"input X: 30 x 4(?s:.*)test_r2=0\.99",

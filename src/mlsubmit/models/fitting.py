@@ -117,9 +117,7 @@ def _features(
     listed = options.spec.csv.get("columns") if request.columns is None else request.columns
     chosen, dropped = source.find("--columns", listed), source.find("--drop", request.drop)
     categorical = source.find("--categorical", request.categorical)
-    left_out = dict.fromkeys(
-        source.row_labels() - {*chosen, *categorical}, "it has no name of its own"
-    )
+    left_out = dict.fromkeys(source.row_labels() - {*chosen, *categorical}, "it has no name")
     left_out |= dict.fromkeys(dropped, "--drop names it")
     for role, flag in (("weight", "--weight"), ("group", "--cv-group")):
         if (place := roles[role]) is not None and place not in chosen:
