@@ -18,6 +18,7 @@ import org.apache.sysds.parser.DMLTranslator;
 import org.apache.sysds.parser.ParserFactory;
 import org.apache.sysds.parser.ParserWrapper;
 import org.apache.sysds.runtime.controlprogram.federated.FederatedData;
+import org.apache.sysds.runtime.instructions.Instruction;
 import org.apache.sysds.runtime.io.IOUtilFunctions;
 import org.apache.sysds.runtime.lineage.Lineage;
 import org.apache.sysds.runtime.util.CommonThreadPool;
@@ -54,7 +55,12 @@ public final class Adapter {
     }
 
     public static Object failureSite(Positions positions) {
-        return Failures.site(positions);
+        List<Object> places = new ArrayList<Object>();
+        for (Object each : Failures.instructions()) {
+            Instruction at = (Instruction) each;
+            places.add(0, positions.place(at.getFilename(), at.getBeginLine(), at.getBeginColumn(), at.getEndLine(), at.getEndColumn()));
+        }
+        return Failures.site(places);
     }
 
     /** Call before any of the runtime's classes that run a program is loaded. */

@@ -5,14 +5,16 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import mlsubmit.driver.Positions;
 import org.apache.sysds.parser.StatementBlock;
 import org.apache.sysds.runtime.controlprogram.ProgramBlock;
 import org.apache.sysds.runtime.controlprogram.caching.CacheableData;
 import org.apache.sysds.runtime.controlprogram.context.ExecutionContext;
 import org.apache.sysds.runtime.instructions.Instruction;
 
-/** The first instruction of a job that threw. A parfor tries again, and then fails for another reason. */
+/**
+ * The first instruction of a job that threw. A parfor tries again, and then fails for another reason.
+ * On Spark 4 this class lives in the runtime's loader, and so can use no other class of ours.
+ */
 public final class Failures {
     /** The instruction, and then each call of a function that its exception has left. */
     private static final List<Object> instructions = new ArrayList<Object>();
@@ -42,13 +44,12 @@ public final class Failures {
         return first;
     }
 
+    public static synchronized Object[] instructions() {
+        return instructions.toArray();
+    }
+
     /** Site in backends/events.py describes the fields. */
-    public static synchronized Object site(Positions positions) {
-        List<Object> places = new ArrayList<Object>();
-        for (Object each : instructions) {
-            Instruction at = (Instruction) each;
-            places.add(0, positions.place(at.getFilename(), at.getBeginLine(), at.getBeginColumn(), at.getEndLine(), at.getEndColumn()));
-        }
+    public static synchronized Object site(Object places) {
         Map<Object, Object> site = new LinkedHashMap<Object, Object>();
         site.put("places", places);
         site.put("operator", ((Instruction) instructions.get(0)).getOpcode());
