@@ -87,7 +87,7 @@ def _interrupt(name: str, case: Case, count: int, temp: Path) -> list[str]:
             launcher.send_signal(chance.choice((signal.SIGKILL, signal.SIGTERM)))
         codes[launcher.returncode] += 1
         eventually(lambda: all(job.state.is_final for job in list_jobs()))
-        eventually(lambda: not processes_naming(temp) and not any(temp.iterdir()))
+        eventually(lambda: not processes_naming(temp) and not any(temp.iterdir()), 30)
         found, jobs = delivered(), [job for job in list_jobs() if job.id not in earlier]
         has_succeeded = bool(jobs) and all(job.returncode == 0 for job in jobs)
         is_right = n in found if has_succeeded else found <= {*before, n}

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn import linear_model, metrics
 
 import mlsubmit
 from tests.models.peers import PENGUINS, fitted, penguins
-from tests.support import cli, cli_json, write
+from tests.support import cli, cli_json, eventually, start, write
 
 pytestmark = [pytest.mark.jvm, pytest.mark.systemds, pytest.mark.usefixtures("warm")]
 ODD = ['St "Ives", <b>', "20°C · é", "two\nlines", " padded ", "007", "back\\slash"]
@@ -133,6 +134,13 @@ def test_a_row_of_totals_is_named():
     words = ["fit", "linreg", write("sums.csv", f"id,x,y\n{rows}Total,210,630\n"), "--target", "y"]
     assert "as in a row of totals; --csv footer=1" in cli(*words, "--drop", "id").stderr
     assert cli(*words, "--drop", "id", "--csv", "footer=1").stderr == ""
+
+
+def test_a_killed_fit_leaves_no_copy_of_a_pipe(tempdir):
+    with start("fit", "linreg", "-", "--target", "y", stdin=subprocess.PIPE) as launcher:
+        eventually(lambda: list(tempdir.glob("*/piped/data")))
+        launcher.kill()
+    eventually(lambda: not list(tempdir.iterdir()))
 
 
 def test_a_detached_fit_from_a_pipe_delivers_its_model():

@@ -1,7 +1,6 @@
 """A JVM through which `peek` and `advise` reach remote files and tables, as a job would."""
 
 import contextlib
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.installation import find_java_for
 from mlsubmit.host.site import site_properties
 from mlsubmit.host.spark import find_site_spark, find_spark
+from mlsubmit.host.workspace import temporary_folder
 from mlsubmit.jvm.agent import Agent, AgentError, with_connectors
 from mlsubmit.options.layers import Layer, keyword_layer, resolve
 from mlsubmit.options.redaction import REDACTED
@@ -54,8 +54,8 @@ def connect(layers: Sequence[Layer]) -> Iterator[Callable[[Mapping[str, Any]], A
         conf.setdefault(CATALOG, "hive")
     conf = with_connectors(conf, spec.jars, spec.packages)
     proxy = ["--proxy-user", spec.proxy_user] if spec.proxy_user else []
-    with tempfile.TemporaryDirectory(prefix="mlsubmit-agent-") as temp:
-        agent = Agent("", spark, find_java_for(spark, None), conf, proxy, spec.env, Path(temp))
+    with temporary_folder("agent") as temp:
+        agent = Agent("", spark, find_java_for(spark, None), conf, proxy, spec.env, temp)
 
         def ask(question: Mapping[str, Any]) -> Any:
             try:

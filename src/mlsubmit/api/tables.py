@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import functools
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from mlsubmit.api.connection import connect, connection_layers
 from mlsubmit.data.choices import Choices
 from mlsubmit.host import folders
 from mlsubmit.host.cancel import Cancel
+from mlsubmit.host.workspace import temporary_folder
 from mlsubmit.options import kinds
 from mlsubmit.options.keywords import Scalar
 from mlsubmit.options.layers import Layer
@@ -66,8 +66,8 @@ def rereadable(source: object, cwd: Path) -> Iterator[tuple[object, str | None]]
 
         given = given._replace(source=pa.table(source))
     with (
-        tempfile.TemporaryDirectory(prefix="mlsubmit-piped-") as folder,
-        staging.readable(given, Path(folder), Cancel(), lambda _: None) as readable,
+        temporary_folder("piped") as folder,
+        staging.readable(given, folder, Cancel(), lambda _: None) as readable,
     ):
         yield readable, given.origin
 
@@ -97,11 +97,11 @@ def _peek(
 ) -> dict[str, Any]:
     from mlsubmit.data import peeking
 
-    with tempfile.TemporaryDirectory(prefix="mlsubmit-peek-") as folder:
+    with temporary_folder("peek") as folder:
         if not is_remote(source):
-            return peeking.peek(source, origin, choices, Path(folder))
+            return peeking.peek(source, origin, choices, folder)
         from mlsubmit.data.remote.survey import open_table
 
         with connect(layers) as ask:
             opener = functools.partial(open_table, ask=ask)
-            return peeking.peek(source, origin, choices, Path(folder), opener)
+            return peeking.peek(source, origin, choices, folder, opener)

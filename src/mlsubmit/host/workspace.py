@@ -4,10 +4,12 @@ import contextlib
 import os
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from mlsubmit.errors import SetupError
 from mlsubmit.host import descriptors, processes
+from mlsubmit.host.folders import temp_folder
 
 
 class Workspace:
@@ -62,3 +64,11 @@ class Workspace:
         if not self._is_closed:
             with contextlib.suppress(OSError):
                 os.write(self._orders, line + b"\n")
+
+
+@contextlib.contextmanager
+def temporary_folder(purpose: str) -> Iterator[Path]:
+    """Unlike tempfile's, it is removed after kill -9 too."""
+    folder = temp_folder() / f"mlsubmit-{purpose}-{os.urandom(6).hex()}"
+    with contextlib.closing(Workspace(folder)):
+        yield folder
