@@ -36,7 +36,7 @@ PRINTS = {
     "checking.md": r"input X: 30 x 4(?s:.*)test_r2=0\.99",
     "clusters.md": "--master yarn(?s:.*)--master spark://(?s:.*)--master k8s://",
     "data.md": r"(?m)^r2=1\.0",
-    "benchmarks.md": r"\A[0-9.E]+\n\Z",
+    "benchmarks.md": r"\A[0-9.E-]+\n\Z",
     "gpus.md": "-gpu force",
     "jobs.md": r"test_r2=0\.99",
     "migrating.md": r"test_r2=0\.99",
