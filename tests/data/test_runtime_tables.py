@@ -169,6 +169,7 @@ for form in ("parquet", "csv"):
 @pytest.mark.systemds
 def test_what_spark_wrote(tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
+    monkeypatch.delenv("SPARK_HOME", raising=False)  # pyspark needs its own release
     argv = [sys.executable, "-c", SPARK_WRITES, tmp_path]
     subprocess.run(argv, cwd=tmp_path, check=True, capture_output=True)
     expected = [[n, n / 4, None if n == 4 else n * 1.5, n > 2, n // 3 + 9] for n in range(6)]
