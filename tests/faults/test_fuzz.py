@@ -226,27 +226,26 @@ def test_model_files(algorithm):
     fuzz(sample, lambda text: sum(command(*verb, file="m.json")(text) for verb in verbs))
 
 
-@pytest.mark.parametrize("member", ["xl/worksheets/sheet1.xml", "xl/workbook.xml"])
-def test_workbooks(workdir, member):
-    with ZipFile(io.BytesIO(written(workbook, {"s": SHEET}))) as sound:
+def fuzz_member(workdir, archive, member, kind):
+    """Damage to the zip itself would fail its checksum, and never reach the parser."""
+    with ZipFile(io.BytesIO(archive)) as sound:
         members = {name: sound.read(name) for name in sound.namelist()}
 
     def read(content):
-        stage(workdir, written(zipped, members | {member: content}), "frame")
+        stage(workdir, written(zipped, members | {member: content}), kind)
 
     fuzz(members[member], read)
+
+
+@pytest.mark.parametrize("member", ["xl/worksheets/sheet1.xml", "xl/workbook.xml"])
+def test_workbooks(workdir, member):
+    fuzz_member(workdir, written(workbook, {"s": SHEET}), member, "frame")
 
 
 @pytest.mark.parametrize("member", ["indices", "indptr", "shape", "format", "data"])
 def test_sparse_archives(workdir, member):
     sparse.save_npz(file := io.BytesIO(), sparse.eye(3).tocsr())
-    with ZipFile(file) as sound:
-        members = {name: sound.read(name) for name in sound.namelist()}
-
-    def read(content):
-        stage(workdir, written(zipped, members | {f"{member}.npy": content}))
-
-    fuzz(members[f"{member}.npy"], read)
+    fuzz_member(workdir, file.getvalue(), f"{member}.npy", "matrix")
 
 
 def test_job_records():

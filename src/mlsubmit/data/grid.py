@@ -65,7 +65,7 @@ class Grid:
     def pick(self, columns: Any) -> Any:
         """The cells of these sorted columns, row after row. One that a row lacks is null."""
         columns, width = np.asarray(columns), self._regular_width()
-        if width and width == len(columns) == columns[-1] + 1:  # only the nulls must go
+        if width == len(columns) == columns[-1] + 1:  # only the nulls must go
             offsets, content = buffers.spans(self.cells)
             starts = offsets[:-1].reshape(len(self), -1)[:, :-1]
             return buffers.strings(np.append(starts, offsets[-1]), content)

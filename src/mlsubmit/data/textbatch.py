@@ -38,8 +38,9 @@ class TextBatch:
     def _plain_numbers(self, pick: Pick) -> Doubles | None:
         """Picking numbers is quicker than picking their text, where most columns are wanted."""
         table = self.table
-        is_na_a_number = any(map(numbers.marks, table.reading.settings.na))
-        if pick.is_frame or pick.decimal != "." or is_na_a_number:
+        if pick.is_frame or pick.decimal != ".":
+            return None
+        if any(map(numbers.marks, table.reading.settings.na)):  # such as -999
             return None
         if self._plain is None and table.seems_plain and 2 * len(pick.columns) > table.width:
             self._plain = self.rows.plain_numbers(table.width)

@@ -131,11 +131,11 @@ class _Loader:
         path = next((place.resolve() for place in places if os.path.isfile(place)), None)  # noqa: PTH113
         if path is None:
             return None
-        is_ours = catalog.is_own(path)
         # The runtime's own spelling, which eval() may rely on, unless another file has it.
         key = _safe_name(written if written.startswith(("/", "./")) else f"./{written}")
         # Under a second name, the runtime would compile a file of ours twice.
-        if self.paths.get(key, path) != path or (path in self.paths.values() and is_ours):
+        is_ours_again = path in self.paths.values() and catalog.is_own(path)
+        if self.paths.get(key, path) != path or is_ours_again:
             earlier = (known for known, at in self.paths.items() if at == path)
             key = next(earlier, f"./{len(self.paths)}/{_safe_name(path.name)}")
         if key not in self.paths:

@@ -98,7 +98,7 @@ class Supervisor:
             recorder.warn(warning)
         recorder.update()
         delivery.check_targets(plan.outputs, recorder.streams)
-        if staging.is_slow(plan) and not plan.spec.detach and plan.spec.driver_memory != AUTO:
+        if not plan.spec.detach and plan.spec.driver_memory != AUTO and staging.is_slow(plan):
             self._early = backend.start(plan, self.owner)
             self._early.start_early()
         linked = staging.stage_inputs(plan, self.owner, recorder.streams, recorder.folder.keys)
