@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from mlsubmit.data import buffers, dialect, grid, layout
+from mlsubmit.data.columnwise import Columnwise
 from mlsubmit.data.grid import Grid
 from mlsubmit.data.table import Batch, Spare, Table
 from mlsubmit.data.textbatch import TextBatch
@@ -19,7 +20,6 @@ _FEWEST_LINES = 8
 
 class Delimited(Table):
     is_text = True
-    seems_plain = True  # until a batch has a cell that is no plain number
 
     def __init__(self, file: File) -> None:
         super().__init__(file.reading)
@@ -27,6 +27,7 @@ class Delimited(Table):
         self.layout = shape = layout.find(self._sample(), self.reading)
         self.format = "tsv" if shape.delimiter == "\t" else "csv"
         self.width, self.names, self.encoding = shape.width, shape.names, shape.encoding
+        self.columnwise = Columnwise(shape.width, shape.delimiter)
         self.reports_gaps = not shape.encoding
         for column in shape.unused:
             self.spare[column] = Spare(None if shape.names else f"column {column + 1} is empty")
@@ -81,13 +82,25 @@ class Delimited(Table):
 
     def grids(self, columns: Sequence[int], empty_rows: list[tuple[int, int]]) -> Iterator[Grid]:
         """Adds to `empty_rows` the first line and the number of those that a grid has lost."""
-        shape, reading = self.layout, self.reading
+        size = grid.CHUNK_BYTES
         # A frame is written a column at a time, which only pays with some rows in each batch.
-        size = max(grid.CHUNK_BYTES, min(shape.width * 200, 2 * grid.CHUNK_BYTES))
-        chunks = self.file.chunks(
-            size if reading.kind == "frame" else grid.CHUNK_BYTES, shape.above
-        )
-        grids = grid.split(chunks, shape.delimiter, shape.above + 1, reading)
+        if self.reading.kind == "frame":
+            size = max(size, min(self.width * 200, 2 * size))
+        return self._checked(self._split(size, self.columnwise.read), columns, empty_rows)
+
+    def small_grids(self) -> Iterator[Grid]:
+        """For a search that seldom gets past the first rows."""
+        return self._checked(self._split(_SAMPLE_CHARACTERS), self.layout.unused, [])
+
+    def _split(self, size: int, read_columns: grid.ReadColumns | None = None) -> Iterator[Grid]:
+        shape = self.layout
+        chunks = self.file.chunks(size, shape.above)
+        return grid.split(chunks, shape.delimiter, shape.above + 1, self.reading, read_columns)
+
+    def _checked(
+        self, grids: Iterator[Grid], columns: Sequence[int], empty_rows: list[tuple[int, int]]
+    ) -> Iterator[Grid]:
+        shape, reading = self.layout, self.reading
         if shape.width == 1 and not shape.encoding:
             grids = _without_blank_end(grids)
         grids = (self._without_blanks(each, empty_rows) for each in grids)

@@ -6,8 +6,9 @@ line end a cell of its own. That also leaves ragged and blank rows for us to see
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,10 @@ from pyarrow import csv
 from mlsubmit.data import buffers
 from mlsubmit.data.buffers import Flags
 from mlsubmit.data.reading import Reading
-from mlsubmit.data.table import EXACT_INTEGERS
 from mlsubmit.options import limits
 
 Indices = NDArray[np.intp]
+ReadColumns = Callable[[bytes], Sequence[Any]]
 
 CHUNK_BYTES = 1 << 22
 # Bytes that UTF-8 never holds.
@@ -31,19 +32,26 @@ _ENDS = {b"\r\n": b"\xfe", b"\r": b"\xfd", b"\n": b"\xff"}
 
 @dataclass(frozen=True)
 class Grid:
-    cells: Any  # strings, with a null after each row
+    split_cells: Callable[[], Any]
     starts: Indices  # for each row: its first cell,
     widths: Indices  # the number of its cells,
     lines: Indices  # and the line on which it begins
     source: bytes
     first_line: int
+    # Where columnwise.py has read them, the cells are split only if these will not do.
+    columns: Sequence[Any] = ()
+
+    @property
+    def cells(self) -> Any:
+        """Strings, with a null after each row."""
+        return self.split_cells()
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, rows: Any) -> "Grid":
         chosen = {name: getattr(self, name)[rows] for name in ("starts", "widths", "lines")}
-        return replace(self, **chosen)
+        return replace(self, columns=(), **chosen)
 
     def _regular_width(self) -> int:
         """0 unless the rows are all that the cells hold, and of one width."""
@@ -51,19 +59,20 @@ class Grid:
         is_regular = len(self.cells) == len(self) * (width + 1) and (self.widths == width).all()
         return width if is_regular else 0
 
-    def plain_numbers(self, width: int) -> NDArray[np.float64] | None:
-        """The whole grid in one cast, if every cell is a finite number with at most a point."""
-        if width != self._regular_width():
+    def _has(self, columns: Any, wanted: Any) -> bool:
+        return bool(self.columns) and all(self.columns[c].type == wanted for c in columns)
+
+    def plain_numbers(self, columns: Any) -> NDArray[np.float64] | None:
+        """These columns, if they are known to hold finite numbers with at most a point."""
+        if not self._has(columns, pa.float64()):
             return None
-        try:
-            values = buffers.view(self.cells.cast(pa.float64()), np.float64)
-        except pa.ArrowInvalid:
-            return None
-        values = values.reshape(len(self), width + 1)[:, :width]
-        return values if values.min() > -EXACT_INTEGERS and values.max() < EXACT_INTEGERS else None
+        return np.array([buffers.view(self.columns[c], np.float64) for c in columns]).T
 
     def pick(self, columns: Any) -> Any:
         """The cells of these sorted columns, row after row. One that a row lacks is null."""
+        if self._has(columns, pa.string()):
+            places = np.arange(len(columns) * len(self)).reshape(-1, len(self)).T.ravel()
+            return buffers.take(pa.concat_arrays([self.columns[c] for c in columns]), places)
         columns, width = np.asarray(columns), self._regular_width()
         if width == len(columns) == columns[-1] + 1:  # only the nulls must go
             offsets, content = buffers.spans(self.cells)
@@ -78,6 +87,8 @@ class Grid:
 
     def filled(self, first: int = 0) -> Flags:
         """Whether each row holds anything from column `first` on."""
+        if any(column.type == pa.float64() for column in self.columns[first:]):
+            return np.ones(len(self), bool)
         found = has_text(self.pick([first]))
         rest = np.flatnonzero(~found & (self.widths > first + 1))
         if len(rest):
@@ -92,11 +103,21 @@ def has_text(cells: Any) -> Flags:
     return np.diff(buffers.spans(pc.utf8_trim_whitespace(cells))[0]) > 0
 
 
-def split(chunks: Iterable[bytes], delimiter: str, line: int, reading: Reading) -> Iterator[Grid]:
+def split(
+    chunks: Iterable[bytes],
+    delimiter: str,
+    line: int,
+    reading: Reading,
+    read_columns: ReadColumns | None = None,
+) -> Iterator[Grid]:
     """`line` is the number of the first line. A run of spaces counts as one delimiter."""
     rest, column = b"", 0
     for chunk in chunks:
         source = rest + chunk
+        if read_columns and (columns := read_columns(source)):
+            yield _of_columns(columns, source, delimiter, line)
+            line += len(columns[0])
+            continue
         cells, breaks = _cells(source, delimiter)
         ends = np.flatnonzero(~buffers.present(cells))
         starts = np.concatenate(([0], ends + 1))
@@ -107,11 +128,22 @@ def split(chunks: Iterable[bytes], delimiter: str, line: int, reading: Reading) 
         column = len(cells) - int(starts[-1])  # above 0 if the chunk ends inside a quote
         rest = b"".join(source.splitlines(True)[lines[-1] - line :]) if column else b""
         if len(ends):
-            yield Grid(cells, starts[:-1], ends - starts[:-1], lines[:-1], source, line)
+            rows = starts[:-1], ends - starts[:-1], lines[:-1]
+            yield Grid(partial(_same, cells), *rows, source, line)
         line = int(lines[-1])
     if rest:
         hint = "close the quote, or double it if it is part of the text"
         raise reading.error("a quote is never closed", hint, line, column)
+
+
+def _same(cells: Any) -> Any:
+    return cells
+
+
+def _of_columns(columns: Sequence[Any], source: bytes, delimiter: str, line: int) -> Grid:
+    rows, width = np.arange(len(columns[0])), len(columns)
+    split_cells, widths = cache(lambda: _cells(source, delimiter)[0]), np.full(len(rows), width)
+    return Grid(split_cells, rows * (width + 1), widths, line + rows, source, line, columns)
 
 
 def _cells(source: bytes, delimiter: str) -> tuple[Any, Any]:

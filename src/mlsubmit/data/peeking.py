@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlsubmit.data import buffers, opening, picking
 from mlsubmit.data.choices import Choices
@@ -15,7 +16,7 @@ from mlsubmit.data.inputs import Input, reading_of
 from mlsubmit.data.numbers import MISSING
 from mlsubmit.data.reading import Reading, Watcher
 from mlsubmit.data.sinks import pick_of
-from mlsubmit.data.table import GAP, Table, ahead
+from mlsubmit.data.table import DOUBLE, GAP, TEXT, Batch, Pick, Table, ahead
 from mlsubmit.errors import UsageError
 from mlsubmit.host.cancel import Cancel
 
@@ -95,12 +96,12 @@ def _first_rows(
             if rows * len(columns) > _CELLS:
                 is_whole = False
                 break
+            unsettled = np.arange(len(columns))
             if not pick.is_frame:
                 batch.cells(pick)
                 typed.decimal = pick.decimal
-            cells = batch.cells(typed)
-            typed.seen[np.isnan(cells.numbers).any(axis=0)] |= GAP
-            for index, texts in cells.texts.items():
+                unsettled = np.flatnonzero(typed.seen & (DOUBLE | TEXT) != DOUBLE)
+            for index, texts in _see_types(batch, typed, unsettled).items():
                 filled = _without_gaps(texts)
                 forms.setdefault(index, set()).update(_forms(filled))
                 doubts[index] = doubts.get(index) or _doubt(filled)
@@ -116,6 +117,18 @@ def _first_rows(
     for index in (index for index, doubt in doubts.items() if doubt):
         seen[columns[index]]["doubt"] = doubts[index]
     return seen, rows if is_whole and not table.is_cut else table.stated_rows()
+
+
+def _see_types(batch: Batch, typed: Pick, indices: NDArray[np.intp]) -> dict[int, Any]:
+    """Adds to `typed.seen` for some of its columns, and gives those that are text."""
+    if not len(indices):
+        return {}
+    some = replace(typed, columns=typed.columns[indices], seen=typed.seen[indices])
+    some.name = lambda index: typed.name(int(indices[index]))
+    cells = batch.cells(some)
+    some.seen[np.isnan(cells.numbers).any(axis=0)] |= GAP
+    typed.seen[indices], typed.decimal = some.seen, some.decimal
+    return {int(indices[index]): texts for index, texts in cells.texts.items()}
 
 
 def _without_gaps(texts: Any) -> Any:

@@ -24,7 +24,6 @@ class TextBatch:
     def __init__(self, table: "Delimited", rows: Grid) -> None:
         self.table = table
         self.rows = rows
-        self._plain: Doubles | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -33,23 +32,24 @@ class TextBatch:
         return f"line {self.rows.lines[row]}, column {column + 1}"
 
     def key(self, column: int) -> Any:
+        self.table.columnwise.note([column], as_numbers=False)
         return _without_gaps(_picked(self.rows, np.array([column])), ())
 
-    def _plain_numbers(self, pick: Pick) -> Doubles | None:
-        """Picking numbers is quicker than picking their text, where most columns are wanted."""
-        table = self.table
-        if pick.is_frame or pick.decimal != ".":
-            return None
-        if any(map(numbers.marks, table.reading.settings.na)):  # such as -999
-            return None
-        if self._plain is None and table.seems_plain and 2 * len(pick.columns) > table.width:
-            self._plain = self.rows.plain_numbers(table.width)
-            table.seems_plain = self._plain is not None
-        return None if self._plain is None else self._plain[:, pick.columns]
+    def _takes_plain_numbers(self, pick: Pick) -> bool:
+        """Not where a number such as -999 stands for a gap."""
+        if pick.is_frame or any(map(numbers.marks, self.table.reading.settings.na)):
+            return False
+        return pick.decimal == "." or (pick.decimal is None and b"." not in self.rows.source)
 
     def cells(self, pick: Pick) -> Cells:
-        if (plain := self._plain_numbers(pick)) is not None:
+        plain = self.rows.plain_numbers(pick.columns) if self._takes_plain_numbers(pick) else None
+        if plain is not None:
             return Cells(plain, {})
+        found = self._from_text(pick)
+        self.table.columnwise.note(pick.columns, as_numbers=self._takes_plain_numbers(pick))
+        return found
+
+    def _from_text(self, pick: Pick) -> Cells:
         cells, shape = _picked(self.rows, pick.columns), (len(self), len(pick.columns))
         if pick.is_frame:
             return self._typed(cells, pick)
@@ -221,7 +221,7 @@ def _decimal(table: "Delimited", pick: Pick) -> str:
 def _marked_cells(table: "Delimited", pick: Pick) -> Iterator[tuple[str, int, int]]:
     """Reads ahead from the top of the file, which seldom takes more than its first rows."""
     columns = pick.columns[pick.seen & TEXT == 0]
-    for rows in table.grids(table.layout.unused, []):
+    for rows in table.small_grids():
         pick.reading.tick("looking for the decimal mark")
         for part in (rows[:10], rows[10:]):
             cells = _picked(part, columns) if len(part) else buffers.texts([])
