@@ -2,13 +2,12 @@
 
 import argparse
 import os
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
+from benchmarks import measure
+from benchmarks.peers import MLSUBMIT
 from mlsubmit.host import javaopts
 from mlsubmit.host.installation import find_installation
 from mlsubmit.host.site import site_properties
@@ -16,6 +15,7 @@ from tests.cluster import control
 
 SCRIPT = "print(sum(seq(1, 1000) * 2))\n"
 RESULT = "1001000.0"
+TARGETS = {"first": 1.0, "repeat": 0.6}
 
 
 def plain_command(script: Path, mode: str) -> list[str]:
@@ -35,31 +35,46 @@ def plain_command(script: Path, mode: str) -> list[str]:
     return [*argv, "-f", script.name, "-exec", "spark"]
 
 
-def timed(argv: list[str], folder: Path, *, prints: bool) -> float:
-    began = time.perf_counter()
-    done = subprocess.run(argv, cwd=folder, capture_output=True, text=True)
-    seconds = time.perf_counter() - began
-    if done.returncode or (prints and RESULT not in done.stdout):
-        raise SystemExit(f"{argv[0]} failed:\n{done.stdout[-1000:]}{done.stderr[-2000:]}")
-    return seconds
+def _run(argv: list[str], *, prints: bool = True) -> measure.Sample:
+    sample = measure.run(argv)
+    if prints and RESULT not in sample.stdout:
+        raise SystemExit(f"{argv[0]} printed {sample.stdout[-1000:]!r}")
+    return sample
 
 
-def measure(folder: Path, mode: str, rounds: int) -> dict[str, list[float]]:
-    script = folder / "sum.dml"
+def _compare(mode: str, rounds: int) -> bool:
+    script = Path("sum.dml").absolute()
     script.write_text(SCRIPT)
-    ours = [sys.executable, "-m", "mlsubmit", "-f", str(script), "-exec", "spark"]
-    ours += ["--master", "yarn", "--deploy-mode", mode]
-    times: dict[str, list[float]] = {"spark-submit": [], "first": [], "repeat": []}
-    for _ in range(rounds):
-        # A new staging folder is an empty cache.
-        fresh = ["--conf", f"spark.mlsubmit.stagingDir=mlsubmit-benchmark/{os.urandom(4).hex()}"]
-        times["first"].append(timed([*ours, *fresh], folder, prints=True))
+    ours = [
+        MLSUBMIT,
+        "-f",
+        str(script),
+        "-exec",
+        "spark",
+        "--master",
+        "yarn",
+        "--deploy-mode",
+        mode,
+    ]
+
+    def with_empty_cache() -> measure.Sample:
+        return _run([*ours, "--conf", f"spark.mlsubmit.stagingDir=benchmark/{os.urandom(4).hex()}"])
+
+    contenders = {
         # In cluster mode, spark-submit leaves the script's output on the cluster.
-        times["spark-submit"].append(
-            timed(plain_command(script, mode), folder, prints=mode == "client")
-        )
-        times["repeat"].append(timed([*ours, *fresh], folder, prints=True))
-    return times
+        "spark-submit": partial(_run, plain_command(script, mode), prints=mode == "client"),
+        "first": with_empty_cache,
+        "repeat": partial(_run, ours),
+    }
+    # It fills the cache, and nobody pays for the first application of a new cluster.
+    contenders["repeat"]()
+    found = measure.interleave(contenders, rounds)
+    print(", ".join(f"{name} {measure.median(each):.1f} s" for name, each in found.items()))
+    met = [
+        measure.judge(name, measure.ratios(found[name], found["spark-submit"]), most)
+        for name, most in TARGETS.items()
+    ]
+    return all(met)
 
 
 def main(argv: list[str]) -> int:
@@ -70,12 +85,7 @@ def main(argv: list[str]) -> int:
     os.environ.update(control.start(["yarn"]))
     try:
         with tempfile.TemporaryDirectory() as folder:
-            times = measure(Path(folder), options.deploy_mode, options.rounds)
+            os.chdir(folder)
+            return 0 if _compare(options.deploy_mode, options.rounds) else 1
     finally:
         control.stop("yarn")
-    print(f"{options.deploy_mode} mode    seconds  range        ratio to spark-submit")
-    for name, taken in times.items():
-        ratio = statistics.median(a / b for a, b in zip(taken, times["spark-submit"], strict=True))
-        spread = f"{min(taken):4.1f} - {max(taken):4.1f}"
-        print(f"{name:14}{statistics.median(taken):7.1f}  {spread}  {ratio:5.2f}")
-    return 0

@@ -47,7 +47,7 @@ def write_table(algorithm: str, rows: int, *paths: str) -> None:
         (csv.write_csv if path.endswith(".csv") else parquet.write_table)(table, path)
 
 
-def _fit(algorithm: str, table: str, *more: str) -> Sample:
+def fit(algorithm: str, table: str, *more: object) -> Sample:
     """Its stdout becomes what the peers print."""
     words = {
         "linreg": ["--target", "y"],
@@ -79,7 +79,7 @@ def _mllib(algorithm: str, table: str) -> Sample:
     return measure.run(_mllib_command(algorithm, table))
 
 
-def _numbers(sample: Sample) -> np.ndarray:
+def numbers(sample: Sample) -> np.ndarray:
     return np.array(sample.stdout.split()[-FEATURES - 1 :], float)
 
 
@@ -91,19 +91,19 @@ def _show(samples: dict[str, list[Sample]]) -> None:
 def _linreg(options: argparse.Namespace) -> list[bool]:
     write_table("linreg", options.rows, "t.csv", "t.parquet")
     contenders = {
-        "cold": partial(_fit, "linreg", "t.csv"),
-        "warm": partial(_fit, "linreg", "t.csv", "--warm"),
+        "cold": partial(fit, "linreg", "t.csv"),
+        "warm": partial(fit, "linreg", "t.csv", "--warm"),
         "-f linreg": partial(_ready_script, "t.csv"),
         "scikit-learn": partial(measure.run, [sys.executable, "-c", SKLEARN, "t.csv"]),
         "MLlib": partial(_mllib, "linreg", "t.csv"),
-        "cold, Parquet": partial(_fit, "linreg", "t.parquet"),
+        "cold, Parquet": partial(fit, "linreg", "t.parquet"),
         "MLlib, Parquet": partial(_mllib, "linreg", "t.parquet"),
     }
     for _ in range(5):
         contenders["warm"]()
     found = interleave(contenders, options.rounds)
     for each in found.values():
-        np.testing.assert_allclose(_numbers(each[0]), _numbers(found["scikit-learn"][0]), rtol=1e-8)
+        np.testing.assert_allclose(numbers(each[0]), numbers(found["scikit-learn"][0]), rtol=1e-8)
     _show(found)
     targets = {
         ("cold", "scikit-learn"): 1,
@@ -123,12 +123,12 @@ def _linreg(options: argparse.Namespace) -> list[bool]:
 def _to_the_same_loss(algorithm: str, options: argparse.Namespace) -> list[bool]:
     write_table(algorithm, options.rows, "t.csv")
     contenders = {
-        "cold": partial(_fit, algorithm, "t.csv"),
+        "cold": partial(fit, algorithm, "t.csv"),
         "MLlib": partial(_mllib, algorithm, "t.csv"),
     }
     found = interleave(contenders, options.rounds)
     _show(found)
-    ours, theirs = (_numbers(each[0])[-1] for each in found.values())
+    ours, theirs = (numbers(each[0])[-1] for each in found.values())
     return [
         judge(f"loss: {ours:.8g} against {theirs:.8g}", [ours / theirs], 1.0001),
         judge("cold / MLlib", ratios(*found.values()), 0.33),
@@ -138,7 +138,7 @@ def _to_the_same_loss(algorithm: str, options: argparse.Namespace) -> list[bool]
 def _tenfold(options: argparse.Namespace) -> list[bool]:
     write_table("linreg", options.rows, "t.csv")
     write_table("linreg", 10 * options.rows, "large.csv")
-    contenders = {name: partial(_fit, "linreg", name) for name in ("large.csv", "t.csv")}
+    contenders = {name: partial(fit, "linreg", name) for name in ("large.csv", "t.csv")}
     found = interleave(contenders, options.rounds)
     _show(found)
     return [judge("time per row", [ratio / 10 for ratio in ratios(*found.values())], 1.5)]

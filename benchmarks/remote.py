@@ -5,7 +5,6 @@ python -m benchmarks remote [--rounds 3] [--rows 1000000] [--large 12500000] [--
 
 import argparse
 import io
-import json
 import os
 import shutil
 import sys
@@ -17,12 +16,12 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from benchmarks import measure, peers
+from benchmarks import fitting, measure, peers
 from mlsubmit.host.installation import find_installation
 from tests.cluster import control
 from tests.remote.stores import Hdfs
 
-FEATURES, PART_ROWS = 20, 250_000
+FEATURES, PART_ROWS = fitting.FEATURES, 250_000
 WEIGHTS, INTERCEPT = np.arange(1.0, FEATURES + 1), 5
 MOST_RATIO, MOST_GROWTH = 0.6, 1.5
 EXECUTORS = ("--master", "yarn", "--num-executors", 1, "--executor-cores", 2)
@@ -46,27 +45,16 @@ def _linreg(uri: str, driver_memory: str) -> measure.Sample:
     return measure.run([*MLSUBMIT, "--driver-memory", driver_memory, "-f", "linreg", *words])
 
 
-def _fit(uri: str, model: Path) -> measure.Sample:
-    words = ["fit", "linreg", uri, "--target", "y", "--model", model, "--driver-memory", "2g"]
-    sample = measure.run([peers.MLSUBMIT, *words, *EXECUTORS])
-    weights = json.loads(model.read_text())["numbers"]["weights"][0]
-    return sample._replace(stdout=" ".join(map(str, weights)))
-
-
-def _coefficients(sample: measure.Sample) -> np.ndarray:
-    return np.array(sample.stdout.split()[-FEATURES - 1 :], float)
-
-
 def _against_mllib(hdfs: Hdfs, folder: Path, options: argparse.Namespace) -> bool:
     uri = _table(hdfs, options.rows)
     submit = [find_installation(None, None).spark.submit, *EXECUTORS, "--driver-memory", "2g"]
     contenders = {
-        "ours": partial(_fit, uri, folder / "model.json"),
+        "ours": partial(fitting.fit, "linreg", uri, *EXECUTORS, "--driver-memory", "2g"),
         "MLlib": partial(measure.run, [*submit, peers.MLLIB, "linreg", uri]),
     }
     contenders["ours"]()  # fills the cluster's cache of JARs
     ours, theirs = measure.interleave(contenders, options.rounds).values()
-    np.testing.assert_allclose(_coefficients(ours[0]), _coefficients(theirs[0]), rtol=1e-6)
+    np.testing.assert_allclose(fitting.numbers(ours[0]), fitting.numbers(theirs[0]), rtol=1e-6)
     label = f"linreg: {measure.median(ours):.1f} s against {measure.median(theirs):.1f} s"
     return measure.judge(label, measure.ratios(ours, theirs), MOST_RATIO)
 
@@ -76,7 +64,7 @@ def _beyond_the_driver(hdfs: Hdfs, folder: Path, options: argparse.Namespace) ->
     for rows in (options.large // 10, options.large):
         uri = _table(hdfs, rows)
         trained = _linreg(uri, "1g")
-        np.testing.assert_allclose(_coefficients(trained), [*WEIGHTS, INTERCEPT], atol=0.05)
+        np.testing.assert_allclose(fitting.numbers(trained), [*WEIGHTS, INTERCEPT], atol=0.05)
         (folder / "B.csv").write_text(trained.stdout)
         words = ["--in", f"X={uri}", f"B={folder}/B.csv", "--drop", "X=y"]
         words += ["--out", f"Y={uri}.parquet"]
@@ -109,6 +97,7 @@ def main(argv: list[str]) -> int:
                 lines = file.read_text().splitlines(keepends=True)
                 file.write_text("".join(line for line in lines if "-XX" not in line))
             os.environ["SPARK_CONF_DIR"] = str(conf)
+            os.chdir(folder)
             hdfs = Hdfs(dict(os.environ)).renew()
             met = [cases[name](hdfs, Path(folder), options) for name in options.cases]
     finally:

@@ -70,10 +70,12 @@ def test_a_fit_compiles_one_algorithm_and_a_users_script_stays_whole(workdir):
     runtime = find_installation(None, None).runtime
     fit = load_script(str(catalog.own_folder() / "mlsubmit/fit.dml"), runtime, workdir)
     assert len({file.shown for file in fit.files}) == len(fit.files)
-    kept = "".join(pruned(fit, {"algorithm": "linreg", "numbers": "x", "target": "y"}).values())
+    kept = "".join(
+        file.text for file in pruned(fit, {"algorithm": "linreg", "numbers": "x", "target": "y"})
+    )
     assert "least_squares = function" in kept
     assert not any(word in kept for word in ("logistic =", "transformencode", "stratified ="))
 
     own = write("own.dml", 'source("mlsubmit/linear.dml") as linear\n' + CHAIN).absolute()
     script = load_script(str(own), runtime, workdir)
-    assert pruned(script, {"kind": "a"}) == {file.key: file.text for file in script.files}
+    assert pruned(script, {"kind": "a"}) == script.files

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -65,10 +64,7 @@ def check_job(top: Layer, job: JobFiles, profile: str | None, streams: Streams) 
     for warning in _warnings_of_a_run(plan):
         streams.warn(warning)
     room, cancel, inputs = autosizing.room_here(plan), Cancel(), dict[str, InputInfo]()
-    if timeout := plan.spec.timeout:
-        deadline = time.monotonic() + timeout
-        late = Cancelled(EXIT_TIMEOUT, f"the timeout of {timeout:g} s ran out", "raise --timeout")
-        cancel.watch(lambda: late if time.monotonic() > deadline else None)
+    cancel.time_out(plan.policy.timeout)
     compiling = as_check(plan, room.driver if plan.spec.driver_memory == AUTO else None)
     with signals_set(cancel), contextlib.closing(Workspace(plan.work)) as workspace:
         owner = Owner(workspace, cancel, streams.warn, inputs.__setitem__)

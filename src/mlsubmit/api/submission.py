@@ -91,7 +91,8 @@ class Submission(NamedTuple):
         with signals_set(cancel), contextlib.ExitStack() as cleanup:
             workspace = cleanup.enter_context(contextlib.closing(Workspace(self.plan.work)))
             recorder = cleanup.enter_context(contextlib.closing(Recorder.open(self.plan, streams)))
-            supervisor, linked = Supervisor(recorder, workspace, cancel), dict[str, str]()
+            supervisor = Supervisor(recorder, workspace, cancel, self.plan.policy.timeout)
+            linked = dict[str, str]()
             cleanup.callback(supervisor.close)
             supervisor.conclude(lambda: linked.update(supervisor.stage(self.plan, self.backend)))
             return Started(self, supervisor, linked, cleanup.pop_all())

@@ -65,8 +65,9 @@ def rereadable(source: object, cwd: Path) -> Iterator[tuple[object, str | None]]
         import pyarrow as pa
 
         given = given._replace(source=pa.table(source))
+    place = temporary_folder("piped") if staging.is_piped(given) else contextlib.nullcontext(cwd)
     with (
-        temporary_folder("piped") as folder,
+        place as folder,
         staging.readable(given, folder, Cancel(), lambda _: None) as readable,
     ):
         yield readable, given.origin

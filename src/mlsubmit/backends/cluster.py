@@ -184,9 +184,8 @@ class Cluster(Process, ABC):
         staging = run_folder(folder, placeholder(TAG)) if folder else placeholder(TAG)
         # A remote driver finds the inputs in its bundle, which it unpacks where it runs.
         inputs = INPUTS if self.is_remote_driver else str(plan.work / INPUTS)
-        is_staged = not all(each.is_remote for each in plan.inputs)
         return plan.with_request(
-            uploads={inputs: f"{staging}/{INPUTS}"} if is_staged else {},
+            uploads={inputs: f"{staging}/{INPUTS}"} if plan.staged_inputs else {},
             download=f"{staging}/{OUTPUTS}" if self.streams_outputs and request.outputs else None,
             remove=staging if self.streams_outputs else None,
             own_folders=(*request.own_folders, staging),
@@ -196,7 +195,7 @@ class Cluster(Process, ABC):
 def needs_shared_disk(plan: LaunchPlan) -> bool:
     """Whether executors are sure to read or write the job's own files."""
     request = plan.request
-    is_staged = bool(request.outputs) or not all(each.is_remote for each in plan.inputs)
+    is_staged = bool(request.outputs or plan.staged_inputs)
     is_converted = any(each.by_executors and not each.takes_own_format for each in request.exports)
     return is_converted or plan.uses_catalog or (is_staged and plan.spec.exec == "spark")
 

@@ -243,9 +243,7 @@ class ProcessRun(JvmRun):
         self._plan = plan.filled({TAG: plan.tag})
 
     def start_early(self) -> None:
-        plan = self._plan
-        if not (self._application or plan.policy.devices or plan.request.imports):
-            self._spawn(self._send(plan.with_request(awaits_inputs=True)))
+        self._spawn(self._send(self._plan.with_request(awaits_inputs=True)))
 
     def _send(self, plan: LaunchPlan) -> JvmSpec:
         jvm = self._prepare(plan)

@@ -11,15 +11,11 @@ from mlsubmit.backends.cluster import Cluster, with_uploaded_jars
 from mlsubmit.backends.events import AppState
 from mlsubmit.errors import SetupError, UsageError, did_you_mean
 from mlsubmit.host.site import may_configure_hadoop
-from mlsubmit.planning.plan import TAG, LaunchPlan, placeholder, split_alias
+from mlsubmit.planning.plan import CATALOG, TAG, LaunchPlan, placeholder, split_alias
 
 _CONF_HINT = "set HADOOP_CONF_DIR to the folder with the cluster's yarn-site.xml and core-site.xml"
 _NO_JVM = "the driver's JVM could not start"
 _SPARK_JARS = "uploaded-spark"
-# A third of Spark, which serves streaming, the shell and other cluster managers.
-_UNUSED_JARS = re.compile(
-    r"/(rocksdbjni-|kubernetes-|mesos-|scala-compiler-|spark-(kubernetes|mesos|repl|graphx))[^/]*$"
-)
 # Container exit codes of transient faults.
 _TRANSIENT = {
     "-100": "the driver's node was lost",
@@ -44,10 +40,10 @@ class YarnApplication(Application):
     def _resolve(self, name: str, subject: str) -> str:
         if name != _SPARK_JARS:
             return super()._resolve(name, subject)
-        # The user's own JARs may need any of Spark's.
         listed = (self.conf.get(key) for key in ("spark.jars", "spark.jars.packages"))
         is_extended = any((self.handle.jars, self.handle.packages, *listed))
-        jars = [jar for jar in self.spark.jars() if is_extended or not _UNUSED_JARS.search(jar)]
+        used = self.spark.used_jars(on_yarn=True, with_hive=self.conf.get(CATALOG) == "hive")
+        jars = self.spark.jars() if is_extended else used
         target = f"{self._cache_folder()}/{digest([*map(Path, jars)])}/spark.zip"
         self._uploads[target] = {"members": jars}
         return target

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from itertools import takewhile
 
 from mlsubmit.dml import catalog
-from mlsubmit.dml.script import Script
+from mlsubmit.dml.script import File, Script
 
 _BRANCH = re.compile(r"( *)(?:(?:else )?if \((.*)\)|else)( \{)?")
 _COMPARISON = re.compile(r'(\$?\w+) (==|!=) (?:"(\w*)"|(\d+))')
@@ -19,13 +19,12 @@ _SOURCE = re.compile(r'^source\("(.*)"\) as (\w+)$', re.MULTILINE)
 _CALL = re.compile(r"\b(?:(\w+)::)?(\w+)\(")
 
 
-def pruned(script: Script, arguments: Mapping[str, str]) -> dict[str, str]:
-    """The text of each file, by its key."""
-    texts = {file.key: file.text for file in script.files}
+def pruned(script: Script, arguments: Mapping[str, str]) -> list[File]:
     if not all(catalog.is_own(file.shown) for file in script.files):
-        return texts
-    texts = {key: without_dead_branches(text, arguments) for key, text in texts.items()}
-    return without_unused_functions(texts, script.key)
+        return script.files
+    texts = {file.key: without_dead_branches(file.text, arguments) for file in script.files}
+    texts = without_unused_functions(texts, script.key)
+    return [file._replace(text=texts[file.key]) for file in script.files]
 
 
 def without_dead_branches(text: str, arguments: Mapping[str, str]) -> str:

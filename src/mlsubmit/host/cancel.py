@@ -40,6 +40,15 @@ class Cancel:
         """Adds a reason that has to be looked for, such as a deadline."""
         self._watches.append(look)
 
+    def time_out(self, seconds: float | None, elapsed: float = 0) -> None:
+        """Sets the job's deadline, if it has one."""
+        if seconds:
+            deadline = time.monotonic() + seconds - elapsed
+            late = Cancelled(
+                EXIT_TIMEOUT, f"the timeout of {seconds:g} s ran out", "raise --timeout"
+            )
+            self.watch(lambda: late if time.monotonic() > deadline else None)
+
     def check(self) -> None:
         if not self._reason and time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + TICK_SECONDS / 2

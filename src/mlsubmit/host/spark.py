@@ -10,6 +10,10 @@ from typing import NamedTuple
 from mlsubmit.errors import SetupError
 
 EMBEDDED = "the pyspark package"
+# Streaming state, the shell and the other cluster managers; and Hive, but for what ORC needs.
+_UNUSED = "rocksdbjni-|kubernetes-|mesos-|scala-compiler-|spark-(kubernetes|mesos|repl|graphx)"
+_HIVE = "hive-(?!storage-api)|derby-|datanucleus-|spark-hive"
+_YARN = "hadoop-yarn-server-|spark-yarn"
 
 
 class Spark(NamedTuple):
@@ -34,6 +38,12 @@ class Spark(NamedTuple):
     def jars(self) -> list[str]:
         names = sorted(os.listdir(self.jars_folder))  # noqa: PTH208 (far quicker than Path objects)
         return [f"{self.jars_folder}/{name}" for name in names if name.endswith(".jar")]
+
+    def used_jars(self, *, on_yarn: bool = False, with_hive: bool = False) -> list[str]:
+        """Those that the runtime can need. A user's own JARs may need any."""
+        unused = [_UNUSED, *[_HIVE] * (not with_hive), *[_YARN] * (not on_yarn)]
+        pattern = re.compile(f"/({'|'.join(unused)})[^/]*$")
+        return [jar for jar in self.jars() if not pattern.search(jar)]
 
 
 def find_spark(chosen: str | None, master: str | None = None) -> Spark:

@@ -1,7 +1,6 @@
 """What plain java needs to start the driver, where spark-submit would only cost time."""
 
 import os
-import re
 from pathlib import Path
 from urllib.parse import quote
 
@@ -10,12 +9,6 @@ from mlsubmit.host.installation import Installation
 from mlsubmit.jvm import hadoop_defaults
 from mlsubmit.jvm.build import driver_jar, hadoop_jars
 
-# Hive (but for what ORC needs), the shell and other cluster managers.
-# Looking for any resource opens every JAR.
-_UNUSED = re.compile(
-    r"/(hive-(?!storage-api)|derby-|datanucleus-|kubernetes-|mesos-|scala-compiler-"
-    r"|hadoop-yarn-server-|spark-(hive|kubernetes|mesos|yarn|repl|graphx))[^/]*$"
-)
 _RELOAD4J = ("reload4j-", "slf4j-reload4j-2.")
 _LOG4J2 = ("/log4j-slf4j2-impl-", "/log4j-1.2-api-")
 
@@ -39,7 +32,7 @@ def class_path(installation: Installation) -> list[str]:
     stands in for it where there is one.
     """
     runtime = installation.runtime
-    spark = [jar for jar in installation.spark.jars() if not _UNUSED.search(jar)]
+    spark = installation.spark.used_jars()  # looking for any resource opens every JAR
     spark.sort(key=lambda jar: "/hadoop-client-" not in jar)  # the first to be searched
     logging = [*map(str, runtime.libraries(_RELOAD4J))]
     if len(logging) == len(_RELOAD4J):

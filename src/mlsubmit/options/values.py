@@ -132,6 +132,10 @@ def column_word(name: str) -> str:
     return name if is_plain else '"' + name.replace('"', '""') + '"'
 
 
+def is_local_master(master: object) -> bool:
+    return str(master).startswith("local")
+
+
 def is_uri(text: str) -> bool:
     """True for hdfs:///x, s3a://bucket/x and the like; a local name may still hold a colon."""
     return re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/", text) is not None

@@ -10,6 +10,7 @@ from mlsubmit.host.spark import Spark, find_spark
 from mlsubmit.options.layers import Layer, resolve
 from mlsubmit.options.redaction import Secrets
 from mlsubmit.options.spec import OPTIONS, JobSpec
+from mlsubmit.options.values import is_local_master
 from mlsubmit.planning.checks import normal_driver_memory
 
 
@@ -20,7 +21,7 @@ def with_defaults(spec: JobSpec, site: dict[str, str], spark: Spark) -> JobSpec:
     if master in ("yarn-client", "yarn-cluster"):
         master, deploy_mode = "yarn", deploy_mode or master.removeprefix("yarn-")
     # The site's cluster mode is meant for the site's cluster, not for a run on this machine.
-    site_mode = None if master.startswith("local") else site.get("spark.submit.deployMode")
+    site_mode = None if is_local_master(master) else site.get("spark.submit.deployMode")
     memory = (
         spec.driver_memory
         or site.get("spark.driver.memory")

@@ -12,7 +12,7 @@ from mlsubmit.host.installation import Installation
 from mlsubmit.jvm.protocol import DriverRequest, SourceFile
 from mlsubmit.options.redaction import Secrets, without_passwords
 from mlsubmit.options.spec import JobSpec
-from mlsubmit.options.values import in_catalog, is_remote, is_uri
+from mlsubmit.options.values import in_catalog, is_local_master, is_remote, is_uri
 from mlsubmit.planning.facts import InputInfo
 
 # In a job's temporary folder, in its staging folder and in a remote driver's bundle alike.
@@ -144,8 +144,17 @@ class LaunchPlan(NamedTuple):
         return f"mlsubmit-{self.id}-{self.attempt}"
 
     @property
+    def is_local(self) -> bool:
+        return is_local_master(self.spec.master)
+
+    @property
+    def staged_inputs(self) -> list[Input]:
+        """Those that the launcher reads itself."""
+        return [each for each in self.inputs if not each.is_remote]
+
+    @property
     def uses_catalog(self) -> bool:
-        places = (*self.spec.inputs.values(), *self.spec.outputs.values())
+        places = (*(each.source for each in self.inputs), *(each.target for each in self.outputs))
         return any(isinstance(place, str) and in_catalog(place) for place in places)
 
     @property

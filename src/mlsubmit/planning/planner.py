@@ -180,14 +180,14 @@ def _request(
         **{each.name: str(each.target) for each in outputs if not each.is_local},
         **collected,
     }
-    texts = {file.key: file.text for file in script.files}
-    if len(texts) > 1:
+    files = script.files
+    if len(files) > 1:
         from mlsubmit.dml.pruning import pruned
 
-        texts = pruned(script, {name: each.text for name, each in arguments.items()} | paths)
+        files = pruned(script, {name: each.text for name, each in arguments.items()} | paths)
     return DriverRequest(
         location=script.location,
-        files=tuple(SourceFile(file.key, file.shown, texts[file.key]) for file in script.files),
+        files=tuple(SourceFile(file.key, file.shown, file.text) for file in files),
         flags=_runtime_flags(spec, runtime, script),
         arguments={**arguments, **{name: Argument("string", to) for name, to in paths.items()}},
         outputs=tuple(collected.values()),

@@ -29,7 +29,7 @@ _MOST_GROWTH = 10
 
 def room_here(plan: LaunchPlan) -> Room:
     """Without asking a cluster, whose nodes are taken to be like this machine."""
-    is_local, heap = str(plan.spec.master).startswith("local"), largest_heap()
+    is_local, heap = plan.is_local, largest_heap()
     cores = plan.spec.driver_cores or 1 if plan.spec.deploy_mode == "cluster" else os.cpu_count()
     return Room(heap, None if is_local else heap, size_bytes(default_driver_memory()), cores or 1)
 

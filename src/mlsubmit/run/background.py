@@ -68,7 +68,7 @@ def _supervise_detached(folder: JobFolder, lock: int, pipe: int, cancel: Cancel)
         plan, linked, lifeline = shapes.from_json(Handover, json.load(message))
     recorder = Recorder(folder, folder.read(), lock, plan.secrets.of(plan.spec), Streams())
     workspace = Workspace(plan.work, adopt=True)
-    supervisor = Supervisor(recorder, workspace, cancel)
+    supervisor = Supervisor(recorder, workspace, cancel, plan.policy.timeout)
     if lifeline and (plan.spec.deploy_mode != "cluster" or plan.spec.orphan == "kill"):
         orphaned = Cancelled(ORPHANED.returncode, "the process that awaited it has ended")
         cancel.watch(lambda: orphaned if descriptors.readable([lifeline], 0) else None)
@@ -97,7 +97,9 @@ def _succeed(folder: JobFolder, lock: int, pipe: int, cancel: Cancel) -> None:
     with open(pipe, "w") as answer:
         try:
             with contextlib.closing(Workspace(work_folder(f"{folder.id}-{os.getpid()}"))) as work:
-                supervisor = Supervisor(recorder, work, cancel)
+                supervisor = Supervisor(
+                    recorder, work, cancel, recorder.record.options.get("timeout")
+                )
                 run = backend_at(handle.master, handle.deploy_mode).attach(handle, supervisor.owner)
                 supervisor.conclude(take_over)
         except MlsubmitError as error:

@@ -15,6 +15,7 @@ from mlsubmit.host.cancel import (
     EXIT_TIMEOUT,
     Cancelled,
 )
+from mlsubmit.options.values import is_local_master
 from mlsubmit.planning.checks import forced_heap
 from mlsubmit.planning.plan import LaunchPlan
 from mlsubmit.run import causes
@@ -168,7 +169,7 @@ def _exit_code(returncode: int) -> int:
 def _out_of_memory(
     code: int, text: str, plan: LaunchPlan | None, options: Mapping[str, Any]
 ) -> Ending:
-    on_cluster = not str(options.get("master")).startswith("local")
+    on_cluster = not is_local_master(options.get("master"))
     side = "executor" if on_cluster and re.search(r"Lost task|ExecutorLost", text) else "driver"
     now = options.get(f"{side}_memory")
     remedy = f"raise --{side}-memory" + (f" above {now}" if now else "")

@@ -42,11 +42,11 @@ def as_check(plan: LaunchPlan, heap: int | None = None) -> LaunchPlan:
     flags = tuple(word for word in plan.request.flags if word not in ("-gpu", "force"))
     plan = plan._replace(spec=spec, policy=plan.policy._replace(devices=None))
     plan = plan.with_request(check_heap=heap, flags=flags)
-    if not is_sized or not str(spec.master).startswith("local"):
+    if not is_sized or not plan.is_local:
         plan = plan._replace(spec=spec._replace(driver_memory=_OWN_HEAP))
         quick = " ".join(filter(None, (_QUICK_START, plan.jvm.conf.get(DRIVER_OPTIONS))))
         plan = plan.with_conf({"spark.driver.memory": _OWN_HEAP, DRIVER_OPTIONS: quick})
-    if str(spec.master).startswith("local"):
+    if plan.is_local:
         return plan
     conf = {key: value for key, value in plan.jvm.conf.items() if not key.startswith(_OF_A_CLUSTER)}
     site = {key: value for key, value in plan.jvm.site.items() if not key.startswith(_OF_A_CLUSTER)}

@@ -43,7 +43,7 @@ def stage_shapes(plan: LaunchPlan, owner: Owner, streams: Streams) -> None:
 
 def _state(plan: LaunchPlan) -> str | None:
     """All that the shapes depend on. None if they are not to be kept."""
-    local = [each for each in plan.inputs if not each.is_remote]
+    local = plan.staged_inputs
     paths = [Path(each.source) for each in local if isinstance(each.source, str)]
     is_plain = (path.is_dir() or staging.is_plain_file(path) for path in paths)
     if not (plan.spec.warm and paths and len(paths) == len(local) and all(is_plain)):

@@ -29,7 +29,7 @@ _CHANGED_HINT = "submit again when nothing is writing to it"
 
 def is_slow(plan: LaunchPlan) -> bool:
     """Whether it pays to start the JVM meanwhile, at the risk that an input is refused."""
-    paths = [each.source for each in plan.inputs if isinstance(each.source, str)]
+    paths = [each.source for each in plan.staged_inputs if isinstance(each.source, str)]
     try:
         sizes = (file.stat().st_size for path in paths for file in files_of(Path(path)))
         return any(total >= _SLOW_BYTES for total in accumulate(sizes))
@@ -42,7 +42,7 @@ def stage_inputs(plan: LaunchPlan, owner: Owner, streams: Streams, keys: Path) -
 
     For a check, only each table's head is read, and only its sidecar is made.
     """
-    if all(each.is_remote for each in plan.inputs):
+    if not plan.staged_inputs:
         return {}
     from mlsubmit.data import inputs, sidecar
     from mlsubmit.data.choices import Choices
@@ -85,6 +85,16 @@ def check_unchanged(linked: Linked) -> None:
             raise MlsubmitError(f"{path} changed while the job was reading it", _CHANGED_HINT)
 
 
+def is_piped(given: Input) -> bool:
+    """So it is for a path that does not exist, too, until it is opened."""
+    source = given.source
+    if not isinstance(source, str) or given.is_remote:
+        return False
+    with _explained(given, Path()):
+        path = Path(source)
+        return source == "-" or not (path.is_dir() or is_plain_file(path) or is_glob(source))
+
+
 @contextlib.contextmanager
 def readable(
     given: Input, work: Path, cancel: Cancel, progress: Callable[[str], None]
@@ -96,7 +106,7 @@ def readable(
         return
     path = Path(source)
     with _explained(given, work):
-        if source != "-" and (path.is_dir() or is_plain_file(path) or is_glob(source)):
+        if not is_piped(given):
             before = _version(path)
             yield source
             if _version(path) != before:

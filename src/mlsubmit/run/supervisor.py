@@ -10,7 +10,7 @@ from mlsubmit.backends.base import Backend, Owner, Run
 from mlsubmit.backends.events import AppState, Event
 from mlsubmit.errors import MlsubmitError, SetupError, UsageError, log
 from mlsubmit.host import shapes
-from mlsubmit.host.cancel import EXIT_TIMEOUT, Cancel, Cancelled, killed_on_request
+from mlsubmit.host.cancel import Cancel, Cancelled, killed_on_request
 from mlsubmit.host.files import make_private
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.values import AUTO, timestamp
@@ -26,7 +26,10 @@ _LONGEST_PAUSE = 300
 
 
 class Supervisor:
-    def __init__(self, recorder: Recorder, workspace: Workspace, cancel: Cancel) -> None:
+    def __init__(
+        self, recorder: Recorder, workspace: Workspace, cancel: Cancel, timeout: float | None
+    ) -> None:
+        """The `timeout` counts from the job's submission, whoever supervises it by now."""
         self.recorder = recorder
         self.owner = Owner(workspace, cancel, recorder.warn, self._note_input)
         # The inputs that a repeated job read, until each has been compared, and that job's id.
@@ -41,11 +44,7 @@ class Supervisor:
         cancel.watch(lambda: killed_on_request() if recorder.folder.wants_kill() else None)
         if recorder.record.options.get("orphan") == "kill":
             workspace.run_after_death(f"{__package__}.orphans", str(recorder.folder.path))
-        if timeout := recorder.record.options.get("timeout"):
-            deadline = time.monotonic() + timeout - time.time() + timestamp(recorder.record.started)
-            cause = f"the timeout of {timeout:g} s ran out"
-            timed_out = Cancelled(EXIT_TIMEOUT, cause, "raise --timeout")
-            cancel.watch(lambda: timed_out if time.monotonic() > deadline else None)
+        cancel.time_out(timeout, time.time() - timestamp(recorder.record.started))
 
     def conclude(self, work: Callable[[], Ending | None]) -> None:
         """Stores how `work` ends, whatever happens. None leaves the job to another supervisor.
@@ -98,7 +97,7 @@ class Supervisor:
             recorder.warn(warning)
         recorder.update()
         delivery.check_targets(plan.outputs, recorder.streams)
-        if not plan.spec.detach and plan.spec.driver_memory != AUTO and staging.is_slow(plan):
+        if _can_start_early(plan) and staging.is_slow(plan):
             self._early = backend.start(plan, self.owner)
             self._early.start_early()
         linked = staging.stage_inputs(plan, self.owner, recorder.streams, recorder.folder.keys)
@@ -235,6 +234,13 @@ class Supervisor:
         ending, taints_jvm, failed = review(ending, evidence, record.attempts[-1].gpus, is_forced)
         self._failed_gpus += failed
         return ending, taints_jvm
+
+
+def _can_start_early(plan: LaunchPlan) -> bool:
+    """Whether this process will run the job in a new JVM, which needs only the staged inputs."""
+    spec = plan.spec
+    waits_for_more = spec.driver_memory == AUTO or plan.policy.devices or plan.request.imports
+    return plan.is_local and not (spec.detach or spec.warm or waits_for_more)
 
 
 def _to_the_end(clean_up: Callable[[], object]) -> None:
