@@ -25,7 +25,7 @@ from benchmarks.peers import MLSUBMIT
 from mlsubmit import list_jobs
 from mlsubmit.host import folders
 from tests.cluster import control
-from tests.remote.stores import S3, Hdfs, Store
+from tests.data.remote.stores import S3, Hdfs, Store
 from tests.support import eventually, processes_naming
 
 _ROWS = 50_000

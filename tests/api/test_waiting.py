@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mlsubmit import JobFailed, Session, UsageError, get_job, list_jobs, submit, submit_async
-from tests.clusters.site import Gate
+from tests.backends.clusters.site import Gate
 from tests.support import cli, eventually, processes_naming
 
 pytestmark = pytest.mark.usefixtures("workdir", "tempdir", "standin")

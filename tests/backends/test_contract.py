@@ -18,8 +18,8 @@ from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.layers import keyword_layer
 from mlsubmit.planning.plan import OUTPUTS
 from mlsubmit.planning.planner import build_plan, new_id
+from tests.backends.clusters.site import Gate, Site
 from tests.backends.fake import FakeBackend
-from tests.clusters.site import Gate, Site
 from tests.support import eventually, processes_naming, write
 
 _JVM, _CLUSTER, _EXTENDED = pytest.mark.jvm, pytest.mark.cluster, pytest.mark.extended

@@ -1,12 +1,13 @@
 import gzip
 import math
+import random
 import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlsubmit.data import grid
+from mlsubmit.data import columnwise, grid
 from mlsubmit.errors import UsageError
 from tests.data.helpers import stage
 
@@ -285,3 +286,50 @@ def test_an_odd_cell_after_batches_of_plain_numbers(
     staged = stage(tmp_path, text, columns="c,b", **settings)
     assert staged.matrix == [[3, 2]] * 200 + [[6, value]]
     assert [warning in each for each in staged.warnings] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_reading_by_columns_changes_no_value_warning_or_refusal(tmp_path, monkeypatch, seed):
+    draw = random.Random(seed)
+    delimiter, end = draw.choice(",;\t"), draw.choice(["\n", "\r\n", "\r"])
+    rows = [
+        [f"{draw.gauss(0, 9):.3f}", str(draw.randrange(99)), f"w{i}", "1.5"] for i in range(150)
+    ]
+    odd = [
+        "",
+        " 7",
+        "NA",
+        "1e400",
+        "x",
+        '"2"',
+        "1,5",
+        "+3",
+        "0x10",
+        "1_0",
+        "true",
+        "2" * 17,
+        "1.",
+        "-0",
+    ]
+    for _ in range(draw.randrange(3)):
+        draw.choice(rows[100:])[draw.randrange(4)] = draw.choice(odd)
+    rows.insert(draw.randrange(100, 150), draw.choice([[], [""] * 4, ["1"] * 3, *[["1"] * 4] * 3]))
+    file = tmp_path / "t.csv"
+    text = "".join(delimiter.join(row) + end for row in [["a", "b", "c", "d"], *rows])
+    file.write_bytes(text.encode())
+    monkeypatch.setattr(grid, "CHUNK_BYTES", 128)
+    shortcuts, of_columns = [], grid._of_columns
+    monkeypatch.setattr(grid, "_of_columns", lambda *args: shortcuts.append(1) or of_columns(*args))
+
+    def outcome():
+        try:
+            staged = stage(tmp_path, file, columns="d,b,a", footer=seed % 3)
+        except UsageError as error:
+            return str(error)
+        return staged.matrix, staged.warnings
+
+    quick = outcome()
+    assert shortcuts
+    shortcuts.clear()
+    monkeypatch.setattr(columnwise, "_WIDEST", 0)
+    assert (outcome(), shortcuts) == (quick, [])

@@ -5,7 +5,7 @@ import os
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from tests.clusters.site import Gate
+from tests.backends.clusters.site import Gate
 from tests.support import eventually, jvms_under
 
 pytestmark = pytest.mark.jvm

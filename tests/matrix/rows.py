@@ -1,4 +1,4 @@
-"""Each supported combination, fetched at run time into the user's cache folder."""
+"""Each supported combination beside the default, fetched into the user's cache folder."""
 
 import os
 import re
@@ -112,20 +112,29 @@ class Row(NamedTuple):
 
 
 DRIVER = tuple(f"tests/jvm/test_{name}.py" for name in ("build", "probe", "protocol"))
-BEHAVIOUR = ("tests/launcher", "tests/data", *DRIVER)
+BEHAVIOUR = (
+    "tests/cli",
+    "tests/api/test_submit.py",
+    "tests/data",
+    "--ignore=tests/data/remote",
+    *DRIVER,
+)
 BLAS = (
     "tests/jvm/test_blas.py",
-    "tests/speed/test_shortcuts.py::test_native_blas_agrees_with_java",
+    "tests/jvm/test_blas_choice.py::test_native_blas_agrees_with_java",
 )
 # All else whose outcome could depend on Python or on a library of ours.
 PYTHON = (
-    *("tests/options", "tests/faults", "tests/tuning", "tests/report", "tests/clusters"),
-    *("tests/gpu/test_selection.py", "tests/gpu/test_leases.py", "tests/run/test_lifecycle.py"),
-    *("tests/advice/test_event_logs.py", "tests/dml", "tests/host"),
+    *("tests/options", "tests/faults", "tests/tuning", "tests/report", "tests/backends/clusters"),
+    *(
+        "tests/host/gpu/test_selection.py",
+        "tests/host/gpu/test_leases.py",
+        "tests/run/test_lifecycle.py",
+    ),
+    *("tests/advice/test_event_logs.py", "tests/dml", "tests/host/test_finding.py"),
 )
 
 ROWS = {
-    "systemds-3.4": lambda: Row({}, BLAS),
     "systemds-3.3": lambda: Row({"SYSTEMDS_ROOT": systemds("3.3.0")}, BLAS),
     "oldest": lambda: Row({}, BLAS + PYTHON, python(oldest=True)),
     "newest": lambda: Row({"JAVA_HOME": java(21)}, BLAS + PYTHON, python(oldest=False)),

@@ -1,5 +1,8 @@
 """Each algorithm against scikit-learn on public data, and its ONNX against `predict`."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -195,6 +198,7 @@ def test_a_date_gives_its_trend_month_weekday_and_hour():
     [
         ("linreg", "body_mass_g", {}),
         ("logreg", "sex", {"max_iter": 1}),
+        ("logreg", "species", {"max_iter": 1}),
         ("glm", "body_mass_g", {"max_iter": 1}),
         ("pca", None, {}),
     ],
@@ -228,3 +232,27 @@ def test_kmeans_on_a_tall_table_finds_a_cluster_that_a_plain_sample_would_miss()
     model = mlsubmit.fit("kmeans", frame, nvargs={"k": 3, "standardize": False})
     least = ((frame - frame.groupby(truth).transform("mean")) ** 2).to_numpy().sum()
     assert model.metrics["train"]["inertia"] == pytest.approx(least, rel=1e-9)
+
+
+@pytest.mark.parametrize("offset", [1, 1000], ids=["left in place", "centred"])
+def test_linreg_on_a_tall_table_keeps_its_digits_wherever_the_means_lie(offset):
+    random = np.random.default_rng(3)
+    # Eighths, so that the targets are exact and the true coefficients are the answer.
+    X = np.round(8 * random.normal(size=(60_000, 3))) / 8 + offset
+    X[:, 2] = X[:, 1] + (random.random(60_000) < 0.001) / 1024
+    frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(y=X @ [2, -3, 5] + 7)
+    mlsubmit.fit("linreg", frame, target="y").save("model.json")
+    [weights] = json.loads(Path("model.json").read_text())["numbers"]["weights"]
+    np.testing.assert_allclose(weights[:3], [2, -3, 5], rtol=1e-10)
+
+
+def test_binary_logreg_with_a_row_whose_probability_underflows():
+    random = np.random.default_rng(4)
+    x = np.append(random.normal(size=20_000), -1000)
+    y = np.append(random.random(20_000) < 1 / (1 + np.exp(-3 * x[:-1])), True).astype(int)
+    frame = pd.DataFrame({"x": x, "y": y})
+    peer = linear_model.LogisticRegression(C=np.inf, tol=1e-12).fit(frame[["x"]], y)
+    assert peer.decision_function(frame[["x"]])[-1] < -750
+    model = mlsubmit.fit("logreg", frame, target="y", nvargs={"reg": 0})
+    wanted = peer.predict_proba(frame[["x"]])[:, 1]
+    np.testing.assert_allclose(model.predict(frame)["p_1"], wanted, atol=1e-5)

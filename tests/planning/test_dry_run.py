@@ -10,7 +10,7 @@ from mlsubmit.api.submission import Submission, keywords
 from mlsubmit.backends.command import command, properties
 from mlsubmit.host.streams import Capture
 from mlsubmit.options.redaction import Secrets
-from tests.clusters.site import Gate
+from tests.backends.clusters.site import Gate
 from tests.support import cli, cli_json, eventually, processes_naming, write
 
 pytestmark = pytest.mark.usefixtures("workdir")

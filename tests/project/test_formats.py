@@ -91,7 +91,7 @@ def test_a_secret_of_format_1_is_read_from_the_environment_again(user, monkeypat
 
 @pytest.mark.parametrize("manager", ["yarn", "standalone"])
 def test_a_job_that_a_launcher_of_format_1_still_supervises_is_left_to_it(manager, user):
-    """tests/clusters/test_upgrade.py collects these jobs once that launcher has died."""
+    """tests/backends/clusters/test_upgrade.py collects these jobs once that launcher has died."""
     folder = restore_job(FORMATS / "in-flight-1" / manager, user, user / ".local/state")
     before = (folder / "record.json").read_text()
     record = json.loads(before)

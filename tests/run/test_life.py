@@ -20,7 +20,7 @@ from mlsubmit.backends.warm import warm_key
 from mlsubmit.data import outputs
 from mlsubmit.host import streams
 from mlsubmit.host.files import Draft
-from tests.clusters.site import Gate
+from tests.backends.clusters.site import Gate
 from tests.support import COMMAND, cli, cli_json, eventually, processes_naming, start, write
 
 pytestmark = pytest.mark.usefixtures("workdir", "tempdir", "standin")

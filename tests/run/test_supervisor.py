@@ -14,8 +14,8 @@ from mlsubmit.backends.events import AppState
 from mlsubmit.host import cancel
 from mlsubmit.host.streams import Capture
 from mlsubmit.planning.planner import build_plan, new_id
+from tests.backends.clusters.site import Gate
 from tests.backends.fake import FakeBackend, FakeRun
-from tests.clusters.site import Gate
 from tests.support import write
 
 WRITES = "Y = as.matrix(7)\nwrite(Y, $Y)"

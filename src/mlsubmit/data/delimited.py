@@ -90,7 +90,7 @@ class Delimited(Table):
 
     def small_grids(self) -> Iterator[Grid]:
         """For a search that seldom gets past the first rows."""
-        return self._checked(self._split(_SAMPLE_CHARACTERS), self.layout.unused, [])
+        return self._checked(self._split(grid.CHUNK_BYTES // 16), self.layout.unused, [])
 
     def _split(self, size: int, read_columns: grid.ReadColumns | None = None) -> Iterator[Grid]:
         shape = self.layout

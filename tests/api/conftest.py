@@ -1,0 +1,3 @@
+from tests.routes import route, runtime
+
+__all__ = ["route", "runtime"]
