@@ -1,4 +1,4 @@
-"""Rewrites the files that follow from options, limits and the API: python -m tools.generate"""
+"""Rewrites the files that follow from the source: python -m tools.generate"""
 
 import json
 import sys
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from mlsubmit.advice import rulebook
 from mlsubmit.cli.flags import CONTROLS, spellings
 from mlsubmit.cli.group import VERBS, group
 from mlsubmit.options import limits
@@ -51,6 +52,11 @@ have any size, and each line of it is read up to 4 MiB.
 | Input | Limit |
 |---|---|
 """
+_RULES_HEAD = """# The rules of `advise`
+
+Written by `python -m tools.generate`. [advice.md](advice.md#changing-the-rules) says how to
+change them.
+"""
 
 
 def keywords() -> str:
@@ -87,6 +93,16 @@ def limits_page() -> str:
     return _LIMITS_HEAD + "".join(f"| {each.of} | {each.amount} |\n" for each in declared)
 
 
+def rules_page() -> str:
+    sections = []
+    for name, rule in rulebook.load().rules.items():
+        shown = ", ".join(f"`{key}: {value:g}`" for key, value in rule.thresholds.items())
+        remedies = "".join(f"- {text}\n" for text in rule.solutions.values())
+        sections.append(f"\n## {name}\n\n{rule.problem}. {rule.description}\n\n")
+        sections.append(f"Thresholds: {shown}\n\n{remedies}")
+    return _RULES_HEAD + "".join(sections)
+
+
 def generated() -> dict[Path, str]:
     return {
         ROOT / "src/mlsubmit/options/keywords.py": keywords(),
@@ -94,6 +110,7 @@ def generated() -> dict[Path, str]:
         ROOT / "docs/cli.md": reference(),
         ROOT / "docs/api.md": python_reference(),
         ROOT / "docs/limits.md": limits_page(),
+        ROOT / "docs/rules.md": rules_page(),
     }
 
 

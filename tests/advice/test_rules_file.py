@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from mlsubmit.advice import rulebook
@@ -59,8 +57,5 @@ def test_a_mistake_is_named_with_its_line(tmp_path, text, said):
         rulebook.load(rules_file(tmp_path, text))
 
 
-def test_every_rule_has_a_threshold_and_is_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs" / "advice.md").read_text(encoding="utf-8")
-    for name, rule in rulebook.load().rules.items():
-        assert rule.thresholds["min_seconds"] >= 1
-        assert f"| `{name}` |" in manual
+def test_every_rule_has_a_threshold():
+    assert all(rule.thresholds["min_seconds"] >= 1 for rule in rulebook.load().rules.values())
