@@ -57,6 +57,7 @@ def test_the_runtimes_own_sidecar_makes_an_empty_cell_zero(tmp_path):
         ("1,2\n", {"format": "text", "rows": 1, "cols": 2}, "promises row-column-value"),
         ("1,2\n", {"format": "binary", "rows": 1, "cols": 2}, "does not fit"),
         ("1,2\n", {"rows": "many"}, "cannot be read"),
+        ("1,2\n", {"sep": "\ud800"}, "cannot be read"),
     ],
 )
 def test_a_stale_sidecar_is_refused(tmp_path, content, fields, message):

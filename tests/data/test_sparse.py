@@ -92,3 +92,12 @@ def test_sparse_stays_sparse_both_ways(tmp_path, shape):
         assert found.shape == shape
         for part in ("row", "col", "data"):
             np.testing.assert_array_equal(getattr(found, part), getattr(matrix, part))
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "bsr"])
+@pytest.mark.parametrize("pointers", [[0, 10**6, 2, 0], [0, 1, 2, -1], [0, 2**31 - 1, -2, 3]])
+def test_an_npz_whose_pointers_run_backwards(tmp_path, layout, pointers):
+    sparse.save_npz(file := tmp_path / "m.npz", sparse.eye(3).asformat(layout))
+    np.savez(file, **dict(np.load(file)) | {"indptr": np.array(pointers, np.int32)})
+    with pytest.raises(UsageError, match=r"cannot be read as scipy's \.npz"):
+        stage(tmp_path, file)

@@ -31,6 +31,8 @@ def read(data: Path) -> Sidecar:
         found = shapes.loads(re.sub(rb",\s*\}\s*\Z", b"}", limits.SIDECAR.read(part)))
         shapes.require(found, {})
         merged.update(found)
+    # JSON can spell half a surrogate pair, which is no text.
+    json.dumps(merged, ensure_ascii=False).encode()
     return merged
 
 

@@ -77,6 +77,9 @@ def read_npz(file: "File") -> Table:
         matrix = sparse.load_npz(file.path)
         if hasattr(matrix, "check_format"):
             matrix.check_format(full_check=True)
+            # scipy misses these, with no entries or by overflow, and then writes out of bounds.
+            if (matrix.indptr[1:] < matrix.indptr[:-1]).any():
+                raise ValueError("indptr must be a non-decreasing sequence")
     return Sparse(matrix, file.reading, "npz")
 
 
