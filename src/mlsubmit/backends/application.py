@@ -126,6 +126,10 @@ class Application(ABC):
             {k: v for k, v in told.items() if k.startswith("spark.") and "\0" not in v}
         )
 
+    def foresee(self, plan: LaunchPlan) -> LaunchPlan | None:
+        """What `prepare` is likely to return, where that can be told without the cluster."""
+        return None
+
     def prepare(self, plan: LaunchPlan) -> LaunchPlan:
         """Checks that need the cluster, then the uploads. Raises `SetupError`."""
         self._learn_secrets(plan)

@@ -250,12 +250,44 @@ class ProcessRun(JvmRun):
         self._channel.send(self._request(plan))
         return jvm
 
+    def _start_beside_checks(
+        self, plan: LaunchPlan, foreseen: JvmSpec, fds: Sequence[int]
+    ) -> JvmSpec:
+        """The driver's JVM starts while the agent checks and uploads, and is held until then."""
+        cancel, channel, is_kept = self._owner.cancel, self._channel, False
+        make_private(Path(foreseen.temp))
+        command.build_jars(foreseen, cancel)
+        channel.send(self._request(plan.with_request(awaits_checks=True)))
+        try:
+            process = self._spawn(foreseen, fds)
+            jvm = self._prepare(plan)
+            # spark-submit fails if it has looked for a JAR before the agent had uploaded it.
+            while jvm == foreseen and not channel.frames.has_started and process.poll() is None:
+                if not channel.receive(0):
+                    processes.exit_code(process, TICK_SECONDS / 5)
+                cancel.check()
+            is_kept = jvm == foreseen and channel.frames.has_started
+        finally:
+            if not is_kept:
+                # It has submitted nothing, and its log would only mislead.
+                self._needs_kill = False
+                self._end_process()
+                channel.close()
+                self._channel = Channel(self._owner.workspace.folder)
+        if is_kept:
+            channel.tell({"checked": True}, cancel.check)
+        else:
+            self._channel.send(self._request(plan))
+        return jvm
+
     def events(self) -> Generator[Event, None, None]:
         with devices.lease(self._plan, self._owner) as grant:
             yield Started(grant.uuids)
             if self._process:
                 jvm = grant.plan.jvm
                 self._channel.tell({"staged": True}, self._owner.cancel.check)
+            elif foreseen := self._application and self._application.foresee(grant.plan):
+                jvm = self._start_beside_checks(grant.plan, foreseen.jvm, grant.fds)
             else:
                 jvm = self._send(grant.plan)
             returncode = yield from self._run_process(jvm, grant.fds, grant.plan)

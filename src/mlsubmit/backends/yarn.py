@@ -1,5 +1,6 @@
 """Hadoop YARN."""
 
+import contextlib
 import os
 import re
 from pathlib import Path, PurePosixPath
@@ -10,6 +11,8 @@ from mlsubmit.backends.application import STAGING_DIR, Application, digest
 from mlsubmit.backends.cluster import Cluster, with_uploaded_jars
 from mlsubmit.backends.events import AppState
 from mlsubmit.errors import SetupError, UsageError, did_you_mean
+from mlsubmit.host import folders
+from mlsubmit.host.files import cache_key, write_atomically
 from mlsubmit.host.site import may_configure_hadoop
 from mlsubmit.planning.plan import CATALOG, TAG, LaunchPlan, placeholder, split_alias
 
@@ -36,6 +39,31 @@ class YarnApplication(Application):
     def is_running(self, tag: str) -> bool | None:
         report = self.ask("application", tag=tag.lower())
         return not status_of(report).is_final if report else None
+
+    def foresee(self, plan: LaunchPlan) -> LaunchPlan | None:
+        if self.stages_by_connector:
+            return None
+        try:
+            self._user_folder = self._remembered_folder.read_text("utf-8")
+        except (OSError, UnicodeError):
+            return None
+        self._learn_secrets(plan)
+        foreseen = plan.resolved(self._resolve)
+        self._uploads.clear()
+        return foreseen
+
+    @property
+    def _remembered_folder(self) -> Path:
+        """Holds the URI that the user's folder had last time."""
+        handle = self.handle
+        key = cache_key(sorted(handle.env.items()), handle.user_folder, handle.proxy_user)
+        return folders.cache_folder() / f"folder-{key}"
+
+    def _make_user_folder(self) -> str:
+        folder = super()._make_user_folder()
+        with contextlib.suppress(OSError):
+            write_atomically(self._remembered_folder, folder.encode(), durable=False)
+        return folder
 
     def _resolve(self, name: str, subject: str) -> str:
         if name != _SPARK_JARS:

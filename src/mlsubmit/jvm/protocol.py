@@ -21,6 +21,7 @@ _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
     *("settings", "patches_blas", "locates_failures", "sources", "check_heap", "awaits_inputs"),
+    "awaits_checks",
 )
 
 
@@ -105,6 +106,8 @@ class DriverRequest(NamedTuple):
     quick_exit: bool = False
     # The driver parses the script, and then waits to be told that the inputs are staged.
     awaits_inputs: bool = False
+    # The driver does nothing until it is told that the job has passed the cluster's checks.
+    awaits_checks: bool = False
     # Makes it a check: the script is compiled as for a heap of so many bytes, and not run.
     check_heap: int | None = None
     # The probe clears these where they are unproven. Then the runtime's reports count as the

@@ -1,9 +1,10 @@
-"""`clean --cache`."""
+"""The cluster's cache of JARs."""
 
 import json
 
 import pytest
 
+from mlsubmit.host import folders
 from tests.backends.clusters.site import on_clusters
 
 pytestmark = pytest.mark.cluster
@@ -37,3 +38,30 @@ def test_the_cache_is_listed_and_pruned_but_never_under_a_job(site):
             used
         )
     assert clean() == []
+
+
+@on_clusters("yarn")
+def test_a_driver_that_starts_beside_the_checks(site, tmp_path):
+    staging = ("--conf", f"spark.mlsubmit.stagingDir=beside/{tmp_path.name}")
+
+    def run(*more):
+        done = site.run("--dml", "print(6 * 7)", *site.on("client"), *staging, *more)
+        return done.returncode, done.stdout, done.stderr
+
+    assert run() == run() == (0, "42\n", "")
+    code, printed, said = run("--queue", "absent")
+    assert (code, printed) == (3, "")
+    assert "YARN has no queue absent" in said
+
+    # The JARs are no longer where they were.
+    cleaned = site.run("clean", "--cache", *site.on("client"), *staging, "--older-than", "0")
+    assert cleaned.returncode == 0
+    assert run() == (0, "42\n", "")
+
+    # Nor is the folder, as after a move of the file system.
+    memos = folders.cache_folder().glob("folder-*")
+    memo = max(memos, key=lambda file: file.stat().st_mtime)
+    folder = memo.read_text()
+    memo.write_text(folder.replace("beside/", "elsewhere/"))
+    assert run() == (0, "42\n", "")
+    assert memo.read_text() == folder

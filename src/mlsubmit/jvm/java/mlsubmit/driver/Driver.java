@@ -1,7 +1,9 @@
 package mlsubmit.driver;
 
 import java.io.File;
+import java.io.FileInputStream;
 import java.io.FileOutputStream;
+import java.io.IOException;
 import java.io.OutputStream;
 import java.io.PrintStream;
 import java.util.HashMap;
@@ -56,10 +58,11 @@ public final class Driver {
         try {
             request = Request.read(requestFile);
             quickExit = request.is("quick_exit");
+            File questions = new File(requestFile.getParent(), "questions");
+            if (request.is("awaits_checks")) awaitLine(questions);
             System.getProperties().putAll(request.map("properties"));
             System.setOut(new Console(frames, request.is("separates_prints")));
             Adapter.prepare(request);
-            File questions = new File(requestFile.getParent(), "questions");
             engine = new Engine(request, questions);
             stage = "options";
             engine.configure();
@@ -92,6 +95,18 @@ public final class Driver {
         frames.send("outcome", outcome.toJson(stage, failure));
         frames.close();
         return failure == null;
+    }
+
+    /** Unbuffered, since the survey's questions follow on the same pipe. */
+    private static void awaitLine(File pipe) throws IOException {
+        FileInputStream in = new FileInputStream(pipe);
+        try {
+            for (int next = in.read(); next != '\n'; next = in.read()) {
+                if (next < 0) throw new IOException("the launcher has gone");
+            }
+        } finally {
+            in.close();
+        }
     }
 
     private static void deliver(Request request, Engine engine, Replacements replacements, Frames frames) throws Throwable {
@@ -133,7 +148,7 @@ public final class Driver {
             Path path = new Path(remote);
             Request limit = request.object("script_limit");
             if (path.getFileSystem(engine.hadoop).getFileStatus(path).getLen() > Long.parseLong(limit.text("bytes"))) {
-                throw new java.io.IOException(remote + " is larger than " + limit.text("shown") + "; " + limit.text("hint"));
+                throw new IOException(remote + " is larger than " + limit.text("shown") + "; " + limit.text("hint"));
             }
             text = Sources.read(path, engine.hadoop);
             frames.send("script", text);
