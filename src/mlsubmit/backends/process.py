@@ -154,10 +154,13 @@ class JvmRun:
             plan.jvm.blas.ensure_link()
         return protocol.encode(request, installation.runtime)
 
+    def _build(self, jvm: JvmSpec) -> None:
+        make_private(Path(jvm.temp))
+        command.build_jars(jvm, self._owner.cancel)
+
     def _prepare(self, plan: LaunchPlan) -> JvmSpec:
         """Builds and uploads what a new JVM needs, which fills the last placeholders."""
-        make_private(Path(plan.jvm.temp))
-        command.build_jars(plan.jvm, self._owner.cancel)
+        self._build(plan.jvm)
         return (self._application.prepare(plan) if self._application else plan).jvm
 
     def _survey(self, plan: LaunchPlan, is_alive: Callable[[], bool]) -> None:
@@ -255,8 +258,7 @@ class ProcessRun(JvmRun):
     ) -> JvmSpec:
         """The driver's JVM starts while the agent checks and uploads, and is held until then."""
         cancel, channel, is_kept = self._owner.cancel, self._channel, False
-        make_private(Path(foreseen.temp))
-        command.build_jars(foreseen, cancel)
+        self._build(foreseen)
         channel.send(self._request(plan.with_request(awaits_checks=True)))
         try:
             process = self._spawn(foreseen, fds)

@@ -1,5 +1,6 @@
 package mlsubmit.driver;
 
+import java.io.EOFException;
 import java.io.File;
 import java.io.FileInputStream;
 import java.io.FileOutputStream;
@@ -97,12 +98,12 @@ public final class Driver {
         return failure == null;
     }
 
-    /** Unbuffered, since the survey's questions follow on the same pipe. */
-    private static void awaitLine(File pipe) throws IOException {
+    /** Waits for the launcher's word. Unbuffered, since the survey's questions may follow on the same pipe. */
+    static void awaitLine(File pipe) throws IOException {
         FileInputStream in = new FileInputStream(pipe);
         try {
             for (int next = in.read(); next != '\n'; next = in.read()) {
-                if (next < 0) throw new IOException("the launcher has gone");
+                if (next < 0) throw new EOFException("the launcher has gone");
             }
         } finally {
             in.close();

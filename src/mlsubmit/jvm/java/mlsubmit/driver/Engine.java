@@ -1,8 +1,6 @@
 package mlsubmit.driver;
 
-import java.io.EOFException;
 import java.io.File;
-import java.io.FileInputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.util.Arrays;
@@ -144,13 +142,9 @@ final class Engine {
     }
 
     private void awaitInputs() throws IOException {
-        FileInputStream pipe = new FileInputStream(staging);
+        File pipe = staging;
         staging = null;
-        try {
-            if (pipe.read() < 0) throw new EOFException("the launcher has gone");
-        } finally {
-            pipe.close();
-        }
+        Driver.awaitLine(pipe);
         Statistics.startCompileTimer();
     }
 
