@@ -16,7 +16,7 @@ from hypothesis import settings
 from mlsubmit.backends.pool import Pool
 from mlsubmit.host import folders
 from mlsubmit.host.installation import find_installation
-from mlsubmit.jvm import archive, probe
+from mlsubmit.jvm import archive, corrections, probe
 from tests.cluster import control
 from tests.cluster.daemons import state_root
 from tests.support import write
@@ -130,7 +130,8 @@ def standin_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in variables.items():
             patch.setenv(name, value)
-        patch.setattr(probe, "_probe", lambda *given: write(home / "findings", "[]"))
+        patch.setattr(probe, "_probe", lambda *given: write(home / "findings", "[[], []]"))
+        patch.setattr(corrections, "build", lambda *given: write(home / "runtime.jar", "stand-in"))
         installation = find_installation(None, None)
         probe.findings(installation)
         # After one failure no job tries again to build the class archive.

@@ -100,7 +100,5 @@ def test_what_the_runtime_only_logs_is_reported():
     with Session() as session:
         script = write("s.dml", f"X = seq(1, 3)\n{loop}\nprint(sum(R))")
         assert "Invalid values for matrix indexing" in session.submit(script, check=False).cause
-        with pytest.warns(MlsubmitWarning, match="left out '% ' in line 2"):
-            session.submit(write("s.dml", "print(1)\nprint(10 % -3)"))
         script = 'setwd("scripts/nn")\nsource("layers/relu.dml") as r\nY = r::forward(seq(-1, 2))'
         assert session.submit(write("s.dml", f"{script}\nprint(sum(Y))")).stdout == "3.0\n"

@@ -44,8 +44,26 @@ def test_missing_and_unused_parameters():
     write("s.dml", "X = read($X)\nrate = ifdef($rate, 1)")
     with pytest.raises(UsageError, match=r"needs \$X \(.*s.dml:1\)\n  hint: add --in X=PATH"):
         plan("s.dml")
-    with pytest.warns(MlsubmitWarning, match=r"does not use \$rat; did you mean rate\?"):
-        plan("s.dml", nvargs={"X": "x", "rat": 2})
+    with pytest.warns(MlsubmitWarning, match=r"does not use \$ratio; did you mean rate\?"):
+        plan("s.dml", nvargs={"X": "x", "ratio": 2})
+
+
+@pytest.mark.parametrize("name", ["regg", "rg", "rge", "reb", "REG", "r_eg"])
+def test_a_typing_slip_in_a_name_is_refused_unless_a_file_holds_it(name):
+    write("s.dml", "print(ifdef($reg, 1))")
+    with pytest.raises(UsageError, match=rf"(?s)does not use \${name}, .*did you mean reg\?"):
+        plan("s.dml", nvargs={name: 5})
+    with pytest.warns(MlsubmitWarning, match="does not use"):
+        plan("s.dml", nvargs={name: 5, "reg": 2})
+    with pytest.warns(MlsubmitWarning, match="does not use"):
+        plan("s.dml", job=write("job.yaml", f"nvargs: {{{name}: 5}}"))
+
+
+@pytest.mark.parametrize("name", ["reg2", "X2", "X", "ger", "rggg", "tol"])
+def test_other_unused_names_are_only_a_warning(name):
+    write("s.dml", "print(ifdef($reg, 1) + ifdef($X1, 1))")
+    with pytest.warns(MlsubmitWarning, match="does not use"):
+        plan("s.dml", nvargs={name: 5})
 
 
 @pytest.mark.parametrize(

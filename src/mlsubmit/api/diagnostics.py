@@ -18,7 +18,7 @@ from mlsubmit.host.blas import automatic_blas
 from mlsubmit.host.gpu.leases import survey
 from mlsubmit.host.installation import Installation, find_fitting_java
 from mlsubmit.host.machine import default_driver_memory, memory_bytes
-from mlsubmit.host.runtime import find_runtime
+from mlsubmit.host.runtime import Runtime, find_runtime
 from mlsubmit.host.site import site_properties
 from mlsubmit.host.spark import find_spark
 from mlsubmit.jvm import probe
@@ -102,9 +102,16 @@ def doctor(
             gpus["problem"] or f"driver {gpus['driver']}, {len(gpus['devices'])} device(s)"
         ),
     )
+    corrections = []
     if spark and runtime and java:
-        look("driver", lambda: probe.findings(Installation(spark, runtime, java)), _unproven)
-    return {"ok": all(check["ok"] for check in checks), "checks": checks}
+        found = look(
+            "driver", lambda: probe.findings(Installation(spark, runtime, java)), _unproven
+        )
+        if found:
+            look("answers", lambda: found, lambda _: _corrected(found, runtime))
+            corrections = [each._asdict() for each in found.corrections]
+    is_ok = all(check["ok"] for check in checks)
+    return {"ok": is_ok, "checks": checks, "corrections": corrections}
 
 
 def list_gpus() -> dict[str, Any]:
@@ -217,8 +224,14 @@ def _path(given: StrPath | None) -> str | None:
     return None if given is None else os.fspath(given)
 
 
-def _unproven(findings: list[probe.Finding]) -> str:
-    return "; ".join(each.detail for each in findings if not each.proven) or "passes its probe"
+def _unproven(found: probe.Findings) -> str:
+    return "; ".join(each.detail for each in found.tricks if not each.proven) or "passes its probe"
+
+
+def _corrected(found: probe.Findings, runtime: Runtime) -> str:
+    probe.check_corrections(found, runtime)
+    count = sum(each.state == "corrected" for each in found.corrections)
+    return f"{count} defects of {runtime.product} {runtime.version} are corrected"
 
 
 def _working(java: javas.Java) -> javas.Java:

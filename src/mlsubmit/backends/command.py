@@ -8,14 +8,12 @@ from pathlib import Path
 
 from mlsubmit.errors import SetupError, UsageError, log
 from mlsubmit.host import artifacts, javaopts, processes
-from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.files import cache_key, make_private, write_atomically
 from mlsubmit.host.javaopts import DRIVER_OPTIONS, SITE_DRIVER_OPTIONS
 from mlsubmit.host.site import format_properties
 from mlsubmit.host.spark import EMBEDDED
 from mlsubmit.jvm.archive import class_archive
-from mlsubmit.jvm.build import driver_jar
-from mlsubmit.jvm.classpath import class_path, ensure_copies, own_options
+from mlsubmit.jvm.classpath import class_path, own_options, runtime_jar
 from mlsubmit.options.redaction import without_passwords
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import is_uri
@@ -57,12 +55,6 @@ def properties(jvm: JvmSpec) -> dict[str, str]:
     conf = {key: value for key, value in jvm.conf.items() if key not in _LISTS}
     lists = () if jvm.is_direct else zip(_LISTS, (jvm.jars, jvm.files, jvm.archives), strict=True)
     return conf | {key: ",".join(entries) for key, entries in lists if entries}
-
-
-def build_jars(jvm: JvmSpec, cancel: Cancel) -> None:
-    driver_jar(jvm.installation).ensure(cancel)
-    if jvm.is_direct or jvm.installation.spark.release >= (4, 0):
-        ensure_copies(jvm.installation)
 
 
 def spawn(jvm: JvmSpec, output: processes.Stream, fds: Sequence[int] = ()) -> processes.Process:
@@ -142,7 +134,8 @@ def as_spark_submit(plan: LaunchPlan, *, takes_aliases: bool) -> LaunchPlan:
     if spark.release >= (4, 0):
         # Spark 4's ANTLR cannot read the runtime's grammar, so the runtime's own copy must win.
         key = "spark.driver.extraClassPath"
-        jars = map(str, (runtime.bare_jar(), *runtime.executor_jars(), *runtime.gpu_jars()))
+        corrected = runtime_jar(jvm.installation)
+        jars = map(str, (corrected, *runtime.executor_jars(), *runtime.gpu_jars()))
         plan = plan.with_conf({key: os.pathsep.join(filter(None, (*jars, jvm.said.get(key))))})
     env = {"SPARK_HOME": str(spark.home), "JAVA_HOME": str(java.home), **jvm.env}
     plan = plan.with_jvm(

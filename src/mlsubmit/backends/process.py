@@ -20,6 +20,7 @@ from mlsubmit.host.files import make_private
 from mlsubmit.host.javaopts import DRIVER_OPTIONS
 from mlsubmit.host.site import may_configure_hadoop
 from mlsubmit.jvm import archive, probe, protocol
+from mlsubmit.jvm.classpath import runtime_jar
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import is_uri, local_path
 from mlsubmit.planning.plan import ROOT, TAG, JvmSpec, LaunchPlan
@@ -156,7 +157,7 @@ class JvmRun:
 
     def _build(self, jvm: JvmSpec) -> None:
         make_private(Path(jvm.temp))
-        command.build_jars(jvm, self._owner.cancel)
+        probe.prepare(jvm.installation, self._owner.cancel)
 
     def _prepare(self, plan: LaunchPlan) -> JvmSpec:
         """Builds and uploads what a new JVM needs, which fills the last placeholders."""
@@ -319,8 +320,9 @@ def with_local_driver(plan: LaunchPlan, *, gpu_jars: bool) -> LaunchPlan:
 
 def with_runtime_jars(plan: LaunchPlan, *, gpu_jars: bool) -> LaunchPlan:
     runtime = plan.jvm.installation.runtime
-    libraries = [runtime.jar, *runtime.executor_jars(), *(runtime.gpu_jars() if gpu_jars else ())]
-    return plan.with_jvm(jars=(*map(str, libraries), *plan.jvm.jars))
+    libraries = [*runtime.executor_jars(), *(runtime.gpu_jars() if gpu_jars else ())]
+    own = runtime_jar(plan.jvm.installation), *libraries
+    return plan.with_jvm(jars=(*map(str, own), *plan.jvm.jars))
 
 
 def with_java_options(plan: LaunchPlan, key: str, *more: str) -> LaunchPlan:

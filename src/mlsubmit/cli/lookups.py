@@ -36,6 +36,10 @@ def doctor_command(spark_home: str | None, runtime_home: str | None, as_json: bo
             rows.append(("ok" if check["ok"] else "FAIL", check["name"], check["detail"]))
             rows += [("", "", f"fix: {check['fix']}")] if check["fix"] else []
         print_table(rows)
+        needed = [each for each in report["corrections"] if each["state"] != "not needed"]
+        if needed:
+            print("\nDefects of this runtime; --json gives a script that shows each:")
+            print_table([(each["state"], each["defect"], each["problem"]) for each in needed])
     return 0 if report["ok"] else SetupError.exit_code
 
 

@@ -1,6 +1,7 @@
 """A script's $parameters, checked against what the user gave before a JVM is started."""
 
 from collections.abc import Collection, Mapping
+from os.path import commonprefix
 from typing import NamedTuple
 
 from mlsubmit.dml.scan import Scan, Token
@@ -37,8 +38,11 @@ def parameters(script: Script) -> list[Parameter]:
     return list(found.values())
 
 
-def check_parameters(script: Script, given: Collection[str]) -> list[str]:
-    """Raises `UsageError` for missing parameters, and returns a warning for each unused one."""
+def check_parameters(script: Script, given: Collection[str], typed: Collection[str]) -> list[str]:
+    """Raises `UsageError` for missing and mistyped names, and returns a warning for each unused one.
+
+    `typed` are the names given for this job alone. Many scripts may share the others.
+    """
     if not script.files:
         return []
     known = {parameter.name: parameter for parameter in parameters(script)}
@@ -53,11 +57,30 @@ def check_parameters(script: Script, given: Collection[str]) -> list[str]:
             _remedy(script, missing[0].name, unused),
         )
     open_names = [name for name in known if name not in bound]
+    for name in unused:
+        meant = [other for other in open_names if name in typed and _is_typing_slip(name, other)]
+        if meant:
+            raise UsageError(
+                f"the script does not use ${name}, and ${meant[0]} would keep its default",
+                f"did you mean {meant[0]}? Otherwise leave {name} out",
+            )
     warnings = [f"the script does not use ${name}" for name in unused]
     for index, name in enumerate(unused[:_MOST_NAMED]):
         if hint := did_you_mean(name, open_names):
             warnings[index] += f"; {hint}"
     return warnings
+
+
+def _is_typing_slip(typed: str, name: str) -> bool:
+    """Letter case, two letters swapped, or one added, dropped or changed. Digits number things."""
+    typed, name = typed.lower(), name.lower()
+    start = len(commonprefix([typed, name]))
+    typed, name = typed[start:][::-1], name[start:][::-1]
+    end = len(commonprefix([typed, name]))
+    typed, name = typed[end:], name[end:]
+    if any(character.isdigit() for character in typed + name):
+        return False
+    return max(len(typed), len(name)) <= 1 or (len(typed) == 2 and typed == name[::-1])
 
 
 def _remedy(script: Script, name: str, unused: list[str]) -> str:

@@ -4,13 +4,12 @@ import contextlib
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlsubmit import __version__
 from mlsubmit.errors import SetupError
-from mlsubmit.host import artifacts, folders
+from mlsubmit.host import folders
 from mlsubmit.host.files import (
     cache_key,
     identity,
@@ -62,13 +61,6 @@ class Runtime(NamedTuple):
         names = os.listdir(folder) if os.access(folder, os.R_OK) and folder.is_dir() else []  # noqa: PTH208
         jars = [folder / n for n in sorted(names) if n.startswith(prefixes) and n.endswith(".jar")]
         return [jar for jar in jars if jar != self.jar]
-
-    def bare_jar(self) -> Path:
-        """A copy away from lib/, so that its manifest brings no second Spark and Hadoop."""
-        return folders.cache_folder() / f"runtime-{cache_key(identity(self.jar))}.jar"
-
-    def ensure_bare_jar(self) -> None:
-        artifacts.build_once(self.bare_jar(), lambda to: Path(shutil.copy(self.jar, to)))
 
     def executor_jars(self) -> list[Path]:
         return self.libraries(_EXECUTOR_LIBRARIES)

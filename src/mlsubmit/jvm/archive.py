@@ -13,9 +13,9 @@ from mlsubmit.host.installation import Installation
 from mlsubmit.host.java import Java
 from mlsubmit.host.runtime import find_runtime
 from mlsubmit.host.spark import find_spark
-from mlsubmit.jvm import hadoop_defaults
+from mlsubmit.jvm import hadoop_defaults, probe
 from mlsubmit.jvm.build import DRIVER, driver_jar
-from mlsubmit.jvm.classpath import ensure_copies, helper_command
+from mlsubmit.jvm.classpath import LOCAL_SPARK, LOCAL_SPARK_ENV, helper_command, runtime_jar
 from mlsubmit.jvm.protocol import encode, own_request
 
 _TRAINING = Path(__file__).with_name("training.dml")
@@ -25,9 +25,9 @@ _SECONDS_TO_BUILD = 900
 
 def class_archive(installation: Installation) -> Path:
     """Use it only if `artifacts.is_sound`. A JVM ignores one whose JARs have changed."""
-    spark, runtime, java = installation
+    spark, _, java = installation
     driver = driver_jar(installation).path
-    copies = runtime.bare_jar(), hadoop_defaults.jar(spark)
+    copies = runtime_jar(installation), hadoop_defaults.jar(spark)
     inputs = (driver, _TRAINING, *copies, spark.jars_folder, java.executable)
     key = cache_key(java.version, [identity(path) for path in inputs if path.exists()])
     return folders.cache_folder() / f"classes-{key}.jsa"
@@ -46,8 +46,7 @@ def look_after(installation: Installation, *, has_run: bool) -> None:
 
 
 def build(installation: Installation, *, wait: bool = False) -> None:
-    driver_jar(installation).ensure()
-    ensure_copies(installation)
+    probe.prepare(installation)
     archive = class_archive(installation)
     try:
         artifacts.build_once(archive, lambda folder: _dump(installation, folder), wait=wait)
@@ -74,14 +73,12 @@ def _dump(installation: Installation, folder: Path) -> Path:
     write_atomically(folder / "request", encode(request, installation.runtime))
     write_atomically(folder / "input.csv", b"1,2\n3,4\n")
     write_atomically(folder / "input.csv.mtd", b'{"data_type": "matrix", "rows": 2, "cols": 2}')
-    spark = ("master=local[2]", "app.name=training", "ui.enabled=false", "driver.host=localhost")
     train = ["-XX:DumpLoadedClassList=classes.txt", "-XX:TieredStopAtLevel=1"]
-    train += [*(f"-Dspark.{each}" for each in spark), DRIVER, "."]
+    train += [*LOCAL_SPARK, DRIVER, "."]
     dump = ["-Xshare:dump", "-XX:SharedClassListFile=classes.txt", "-XX:SharedArchiveFile=new.jsa"]
-    env = {"SPARK_LOCAL_DIRS": ".", "SPARK_LOCAL_IP": "127.0.0.1"}
     for step in (train, dump):
         argv = [*helper_command(installation), *step]
-        done = processes.run(argv, timeout=_SECONDS_TO_BUILD, env=env, cwd=folder)
+        done = processes.run(argv, timeout=_SECONDS_TO_BUILD, env=LOCAL_SPARK_ENV, cwd=folder)
         if done.returncode != 0:
             raise ChildProcessError(os.fsdecode(done.stdout + done.stderr))
     return folder / "new.jsa"

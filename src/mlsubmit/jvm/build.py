@@ -20,6 +20,7 @@ DRIVER = "mlsubmit.driver.Driver"
 WARM_DRIVER = "mlsubmit.driver.WarmDriver"
 CLUSTER_DRIVER = "mlsubmit.driver.ClusterDriver"
 PROBE = "mlsubmit.driver.Probe"
+PATCHER = "mlsubmit.driver.Patcher"
 # Its argument is Agent, YarnAgent, StandaloneAgent or KubernetesAgent.
 AGENT = "mlsubmit.agent.Agent"
 EXECUTOR_PLUGIN = "mlsubmit.executors.Plugin"
@@ -108,7 +109,7 @@ def _is_spark_3(spark: Spark) -> bool:
 def driver_jar(installation: Installation) -> CompiledJar:
     spark, runtime, java = installation
     for_executors = ("tables", "executors") if has_tables(installation) else ()
-    sources = _sources("driver", "storage", runtime.prefix, *for_executors)
+    sources = _sources("driver", "storage", "corrections", runtime.prefix, *for_executors)
     return compiled_jar("driver", sources, spark, java, runtime)
 
 

@@ -4,11 +4,25 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from mlsubmit.host import javaopts
+from mlsubmit.host import folders, javaopts
+from mlsubmit.host.files import cache_key, identity
 from mlsubmit.host.installation import Installation
 from mlsubmit.jvm import hadoop_defaults
 from mlsubmit.jvm.build import driver_jar, hadoop_jars
 
+# What a helper needs to start Spark: options of its JVM, and variables.
+LOCAL_SPARK = tuple(
+    f"-Dspark.{each}"
+    for each in (
+        "master=local[2]",
+        "app.name=mlsubmit",
+        "ui.enabled=false",
+        "driver.host=localhost",
+    )
+)
+LOCAL_SPARK_ENV = {"SPARK_LOCAL_DIRS": ".", "SPARK_LOCAL_IP": "127.0.0.1"}
+
+_CORRECTIONS = [Path(__file__).with_name(name) for name in ("defects.yaml", "corrections.py")]
 _RELOAD4J = ("reload4j-", "slf4j-reload4j-2.")
 _LOG4J2 = ("/log4j-slf4j2-impl-", "/log4j-1.2-api-")
 
@@ -25,8 +39,14 @@ def own_options(level: str) -> list[str]:
     ]
 
 
-def class_path(installation: Installation) -> list[str]:
-    """The driver's JAR, Spark and the runtime. It needs `ensure_copies`.
+def runtime_jar(installation: Installation) -> Path:
+    """The corrected copy that jobs run on. `probe.prepare` makes it."""
+    key = cache_key(driver_jar(installation).path.name, [*map(identity, _CORRECTIONS)])
+    return folders.cache_folder() / f"runtime-{key}.jar"
+
+
+def class_path(installation: Installation, jar: Path | None = None) -> list[str]:
+    """The driver's JAR, Spark, and the corrected runtime or `jar`.
 
     Log4j 2 takes longer to start than a short script to run, so the runtime's own reload4j
     stands in for it where there is one.
@@ -39,25 +59,18 @@ def class_path(installation: Installation) -> list[str]:
         spark = [*logging, *(jar for jar in spark if not any(part in jar for part in _LOG4J2))]
     # Spark 4's ANTLR cannot read the runtime's grammar, so there the runtime's own copy must win.
     comes_first = installation.spark.release >= (4, 0)
-    # What else these releases need from their lib/ folder is known; of a later one it is not.
-    is_bare = comes_first or (3, 2) <= runtime.release <= (3, 4)
-    jars = [runtime.bare_jar(), *runtime.executor_jars()] if is_bare else [runtime.jar]
-    own = [*map(str, (*jars, *runtime.gpu_jars()))]
+    jars = jar or runtime_jar(installation), *runtime.executor_jars(), *runtime.gpu_jars()
+    own = [*map(str, jars)]
     first = driver_jar(installation).path, hadoop_defaults.jar(installation.spark)
     return [*map(str, first), *(own + spark if comes_first else spark + own)]
 
 
-def ensure_copies(installation: Installation) -> None:
-    installation.runtime.ensure_bare_jar()
-    hadoop_defaults.ensure(installation.spark)
-
-
-def helper_command(installation: Installation) -> list[str]:
+def helper_command(installation: Installation, jar: Path | None = None) -> list[str]:
     """A driver for our own scripts, up to its main class. It writes in its working directory."""
     return [
         str(installation.java.executable),
         *("-Xmx1g", "-XX:-UsePerfData", "-Djava.io.tmpdir=."),
         *own_options("WARN"),
         *javaopts.runtime_options(installation),
-        *("-cp", os.pathsep.join([*class_path(installation), *hadoop_jars()])),
+        *("-cp", os.pathsep.join([*class_path(installation, jar), *hadoop_jars()])),
     ]

@@ -1,27 +1,33 @@
-"""Tries, once for each installation, the driver's tricks that depend on the runtime's insides."""
+"""Tries, once for each installation, the corrections and the driver's tricks.
+
+Both depend on the runtime's insides, which no compiler checks.
+"""
 
 import contextlib
 import json
-import os
 import re
 import time
-from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mlsubmit.errors import SetupError
-from mlsubmit.host import artifacts, folders, javaopts, processes
+from mlsubmit.host import artifacts, folders
 from mlsubmit.host.blas import Blas, automatic_blas
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.files import cache_key, identity, make_private, write_atomically
 from mlsubmit.host.installation import Installation
 from mlsubmit.host.runtime import Runtime
-from mlsubmit.jvm.build import PROBE, driver_jar
-from mlsubmit.jvm.classpath import ensure_copies, helper_command
-from mlsubmit.jvm.protocol import Decoder, DriverRequest, encode, own_request
+from mlsubmit.jvm import hadoop_defaults
+from mlsubmit.jvm.build import driver_jar
+from mlsubmit.jvm.classpath import runtime_jar
+from mlsubmit.jvm.protocol import DriverRequest, own_request
+
+if TYPE_CHECKING:
+    from mlsubmit.jvm.defects import Defect
+    from mlsubmit.jvm.trials import Trials
 
 _KERNELS = Path(__file__).with_name("probe.dml")
-_SECONDS_TO_PROBE = 300
 # A full disk or a busy machine can fail a trick too, so only a proof is kept for good.
 _SECONDS_TO_KEEP_A_FAILURE = 3600
 _KNOWN_RUNTIMES = "use SystemDS 3.2 to 3.4"
@@ -43,40 +49,93 @@ class Finding(NamedTuple):
     detail: str
 
 
-def findings(installation: Installation, cancel: Cancel | None = None) -> list[Finding]:
-    """The first call builds the driver and starts a JVM. Raises `SetupError`."""
+class Correction(NamedTuple):
+    """What came of a defect's script."""
+
+    defect: str
+    # not needed, corrected, fails (with the remedy too, but with an error) or wrong
+    state: str
+    problem: str
+    remedy: str
+    script: str
+
+
+class Findings(NamedTuple):
+    tricks: list[Finding]
+    corrections: list[Correction]
+
+    @property
+    def are_good(self) -> bool:
+        is_mended = all(each.state not in ("fails", "wrong") for each in self.corrections)
+        return is_mended and all(each.proven for each in self.tricks)
+
+
+def prepare(installation: Installation, cancel: Cancel | None = None) -> None:
+    """Builds the driver and the corrected runtime, unless they are there. Raises `SetupError`."""
+
+    def correct(folder: Path) -> Path:
+        from mlsubmit.jvm import corrections
+
+        return corrections.build(installation, folder, cancel)
+
+    driver_jar(installation).ensure(cancel)
+    with _trying(installation):
+        hadoop_defaults.ensure(installation.spark)
+        artifacts.build_once(runtime_jar(installation), correct, cancel=cancel)
+
+
+def findings(installation: Installation, cancel: Cancel | None = None) -> Findings:
+    """The first call prepares the installation, and starts a JVM. Raises `SetupError`."""
     _, runtime, java = installation
-    jar = driver_jar(installation)
     blas = None if runtime.is_systemml else automatic_blas()[0]
     inputs = [Path(__file__), _KERNELS, *([blas.library] if blas else [])]
-    key = cache_key(jar.path.name, java.version, [*map(identity, inputs)])
+    key = cache_key(runtime_jar(installation).name, java.version, [*map(identity, inputs)])
     cached = folders.cache_folder() / f"probe-{key}.json"
     with contextlib.suppress(OSError):
         if artifacts.is_sound(cached):
             found = _read(cached)
             is_recent = time.time() - cached.stat().st_mtime < _SECONDS_TO_KEEP_A_FAILURE
-            if is_recent or all(finding.proven for finding in found):
+            if is_recent or found.are_good:
                 return found
             artifacts.discard(cached)
-    jar.ensure(cancel)
-    try:
-        ensure_copies(installation)
+    prepare(installation, cancel)
+    with _trying(installation):
         artifacts.build_once(
             cached, lambda folder: _probe(installation, blas, folder, cancel), cancel=cancel
         )
         return _read(cached)
+
+
+@contextlib.contextmanager
+def _trying(installation: Installation) -> Iterator[None]:
+    runtime = installation.runtime
+    try:
+        yield
     except OSError as error:
         raise SetupError(
             f"cannot try out {runtime.product} {runtime.version}: {error.strerror or error}",
-            f"check JAVA_TOOL_OPTIONS and its like, and that {cached.parent} has room",
+            f"check JAVA_TOOL_OPTIONS and its like, and that {folders.cache_folder()} has room",
         ) from None
+
+
+def check_corrections(found: Findings, runtime: Runtime) -> None:
+    """A script that fails says so itself. One that succeeds with a wrong answer does not."""
+    for each in found.corrections:
+        if each.state == "wrong":
+            raise SetupError(
+                f"{runtime.product} {runtime.version} has the defect {each.defect}, and our "
+                f"correction does not take: {each.problem}",
+                f"{_KNOWN_RUNTIMES}, or upgrade mlsubmit",
+            )
 
 
 def restrict(
     request: DriverRequest, installation: Installation, cancel: Cancel | None
 ) -> tuple[DriverRequest, list[str]]:
     """The request without what is unproven here, and warnings. Raises `SetupError`."""
-    unproven = {f.trick: f.detail for f in findings(installation, cancel) if not f.proven}
+    found = findings(installation, cancel)
+    check_corrections(found, installation.runtime)
+    unproven = {each.trick: each.detail for each in found.tricks if not each.proven}
     warnings = []
     if "print" in unproven:
         request = request._replace(separates_prints=False)
@@ -106,8 +165,9 @@ def _may_write(request: DriverRequest) -> bool:
     return not texts or any(re.search(r"\b(write|save|source)\b", text) for text in texts)
 
 
-def _read(cached: Path) -> list[Finding]:
-    return [Finding(*fields) for fields in json.loads(cached.read_bytes())]
+def _read(cached: Path) -> Findings:
+    tricks, corrections = json.loads(cached.read_bytes())
+    return Findings([*map(Finding._make, tricks)], [*map(Correction._make, corrections)])
 
 
 def _requests(runtime: Runtime, blas: Blas | None, folder: Path) -> dict[str, DriverRequest]:
@@ -130,28 +190,24 @@ def _requests(runtime: Runtime, blas: Blas | None, folder: Path) -> dict[str, Dr
 def _probe(
     installation: Installation, blas: Blas | None, folder: Path, cancel: Cancel | None
 ) -> Path:
+    from mlsubmit.jvm import corrections, trials
+
     runtime = installation.runtime
-    requests = _requests(runtime, blas, folder)
-    for name, request in requests.items():
-        write_atomically(folder / f"{name}.request", encode(request, runtime))
+    present, has_hooks = corrections.report(runtime_jar(installation))
+    defects = corrections.applicable(runtime)
     kept = [make_private(folder / "folder2") / "kept", folder / "file2"]
     for path in kept:
         write_atomically(path, b"kept")
-    argv = [*helper_command(installation), *javaopts.SHORT_LIVED, PROBE, *requests]
-    done = processes.run(argv, timeout=_SECONDS_TO_PROBE, cwd=folder, cancel=cancel)
-    ran = defaultdict[tuple[str, str], bytes](bytes)
-    for file in folder.glob("*.frames"):
-        for kind, payload in Decoder().feed(file.read_bytes()):
-            ran[file.stem, kind] += payload
-    if not ran["file", "outcome"]:
-        raise ChildProcessError(javaopts.first_complaint(os.fsdecode(done.stderr + done.stdout)))
+    requests = trials.defect_requests(defects, runtime) | _requests(runtime, blas, folder)
+    tried = trials.run(installation, requests, folder, cancel)
+    ran = tried.frames
     proven = {
         "print": ran["print", "out"] == b"a\n2\n" and b"EXPLAIN" in ran["print", "report"],
         "guard": all(b"write() would" in ran[name, "outcome"] for name in ("folder", "file"))
         and all(path.is_file() and path.read_bytes() == b"kept" for path in kept),
-        "size": b"mlsubmit-probe size" in done.stdout,
+        "size": b"mlsubmit-probe size" in tried.stdout,
         "line": b'"places":[["mlsubmit.dml",2]]' in ran["line", "outcome"],
-        "blas": b"mlsubmit-probe blas" in done.stdout
+        "blas": has_hooks
         and all(b'"ok":true' in ran[name, "outcome"] for name in ("java", "native"))
         and all(ran["java", kind] == ran["native", kind] for kind in ("out", "report")),
     }
@@ -163,5 +219,14 @@ def _probe(
         for trick, (what, otherwise) in _TRICKS.items()
         if trick not in ("line", "blas") or not runtime.is_systemml
     ]
-    write_atomically(folder / "findings", json.dumps(found).encode())
+    states = [_correction(defect, defect.name in present, tried) for defect in defects]
+    write_atomically(folder / "findings", json.dumps(Findings(found, states)).encode())
     return folder / "findings"
+
+
+def _correction(defect: "Defect", was_present: bool, tried: "Trials") -> Correction:
+    if tried.is_right(defect):
+        state = "corrected" if was_present else "not needed"
+    else:
+        state = "wrong" if tried.failure(defect.name) is None else "fails"
+    return Correction(defect.name, state, defect.problem, defect.remedy, defect.script)

@@ -21,7 +21,7 @@ _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
     *("settings", "patches_blas", "locates_failures", "sources", "check_heap", "awaits_inputs"),
-    "awaits_checks",
+    *("awaits_checks", "needs_corrections"),
 )
 
 
@@ -110,6 +110,8 @@ class DriverRequest(NamedTuple):
     awaits_checks: bool = False
     # Makes it a check: the script is compiled as for a heap of so many bytes, and not run.
     check_heap: int | None = None
+    # The driver refuses a runtime that is not our corrected copy. Only the probe tries the original.
+    needs_corrections: bool = True
     # The probe clears these where they are unproven. Then the runtime's reports count as the
     # script's output, Java's kernels do all the work, and an error names a block of lines.
     separates_prints: bool = True

@@ -62,7 +62,8 @@ def build_plan(layers: Sequence[Layer], cwd: Path, job_id: str) -> LaunchPlan:
     if not could_write(folder.parent):
         warnings.append(f"{folder.parent} cannot be written, so this job leaves no record")
         folder = work / job_id
-    spec, _, templates = resolve(layers, {"job.id": job_id, "job.dir": str(folder / "data")})
+    variables = {"job.id": job_id, "job.dir": str(folder / "data")}
+    spec, origins, templates = resolve(layers, variables)
     if spec.script is None and spec.dml is None:
         raise UsageError("no script was given", "add -f SCRIPT, or `script:` in the job file")
     if spec.script and spec.dml:
@@ -79,7 +80,7 @@ def build_plan(layers: Sequence[Layer], cwd: Path, job_id: str) -> LaunchPlan:
         warnings.append(f"--driver-memory has no effect, since _JAVA_OPTIONS sets it to {forced}")
     checks.check_against_runtime(spec, runtime, arguments)
     checks.check_overwrites(spec, script, arguments, cwd)
-    warnings += check_parameters(script, bound)
+    warnings += check_parameters(script, bound, _typed_names(layers[-1], origins))
     config_file, settings = runtime_settings(spec, runtime, cwd, warnings)
     outputs = tuple(Output(*pair) for pair in spec.outputs.items())
     request = _request(spec, runtime, script, arguments, outputs)._replace(
@@ -108,6 +109,16 @@ def build_plan(layers: Sequence[Layer], cwd: Path, job_id: str) -> LaunchPlan:
     from mlsubmit.planning.remote_tables import with_remote_tables
 
     return with_remote_tables(plan)
+
+
+def _typed_names(top: Layer, origins: Mapping[str, str]) -> set[str]:
+    """The parameters that a flag or a keyword gave a value, and not a file or an earlier job."""
+    return {
+        name
+        for key, origin in origins.items()
+        for option, _, name in [key.partition(".")]
+        if option in ("nvargs", "inputs", "outputs") and origin == top.place(option, name)
+    }
 
 
 def _jvm(

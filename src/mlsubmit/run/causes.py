@@ -16,11 +16,8 @@ _PARSE_ISSUE = (
     r"(?m)^(?:#\d+ )?(?P<file>.*?) ?\[line (?P<line>\d+):\d+\] "
     r"\[(?P<kind>\w+ error)\].*\n\s*(?P<text>.*)"
 )
-# The parser logs these even where it then trips over them, or drops the text and carries on.
-_LOGGED_SYNTAX_ERROR = (
-    r"(?m)(?:DMLScript: (?P<file>.*?), |^(?=.*token recognition))"
-    r"line (?P<line>\d+):\d+ (?P<text>.*)"
-)
+# The parser logs these even where it then trips over them.
+_LOGGED_SYNTAX_ERROR = r"DMLScript: (?P<file>.*?), line (?P<line>\d+):\d+ (?P<text>.*)"
 _EXACT_PLACES = (
     r"ERROR: (?P<file>[^\n\[]*?) ?\[line (?P<line>\d+):\d+\]",
     r"ERROR: (?P<file>[^\n]*?) -- line (?P<line>\d+), column \d+ --",
@@ -106,18 +103,6 @@ def _site_place(site: Site | None, request: DriverRequest | None) -> str | None:
     return place and _place(place[0], str(place[1]), request)
 
 
-def dropped_text(log: str, request: DriverRequest | None) -> str | None:
-    """A warning for characters that the lexer could not read, and left out of the script."""
-    files = request.files if request else []
-    dropped = r"(?m)^line (\d{1,9}):\d+ token recognition error at: ('(.).{0,80})"
-    for line, text, first in re.findall(dropped, log):
-        # The lexer names no file, and one of the runtime's own builtins has such a slip.
-        lines = ["".join(file.text.split("\n")[int(line) - 1 : int(line)]) for file in files]
-        if not files or any(first in each for each in lines):
-            return f"the runtime left out {text} in line {line}, which is not DML"
-    return None
-
-
 class _Issue(NamedTuple):
     kind: str
     text: str
@@ -134,7 +119,7 @@ def _parse_issue(messages: str, request: DriverRequest | None, log: str) -> _Iss
         return None
     text = re.sub(r" \(\[@.*| expecting \{.{40,}", "", issue["text"])
     text = re.sub(r"^unable to process builtin function expression \w+:", "", text)
-    place = _place((issue["file"] or "").strip(), issue["line"], request)
+    place = _place(issue["file"].strip(), issue["line"], request)
     return _Issue(issue.groupdict().get("kind", "syntax error").lower(), text, place)
 
 

@@ -21,6 +21,13 @@ _USE_IN = "pass it with --in NAME=PATH, which understands headers, delimiters an
 _WRITE_A_VARIABLE = "write() takes a variable, not an expression: assign the value first"
 # What other libraries call the arguments of the runtime's builtins.
 _SYNONYMS = {"lambda": "reg", "alpha": "reg", "intercept": "icpt", "max_iter": "maxi"}
+_INSTEAD = {
+    "%": "the remainder is %%, whole division is %/%, and the matrix product is %*%",
+    "@": "the matrix product is %*%",
+    "~": "`not` is written !",
+    "\\": "a statement goes on in the next line without it",
+    "$": "a parameter's name follows the $ at once",
+}
 _BY_CLASS = {
     "ChecksumException": "the file was edited after Hadoop wrote it; delete its hidden .crc file",
     "AccessControlException": "check who owns that path",
@@ -30,6 +37,8 @@ _BY_MESSAGE = {
     r"Cannot find file/resource": "source() looks beside the script, then in the working directory",
     r"(\w+ input|missing .*? at) '<EOF>'": "a bracket or a quote is left open",
     r"The parameter \S+ either needs to be passed": "add it with -nvargs NAME=VALUE",
+    r"\w+\(\) was given a singular matrix": "drop the repeated or constant columns, or add a small "
+    "number to the diagonal",
     r"Unrecognized option|Invalid argument specified": "check --runtime-arg",
     r"the runtime could not load": "run `mlsubmit doctor`, or use --blas java",
     r"(\S+ \()?No space left on device": "free some space, or set TMPDIR to a larger disk",
@@ -128,7 +137,24 @@ def _missing_argument(mistake: Mistake, name: str, function: str) -> Remedy:
     return Remedy(f"add {name}=VALUE", _only(places), f"{function}() needs the argument {name}")
 
 
+def _stray_character(mistake: Mistake, character: str, column: str) -> Remedy:
+    if character in "\"'":
+        return Remedy("close it", cause=f"syntax error: the quote in column {column} is left open")
+    shown = character if character.isascii() and character.isprintable() else _described(character)
+    return Remedy(
+        _INSTEAD.get(character, "delete it, or type it again on a plain keyboard"),
+        cause=f"syntax error: {shown} in column {column} is not DML",
+    )
+
+
+def _described(character: str) -> str:
+    import unicodedata
+
+    return f"U+{ord(character):04X} ({unicodedata.name(character, 'a control character').lower()})"
+
+
 _RULES: dict[str, Callable[..., Remedy]] = {
+    r"(?s)token recognition error at: '(.).* \(column (\d+)\)": _stray_character,
     r"Undefined Variable \((?!null)([\w.]+)\)": _unknown_variable,
     r"[Ff]unction (?:\S*::)?([\w.]+)(?:\(\))? is (?:undefined|not defined)": _unknown_function,
     r"Named function call parameter '(\S+)' does not exist in signature of function '(\S+)'\. "

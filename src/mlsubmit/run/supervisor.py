@@ -16,7 +16,7 @@ from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.values import AUTO, timestamp
 from mlsubmit.planning.facts import NOT_CHECKED, InputInfo
 from mlsubmit.planning.plan import OUTPUTS, SCRATCH, LaunchPlan
-from mlsubmit.run import causes, delivery, provenance, staging
+from mlsubmit.run import delivery, provenance, staging
 from mlsubmit.run.classify import classify, ending_for
 from mlsubmit.run.observer import Observer
 from mlsubmit.run.record import Ending, State
@@ -219,10 +219,7 @@ class Supervisor:
     def _classify(self, plan: LaunchPlan | None) -> tuple[Ending, bool]:
         """The ending, and whether the JVM must not serve another job."""
         record, evidence = self.recorder.record, self._observer.evidence()
-        request = plan.request if plan else None
         ending = classify(evidence, plan, record.options_in_force())
-        if ending.returncode == 0 and (dropped := causes.dropped_text(evidence.log, request)):
-            self.recorder.warn(dropped)
         if not (plan and plan.policy.devices):
             return ending, False
         from mlsubmit.run.gpu_review import review

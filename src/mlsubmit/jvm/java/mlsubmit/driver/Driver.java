@@ -12,6 +12,7 @@ import java.util.Locale;
 import java.util.Map;
 import mlsubmit.sysds.Adapter;
 import org.apache.hadoop.fs.Path;
+import org.apache.sysds.api.DMLScript;
 
 /** The Spark application: runs one request and reports a structured outcome. */
 public final class Driver {
@@ -20,8 +21,6 @@ public final class Driver {
     private static boolean quickExit;
     /** True once an Error, such as running out of memory, has left this JVM unfit for more work. */
     static boolean broken;
-    /** True in a JVM that may run further requests. */
-    public static boolean servesMany;
     /** True in cluster deploy mode. */
     static boolean isRemote;
 
@@ -63,7 +62,8 @@ public final class Driver {
             if (request.is("awaits_checks")) awaitLine(questions);
             System.getProperties().putAll(request.map("properties"));
             System.setOut(new Console(frames, request.is("separates_prints")));
-            Adapter.prepare(request);
+            if (request.is("needs_corrections")) requireCorrections();
+            Adapter.prepare();
             engine = new Engine(request, questions);
             stage = "options";
             engine.configure();
@@ -96,6 +96,17 @@ public final class Driver {
         frames.send("outcome", outcome.toJson(stage, failure));
         frames.close();
         return failure == null;
+    }
+
+    /** A runtime among Spark's own JARs, or on its extra class path, is found before our corrected copy. */
+    public static void requireCorrections() throws Refusal {
+        try {
+            Members.CORRECTED.get(null);
+        } catch (ReflectiveOperationException e) {
+            Object place = DMLScript.class.getProtectionDomain().getCodeSource().getLocation();
+            throw new Refusal(3, place + " is loaded in place of mlsubmit's corrected copy of the runtime",
+                "take it off Spark's class path, and name it with --runtime-home");
+        }
     }
 
     /** Waits for the launcher's word. Unbuffered, since the survey's questions may follow on the same pipe. */

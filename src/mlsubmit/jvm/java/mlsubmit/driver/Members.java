@@ -33,7 +33,7 @@ public final class Members {
     static final Members FILE_SYSTEMS_LOADED = new Members("org.apache.hadoop.fs.FileSystem", "FILE_SYSTEMS_LOADED");
     static final Members UNSAFE = new Members("sun.misc.Unsafe", "theUnsafe");
     static final Members ALLOCATE = new Members("sun.misc.Unsafe", "allocateInstance");
-    public static final Members DEFINE_CLASS = new Members("java.lang.ClassLoader", "defineClass");
+    static final Members CORRECTED = new Members(".api.DMLScript", "correctedByMlsubmit");
     static final Members DESCRIBE = new Members("mlsubmit.tables.Catalog", "describe");
     static final Members IMPORT = new Members("mlsubmit.tables.Imports", "run");
     static final Members EXPORT = new Members(EXPORTS, "write");
@@ -47,7 +47,7 @@ public final class Members {
     public static final Members CUDA_COUNT = new Members(CUDA, "cuDeviceGetCount");
 
     private final String owner;
-    private final String name;
+    final String name;
 
     /** An owner that starts with a dot is in the runtime's package. */
     private Members(String owner, String name) {

@@ -38,7 +38,6 @@ public final class WarmDriver extends Thread {
         RandomAccessFile pipe = new RandomAccessFile(new File(temp, "inbox"), "rw");
         BufferedReader inbox = new BufferedReader(new FileReader(pipe.getFD()));
         jvm.start();
-        Driver.servesMany = true;
         try {
             while (!Driver.broken) jvm.serve(inbox.readLine());
         } catch (Throwable e) {

@@ -4,7 +4,9 @@ import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.Callable;
+import mlsubmit.driver.Driver;
 import mlsubmit.driver.GuardRemote;
+import mlsubmit.driver.Refusal;
 import mlsubmit.driver.WriteGuard;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.spark.SparkContext;
@@ -50,7 +52,10 @@ public final class Plugin implements SparkPlugin {
             Configuration hadoop = ConfigurationManager.getCachedJobConf();
             for (Tuple2 setting : context.conf().getAllWithPrefix("spark.hadoop.")) hadoop.set((String) setting._1(), (String) setting._2());
             try {
+                Driver.requireCorrections();
                 WriteGuard.install(hadoop, ((String) told.get("schemes")).split(","));
+            } catch (Refusal e) {
+                throw new IllegalStateException(e.getMessage());
             } catch (IOException e) {
                 throw new IllegalStateException("the write guard could not be set up", e);
             }

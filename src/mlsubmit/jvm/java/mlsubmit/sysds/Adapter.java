@@ -5,7 +5,6 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.NoSuchElementException;
-import mlsubmit.driver.Driver;
 import mlsubmit.driver.Members;
 import mlsubmit.driver.Positions;
 import mlsubmit.driver.Request;
@@ -30,14 +29,8 @@ public final class Adapter {
     public static final boolean READS_COLUMN_NAMES = true;
     public static final double LEAST_DATA_FRACTION = 0.6 * 0.5;
 
-    /** The patches take 20 ms, and can be made while Hadoop reads its settings. */
-    public static void prepare(final Request request) {
-        new Thread("mlsubmit-patch") {
-            public void run() {
-                if (request.is("locates_failures")) FailurePatch.apply();
-                if (request.is("patches_blas") && request.object("blas") != null) BlasPatch.apply();
-            }
-        }.start();
+    /** Only SystemML needs something done first. */
+    public static void prepare() {
     }
 
     /** The exception of the instruction that failed first, or null. */
@@ -63,10 +56,8 @@ public final class Adapter {
         return Failures.site(places);
     }
 
-    /** Call before any of the runtime's classes that run a program is loaded. */
     public static void watchForFailures(Request request) {
-        if (request.is("locates_failures")) FailurePatch.apply();
-        Failures.forget();
+        Failures.begin(request.is("locates_failures"));
     }
 
     public static Map<String, String> gpuSettings() throws Throwable {
@@ -92,9 +83,7 @@ public final class Adapter {
         // The runtime's own use of the library stays off, here and on executors: see NativeBlas.
         config.setTextValue(DMLConfig.NATIVE_BLAS, "none");
         boolean wanted = request.is("patches_blas") && !name.equals("none");
-        // A class cannot be patched once it is loaded, and a later job may want it.
-        if (wanted || request.is("patches_blas") && Driver.servesMany) BlasPatch.apply();
-        if (BlasPatch.isApplied) NativeBlas.begin(wanted ? name : "none", folder, blas != null && !required);
+        NativeBlas.begin(wanted ? name : "none", folder, blas != null && !required);
         if (required && !blas().equals(name)) throw new UnsatisfiedLinkError("the runtime could not load " + name);
         DMLScript.setGlobalFlags(config);
         Gpus.hideOthers();
@@ -102,12 +91,8 @@ public final class Adapter {
         Lineage.resetInternalState();
     }
 
-    public static boolean isPatched() {
-        return BlasPatch.isApplied;
-    }
-
     public static String blas() {
-        return BlasPatch.isApplied ? NativeBlas.inUse() : "java";
+        return NativeBlas.inUse();
     }
 
     public static ParserWrapper parser() {

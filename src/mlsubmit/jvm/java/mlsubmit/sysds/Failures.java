@@ -13,16 +13,18 @@ import org.apache.sysds.runtime.instructions.Instruction;
 
 /**
  * The first instruction of a job that threw. A parfor tries again, and then fails for another reason.
- * On Spark 4 this class lives in the runtime's loader, and so can use no other class of ours.
+ * This class is copied into the corrected runtime, which calls `note`, so it can use no other class of ours.
  */
 public final class Failures {
     /** The instruction, and then each call of a function that its exception has left. */
     private static final List<Object> instructions = new ArrayList<Object>();
     private static final List<Object> operands = new ArrayList<Object>();
+    private static boolean isWatching;
     private static Throwable first;
     private static StatementBlock block;
 
-    public static synchronized void forget() {
+    public static synchronized void begin(boolean watches) {
+        isWatching = watches;
         first = null;
         block = null;
         instructions.clear();
@@ -30,6 +32,7 @@ public final class Failures {
     }
 
     public static synchronized void note(Throwable thrown, Object running, Instruction instruction, ExecutionContext context) {
+        if (!isWatching) return;
         if (first == null) {
             first = thrown;
             block = ((ProgramBlock) running).getStatementBlock();

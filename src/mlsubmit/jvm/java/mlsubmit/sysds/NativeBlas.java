@@ -10,11 +10,11 @@ import org.apache.sysds.utils.NativeHelper;
 
 /**
  * Gives a native library the operations in which it differs from Java's kernels by rounding
- * alone: those on dense, finite doubles that cannot overflow. BlasPatch calls it.
+ * alone: those on dense, finite doubles that cannot overflow. The corrected runtime offers it the work.
  *
  * The runtime's own switch stays off. With it on, t(X) %*% X fills one triangle, a sparse
  * convolution crashes, 0 * NaN has another value, and single precision reaches the CPU.
- * This class may be loaded apart from the rest of the driver, so it refers to none of it.
+ * This class is copied into that runtime, so it can use no other class of ours.
  */
 public final class NativeBlas {
     /** The bindings count cells in an int. */

@@ -23,7 +23,7 @@ public final class Adapter {
     public static final double LEAST_DATA_FRACTION = 0.5;
 
     /** Spark 2's launcher takes its logging down again, and the runtime logs some errors only. */
-    public static void prepare(Request request) {
+    public static void prepare() {
         URL defaults = ClassLoader.getSystemResource("org/apache/spark/log4j-defaults.properties");
         if (defaults != null && !Logger.getRootLogger().getAllAppenders().hasMoreElements()) PropertyConfigurator.configure(defaults);
     }
@@ -67,10 +67,6 @@ public final class Adapter {
         if (required && blas.text("folder") != null) config.setTextValue(DMLConfig.NATIVE_BLAS_DIR, blas.text("folder"));
         DMLScript.setGlobalFlags(config);
         if (required && !blas().equals(blas.text("name"))) throw new UnsatisfiedLinkError("the runtime could not load " + blas.text("name"));
-    }
-
-    public static boolean isPatched() {
-        return false;
     }
 
     public static String blas() {

@@ -1,0 +1,159 @@
+"""Makes the copy of the runtime that jobs run on: with our hooks, and without its known defects."""
+
+import json
+import os
+import re
+import shutil
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from mlsubmit.errors import log
+from mlsubmit.host import javaopts, processes
+from mlsubmit.host.cancel import Cancel
+from mlsubmit.host.installation import Installation
+from mlsubmit.host.runtime import Runtime
+from mlsubmit.jvm import defects, protocol, trials
+from mlsubmit.jvm.build import PATCHER, driver_jar
+from mlsubmit.jvm.classpath import helper_command
+from mlsubmit.jvm.defects import Defect, Patch
+
+_SECONDS_TO_PATCH = 600
+# The entry of the copy that names the defects that the original has.
+_FOUND = "META-INF/mlsubmit-defects.json"
+# Our classes that patched code calls.
+_HELPERS = r"mlsubmit/(corrections/.*|sysds/(NativeBlas|Failures)(\$.*)?\.class)"
+_OFFER = "MatrixBlock result = NativeBlas.{}($$); if (result != null) return {};".format
+_HOOKS = (
+    # The runtime's own messages name only a block of lines.
+    Patch(
+        "ProgramBlock",
+        "executeSingleInstruction",
+        "catch",
+        "Failures.note($e, $0, $1, $2); throw $e;",
+    ),
+    # Each of these kernels first offers its work to the native library.
+    Patch(
+        "LibMatrixMult",
+        "matrixMult(MatrixBlock, MatrixBlock, MatrixBlock, boolean, int)",
+        "before",
+        _OFFER("matrixMult", "result"),
+    ),
+    *(
+        Patch(library, f"{name}(MatrixBlock, MatrixBlock, {more})", "before", _OFFER(name, ""))
+        for library, name, more in (
+            ("LibMatrixMult", "matrixMultTransposeSelf", "boolean, boolean"),
+            ("LibMatrixMult", "matrixMultTransposeSelf", "boolean, int"),
+            ("LibMatrixDNN", "conv2d", "MatrixBlock, DnnParameters"),
+            ("LibMatrixDNN", "conv2dBackwardFilter", "MatrixBlock, DnnParameters"),
+            ("LibMatrixDNN", "conv2dBackwardData", "MatrixBlock, DnnParameters"),
+        )
+    ),
+)
+_IN_SYSTEMML = {
+    "getBinaryMatrixBlockRDDHandleForVariable": "getBinaryBlockRDDHandleForVariable",
+    "getDataCharacteristics": "getMatrixCharacteristics",
+}
+_FORMER_NAMES = {"CmCovObject": "CM_COV_Object"}
+# Where two classes have one name, the one in the first of these packages is meant.
+_PREFERRED = ("mlsubmit/", "/functionobjects/", "/instructions/cp/", "/hops/", "/common/")
+
+
+def applicable(runtime: Runtime) -> list[Defect]:
+    return [defect for defect in defects.load() if runtime.release >= defect.since]
+
+
+def build(installation: Installation, folder: Path, cancel: Cancel | None) -> Path:
+    """Runs each defect's script on the original, so that what has been mended is left alone."""
+    runtime = installation.runtime
+    known = applicable(runtime)
+    requests = trials.defect_requests(known, runtime)
+    ran = trials.run(installation, requests, folder, cancel, _original(installation, folder))
+    found = [defect for defect in known if not ran.is_right(defect)]
+    hooks = () if runtime.is_systemml else _HOOKS
+    target = folder / "corrected.jar"
+    unfit = patch(installation, [*hooks, *(p for d in found for p in d.patches)], target, cancel)
+    with zipfile.ZipFile(target, "a") as jar:
+        report = {"defects": [each.name for each in found], "has_hooks": not unfit.keys() & hooks}
+        jar.writestr(zipfile.ZipInfo(_FOUND), json.dumps(report))
+    return target
+
+
+def report(corrected: Path) -> tuple[list[str], bool]:
+    """The defects of the original, and whether all hooks are in place."""
+    with zipfile.ZipFile(corrected) as jar:
+        found = json.loads(jar.read(_FOUND))
+    return found["defects"], found["has_hooks"]
+
+
+def patch(
+    installation: Installation, patches: Sequence[Patch], target: Path, cancel: Cancel | None = None
+) -> dict[Patch, str]:
+    """Writes a patched copy of the runtime. Returns the patches that do not fit, with reasons."""
+    runtime, driver, folder = installation.runtime, driver_jar(installation).path, target.parent
+    names = _full_names(runtime, driver) | (_IN_SYSTEMML if runtime.is_systemml else {})
+    request = {
+        "version": protocol.VERSION,
+        "runtime": str(runtime.jar),
+        "driver": str(driver),
+        "target": str(target),
+        "helpers": _HELPERS,
+        "keeps_libraries": _needs_libraries(installation),
+        "patches": [
+            each._replace(
+                type=_spelt_out(each.type, names), code=_spelt_out(each.code, names)
+            )._asdict()
+            for each in patches
+        ],
+    }
+    (folder / "patches").write_bytes(protocol.as_json(request))
+    command = helper_command(installation, _original(installation, folder))
+    argv = [*command, *javaopts.SHORT_LIVED, PATCHER, "patches"]
+    done = processes.run(argv, timeout=_SECONDS_TO_PATCH, cwd=folder, cancel=cancel)
+    if done.returncode != 0:
+        raise ChildProcessError(javaopts.first_complaint(os.fsdecode(done.stderr)))
+    lines = re.findall(r"(?m)^mlsubmit-unfit (\d+) (.*)", os.fsdecode(done.stdout))
+    unfit = {patches[int(number)]: reason for number, reason in lines}
+    for each, reason in unfit.items():
+        log("the patch of %s.%s does not fit: %s", each.type, each.method, reason)
+    return unfit
+
+
+def _needs_libraries(installation: Installation) -> bool:
+    """Its lib/ folder holds a second Spark and Hadoop. What 3.2 to 3.4 need from it is known."""
+    spark, runtime, _ = installation
+    return spark.release < (4, 0) and not (3, 2) <= runtime.release <= (3, 4)
+
+
+def _original(installation: Installation, folder: Path) -> Path:
+    """A copy finds no lib/ folder beside it."""
+    jar = installation.runtime.jar
+    return (
+        jar if _needs_libraries(installation) else Path(shutil.copy(jar, folder / "original.jar"))
+    )
+
+
+def _full_names(runtime: Runtime, driver: Path) -> dict[str, str]:
+    """Of each class that a patch may name. Releases differ in where they keep them."""
+    package = runtime.package.replace(".", "/")
+    with zipfile.ZipFile(runtime.jar) as theirs, zipfile.ZipFile(driver) as ours:
+        entries = [name for name in theirs.namelist() if name.startswith(package)]
+        entries += [name for name in ours.namelist() if re.fullmatch(_HELPERS, name)]
+    names: dict[str, str] = {}
+    for entry in sorted(_classes(entries), key=_rank):
+        names.setdefault(re.split(r"[/$]", entry)[-1], entry.replace("/", "."))
+    return {name: names[old] for name, old in _FORMER_NAMES.items() if old in names} | names
+
+
+def _classes(entries: Iterable[str]) -> list[str]:
+    return [entry.removesuffix(".class") for entry in entries if entry.endswith(".class")]
+
+
+def _rank(entry: str) -> tuple[bool, list[bool], str]:
+    return "$" in entry, [part not in entry for part in _PREFERRED], entry
+
+
+def _spelt_out(code: str, names: Mapping[str, str]) -> str:
+    """Strings stay as they are, and so do members and the parts of a name that has a package."""
+    words = r'"(?:\\.|[^"\\])*"|(?<![\w.$])[A-Z]\w*|(?<=\.)[a-z]\w*(?=\()'
+    return re.sub(words, lambda word: names.get(word[0], word[0]), code)

@@ -1,0 +1,1018 @@
+# The known defects of the runtime, and what corrects each. docs/runtime.md is made from this file.
+#
+#   script    shows the defect; with `spark: true`, under -exec spark
+#   right     the numbers that it should print; or `error`, a part of the message that it should end with
+#   since     the first release that can run the script, if older ones lack one of its functions
+#   patches   change the runtime's classes. One that does not fit a release is left out there.
+#
+# A patch is one of these. Code is Java for Javassist, which calls the arguments $1, $2 and so on,
+# and the result $_. The runtime's classes and those of java/mlsubmit/corrections need no package.
+#
+#   {skip: [REWRITE, ...], when: CONDITION}    leaves out algebraic rewrites; the operator is $hop
+#   {in: Class.method, before: CODE}           or `after`; the method may have its parameter types
+#   {in: Class.method, call: NAME, with: CODE} replaces its calls of NAME, or its `new NAME`
+
+Reading, loops and the parser:
+
+  two-reads:
+    problem: Two files that are read into one variable both give the second file's data.
+    remedy: Each `read` gets a label of its own.
+    script: |
+      A = seq(1, 5)
+      B = A * 10
+      write(A, "a", format="binary")
+      write(B, "b", format="binary")
+      while (FALSE) {}
+      X = read("a", rows=5, cols=1, format="binary", rows_in_block=1000, cols_in_block=1000)
+      first = mean(X)
+      X = read("b", rows=5, cols=1, format="binary", rows_in_block=1000, cols_in_block=1000)
+      print(first + " " + mean(X))
+    right: 3 30
+    patches:
+      - in: DataOp.constructLops
+        call: setDimensions
+        with: |
+          $proceed($$);
+          if (isRead()) $0.setLabel($0.getLabel() + "_" + getBeginLine() + "_" + getBeginColumn());
+
+  read-into-used-variable:
+    problem: If a variable is used, and then a file is read into it, it keeps its old value.
+    remedy: The optimiser no longer takes a read from a file for the variable of that name.
+    script: |
+      v = seq(1, 3)
+      write(v, "used", format="csv")
+      X = v * 10
+      while (FALSE) {}
+      before = sum(X)
+      X = read("used", rows=3, cols=1, format="csv")
+      print(before + " " + sum(X))
+    right: 60 6
+    patches:
+      - in: RewriteCommonSubexpressionElimination.rule_CommonSubexpressionElimination_MergeLeafs
+        call: isRead
+        with: $_ = $proceed($$) && !$0.isPersistentReadWrite();
+
+  dropped-characters:
+    problem: A character that is not DML is left out, and the rest runs, so `10 % -y` is `10 - y`.
+    remedy: It is a syntax error, with its line and column. One builtin has such a slip, and keeps it.
+    script: |
+      y = 5
+      print(10 % -y)
+    error: token recognition error
+    patches:
+      - &lexer
+        in: DMLParserWrapper.doParse
+        call: addErrorListener
+        with: |
+          $proceed($$);
+          ((org.antlr.v4.runtime.Lexer) $0.getTokenStream().getTokenSource()).addErrorListener($1);
+      - <<: *lexer
+        in: PyDMLParserWrapper.doParse
+      - in: CustomErrorListener.syntaxError
+        before: |
+          if ($2 == null) {
+            if (String.valueOf(getCurrentFileName()).endsWith("builtin/sliceLineExtract.dml")) return;
+            $2 = "column " + ($4 + 1);
+          }
+
+  unlike-reads:
+    problem: Two reads of one path fail to compile if only one of them has some argument.
+    remedy: They count as different reads.
+    script: |
+      v = seq(1, 3)
+      write(v, "v", format="csv")
+      while (FALSE) {}
+      A = read("v", rows=3, cols=1, format="csv", nnz=3)
+      B = read("v", rows=3, cols=1, format="csv")
+      print(sum(A + B))
+    right: 12
+    patches:
+      - in: DataOp.compare
+        before: |
+          if ($1 instanceof DataOp && _paramIndexMap != null && ((DataOp) $1)._paramIndexMap != null
+              && !_paramIndexMap.keySet().equals(((DataOp) $1)._paramIndexMap.keySet())) return false;
+
+  dropped-check:
+    problem: A call whose result is not used is left out, even if the function would `stop` or fail an `assert`.
+    remedy: Both count as effects of the function.
+    script: |
+      check = function(Double x) return (Double y) {
+        if (x < 0) stop("x is negative")
+        y = x
+      }
+      unused = check(sum(seq(-3, -1)))
+    error: x is negative
+    patches:
+      - in: FunctionCallGraph.rHasSideEffects
+        call: isUnary
+        with: $_ = $proceed($$) || Hops.is($1, "STOP") || Hops.is($1, "ASSERT");
+
+  stale-table:
+    problem: In a function with a loop, `table` keeps the size that it had in the first call.
+    remedy: The size is worked out anew.
+    script: |
+      rows = function(Matrix[Double] v) return (Double n) {
+        for (i in 1:2) {
+          n = nrow(table(v, v, nrow(v), 1) * i)
+        }
+      }
+      for (size in 2:3) {
+        n = rows(seq(1, size))
+        print(n)
+      }
+    right: 2 3
+    patches:
+      - in: TernaryOp.refreshSizeInformation
+        before: if (getOp().name().equals("CTABLE")) { setDim1(-1L); setDim2(-1L); }
+
+  size-of-expression:
+    problem: "`n = nrow(X[1:2, ])` is the size of all of `X`, and `n = nrow(X + 1)` fails."
+    remedy: Only a plain variable's size is taken for a constant.
+    script: |
+      X = matrix(1, rows=5, cols=2)
+      n = nrow(X[1:2, ])
+      m = nrow(X + 1)
+      print(n + " " + m)
+    right: 2 5
+    patches:
+      - in: StatementBlock.validateAssignmentStatement
+        call: getOpCode
+        with: |
+          $_ = $proceed($$);
+          Object call = $0;
+          if (call instanceof BuiltinFunctionExpression && String.valueOf($_).matches("NROW|NCOL")
+              && !((BuiltinFunctionExpression) call).getFirstExpr().getClass().getSimpleName().equals("DataIdentifier")) $_ = null;
+
+  vectorised-loop:
+    problem: A loop over cells is replaced by one operation on a range, also where that means something else.
+    remedy: Loops stay loops.
+    script: |
+      X = matrix("1 2 3 4", rows=2, cols=2)
+      s = 0
+      for (i in seq(1, 2, 1)) {
+        s = s + as.scalar(X[i, i])
+      }
+      print(s)
+    right: 5
+    patches:
+      - in: RewriteForLoopVectorization.rewriteStatementBlock
+        before: return java.util.Collections.singletonList($1);
+
+  parfor-clears-result:
+    problem: A `parfor` that writes some rows or columns of a matrix sets the others to zero.
+    remedy: The matrix is no longer cleared first.
+    script: |
+      X = matrix(7, rows=4, cols=2)
+      parfor (i in 1:2) {
+        X[i, ] = matrix(i, rows=1, cols=2)
+      }
+      print(sum(X))
+    right: 34
+    patches:
+      - {in: OptimizerRuleBased.rewriteRemoveUnnecessaryCompareMatrix, before: return;}
+
+  seq-end:
+    problem: "`seq` leaves out its end where rounding carries the last step past it."
+    remedy: A step that comes within 1e-10 of a whole number counts, as in R.
+    script: print(nrow(seq(0, 0.3, 0.1)))
+    right: 4
+    patches:
+      - in: UtilFunctions.getSeqLength(double, double, double, boolean)
+        after: if ($_ > 0L && ($2 - $1) / $3 + 1e-10 >= (double) $_) $_ = $_ + 1L;
+
+  size-of-quantiles:
+    problem: The compiler gives `quantile` of several probabilities the size of the data.
+    remedy: It has the size of the probabilities.
+    script: |
+      q = quantile(matrix("5", rows=1, cols=1), seq(1, 3) / 4)
+      print(toString(t(q) %*% seq(1, 3)))
+    right: 30
+    patches:
+      - in: BinaryOp.refreshSizeInformation
+        after: |
+          if (Hops.is($0, "QUANTILE") && Hops.isMatrix($0)) {
+            setDim1(Hops.input($0, 1).getDim1());
+            setDim2(1L);
+          }
+
+  groups-of-unknown-size:
+    problem: "`aggregate` with `ngroups` fails to compile if the size of its target is not known."
+    remedy: The size is worked out when it runs.
+    script: |
+      X = removeEmpty(target=matrix("1 2 3 4", rows=2, cols=2), margin="cols")
+      print(toString(aggregate(target=X, groups=seq(1, 2), fn="sum", ngroups=2)))
+    right: 1 2 3 4
+    patches:
+      - {in: ParameterizedBuiltinOp.constructLopsGroupedAggregate, call: dimsKnown, with: $_ = true;}
+
+  missing-estimates:
+    problem: Weighted `cov` and `moment`, and `remove`, fail where the compiler knows their operands' sizes.
+    remedy: They get a memory estimate.
+    script: |
+      v = seq(1, 4)
+      print(cov(v, v ^ 2, v) + " " + moment(v, v, 2))
+    right: 6 1
+    patches:
+      - &estimate
+        in: TernaryOp.computeOutputMemEstimate
+        before: if (getDataType().isScalar()) return 8.0;
+      - {in: FunctionOp.computeOutputMemEstimate, before: &removal 'if (getFunctionName().equalsIgnoreCase("remove")) return 0.0;'}
+      - {in: FunctionOp.computeIntermediateMemEstimate, before: *removal}
+
+Rewrites of the optimiser:
+
+  zero-before-constant:
+    problem: Any operator between 0 and a constant or random matrix is taken for a minus.
+    remedy: The rewrite is off.
+    script: print(sum(0 < matrix(1, rows=2, cols=2)))
+    right: 4
+    patches:
+      - skip: [fuseDatagenAndMinusOperation]
+
+  shifted-rand:
+    problem: Arithmetic on `rand` is folded into its bounds, which misses the zeros of a sparse matrix.
+    remedy: The rewrite is off.
+    script: print(min(rand(rows=9, cols=9, min=1, max=2, sparsity=0.5, seed=1) + 1))
+    right: 1
+    patches:
+      - skip: [fuseDatagenAndBinaryOperation]
+
+  estimated-nonzeros:
+    problem: An estimate of how many cells are not zero is used as if it were a count.
+    remedy: The rewrites that rely on it are off, and a random matrix is never taken for empty.
+    script: |
+      Z = matrix(sum(seq(-1, 1)), rows=2, cols=2)
+      print(sum(Z != 0) + " " + sum(ifelse(Z, Z + 1, Z + 2)))
+    right: 0 8
+    patches:
+      - skip: [simplifyNnzComputation, removeUnnecessaryIfElseOperation]
+      - in: DataGenOp.refreshSizeInformation
+        after: if (getNnz() == 0L && getDim1() * getDim2() > 0L && !hasConstantValue(0.0)) setNnz(-1L);
+
+  transposed-constant:
+    problem: The transpose of a constant vector becomes another operand's place, or the operands are swapped.
+    remedy: The rewrite is off.
+    script: |
+      v = t(matrix("1 2", rows=1, cols=2))
+      print(toString(v - 5) + toString(5 - v))
+    right: -4 -3 4 3
+    patches:
+      - skip: [fuseDatagenAndReorgOperation]
+
+  shared-transpose:
+    problem: "`t(2 - X)` beside `t(X)` becomes `t(X) - 2`."
+    remedy: The rewrite is off.
+    script: |
+      X = matrix("1 2 3", rows=1, cols=3)
+      print(toString(t(X)) + toString(t(2 - X)))
+    right: 1 2 3 1 0 -1
+    patches:
+      - skip: [pushdownCSETransposeScalarOperation]
+
+  product-of-transposes:
+    problem: "`t(A) %*% t(B)` loses a transpose, which mostly ends in \"Dimensions do not match\"."
+    remedy: The rewrite that spares transposing `A` is used only where `A` and `B` are not transposed again.
+    script: |
+      V = matrix("1 2 3 4 5 6", rows=3, cols=2)
+      R = matrix("1 2 3 4 5 6", rows=2, cols=3)
+      print(toString(t(V) %*% t(R[1, ])))
+    right: 22 28
+    patches:
+      - in: AggBinaryOp.isLeftTransposeRewriteApplicable
+        before: |
+          if (HopRewriteUtils.isTransposeOperation(Hops.input($0, 1))
+              || HopRewriteUtils.isTransposeOperation(Hops.input(Hops.input($0, 0), 0))) return false;
+
+  transposed-difference:
+    problem: "`t(t(A) %*% t(B) - C)` adds `C`, whatever the operator."
+    remedy: The rewrite is off.
+    script: |
+      A = matrix("1 2 3 4", rows=2, cols=2)
+      B = matrix("1 0 0 1", rows=2, cols=2)
+      print(sum(abs(t(t(A) %*% t(B) - A))))
+    right: 2
+    patches:
+      - skip: [simplifyTransposeAggBinBinaryChains]
+
+  cell-of-product:
+    problem: One cell of a product is looked up in a product that has been cut down to that cell.
+    remedy: The rewrite is off.
+    script: |
+      A = matrix("1 2 3 4", rows=2, cols=2)
+      P = A %*% A
+      print(toString(P[2, 1]))
+    right: 15
+    patches:
+      - skip: [simplifySlicedMatrixMult]
+
+  repeated-vector:
+    problem: A vector that a product with ones has repeated is used unrepeated, also beside a scalar or in `cbind`.
+    remedy: The rewrite is used only between matrices of one known shape.
+    script: print(sum(0 <= seq(1, 3) %*% matrix(1, rows=1, cols=6)))
+    right: 18
+    patches:
+      - {skip: [removeUnnecessaryOuterProduct], when: "!Hops.isCellByCell($hop)"}
+
+  negated-difference:
+    problem: "`-(X - v)` becomes `v - X`, which has the shape of the vector."
+    remedy: The rewrite is off.
+    script: |
+      X = matrix("1 2 3 4", rows=2, cols=2)
+      print(toString(-(X - X[1, ])))
+    right: 0 0 -2 -2
+    patches:
+      - skip: [simplifyNegatedSubtraction]
+
+  reordered-factors:
+    problem: Cell-wise factors are reordered or factored out, so that the smaller operand comes first.
+    remedy: The rewrites are off, and a sum of products is a dot product only for vectors of one length.
+    script: |
+      v = seq(1, 3)
+      one = matrix("2", rows=1, cols=1)
+      print(toString(v * v * v * one) + toString(v * one + v) + sum(v * t(one)))
+    right: 2 16 54 3 6 9 12
+    patches:
+      - skip: [simplifyDistributiveBinaryOperation]
+      - {skip: [simplifyDotProductSum], when: "Hops.mayBroadcast(Hops.input($hop, 0))"}
+      - {in: RewriteElementwiseMultChainOptimization.rewriteHopDAGs, before: return $1;}
+      - {in: RewriteElementwiseMultChainOptimization.rewriteHopDAG, before: return $1;}
+
+  sum-of-three:
+    problem: "`A + B + v` and `A * B * v` become one operation, which does not repeat a vector whose size was unknown."
+    remedy: Operands are joined only if all are known to have one shape.
+    script: |
+      A = matrix("1 2 3 4", rows=2, cols=2)
+      v = removeEmpty(target=A * (A < 3), margin="rows")
+      print(toString(A + A ^ 2 + v))
+    right: 3 8 13 22
+    patches:
+      - {skip: [foldMultipleMinMaxOperations], when: Hops.mayBroadcast($hop)}
+
+  sum-of-difference:
+    problem: "`sum(X - Y)` becomes `sum(X) - sum(Y)`, which loses small differences and miscounts a repeated `Y`."
+    remedy: The rewrite is off.
+    script: |
+      X = matrix("1e17 1 2 3", rows=2, cols=2)
+      Y = matrix("1e17 0 0 0", rows=2, cols=2)
+      print(sum(X - Y))
+    right: 6
+    patches:
+      - skip: [pushdownSumOnAdditiveBinary]
+
+  trace-of-sum:
+    problem: "`trace(X + v)` and `trace(X + 1)` take the trace of the vector or the scalar."
+    remedy: The rewrite is off.
+    script: |
+      S = matrix("1 2 3 4", rows=2, cols=2)
+      print(trace(S + matrix("1 5", rows=1, cols=2)))
+    right: 11
+    patches:
+      - skip: [simplifyTraceSum]
+
+  determinant-of-product:
+    problem: "`det(t(X) %*% X)` takes the determinants of the factors, which need not be square."
+    remedy: The rewrite is off.
+    since: "3.3"
+    script: |
+      X = matrix("1 2 3 4 5 6", rows=3, cols=2)
+      print(det(t(X) %*% X))
+    right: 24
+    patches:
+      - skip: [pushdownDetMultOperation]
+
+  fractional-power:
+    problem: "`sum(X ^ 3.5)` sums the cubes."
+    remedy: The fused operation is used only for the exponent 3.
+    script: print(sum(matrix("1 4 9 16", rows=2, cols=2) ^ 3.5))
+    right: 18700
+    patches:
+      - in: AggUnaryOp.isTernaryAggregateRewriteApplicable
+        call: getIntValueSafe
+        with: |
+          $_ = HopRewriteUtils.getDoubleValueSafe($1) == 3.0 ? 3L : 0L;
+
+  outer-as-broadcast:
+    problem: Several rewrites take `outer` for an ordinary cell-wise operation, and give it the shape of its first operand.
+    remedy: They leave `outer` alone.
+    script: |
+      v = seq(1, 3)
+      print(toString(outer(v, matrix(0, rows=1, cols=2), "+")))
+    right: 1 1 2 2 3 3
+    patches:
+      - skip:
+          - removeUnnecessaryVectorizeOperation
+          - simplifyEmptyBinaryOperation
+          - simplifyScalarMVBinaryOperation
+          - simplifyMultiBinaryToBinaryOperation
+          - simplifyBushyBinaryOperation
+          - simplifyDotProductSum
+          - pullupAbs
+          - foldMultipleMinMaxOperations
+        when: Hops.isNearOuter($hop)
+
+  negated-comparison:
+    problem: "`!(X > 0)` and `(X > 0) == 0` become `X <= 0`, and `(X > 0) - (X < 0)` becomes `sign(X)`, which differ at NaN."
+    remedy: The rewrites are off.
+    script: |
+      X = matrix("NaN 1", rows=1, cols=2)
+      print(sum(!(X > 2)) + " " + sum((X < 0) == 0) + " " + sum((X > 0) - (X < 0)))
+    right: 2 2 1
+    patches:
+      - skip: [simplifyNotOverComparisons, simplifyBinaryComparisonChain]
+      - {skip: [simplifyBinaryToUnaryOperation], when: 'Hops.is($hop, "MINUS")'}
+
+  moved-nan:
+    problem: Rewrites of `rev(cumsum(rev(X)))`, `colMeans(X - colMeans(X))` and `cbind(X %*% Y, zeros)` spread or hide NaN.
+    remedy: The rewrites are off.
+    script: |
+      X = matrix("NaN 1 2 3", rows=2, cols=2)
+      print(toString(rev(cumsum(rev(X)))) + toString(colMeans(X - colMeans(X))))
+    right: NaN 4 2 3 NaN 0
+    patches:
+      - skip: [simplifyCumsumReverse, simplifyEmptyColMeans, simplyfyMMCBindZeroVector]
+
+  contradiction:
+    problem: "`X & !X` and `X | !X` become scalars."
+    remedy: The rewrite is used for scalars only.
+    script: |
+      X = matrix("0 1", rows=1, cols=2)
+      print(toString(X | !X))
+    right: 1 1
+    patches:
+      - {skip: [simplifyConstantConjunction], when: Hops.isMatrix($hop)}
+
+  rewritten-seq:
+    problem: "`rev`, `order` and `table` take any `seq` for one that counts from 1 upwards, and `cumsum` of a constant becomes a `seq`."
+    remedy: The rewrites are off, and `table` looks at where its `seq` starts.
+    script: |
+      v = matrix("1 1", rows=2, cols=1)
+      print(toString(rev(seq(1, 2.5))) + toString(order(target=seq(sum(v), 1), by=1)))
+      print(toString(table(seq(2, 3), v)))
+    right: 2 1 1 2 0 1 1
+    patches:
+      - skip:
+          - simplifyReverseSequence
+          - simplifyReverseSequenceStep
+          - simplifyReverseOperation
+          - simplifyOrderedSort
+          - simplifyConstantCumsum
+      - in: TernaryOp.isSequenceRewriteApplicable(boolean)
+        before: |
+          Hop places = Hops.input($0, $1 ? 0 : 1);
+          if (!getOp().name().equals("CTABLE") || places instanceof DataGenOp && !HopRewriteUtils.isBasic1NSequence(places)) return false;
+
+  sum-of-table:
+    problem: The sum of a `table` counts the rows that its dimensions leave out.
+    remedy: The rewrite is off.
+    script: print(sum(table(seq(1, 4), seq(4, 1), 3, 3)))
+    right: 2
+    patches:
+      - skip: [removeUnnecessaryCTable]
+
+  rows-of-nothing:
+    problem: "`nrow(removeEmpty(...))` is 0 for a matrix of zeros, although `removeEmpty` returns one row."
+    remedy: The rewrite is used for sums only.
+    script: |
+      v = seq(1, 3) > 5
+      print(1 + nrow(removeEmpty(target=v, margin="rows")))
+    right: 2
+    patches:
+      - {skip: [removeUnnecessaryRemoveEmpty], when: 'Hops.is($hop, "NROW")'}
+
+  order-of-places:
+    problem: Sorting the result of `order(index.return=TRUE)` sorts the data.
+    remedy: The rewrite is off.
+    script: |
+      X = matrix("5 9 7 8", rows=2, cols=2)
+      print(toString(order(target=order(target=X, by=2, index.return=TRUE), by=1)))
+    right: 1 2
+    patches:
+      - skip: [fuseOrderOperationChain]
+
+  cumulative-row:
+    problem: "`cumsumprod` and `rowcumsum` of one row return it unchanged."
+    remedy: The rewrite is off.
+    script: print(toString(cumsumprod(matrix("3 2", rows=1, cols=2))))
+    right: 3
+    patches:
+      - skip: [removeUnnecessaryCumulativeOp]
+
+  scaled-triangle:
+    problem: A scalar times `cumsum(diag(ones))` takes the lower triangle of the scalar.
+    remedy: The rewrite is used only between matrices of one known shape.
+    script: print(toString(2 * cumsum(diag(matrix(1, rows=2, cols=1)))))
+    right: 2 0 2 2
+    patches:
+      - {skip: [simplifyLowerTriExtraction], when: "!Hops.isCellByCell($hop)"}
+
+  low-rank-broadcast:
+    problem: "`(W * (U %*% t(V) - v)) %*% V` is fused although the vector `v` must be repeated."
+    remedy: The rewrite is used only where no operand is repeated.
+    script: |
+      U = matrix(seq(1, 6), rows=3, cols=2)
+      V = U + 1
+      W = matrix(seq(1, 9), rows=3, cols=3)
+      print(toString((W * (U %*% t(V) - W[1, ])) %*% V))
+    right: 416 498 2284 2760 5640 6834
+    patches:
+      - {skip: [simplifyWeightedDivMM], when: "Hops.hasBroadcast($hop, 2)"}
+
+  union:
+    problem: "`unique(rbind(A, B))` ignores its direction, and fails on Spark."
+    remedy: The rewrite is off.
+    since: "3.3"
+    spark: true
+    script: print(sum(abs(unique(rbind(seq(1, 2), seq(2, 3))))))
+    right: 6
+    patches:
+      - skip: [simplifyUnionDistinct]
+
+Arithmetic:
+
+  many-minima:
+    problem: "`min` and `max` of three or more operands, also nested ones, are wrong where one is sparse or zero."
+    remedy: They are taken two at a time.
+    script: |
+      B = matrix("1 -2 3 -4", rows=2, cols=2)
+      Z = matrix("0 0 0 0", rows=2, cols=2)
+      print(toString(max(Z, max(B, Z))))
+    right: 1 0 3 0
+    patches:
+      - in: MatrixBlock.naryOperations
+        before: |
+          Object function = ((SimpleOperator) $1).fn;
+          if (function instanceof Builtin && $2.length > 0) return Cellwise.fold((Builtin) function, $2, $3);
+
+  skipped-zeros:
+    problem: The zeros of a sparse matrix stay zero in `X ^ -1`, `X / NaN` and shifts by `X`.
+    remedy: Where a zero does not stay zero, every cell is computed.
+    script: |
+      Z = matrix(0, rows=1, cols=2)
+      print(toString(Z ^ -1) + toString(Z ^ matrix("-1 2", rows=1, cols=2)) + toString(Z / NaN))
+    right: Infinity Infinity Infinity 0 NaN NaN
+    patches:
+      - in: MatrixBlock.scalarOperations
+        before: if (Cellwise.changesZeros($0, $1)) return Cellwise.apply($0, $1);
+      - in: MatrixBlock.binaryOperations(BinaryOperator, MatrixValue, MatrixValue)
+        before: |
+          if ($2.getClass() == $0.getClass() && Cellwise.changesZeros($0, (MatrixBlock) $2, $1.fn))
+            return Cellwise.apply($0, (MatrixBlock) $2, $1.fn);
+      - in: BinaryOp.refreshSizeInformation
+        after: if (Hops.is($0, "POW") && !Hops.isPositiveLiteral(Hops.input($0, 1))) setNnz(-1L);
+
+  negative-zero:
+    problem: The sign of `1 / X` at a zero depends on how the matrix is stored, and so on where it is computed.
+    remedy: Zero has no sign. `1 / 0` is always `Inf`.
+    script: |
+      X = matrix("0 1", rows=1, cols=2) * -2
+      print(toString(1 / X) + toString(X ^ -1))
+    right: Infinity -0.5 Infinity -0.5
+    patches:
+      - {in: "Divide.execute(double, double)", before: $2 = $2 + 0.0;}
+      - {in: "Power.execute(double, double)", before: $1 = $1 + 0.0;}
+
+  beyond-integers:
+    problem: "`round` makes 0 of NaN. It, `%/%` and `%%` go through a 64-bit integer, and `1 ^ NaN` is NaN."
+    remedy: Such operands get the result of IEEE 754.
+    script: |
+      X = matrix("NaN 1e20", rows=1, cols=2)
+      print(toString(round(X) / 1e20) + toString(X %/% 1 / 1e20) + toString(X %% 3) + toString(1 ^ X))
+    right: NaN 1 NaN 1 NaN 1 1 1
+    patches:
+      - in: Builtin.execute(double)
+        before: if (bFunc == BuiltinCode.ROUND && !(Math.abs($1) < 4.5e15)) return $1;
+      - in: IntegerDivide.execute(double, double)
+        before: if (!(Math.abs($1 / ($2 + 0.0)) < 4.5e15)) return $1 / ($2 + 0.0);
+      - in: Modulus.execute(double, double)
+        before: if (Double.isInfinite($2) || !(Math.abs($1 / $2) < 4.5e15)) return $1 % $2;
+      - {in: "Power.execute(double, double)", before: if ($1 == 1.0) return 1.0;}
+
+  sum-of-infinities:
+    problem: A sum is the last infinity in it, even beside NaN or the opposite infinity. A mean of `Inf` can be `-Inf`.
+    remedy: Infinities add as in IEEE 754.
+    script: print(sum(matrix("NaN Infinity", rows=1, cols=2)) + " " + mean(matrix("Infinity 1", rows=1, cols=2)))
+    right: NaN Infinity
+    patches:
+      - in: KahanPlus.execute2
+        before: &plainly double sum = $1._sum + $2; if (sum - sum != 0.0) { $1.set(sum, 0.0); return; }
+      - {in: Mean.execute2, before: *plainly}
+      - in: KahanPlus.execute(Data, double)
+        before: &and-return |
+          KahanObject total = (KahanObject) $1;
+          double sum = total._sum + $2;
+          if (sum - sum != 0.0) { total.set(sum, 0.0); return total; }
+      - {in: "KahanPlus.execute(Data, double, double)", before: *and-return}
+      - {in: "Mean.execute(Data, double, double)", before: *and-return}
+      - in: MatrixBlock.incrementalAggregate(AggregateOperator, MatrixValue)
+        before: if ($1.increOp.fn instanceof KahanPlus) $2 = Means.handOverInfinities($0, (MatrixBlock) $2);
+      - in: MatrixBlock.incrementalAggregate(AggregateOperator, MatrixValue, MatrixValue, boolean)
+        before: if ($1.increOp.fn instanceof KahanPlus) $3 = Means.handOverInfinities($0, (MatrixBlock) $3);
+      - in: CM.execute(Data, double)
+        before: |
+          if (_type == AggregateOperationTypes.MEAN && Double.isInfinite(((CmCovObject) $1).mean._sum)) {
+            ((CmCovObject) $1).mean.set(((CmCovObject) $1).mean._sum + $2, 0.0);
+            return $1;
+          }
+
+  product-of-nan:
+    problem: "`colProds` of a column with NaN is 0."
+    remedy: It is NaN.
+    script: print(toString(colProds(matrix("NaN 1 2 3", rows=2, cols=2))))
+    right: NaN 3
+    patches:
+      - {in: LibMatrixAgg.correctNan, before: return;}
+
+Statistics and sorting:
+
+  sorted-nan:
+    problem: "`order` leaves a column with NaN unsorted. On Spark, NaN can come first, and zeros of either sign are not ties."
+    remedy: NaN comes last in both directions, and ties keep their order.
+    script: print(toString(order(target=matrix("3 1 NaN 2 0", rows=5, cols=1), by=1, decreasing=TRUE, index.return=TRUE)))
+    right: 1 4 2 5 3
+    patches:
+      - in: LibMatrixReorg.sort
+        before: if (Sorting.hasNaN($1, $3)) return Sorting.sort($1, $2, $3, $4, $5);
+      - in: IndexComparator.compare(ValueIndexPair, ValueIndexPair)
+        before: |
+          int order = Sorting.compare($1.val, $2.val, _asc);
+          return order != 0 ? order : Long.compare($1.ix, $2.ix);
+      - in: IndexComparator2.compare(ValuesIndexPair, ValuesIndexPair)
+        before: |
+          int order = Sorting.compare($1.vals, $2.vals, _asc);
+          return order != 0 ? order : Long.compare($1.ix, $2.ix);
+
+  quantiles:
+    problem: "`median`, `quantile` and `interQuartileMean` ignore NaN. Whether they average two values depends on the place, the form and the release."
+    remedy: All are numpy's `averaged_inverted_cdf`, and NaN if the column has one.
+    spark: true
+    script: |
+      v = matrix("1 5 7 10", rows=4, cols=1)
+      print(median(v) + " " + quantile(v, 0.25) + " " + quantile(v, 0.3))
+      print(median(matrix("3 1 NaN 2 0", rows=5, cols=1)))
+    right: 6 3 5 NaN
+    patches:
+      - in: QuantilePickCPInstruction.processInstruction
+        before: |
+          new Quantiles($1.getMatrixInput(input1.getName())).pick(_type.name(), input2, output.getName(), $1);
+          $1.releaseMatrixInput(input1.getName());
+          return;
+      - in: QuantilePickSPInstruction.processInstruction
+        before: |
+          new Quantiles(((SparkExecutionContext) $1).getBinaryMatrixBlockRDDHandleForVariable(input1.getName()))
+            .pick(_type.name(), input2, output.getName(), $1);
+          return;
+
+  moments-of-zeros:
+    problem: "`cov` and `moment` skip a block of rows that is all zero, and a weight of zero can make them NaN."
+    remedy: Such blocks are filled in, and such rows are skipped.
+    spark: true
+    script: |
+      v = seq(1, 2200) %% 7
+      w = v * (seq(1, 2200) <= 1000)
+      print(cov(w, w + (w > 3)) + " " + moment(w, v + 1, 2))
+    right: 4.7628 5.3333
+    patches:
+      - in: MatrixBlock.cmOperations(CMOperator, MatrixBlock)
+        before: if (Blocks.isUnstored($0) || Blocks.isUnstored($2)) return Blocks.stored($0).cmOperations($1, Blocks.stored($2));
+      - in: MatrixBlock.covOperations(COVOperator, MatrixBlock)
+        before: if (Blocks.isUnstored($0) || Blocks.isUnstored($2)) return Blocks.stored($0).covOperations($1, Blocks.stored($2));
+      - in: MatrixBlock.covOperations(COVOperator, MatrixBlock, MatrixBlock)
+        before: |
+          if (Blocks.isUnstored($0) || Blocks.isUnstored($2) || Blocks.isUnstored($3))
+            return Blocks.stored($0).covOperations($1, Blocks.stored($2), Blocks.stored($3));
+      - {in: "CM.execute(Data, double, double)", before: if ($3 == 0.0) return $1;}
+      - {in: "COV.execute(Data, double, double, double)", before: if ($4 == 0.0) return $1;}
+
+  covariance-weights:
+    problem: On Spark, `cov` ignores its weights.
+    remedy: The instruction keeps them.
+    spark: true
+    script: |
+      v = seq(1, 6)
+      print(cov(v, v %% 2, v))
+    right: -0.2
+    patches:
+      - in: CovarianceSPInstruction.CovarianceSPInstruction(COVOperator, CPOperand, CPOperand, CPOperand, CPOperand, String, String)
+        after: input3 = $4;
+      - *estimate
+
+  shortcuts-for-zeros:
+    problem: "`aggregate` and `contains` fail on a matrix of zeros, and its `upper.tri(values=FALSE)` and `lower.tri` lack their ones."
+    remedy: The zeros are filled in.
+    script: |
+      Z = matrix(0, rows=2, cols=2)
+      print(toString(upper.tri(target=Z, diag=TRUE, values=FALSE)))
+      print(toString(aggregate(target=Z, groups=seq(1, 2), fn="mean", ngroups=2)))
+    right: 1 1 0 1 0 0 0 0
+    patches:
+      - in: MatrixBlock.extractTriangular
+        before: |
+          if (!$4 && (sparse || Blocks.isUnstored($0))) return new MatrixBlock(rlen, clen, 1.0).extractTriangular($$);
+      - {in: MatrixBlock.groupedAggOperations, before: $1 = Blocks.stored((MatrixBlock) $1);}
+      - in: MatrixBlock.containsVector
+        before: if (Blocks.isUnstored($0)) return Blocks.stored($0).containsVector($$);
+
+  distinct-values:
+    problem: "`countDistinct` misses the zeros of a sparse row. By columns it estimates, and on Spark it estimates or fails."
+    remedy: It counts exactly, in the driver, which needs room for the matrix.
+    since: "3.2"
+    spark: true
+    script: |
+      X = matrix(seq(1, 2200) %% 21, rows=1100, cols=2)
+      print(countDistinct(X) + " " + sum(rowCountDistinct(X * (X == 1))))
+    right: 21 1205
+    patches:
+      - in: LibMatrixCountDistinct.estimateDistinctValues
+        before: |
+          if ($2.getOperatorType().name().equals("COUNT") && !($1 instanceof CompressedMatrixBlock))
+            return Distinct.count($1, $2.getDirection().isRow(), $2.getDirection().isCol());
+      - in: PartialAggregate.getOpcode(AggOp, Direction)
+        before: if ($1.name().equals("COUNT_DISTINCT") && $2.isCol()) return "uacdc";
+      - in: Hop.checkAndSetForcedPlatform
+        after: |
+          if ($0 instanceof AggUnaryOp && ((AggUnaryOp) $0).getOp().name().matches("(ROW_|COL_)?COUNT_DISTINCT(_ROW|_COL)?"))
+            _etypeForced = ExecType.CP;
+
+  ranks-of-nan:
+    problem: Sums over an `outer` comparison count NaN as a number, and `rowIndexMax` of one fails.
+    remedy: With NaN the comparisons are made one by one. The fused operation is used for sums in the driver only.
+    script: |
+      v = matrix("1 NaN 2", rows=3, cols=1)
+      print(toString(rowSums(outer(v, t(v), "<"))))
+    right: 1 0 0
+    patches:
+      - {in: AggUnaryOp.isUnaryAggregateOuterSPRewriteApplicable, before: return false;}
+      - in: AggUnaryOp.isUnaryAggregateOuterCPRewriteApplicable
+        before: if (!getOp().name().equals("SUM")) return false;
+      - in: UaggOuterChainCPInstruction.processInstruction
+        before: |
+          MatrixBlock column = $1.getMatrixInput(input1.getName());
+          MatrixBlock row = $1.getMatrixInput(input2.getName());
+          MatrixBlock sums = null;
+          if (Blocks.hasNaN(column) || Blocks.hasNaN(row))
+            sums = Cellwise.sumOuter(column, row, _bOp.fn, _uaggOp.indexFn instanceof ReduceCol, _uaggOp.indexFn instanceof ReduceRow);
+          $1.releaseMatrixInput(input1.getName());
+          $1.releaseMatrixInput(input2.getName());
+          if (sums != null) { $1.setMatrixOutput(output.getName(), sums); return; }
+
+  unselected-column:
+    problem: "`removeEmpty` returns a matrix's only row or column although `select` leaves it out."
+    remedy: It returns zeros, as for any other matrix of which nothing is left.
+    script: print(toString(removeEmpty(target=seq(1, 2), margin="cols", select=matrix(0, rows=1, cols=1))))
+    right: 0 0
+    patches:
+      - in: LibMatrixReorg.removeEmptyColumns
+        before: &nothing if (Blocks.isUnstored($3)) $1 = new MatrixBlock($1.getNumRows(), $1.getNumColumns(), true);
+      - in: LibMatrixReorg.removeEmptyRows(MatrixBlock, MatrixBlock, MatrixBlock, boolean)
+        before: *nothing
+
+Linear algebra:
+
+  singular-system:
+    problem: "`solve` and `inv` of a singular matrix return values near 1e15."
+    remedy: They fail, and say why. In a builtin, a singular system that has solutions still gives one of them.
+    script: print(toString(solve(matrix("1 2 3 4 5 6 7 8 9", rows=3, cols=3), matrix("1 0 0", rows=3, cols=1))))
+    error: was given a singular matrix
+    patches:
+      - in: BinaryMatrixMatrixCPInstruction.processInstruction
+        call: matrixMatrixOperations
+        with: |
+          $_ = $3.equals("solve") ? LinearSystems.solve($1, $2, getFilename()) : $proceed($$);
+      - in: UnaryMatrixCPInstruction.processInstruction
+        call: unaryOperations
+        with: |
+          Object operand = $args[0];
+          if (getOpcode().equals("inverse")) $_ = LinearSystems.invert((MatrixBlock) operand, getFilename());
+          else $_ = $proceed($$);
+      - {in: "Hop.clone(Hop, boolean)", after: setFilename($1.getFilename());}
+
+  complex-eigenvalues:
+    problem: "`eigen` returns the real parts of complex eigenvalues."
+    remedy: It fails, and says why.
+    script: |
+      [values, vectors] = eigen(matrix("0 -1 1 0", rows=2, cols=2))
+      print(toString(values))
+    error: complex eigenvalues
+    patches:
+      - {in: LibCommonsMath.computeEigen, call: getRealEigenvalues, with: $_ = LinearSystems.realEigenvalues($0);}
+
+  small-pivots:
+    problem: A regular matrix of small numbers has the determinant 0, and no `lu` or `cholesky`.
+    remedy: Only a pivot of zero counts as one.
+    script: |
+      [P, L, U] = lu(matrix("2e-12 0 0 3e-12", rows=2, cols=2))
+      print(sum(U) * 1e12)
+    right: 5
+    patches:
+      - in: LibCommonsMath.computeLU
+        call: LUDecomposition
+        with: &pivots $_ = new org.apache.commons.math3.linear.LUDecomposition($1, Double.MIN_VALUE);
+      - {in: LibCommonsMath.computeDeterminant, call: LUDecomposition, with: *pivots}
+      - in: LibCommonsMath.computeCholesky
+        call: CholeskyDecomposition
+        with: $_ = $proceed($1, $2, 0.0);
+
+  checks-of-unknown-size:
+    problem: "`det`, `fft` and its relatives refuse a matrix whose size the compiler does not know."
+    remedy: The size is checked when it is known.
+    since: "3.3"
+    script: |
+      X = removeEmpty(target=matrix("1 2 3 4", rows=2, cols=2), margin="rows")
+      [re, im] = fft(X)
+      print(toString(re) + det(X))
+    right: 10 -2 -4 0 -2
+    patches:
+      - in: Expression.raiseValidateError(String, boolean, String)
+        before: |
+          if ($1.startsWith("det requires a square") && !((BuiltinFunctionExpression) $0).getFirstExpr().getOutput().dimsKnown()) return;
+      - {in: BuiltinFunctionExpression.isPowerOfTwo, before: if ($1 < 0L) return true;}
+
+  einsum:
+    problem: "`einsum` transposes a row in its caller's variable, fails on sparse operands and unknown sizes, and may never end with three operands."
+    remedy: It works on dense copies. With more than two matrices it is refused.
+    since: "3.4"
+    script: |
+      r = matrix("1 2 3", rows=1, cols=3)
+      while (FALSE) {}
+      s = einsum("i,i->", r, r)
+      while (FALSE) {}
+      print(s + " " + toString(r %*% seq(1, 3)))
+    right: 14 14
+    patches:
+      - {in: EinsumCPInstruction.processInstruction, call: getMatrixInput, with: $_ = Blocks.unabridged($proceed($$));}
+      - in: EinsumCPInstruction.ensureMatrixBlockColumnVector
+        before: &allocated if ($1.getDenseBlock() == null) $1.sparseToDense(); $1.allocateDenseBlock(false);
+      - {in: EinsumCPInstruction.ensureMatrixBlockRowVector, before: *allocated}
+      - in: EinsumEquationValidator.validateEinsumEquationNoDimensions
+        before: if ($1.split("->").length > 1) return DataType.MATRIX;
+      - in: BuiltinFunctionExpression.validateEinsum
+        before: |
+          if (getAllExpr().length > 3)
+            raiseValidateError("einsum() of more than two matrices may never end in this runtime; nest calls of two, or use %*%", false);
+
+  pooling-gradient:
+    problem: "`max_pool_backward` loses gradients where windows overlap, and all of them for an image of zeros."
+    remedy: It adds them up in a dense result.
+    script: |
+      X = matrix("0 9 0 0 0 0", rows=1, cols=6)
+      G = matrix("1 2", rows=1, cols=2)
+      print(toString(max_pool_backward(X, G, input_shape=[1,1,2,3], pool_size=[2,2], stride=[1,1], padding=[0,0]) * 1.5))
+    right: 0 4.5 0 0 0 0
+    patches:
+      - in: LibMatrixDNN.poolingBackward
+        before: |
+          $3.reset($3.getNumRows(), $3.getNumColumns(), false);
+          $3.allocateDenseBlock();
+      - {in: LibMatrixDNN.poolingBackward, after: $3.recomputeNonZeros();}
+      - in: DnnCPInstruction.processInstruction
+        call: getMatrixInput
+        with: |
+          $_ = $proceed($$);
+          if (getOpcode().equals("maxpooling_backward")) $_ = Blocks.stored($_);
+
+On Spark:
+
+  copied-nonzeros:
+    problem: "`A - 2 * B`, `A + 2 * B` and `ifelse` take over their last operand's count of cells that are not zero, and can then pass for empty."
+    remedy: The count is unknown.
+    spark: true
+    script: |
+      A = matrix("1 2 3 4", rows=2, cols=2)
+      v = rowSums(A) > 9
+      C = A - 2 * (v %*% t(v))
+      while (FALSE) {}
+      print(toString(C %*% A))
+    right: 7 10 15 22
+    patches:
+      - in: TernarySPInstruction.updateTernaryOutputDataCharacteristics
+        after: $1.getDataCharacteristics(output.getName()).setNonZeros(-1L);
+
+  falling-seq:
+    problem: A `seq` that counts down has two numbers too many in each block of 1,000.
+    remedy: Each block ends half a step after its last number.
+    spark: true
+    script: print(sum(seq(1100, 1) ^ 0.5 > 0))
+    right: 1100
+    patches:
+      - {in: GenerateSequenceBlock.call, call: max, with: "$_ = $proceed($1, $2 - 1.5 * _seq_incr);"}
+      - {in: GenerateSequenceBlock.call, call: min, with: "$_ = $proceed($1, $2 + 0.5 * _seq_incr);"}
+
+  squared-loss:
+    problem: "`sum((X - U %*% t(V)) ^ 2)` leaves out each block in which `X` is zero."
+    remedy: Such blocks are kept.
+    spark: true
+    script: |
+      U = matrix(1, rows=1100, cols=2)
+      X = U * (seq(1, 1100) <= 1000)
+      V = matrix("1 2 3 4", rows=2, cols=2)
+      print(sum((X - U %*% t(V)) ^ 2))
+    right: 45800
+    patches:
+      - in: QuaternarySPInstruction.processInstruction
+        call: filter
+        with: |
+          $_ = String.valueOf(((QuaternaryOperator) _optr).wtype1).matches("null|POST_NZ") ? $proceed($$) : $0;
+      - in: MatrixBlock.quaternaryOperations(QuaternaryOperator, MatrixBlock, MatrixBlock, MatrixBlock, MatrixBlock, int)
+        before: if ($1.wtype1 != null && Blocks.isUnstored($0)) return Blocks.unabridged($0).quaternaryOperations($$);
+
+  cumulative-blocks:
+    problem: "`cumsumprod` starts its third block of rows from the wrong value, and `cumprod` forgets a NaN after a zero."
+    remedy: Each block starts from the last row of the one before.
+    spark: true
+    script: |
+      Y = cumsumprod(cbind(seq(1, 2200) %% 7, matrix(0.5, rows=2200, cols=1)))
+      print(as.scalar(Y[2001, 1]))
+    right: 10.110
+    patches:
+      - in: UnaryOperator.isInplace
+        before: if (Builtin.isBuiltinCode(fn, new BuiltinCode[] {BuiltinCode.CUMSUMPROD})) return false;
+      - in: LibMatrixAgg.product
+        before: |
+          double product = 1.0;
+          for (int i = $2; i < $2 + $3; i++) product *= $1[i];
+          return product;
+
+  table-of-one-column:
+    problem: "`table(v, 1, weights)` fails, and `table(v, 2)` has too few columns."
+    remedy: The number of columns comes from the second argument.
+    spark: true
+    script: |
+      v = matrix("1 2 1", rows=3, cols=1)
+      print(toString(table(v, 1, v)) + toString(table(v, 2)))
+    right: 2 2 0 2 0 1
+    patches:
+      - in: CtableSPInstruction.processInstruction
+        call: getScalarInput
+        with: |
+          Object operand = $args[0];
+          $_ = operand == input3 && input2.isScalar() && !((SparkExecutionContext) $0).getDataCharacteristics(output.getName()).dimsKnown() ? $0.getScalarInput(input2) : $proceed($$);
+
+  wide-frames:
+    problem: "`as.frame` of more than 1,000 columns fails."
+    remedy: Its blocks no longer share their cells.
+    spark: true
+    script: |
+      X = diag(seq(1, 1001))
+      print(sum(as.matrix(as.frame(X)) != X))
+    right: 0
+    patches:
+      - in: MatrixFrameReblockFunction.call
+        call: slice
+        with: $_ = $proceed($1, $2, $3, $4, new MatrixBlock());
+
+  reshaped-vector:
+    problem: Reshaping to between 1,001 and 1,999 columns fails, and so does reshaping by columns to as many rows.
+    remedy: A run of cells that leaves the first block and comes back gets the second block too.
+    spark: true
+    script: print(sum(matrix(seq(1, 3030), rows=3, cols=1010) > 30))
+    right: 3000
+    patches:
+      - in: LibMatrixReorg.createRowwiseIndexes
+        after: if ($3 == 2L && $1.equals($2)) $4.add(new MatrixIndexes($1.getRowIndex(), 2L));
+      - in: LibMatrixReorg.createColwiseIndexes
+        after: if ($3 == 2L && $1.equals($2)) $4.add(new MatrixIndexes(2L, $1.getColumnIndex()));
+
+  late-column:
+    problem: "`order` by a column after the first 1,000 fails."
+    remedy: That column's blocks are renumbered.
+    spark: true
+    script: |
+      X = (1002 - seq(1, 1001)) %*% matrix(1, rows=1, cols=1001)
+      Y = order(target=X, by=1001)
+      print(toString(Y[1:2, 1]))
+    right: 1 2
+    patches:
+      - {in: RDDSortUtils.sortDataByValMemSort, before: $1 = Sorting.asFirstColumn($1);}
+
+  counted-selection:
+    problem: "`removeEmpty` takes a `select` of 2 or 3 for a count, and adds rows of zeros."
+    remedy: Any value but zero selects, as in the driver.
+    spark: true
+    script: print(toString(removeEmpty(target=seq(4, 6), margin="rows", select=seq(0, 2))))
+    right: 5 6
+    patches:
+      - in: ParameterizedBuiltinOp.ParameterizedBuiltinOp(String, DataType, ValueType, ParamBuiltinOp, LinkedHashMap)
+        before: |
+          if ($4.name().equals("RMEMPTY") && $5.containsKey("select"))
+            $5.put("select", HopRewriteUtils.createBinary((Hop) $5.get("select"), new LiteralOp(0L), OpOp2.NOTEQUAL));
+
+  roll-of-blocks:
+    problem: "`roll` fails on more than one block."
+    remedy: It runs in the driver, which needs room for the matrix.
+    since: "3.3"
+    spark: true
+    script: print(sum(roll(seq(1, 2200), 1) * (seq(1, 2200) == 1)))
+    right: 2200
+    patches:
+      - in: Hop.checkAndSetForcedPlatform
+        after: if ($0 instanceof ReorgOp && ((ReorgOp) $0).getOp().name().equals("ROLL")) _etypeForced = ExecType.CP;
+
+  seeded-sample:
+    problem: "`sample` with a seed draws other numbers than in the driver."
+    remedy: It runs in the driver, which needs room for the sample.
+    spark: true
+    script: print(toString(sample(100, 3, FALSE, 7)))
+    right: 57 94 25
+    patches:
+      - in: Hop.checkAndSetForcedPlatform
+        after: if ($0 instanceof DataGenOp && ((DataGenOp) $0).getOp().name().equals("SAMPLE")) _etypeForced = ExecType.CP;

@@ -1,0 +1,82 @@
+"""Tries forms on each kind of operand, many in one script."""
+
+from typing import NamedTuple
+
+from tests.conformance.idioms import IDIOMS
+from tests.conformance.meanings import Invalid
+from tests.conformance.operands import KINDS, operands
+from tests.conformance.operations import OPERATIONS
+from tests.conformance.oracle import Oracle
+from tests.conformance.runner import Program, faults, shown
+from tests.conformance.syntax import block, parse, word
+
+FORMS = (*(form for operation in OPERATIONS.values() for form in operation.forms), *IDIOMS)
+SIZES = ("known", "unknown")
+LOCALS = "RPQLMN"
+_IN_ONE_SCRIPT = 25
+
+
+class Case(NamedTuple):
+    form: str
+    kind: str
+    sizes: str
+
+
+def all_cases():
+    """Those that are not valid DML, such as the median of a row, are passed over when run."""
+    for kind in KINDS:
+        for sizes in SIZES:
+            for form in FORMS:
+                # The optimiser's algebra is that of real numbers, in which x - x is 0.
+                if "infinite" in kind and form in IDIOMS:
+                    continue
+                if kind == "dense" or not parse(form).words().isdisjoint("ABcrwUV"):
+                    yield Case(form, kind, sizes)
+
+
+def check(session, cases, place):
+    """Yields each valid case with its fault, or None."""
+    groups = {}
+    for case in cases:
+        groups.setdefault((case.kind, case.sizes), []).append(case)
+    for (kind, _), group in groups.items():
+        inputs = operands(kind)
+        for start in range(0, len(group), _IN_ONE_SCRIPT):
+            chunk = enumerate(group[start : start + _IN_ONE_SCRIPT])
+            trees = {case: _statements(case, number, inputs) for number, case in chunk}
+            valid = [(case, tree) for case, tree in trees.items() if tree]
+            yield from _check_together(session, valid, inputs, place)
+
+
+def _check_together(session, pairs, inputs, place):
+    if not pairs:
+        return
+    body = block(tree for _, tree in pairs)
+    reads = _reads(body.words(), inputs, pairs[0][0].sizes)
+    found = faults(session, Program(block([reads, body]), inputs), place)
+    if len(pairs) == 1:
+        yield pairs[0][0], found if isinstance(found, str) else found[0]
+    elif isinstance(found, str):
+        yield from _check_together(session, pairs[: len(pairs) // 2], inputs, place)
+        yield from _check_together(session, pairs[len(pairs) // 2 :], inputs, place)
+    else:
+        yield from zip((case for case, _ in pairs), found, strict=True)
+
+
+def _reads(names, inputs, sizes):
+    lines = [f"{name} = read(${name})" for name in inputs if name in names or name == "o"]
+    if sizes == "unknown":
+        others = [f"{name} = matrix(7, rows=13, cols=11)" for name in inputs if name in names]
+        lines.append(f"if (as.scalar(o) > 99) {{ {'; '.join(others)} }}")
+    return parse("; ".join([*lines, "s = abs(sum(o)) + 0.25"]))
+
+
+def _statements(case, number, inputs):
+    """In a block of its own, so that the optimiser sees it as written. None if it is invalid."""
+    form = parse(case.form).substituted({name: word(f"{name}{number}") for name in LOCALS})
+    try:
+        oracle = Oracle(inputs).run(_reads(form.words(), inputs, "known")).run(form)
+    except Invalid:
+        return None
+    result, cut = f"R{number}", parse("while (FALSE) {}")
+    return block([cut, form, cut, shown(result, oracle.variables[result], result)])

@@ -1,0 +1,41 @@
+"""Looks for wrong answers, and reports each in a form that can go into the table of defects."""
+
+from functools import partial
+
+from mlsubmit import Session
+from tests.conformance import cases
+from tests.conformance.blame import blame, switchable
+from tests.conformance.generator import generate
+from tests.conformance.runner import fault
+from tests.conformance.shrinking import shrink
+
+
+def wrong_cases(session, chosen, place):
+    """Yields a line for each case with a fault."""
+    for case, found in cases.check(session, chosen, place):
+        if found:
+            yield f"{case.form} | {case.kind} | {case.sizes} | {found}"
+
+
+def wrong_programs(session, seeds, place):
+    """Yields each seed whose program has a fault, with that program shrunk."""
+    for seed in seeds:
+        program = generate(seed, has_blocks=place == "spark" or seed % 10 == 0)
+        if found := fault(session, program, place):
+            yield seed, shrink(program, partial(_fails_alike, session, place, found))
+
+
+def explained(seed, program, place, *, is_corrected=True):
+    with switchable(is_corrected=is_corrected), Session() as session:
+        found = fault(session, program, place)
+        culprit = blame(partial(fault, session, program, place))
+    inputs = "".join(
+        f"# ${name} is {x.shape[0]} x {x.shape[1]}\n" for name, x in program.inputs.items()
+    )
+    return f"seed {seed}: {found}\nto blame: {culprit or 'no rewrite'}\n{inputs}{program.tree}\n"
+
+
+def _fails_alike(session, place, first, program):
+    """A smaller program may be one that only the compiler finds invalid, with another message."""
+    found = fault(session, program, place) or ""
+    return found[:30] == first[:30] if first.startswith("fails") else found.startswith("has")
