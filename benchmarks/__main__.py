@@ -5,6 +5,7 @@ from importlib import import_module
 
 TOPICS = (
     "speed",
+    "against",
     "fitting",
     "records",
     "soak",

@@ -13,6 +13,7 @@ from mlsubmit.options import limits
 from mlsubmit.options.jobfile import job_schema
 from mlsubmit.options.spec import OPTIONS
 from tools.python_reference import python_reference
+from tools.runtime_reference import runtime_reference
 
 ROOT = Path(__file__).parents[1]
 _KEYWORDS_HEAD = '''"""The keywords of `submit`. Written by tools/generate.py."""
@@ -111,6 +112,7 @@ def generated() -> dict[Path, str]:
         ROOT / "docs/api.md": python_reference(),
         ROOT / "docs/limits.md": limits_page(),
         ROOT / "docs/rules.md": rules_page(),
+        ROOT / "docs/runtime.md": runtime_reference(),
     }
 
 

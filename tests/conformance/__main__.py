@@ -37,8 +37,8 @@ def options():
 def faults(session, given):
     if given.what == "programs":
         seeds = range(given.first, given.first + given.count)
-        for seed, program in search.wrong_programs(session, seeds, given.place):
-            yield search.explained(seed, program, given.place, is_corrected=not given.stock)
+        for title, program in search.wrong_programs(session, seeds, given.place):
+            yield search.explained(title, program, given.place, is_corrected=not given.stock)
         return
     chosen = [
         case

@@ -13,6 +13,7 @@ from tests.conformance.syntax import block, parse, word
 FORMS = (*(form for operation in OPERATIONS.values() for form in operation.forms), *IDIOMS)
 SIZES = ("known", "unknown")
 LOCALS = "RPQLMN"
+_KINDS_FOR_SHARING = ("dense", "square", "column")
 _IN_ONE_SCRIPT = 25
 
 
@@ -32,6 +33,28 @@ def all_cases():
                     continue
                 if kind == "dense" or not parse(form).words().isdisjoint("ABcrwUV"):
                     yield Case(form, kind, sizes)
+            if kind in _KINDS_FOR_SHARING:
+                yield from (Case(each, kind, sizes) for form in FORMS for each in _shared(form))
+
+
+def _shared(form):
+    """A rewrite that changes an operator in place must mind the others that use its result."""
+    *before, last = parse(form).children
+    if before or last.kind != "assign" or not (parts := _operators(last.children[1])):
+        return
+    whole, *inner = parts
+    if inner:
+        yield f"P = {whole}; Q = sum(abs(P)); P * 2 + Q"
+    for part in inner[:4]:
+        yield f"P = {whole}; Q = sum(abs({part})); P + Q"
+
+
+def _operators(tree):
+    return [
+        node
+        for node in tree.walk()
+        if node.kind in ("operator", "call") and node.words() & {*"ABcr"}
+    ]
 
 
 def check(session, cases, place):

@@ -80,7 +80,7 @@ class _Generator:
                 whole = block([*self.definitions, statement])
                 exact, *others = [self.ran(each, whole) for each in (self.oracle, *self.disturbed)]
                 for name, value in exact.variables.items():
-                    if not isinstance(value, list):
+                    if not isinstance(value, list | tuple):
                         require(all(agrees(each.variables.get(name), value) for each in others))
                 self.oracle, self.disturbed = exact, others
                 return statement
@@ -115,7 +115,7 @@ class _Generator:
     def statement_form(self, scope, depth):
         while _is_expression(form := self.form()):
             pass
-        local = {name: word(self.new_name(name)) for name in LOCALS}
+        local = {name: word(self.new_name(f"{name}_")) for name in LOCALS}
         local["i"] = word(self.new_name("i"))
         statements = self.filled(scope, form.substituted(local), 1)
         value = self.ran(scope, statements).variables[local["R"].text]

@@ -1,5 +1,7 @@
 """The meanings that are more than a numpy function's name. Matrices have two dimensions."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg, special, stats
@@ -9,6 +11,10 @@ _LARGEST_FACTORISED = 60
 
 class Invalid(Exception):
     """DML does not allow this, or it has no one result."""
+
+
+class Frame(NamedTuple):
+    cells: np.ndarray
 
 
 def require(condition):
@@ -53,9 +59,11 @@ def alike(function):
     return meaning
 
 
-def bitwise(function):
+def bitwise(function, least=-30):
     def meaning(left, right):
-        require(all(np.all((each % 1 == 0) & (abs(each) < 30)) for each in (left, right)))
+        require(
+            all(np.all((each % 1 == 0) & (least <= each) & (each < 24)) for each in (left, right))
+        )
         return function(np.int64(left), np.int64(right))
 
     return cellwise(meaning)
@@ -295,11 +303,15 @@ def roll(x, shift):
 
 @of_matrices
 def cumsumprod(x):
-    require(x.shape[1] == 2)
+    require(x.shape[1] == 2 and (len(x) <= 1000 or not np.isinf(x).any()))  # see differences.py
     sums = [x[0, 0]]
     for value, weight in x[1:]:
         sums.append(value + weight * sums[-1])
     return np.array(sums)[:, None]
+
+
+def as_matrix(x):
+    return np.atleast_2d(x[0] if isinstance(x, list | Frame) else x)
 
 
 def as_scalar(x):

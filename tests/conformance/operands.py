@@ -24,7 +24,9 @@ KINDS = {
     "tall NaN column": ((2201, 1), "mixed gap NaN"),
     "tall infinite column": ((2100, 1), "mixed gap overflow"),
     "wide": ((3, 2200), "mixed gap"),
+    # From about a million cells on, the driver's kernels use several threads.
     "grid": ((1040, 1040), "sparse gap"),
+    "dense grid": ((1010, 1040), "mixed"),
 }
 _SPECIAL = {"NaN": [np.nan] * 2, "infinite": [np.inf, np.inf, -np.inf], "overflow": [np.inf]}
 _NONZERO_SHARE = {"dense": 1, "mixed": 0.75, "sparse": 0.08, "zero": 0}

@@ -69,7 +69,7 @@ for name, function in {"And": np.bitwise_and, "Or": np.bitwise_or, "Xor": np.bit
     decide(f"bitw{name}", m.bitwise(function), "f(ceil(A), ceil(B))", "f(ceil(A), 5)", "f(6, 3)")
 for name, function in {"bitwShiftL": np.left_shift, "bitwShiftR": np.right_shift}.items():
     forms = ("f(ceil(abs(A)), ceil(abs(B)))", "f(ceil(abs(A)), 1)", "f(9, ceil(abs(A)))")
-    decide(name, m.bitwise(function), *forms)
+    decide(name, m.bitwise(function, least=0), *forms)
 decide(
     "ifelse",
     m.alike(np.where),
@@ -143,7 +143,14 @@ decide("ncol", m.of_matrices(lambda x: x.shape[1]))
 decide("length", m.of_matrices(np.size))
 define("cumsum", m.of_matrices(lambda x: np.cumsum(x, 0)))
 define("rowcumsum", m.of_matrices(lambda x: np.cumsum(x, 1)))
-define("cumprod", m.of_matrices(lambda x: np.cumprod(x, 0)), "f(A)", "f(sign(D))", exact=False)
+define(
+    "cumprod",
+    m.of_matrices(lambda x: np.cumprod(x, 0)),
+    "f(A)",
+    "f(sign(D))",
+    "f(cbind(w > 0, A))",
+    exact=False,
+)
 decide("cummin", m.of_matrices(np.minimum.accumulate), "f(A)", "f(abs(A) + S)")
 decide("cummax", m.of_matrices(np.maximum.accumulate), "f(A)", "f(-abs(A))")
 define("cumsumprod", m.cumsumprod, "f(cbind(A, D / 4))", "f(cbind(D, sign(A)))", exact=False)
@@ -261,7 +268,10 @@ decide(
         for down in ("FALSE", "TRUE")
         for index in ("FALSE", "TRUE")
     ),
-    'f(target=cbind(w, A[, 1]), by=matrix("2 1", rows=1, cols=2))',
+    *(
+        f'f(target=cbind(w, A[, 1]), by=matrix("2 1", rows=1, cols=2){more})'
+        for more in ("", ", decreasing=TRUE", ", index.return=TRUE")
+    ),
     "f(target=A * -1.5, by=1, index.return=TRUE)",
 )
 decide(
@@ -385,11 +395,11 @@ define(
 # Other types
 
 decide("as.scalar", m.as_scalar, "f(A)", "L = list(A, s); f(L[2])")
-decide("as.matrix", lambda x: np.atleast_2d(x[0] if isinstance(x, list) else x), "f(s)")
+decide("as.matrix", m.as_matrix, "f(s)")
 decide("as.double", m.of_scalars(float), "f(s)", "f(s > 0)")
 decide("as.integer", m.of_scalars(np.trunc), "f(s)", "f(-s)")
 decide("as.logical", m.of_scalars(bool), "f(s)")
-decide("as.frame", m.of_matrices(np.copy), "as.matrix( f(A))", "L = f(A); as.matrix(L[1, ])")
+decide("as.frame", m.of_matrices(m.Frame), "as.matrix( f(A))", "L = f(A); as.matrix(L[1, ])")
 decide("list", lambda *items: list(items), "L = f(D, A); as.matrix(L[2])")
 decide(
     "remove",

@@ -1,11 +1,12 @@
 """Runs DML with numpy and scipy, by the table in operations.py."""
 
+import re
 import warnings
 
 import numpy as np
 
 from tests.conformance import meanings
-from tests.conformance.meanings import Invalid, is_boolean, is_matrix, require
+from tests.conformance.meanings import Frame, Invalid, is_boolean, is_matrix, require
 from tests.conformance.operations import OPERATIONS
 
 _CONSTANTS = {"TRUE": np.True_, "FALSE": np.False_, "NaN": np.nan, "Inf": np.inf}
@@ -57,6 +58,7 @@ class Oracle:
                     self._run(statement)
             case "assign", sign, (target, source):
                 value = self.value(source)
+                require(sign == "=" or is_matrix(value))
                 self._assign(target, self.value(target) + value if sign == "+=" else value)
             case "if", _, (condition, then, otherwise):
                 self._run(then if self._scalar(condition) else otherwise)
@@ -99,6 +101,8 @@ class Oracle:
         else:
             before = self.variables.get(target.text, value)
             require(target.kind == "word" and is_matrix(before) == is_matrix(value))
+            # A shrunk program must still print a matrix as one.
+            require(is_matrix(value) or not re.fullmatch(r"M\d", target.text))
             self.variables[target.text] = value
 
     def value(self, node):
@@ -111,6 +115,8 @@ class Oracle:
                 whole = self.value(name)
                 if isinstance(whole, list):
                     return [whole[int(self._scalar(indices[0])) - 1]]
+                if isinstance(whole, Frame):
+                    return Frame(whole.cells[self._cells(whole.cells, indices)])
                 return whole[self._cells(whole, indices)]
             case "call", "read", (path, *_):
                 require(path.text in self.files)
@@ -147,6 +153,8 @@ class Oracle:
         require(name in OPERATIONS)
         operation = OPERATIONS[name]
         require(name in _TAKE_BOOLEANS or not any(map(is_boolean, given)))
+        takes_others = name in ("as.matrix", "as.scalar", "append", "remove", "cbind", "rbind")
+        require(takes_others or not any(isinstance(each, list | tuple) for each in given))
         result = self.overrides.get(name, operation.meaning)(*given, **named)
         if isinstance(result, tuple | list | str | np.bool_ | bool):
             return result

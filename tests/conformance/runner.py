@@ -1,6 +1,8 @@
 """Runs a program on the real runtime, as a user's job, and holds its results against the oracle."""
 
 import re
+import shutil
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +40,8 @@ def faults(session, program, place):
     also_right = right if is_finite else Oracle(inputs, skips_zeros=True).run(tree).results
     words = tree.words()
     outputs = [word[1:] for word in words if word[0] == "$" and word[1:] not in inputs]
+    for left_over in Path().glob("file*"):
+        shutil.rmtree(left_over) if left_over.is_dir() else left_over.unlink()
     job = session.submit(
         dml=str(tree),
         exec=PLACES[place],

@@ -18,21 +18,26 @@ def wrong_cases(session, chosen, place):
 
 
 def wrong_programs(session, seeds, place):
-    """Yields each seed whose program has a fault, with that program shrunk."""
+    """Yields each fault, with its program shrunk."""
     for seed in seeds:
         program = generate(seed, has_blocks=place == "spark" or seed % 10 == 0)
         if found := fault(session, program, place):
-            yield seed, shrink(program, partial(_fails_alike, session, place, found))
+            yield (
+                f"seed {seed}: {found}",
+                shrink(program, partial(_fails_alike, session, place, found)),
+            )
 
 
-def explained(seed, program, place, *, is_corrected=True):
+def explained(title, program, place, *, is_corrected=True):
     with switchable(is_corrected=is_corrected), Session() as session:
         found = fault(session, program, place)
         culprit = blame(partial(fault, session, program, place))
     inputs = "".join(
         f"# ${name} is {x.shape[0]} x {x.shape[1]}\n" for name, x in program.inputs.items()
     )
-    return f"seed {seed}: {found}\nto blame: {culprit or 'no rewrite'}\n{inputs}{program.tree}\n"
+    return (
+        f"{title}\nshrunk: {found}\nto blame: {culprit or 'no rewrite'}\n{inputs}{program.tree}\n"
+    )
 
 
 def _fails_alike(session, place, first, program):

@@ -1,6 +1,7 @@
 """Cuts a failing program down to what its failure needs."""
 
 import contextlib
+import re
 
 from tests.conformance.meanings import Invalid
 from tests.conformance.oracle import Oracle
@@ -33,6 +34,9 @@ def _defines_all(tree, oracle):
     known = {*"XYx", *(name for target in targets for name in target.words())}
     used = {name for name in tree.words() if name[0].isalpha() and name[-1].isdigit()}
     calls = {node.text for node in tree.walk() if node.kind == "call" and node.text[1:].isdigit()}
+    functions = [node for node in tree.walk() if node.kind == "function"]
+    if not all(re.search(r"(?m)^  F = ", str(function)) for function in functions):
+        return False
     return used <= known and calls <= oracle.functions.keys()
 
 

@@ -25,7 +25,7 @@ RENAMED = {
 def test_every_trick_is_proven_here_and_only_once(monkeypatch):
     installation = find_installation(None, None)
     found = probe.findings(installation)
-    assert [finding.detail for finding in found if not finding.proven] == []
+    assert [finding.detail for finding in found.tricks if not finding.proven] == []
     monkeypatch.delattr(processes, "spawn")
     request = own_request("write(1)", installation.runtime)._replace(local_threads=2)
     assert probe.restrict(request, installation, None) == (request, [])
@@ -49,7 +49,8 @@ def test_a_runtime_with_other_insides_runs_without_the_tricks(workdir, monkeypat
                 path, content = pattern.sub(after, path), pattern.sub(after, content)
             new.writestr(path.decode(), content)
     installation = find_installation(None, str(workdir / "home"))
-    assert [f.trick for f in probe.findings(installation) if f.proven] == ["guard", "line"]
+    tricks = probe.findings(installation).tricks
+    assert [each.trick for each in tricks if each.proven] == ["guard", "line"]
 
     request = own_request("print(1)", runtime)._replace(local_threads=2, blas="openblas")
     allowed, warnings = probe.restrict(request, installation, None)
@@ -66,7 +67,8 @@ def test_a_runtime_with_other_insides_runs_without_the_tricks(workdir, monkeypat
 
 def test_without_the_guard_a_script_that_writes_needs_overwrite(monkeypatch):
     installation = find_installation(None, None)
-    monkeypatch.setattr(probe, "findings", lambda *_: [probe.Finding("guard", False, "no guard")])
+    found = probe.Findings([probe.Finding("guard", False, "no guard")], [])
+    monkeypatch.setattr(probe, "findings", lambda *_: found)
     quiet, writing = (own_request(text, installation.runtime) for text in ("x = 1", "write(x, $y)"))
     assert probe.restrict(quiet, installation, None) == (quiet, [])
     for request in (writing, quiet._replace(files=())):

@@ -7,8 +7,8 @@ from collections import defaultdict
 import pytest
 
 from mlsubmit.host.installation import find_installation
-from mlsubmit.jvm import build, protocol
-from mlsubmit.jvm.classpath import ensure_copies, helper_command
+from mlsubmit.jvm import build, probe, protocol
+from mlsubmit.jvm.classpath import helper_command
 from mlsubmit.jvm.protocol import Decoder, encode, own_request
 from mlsubmit.options.values import Argument
 from tests.support import write
@@ -80,8 +80,7 @@ def ran(tmp_path_factory):
     encoded["older"] = b"\0\0\0\1\0\0\0\4name\0\0\0\1x"
     for name, content in encoded.items():
         (folder / f"{name}.request").write_bytes(content)
-    build.driver_jar(installation).ensure()
-    ensure_copies(installation)
+    probe.prepare(installation)
     before = snapshot(folder)
     argv = [*helper_command(installation), "-XX:TieredStopAtLevel=1", build.PROBE, *encoded]
     subprocess.run(argv, cwd=folder, check=True, capture_output=True)

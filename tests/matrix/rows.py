@@ -118,6 +118,7 @@ BEHAVIOUR = (
     "tests/data",
     "--ignore=tests/data/remote",
     *DRIVER,
+    "tests/conformance/test_defects.py",
 )
 BLAS = (
     "tests/jvm/test_blas.py",

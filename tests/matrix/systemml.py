@@ -47,7 +47,7 @@ def test_what_systemml_lacks_is_refused_by_name():
 
 def test_params_agrees_with_the_runtimes_parser_on_every_algorithm(capfd, monkeypatch):
     """Without values, the parser lists each parameter that it misses. We must name the same."""
-    monkeypatch.setattr(planner, "check_parameters", lambda script, given: [])
+    monkeypatch.setattr(planner, "check_parameters", lambda *_: [])
     assert len(algorithms()) == 34
     with Session() as session:
         for entry in algorithms():

@@ -135,7 +135,9 @@ class Reader:
 
 
 def test_every_page_with_an_example_is_followed():
-    assert {name for name in BY_NAME if examples(name)} == {*PRINTS, "CONTRIBUTING.md"}
+    """The probe runs those of runtime.md."""
+    followed = {*PRINTS, "CONTRIBUTING.md", "runtime.md"}
+    assert {name for name in BY_NAME if examples(name)} == followed
 
 
 @pytest.mark.jvm

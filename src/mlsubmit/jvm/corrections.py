@@ -52,6 +52,7 @@ _HOOKS = (
 )
 _IN_SYSTEMML = {
     "getBinaryMatrixBlockRDDHandleForVariable": "getBinaryBlockRDDHandleForVariable",
+    "correction": "correctionLocation",
     "getDataCharacteristics": "getMatrixCharacteristics",
 }
 _FORMER_NAMES = {"CmCovObject": "CM_COV_Object"}
@@ -154,6 +155,6 @@ def _rank(entry: str) -> tuple[bool, list[bool], str]:
 
 
 def _spelt_out(code: str, names: Mapping[str, str]) -> str:
-    """Strings stay as they are, and so do members and the parts of a name that has a package."""
-    words = r'"(?:\\.|[^"\\])*"|(?<![\w.$])[A-Z]\w*|(?<=\.)[a-z]\w*(?=\()'
+    """Strings stay as they are, and so does a class that has its package."""
+    words = r'"(?:\\.|[^"\\])*"|(?<![\w.$])[A-Z]\w*|(?<=\.)[a-z]\w*'
     return re.sub(words, lambda word: names.get(word[0], word[0]), code)

@@ -158,6 +158,17 @@ Reading, loops and the parser:
       - in: RewriteForLoopVectorization.rewriteStatementBlock
         before: return java.util.Collections.singletonList($1);
 
+  dropped-loop:
+    problem: A loop that has nothing left to do is dropped, and its variable with it.
+    remedy: The loop stays.
+    script: |
+      for (i in 1:3) {}
+      print(i)
+    right: 3
+    patches:
+      - in: RewriteRemoveEmptyForLoops.rewriteStatementBlock
+        before: return java.util.Collections.singletonList($1);
+
   parfor-clears-result:
     problem: A `parfor` that writes some rows or columns of a matrix sets the others to zero.
     remedy: The matrix is no longer cleared first.
@@ -204,6 +215,24 @@ Reading, loops and the parser:
     right: 1 2 3 4
     patches:
       - {in: ParameterizedBuiltinOp.constructLopsGroupedAggregate, call: dimsKnown, with: $_ = true;}
+
+  matrix-of-integers:
+    problem: A function cannot return the result of `rowCountDistinct`, which counts as a matrix of integers.
+    remedy: Every matrix is one of doubles.
+    since: "3.2"
+    script: |
+      f = function(Matrix[Double] X, Matrix[Double] Y, Double x) return (Matrix[Double] F) {
+        F = rowCountDistinct(cbind(X, Y))
+      }
+      print(toString(f(seq(1, 2), seq(2, 3), 0)))
+    right: 2 2
+    patches:
+      - &doubles
+        in: BuiltinFunctionExpression.validateExpression(HashMap, HashMap, boolean)
+        after: |
+          if (getOutput().getDataType() == DataType.MATRIX && getOutput().getValueType() == ValueType.INT64)
+            getOutput().setValueType(ValueType.FP64);
+      - {<<: *doubles, in: "ParameterizedBuiltinFunctionExpression.validateExpression(HashMap, HashMap, boolean)"}
 
   missing-estimates:
     problem: Weighted `cov` and `moment`, and `remove`, fail where the compiler knows their operands' sizes.
@@ -347,6 +376,50 @@ Rewrites of the optimiser:
     right: 3 8 13 22
     patches:
       - {skip: [foldMultipleMinMaxOperations], when: Hops.mayBroadcast($hop)}
+
+  fused-cell:
+    problem: "`1 - X * Y` fails if `Y` has one cell."
+    remedy: It is fused only for matrices of one known shape.
+    script: print(toString(1 - matrix("1 2 3 4", rows=2, cols=2) * matrix("3", rows=1, cols=1)))
+    right: -2 -5 -8 -11
+    patches:
+      - {skip: [simplifyMultiBinaryToBinaryOperation], when: "Hops.mayBroadcast(Hops.input($hop, 1))"}
+
+  shared-means:
+    problem: "`rowSums(X) / ncol(X)` is divided twice if it is used twice."
+    remedy: The rewrite is off.
+    script: |
+      X = matrix("1 2 3 4", rows=2, cols=2)
+      means = rowSums(X) / ncol(X)
+      print(sum(means))
+      print(toString(means))
+    right: 5 1.5 3.5
+    patches:
+      - skip: [simplifyMeanAggregation]
+
+  stacked-products:
+    problem: "`t(P) %*% P` fails to compile if `P` is an `rbind` of such a product and others."
+    remedy: The rewrite is off.
+    script: |
+      X = matrix("1 0 0 1", rows=2, cols=2)
+      P = rbind(X, X + 1, X)
+      Q = rbind(t(P) %*% P, X + 1, X)
+      print(toString(t(Q) %*% Q))
+    right: 71 60 60 71
+    patches:
+      - skip: [removeUnnecessaryAppendTSMM]
+
+  dropped-cast:
+    problem: A matrix of one cell that comes from a frame or a list is replaced by that frame or list.
+    remedy: Two casts cancel only if they end at the type at which they began.
+    script: |
+      F = as.frame(matrix("3", rows=1, cols=1))
+      print(toString(seq(1, 2) + as.matrix(F)))
+    right: 4 5
+    patches:
+      - in: RewriteRemoveUnnecessaryCasts.rule_RemoveUnnecessaryCasts
+        call: replaceChildReference
+        with: if ($2.getDataType() == $3.getDataType()) $proceed($$);
 
   sum-of-difference:
     problem: "`sum(X - Y)` becomes `sum(X) - sum(Y)`, which loses small differences and miscounts a repeated `Y`."
@@ -499,14 +572,14 @@ Rewrites of the optimiser:
 
   scaled-triangle:
     problem: A scalar times `cumsum(diag(ones))` takes the lower triangle of the scalar.
-    remedy: The rewrite is used only between matrices of one known shape.
+    remedy: The rewrite is off.
     script: print(toString(2 * cumsum(diag(matrix(1, rows=2, cols=1)))))
     right: 2 0 2 2
     patches:
-      - {skip: [simplifyLowerTriExtraction], when: "!Hops.isCellByCell($hop)"}
+      - skip: [simplifyLowerTriExtraction]
 
   low-rank-broadcast:
-    problem: "`(W * (U %*% t(V) - v)) %*% V` is fused although the vector `v` must be repeated."
+    problem: "`(W * (U %*% t(V) - v)) %*% V` is fused although the vector `v`, or a scalar `W`, must be repeated."
     remedy: The rewrite is used only where no operand is repeated.
     script: |
       U = matrix(seq(1, 6), rows=3, cols=2)
@@ -515,7 +588,7 @@ Rewrites of the optimiser:
       print(toString((W * (U %*% t(V) - W[1, ])) %*% V))
     right: 416 498 2284 2760 5640 6834
     patches:
-      - {skip: [simplifyWeightedDivMM], when: "Hops.hasBroadcast($hop, 2)"}
+      - {skip: [simplifyWeightedDivMM], when: "Hops.hasBroadcast($hop, 2) || Hops.hasScaledInput($hop)"}
 
   union:
     problem: "`unique(rbind(A, B))` ignores its direction, and fails on Spark."
@@ -585,7 +658,7 @@ Arithmetic:
         before: if (!(Math.abs($1 / ($2 + 0.0)) < 4.5e15)) return $1 / ($2 + 0.0);
       - in: Modulus.execute(double, double)
         before: if (Double.isInfinite($2) || !(Math.abs($1 / $2) < 4.5e15)) return $1 % $2;
-      - {in: "Power.execute(double, double)", before: if ($1 == 1.0) return 1.0;}
+      - {in: "Power.execute(double, double)", before: if ($1 == 1.0 || $1 == -1.0 && Double.isInfinite($2)) return 1.0;}
 
   sum-of-infinities:
     problem: A sum is the last infinity in it, even beside NaN or the opposite infinity. A mean of `Inf` can be `-Inf`.
@@ -604,15 +677,37 @@ Arithmetic:
       - {in: "KahanPlus.execute(Data, double, double)", before: *and-return}
       - {in: "Mean.execute(Data, double, double)", before: *and-return}
       - in: MatrixBlock.incrementalAggregate(AggregateOperator, MatrixValue)
-        before: if ($1.increOp.fn instanceof KahanPlus) $2 = Means.handOverInfinities($0, (MatrixBlock) $2);
+        before: if ($1.correction.name().startsWith("LASTTWO")) $2 = Means.handOverInfinities($0, (MatrixBlock) $2);
       - in: MatrixBlock.incrementalAggregate(AggregateOperator, MatrixValue, MatrixValue, boolean)
-        before: if ($1.increOp.fn instanceof KahanPlus) $3 = Means.handOverInfinities($0, (MatrixBlock) $3);
-      - in: CM.execute(Data, double)
+        before: if ($1.correction.name().startsWith("LASTTWO")) $3 = Means.handOverInfinities($0, (MatrixBlock) $3);
+      - in: CM.execute(Data, double, double)
         before: |
-          if (_type == AggregateOperationTypes.MEAN && Double.isInfinite(((CmCovObject) $1).mean._sum)) {
-            ((CmCovObject) $1).mean.set(((CmCovObject) $1).mean._sum + $2, 0.0);
-            return $1;
+          CmCovObject sofar = (CmCovObject) $1;
+          if ((Double.isInfinite(sofar.mean._sum) || Double.isInfinite($2)) && sofar.w > 0.0 && $3 > 0.0
+              && !_type.name().matches("COUNT|MIN|MAX")) {
+            sofar.w += $3;
+            sofar.mean.set(sofar.mean._sum + $2, 0.0);
+            sofar.m2._sum = sofar.m3._sum = sofar.m4._sum = Double.NaN;
+            return sofar;
           }
+      - in: CM.execute(Data, double)
+        before: if (Double.isInfinite(((CmCovObject) $1).mean._sum) || Double.isInfinite($2)) return execute($1, $2, 1.0);
+      - in: CM.execute(Data, Data)
+        before: |
+          CmCovObject part = (CmCovObject) $2;
+          if ((Double.isInfinite(((CmCovObject) $1).mean._sum) || Double.isInfinite(part.mean._sum))
+              && ((CmCovObject) $1).w > 0.0 && !_type.name().matches("COUNT|MIN|MAX")) return execute($1, part.mean._sum, part.w);
+
+  parallel-cumprod:
+    problem: "`cumprod` of a large sparse matrix is zero from the second thread's rows on."
+    remedy: It uses one thread.
+    script: |
+      X = cbind(matrix(1, rows=2000, cols=1), matrix(0, rows=2000, cols=599))
+      print(sum(cumprod(X)))
+    right: 2000
+    patches:
+      - in: LibMatrixAgg.cumaggregateUnaryMatrix(MatrixBlock, MatrixBlock, UnaryOperator, int)
+        before: if (Builtin.isBuiltinCode($3.fn, new BuiltinCode[] {BuiltinCode.CUMPROD})) $4 = 1;
 
   product-of-nan:
     problem: "`colProds` of a column with NaN is 0."
@@ -711,6 +806,17 @@ Statistics and sorting:
       - {in: MatrixBlock.groupedAggOperations, before: $1 = Blocks.stored((MatrixBlock) $1);}
       - in: MatrixBlock.containsVector
         before: if (Blocks.isUnstored($0)) return Blocks.stored($0).containsVector($$);
+
+  parallel-groups:
+    problem: "`aggregate` of a large matrix fails for every function but the sum."
+    remedy: It uses one thread.
+    script: |
+      X = matrix(1, rows=1100, cols=1000)
+      print(sum(aggregate(target=X, groups=seq(1, 1100) %% 2 + 1, fn="mean", ngroups=2)))
+    right: 2000
+    patches:
+      - in: LibMatrixAgg.groupedAggregate(MatrixBlock, MatrixBlock, MatrixBlock, MatrixBlock, int, Operator, int)
+        before: if ($6 instanceof CMOperator) $7 = 1;
 
   distinct-values:
     problem: "`countDistinct` misses the zeros of a sparse row. By columns it estimates, and on Spark it estimates or fails."
@@ -813,18 +919,18 @@ Linear algebra:
         with: $_ = $proceed($1, $2, 0.0);
 
   checks-of-unknown-size:
-    problem: "`det`, `fft` and its relatives refuse a matrix whose size the compiler does not know."
+    problem: "`det`, `diag`, `lu`, `eigen` and `fft` refuse a matrix whose size the compiler does not know."
     remedy: The size is checked when it is known.
-    since: "3.3"
     script: |
-      X = removeEmpty(target=matrix("1 2 3 4", rows=2, cols=2), margin="rows")
-      [re, im] = fft(X)
-      print(toString(re) + det(X))
-    right: 10 -2 -4 0 -2
+      X = removeEmpty(target=matrix("1 0 4", rows=1, cols=3), margin="cols")
+      [P, L, U] = lu(rowSums(X))
+      print(sum(U))
+    right: 5
     patches:
       - in: Expression.raiseValidateError(String, boolean, String)
         before: |
-          if ($1.startsWith("det requires a square") && !((BuiltinFunctionExpression) $0).getFirstExpr().getOutput().dimsKnown()) return;
+          if ($1.matches("(det|diag|LU Decomposition|Eigen Decomposition) .* square matrix.*")
+              && !((BuiltinFunctionExpression) $0).getFirstExpr().getOutput().dimsKnown()) return;
       - {in: BuiltinFunctionExpression.isPowerOfTwo, before: if ($1 < 0L) return true;}
 
   einsum:
@@ -869,6 +975,16 @@ Linear algebra:
         with: |
           $_ = $proceed($$);
           if (getOpcode().equals("maxpooling_backward")) $_ = Blocks.stored($_);
+
+  unmultiplied-bias:
+    problem: "`bias_multiply` returns some sparse matrices unchanged."
+    remedy: Its result keeps the layout of its input.
+    script: |
+      X = table(seq(1, 100), seq(1, 100) %% 3 + 1)
+      print(sum(bias_multiply(X, seq(1, 3))))
+    right: 200
+    patches:
+      - {in: LibMatrixDNN.biasMultiply, call: copy, with: "$0.copy($1, ((MatrixBlock) $1).isInSparseFormat());"}
 
 On Spark:
 
@@ -926,6 +1042,9 @@ On Spark:
     patches:
       - in: UnaryOperator.isInplace
         before: if (Builtin.isBuiltinCode(fn, new BuiltinCode[] {BuiltinCode.CUMSUMPROD})) return false;
+      - in: RDDCumAggFunction.call
+        call: performAggregateUnary
+        with: if ($5.aggOp.increOp.fn instanceof Multiply) $2 = Blocks.unabridged((MatrixBlock) $2); $proceed($$);
       - in: LibMatrixAgg.product
         before: |
           double product = 1.0;
@@ -983,6 +1102,26 @@ On Spark:
     right: 1 2
     patches:
       - {in: RDDSortUtils.sortDataByValMemSort, before: $1 = Sorting.asFirstColumn($1);}
+
+  order-by-all-columns:
+    problem: "`order` by all of a matrix's columns fails, or takes them from left to right whatever `by` says."
+    remedy: It goes the way of an order by some of the columns.
+    spark: true
+    script: |
+      X = matrix("1 4 2 3", rows=2, cols=2)
+      print(toString(order(target=X, by=matrix("2 1", rows=1, cols=2), index.return=TRUE)))
+    right: 2 1
+    patches:
+      - &keys
+        in: ReorgSPInstruction.processInstruction
+        call: sortIndexesByVals
+        with: |
+          if ((long) cols.length >= mcIn.getCols()) $1 = $1.mapToPair(new ExtractColumns(cols, mcIn));
+          $_ = $proceed($$);
+      - {<<: *keys, call: sortDataByVals}
+      - <<: *keys
+        call: sortByVals
+        with: $_ = RDDSortUtils.sortDataByVals($1.mapToPair(new ExtractColumns(cols, mcIn)), $1, true, $2, $3, $3, $4);
 
   counted-selection:
     problem: "`removeEmpty` takes a `select` of 2 or 3 for a count, and adds rows of zeros."

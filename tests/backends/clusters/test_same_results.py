@@ -23,6 +23,9 @@ print(sum(C))
 F = as.frame(round(X[, 1:3] * 100))
 while (FALSE) {}
 print(sum(as.matrix(cbind(F, F))))
+# The stock runtime gets these wrong: in the optimiser, and twice on executors.
+w = X[, 1] * (seq(1, 3000) <= 1000)
+print(sum(0 < matrix(1, 2, 2)) + " " + sum(seq(1100, 1) ^ 0.5 > 0) + " " + round(1e6 * cov(w, w ^ 2)))
 """
 AFTER_THE_LOSS = "print(round(sum(X %*% t(X[1:10, ]))))\n"
 

@@ -50,6 +50,16 @@ public final class Hops {
         return depth > 0 && (hasBroadcast(input(hop, 0), depth - 1) || hasBroadcast(input(hop, 1), depth - 1));
     }
 
+    /** Whether one of its two inputs has a scalar as its own first input. */
+    public static boolean hasScaledInput(Hop hop) {
+        return isScalar(input(input(hop, 0), 0)) && input(hop, 0) instanceof BinaryOp
+            || isScalar(input(input(hop, 1), 0)) && input(hop, 1) instanceof BinaryOp;
+    }
+
+    private static boolean isScalar(Hop hop) {
+        return hop != null && hop.getDataType().isScalar();
+    }
+
     /** Whether it works cell by cell on two matrices of one known shape. */
     public static boolean isCellByCell(Hop hop) {
         boolean hasMatrices = isMatrix(hop) && isMatrix(input(hop, 0)) && isMatrix(input(hop, 1));
