@@ -38,7 +38,7 @@ repeated to fit the other, and `order` puts NaN last in both directions.
 {differences}
 ## The corrections
 
-Each script runs on the runtime by itself, in an empty folder, so it can go into a bug report as it is.
+Each script runs on the stock runtime, in an empty folder, so it can go into a bug report as it is.
 """
 
 
@@ -59,7 +59,8 @@ def runtime_reference() -> str:
 
 
 def _entry(defect: defects.Defect) -> str:
-    place = "with -exec spark, " if defect.on_spark else ""
+    settings = "".join(f" and {key}={value}" for key, value in defect.properties.items())
+    place = f"with -exec spark{settings}, " if defect.on_spark else ""
     result = f"fails: {defect.error}" if defect.error else f"prints {defect.right}"
     return (
         f"\n**{defect.name}.** {defect.problem} {defect.remedy}\n\n"

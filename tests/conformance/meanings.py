@@ -384,7 +384,8 @@ def lu(x):
 
 def fourier(function):
     def meaning(real, imaginary=0):
-        require(is_matrix(real) and np.isfinite(real + imaginary).all())
+        require(is_matrix(real) and np.shape(imaginary) in ((), real.shape))
+        require(np.isfinite(real + imaginary).all())
         require(all(size > 1 and size & (size - 1) == 0 for size in real.shape))
         result = function(real + 1j * imaginary)
         return result.real, result.imag

@@ -96,7 +96,7 @@ define(
     _outer,
     *(f'f(A, t(D), "{sign}")' for sign in ("+", "-", "*", "<", ">=", "==", "!=")),
     *('f(c, A, "-")', 'f(A, r, "*")', 'f(rowSums(A), r, "<=")', 'f(c, colSums(A), "+")'),
-    'f(A, t(seq(1, 3)), ">")',
+    *('f(A, t(seq(1, 3)), ">")', 'f(o, r, "-")', 'f(c, o, "-")'),
 )
 
 for name, function in {

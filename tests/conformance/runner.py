@@ -7,12 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlsubmit.jvm.defects import NO_BROADCASTS
 from tests.conformance.meanings import is_matrix
 from tests.conformance.oracle import Oracle, agrees
 from tests.conformance.syntax import Node, parse
 
-PLACES = {"driver": "hybrid", "spark": "spark"}
-_SECONDS = {"driver": 60, "spark": 240}
+# The options of a job in each place. "shuffle" is Spark as it runs for large operands.
+PLACES = {
+    "driver": {"timeout": 60},
+    "spark": {"timeout": 240, "exec": "spark"},
+    "shuffle": {"timeout": 240, "exec": "spark", "conf": NO_BROADCASTS},
+}
 # A larger matrix is written, since printing it takes longer.
 _MOST_PRINTED = 9000
 
@@ -44,12 +49,11 @@ def faults(session, program, place):
         shutil.rmtree(left_over) if left_over.is_dir() else left_over.unlink()
     job = session.submit(
         dml=str(tree),
-        exec=PLACES[place],
         inputs={name: value for name, value in inputs.items() if f"${name}" in words},
         outputs=outputs,
         overwrite=True,
-        timeout=_SECONDS[place],
         check=False,
+        **PLACES[place],
     )
     if job.returncode:
         return f"fails: {job.cause}"

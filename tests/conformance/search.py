@@ -20,7 +20,7 @@ def wrong_cases(session, chosen, place):
 def wrong_programs(session, seeds, place):
     """Yields each fault, with its program shrunk."""
     for seed in seeds:
-        program = generate(seed, has_blocks=place == "spark" or seed % 10 == 0)
+        program = generate(seed, has_blocks=place != "driver" or seed % 10 == 0)
         if found := fault(session, program, place):
             yield (
                 f"seed {seed}: {found}",

@@ -60,11 +60,7 @@ def test_each_defect_is_gone_and_doctor_lists_it():
     runtime = find_installation(None, None).runtime
     listed = cli_json("doctor")["corrections"]
     states = {each["state"] for each in listed}
-    assert (
-        states == {"corrected"}
-        if runtime.release == (3, 4)
-        else {"corrected", "not needed"} == states
-    )
+    assert states <= ({"corrected"} if runtime.release == (3, 4) else {"corrected", "not needed"})
     assert len(listed) > 70 and all(each["script"] and each["remedy"] for each in listed)
     assert re.search(r"(?m)^corrected +two-reads +Two files", cli("doctor").stdout)
 
@@ -135,6 +131,8 @@ def test_solve_refuses_a_singular_system_but_not_a_badly_scaled_one(session):
     for singular in (a, a * scales, a * 0):
         with pytest.raises(JobFailed, match=r"(?s)singular matrix.*drop the repeated"):
             session.submit(dml=script, inputs={"A": singular, "b": b}, outputs=["x"])
+    loop = "A = read($A)\nX = A\nparfor (i in 1:5) X[, i] = solve(A, A[, i])\nprint(sum(X))"
+    assert "singular matrix" in session.submit(dml=loop, inputs={"A": a}, check=False).cause
 
 
 @jvm

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 TABLE = Path(__file__).with_name("defects.yaml")
+# The runtime then takes the ways that it has for operands too large to broadcast.
+NO_BROADCASTS = {"spark.memory.storageFraction": "1e-9"}
 
 _REWRITE_RULES = ("RewriteAlgebraicSimplificationStatic", "RewriteAlgebraicSimplificationDynamic")
 # The table gives five digits or more.
@@ -30,6 +32,8 @@ class Defect(NamedTuple):
     remedy: str
     script: str
     on_spark: bool
+    # Of Spark, for the script.
+    properties: dict[str, str]
     right: str | None
     error: str | None
     since: tuple[int, ...]
@@ -54,7 +58,8 @@ def load() -> list[Defect]:
             problem=entry["problem"],
             remedy=entry["remedy"],
             script=entry["script"].strip(),
-            on_spark=entry.get("spark", False),
+            on_spark="spark" in entry,
+            properties=NO_BROADCASTS if entry.get("spark") == "shuffle" else {},
             right=str(entry["right"]) if "right" in entry else None,
             error=entry.get("error"),
             since=tuple(map(int, entry.get("since", "0").split("."))),

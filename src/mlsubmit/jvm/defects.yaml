@@ -1,6 +1,7 @@
 # The known defects of the runtime, and what corrects each. docs/runtime.md is made from this file.
 #
-#   script    shows the defect; with `spark: true`, under -exec spark
+#   script    shows the defect; with `spark: true` under -exec spark, and with `spark: shuffle` also as
+#             if nothing were small enough to broadcast
 #   right     the numbers that it should print; or `error`, a part of the message that it should end with
 #   since     the first release that can run the script, if older ones lack one of its functions
 #   patches   change the runtime's classes. One that does not fit a release is left out there.
@@ -876,21 +877,23 @@ Linear algebra:
 
   singular-system:
     problem: "`solve` and `inv` of a singular matrix return values near 1e15."
-    remedy: They fail, and say why. In a builtin, a singular system that has solutions still gives one of them.
+    remedy: They fail, and say why. Builtins such as `lm` still fit collinear columns. In a `parfor` on executors, `solve` gives one solution of a singular system that has many.
     script: print(toString(solve(matrix("1 2 3 4 5 6 7 8 9", rows=3, cols=3), matrix("1 0 0", rows=3, cols=1))))
     error: was given a singular matrix
     patches:
       - in: BinaryMatrixMatrixCPInstruction.processInstruction
         call: matrixMatrixOperations
         with: |
-          $_ = $3.equals("solve") ? LinearSystems.solve($1, $2, getFilename()) : $proceed($$);
+          boolean isChecked = $3.equals("solve") && LinearSystems.isChecked(getFilename());
+          $_ = isChecked ? LinearSystems.solve($1, $2, getFilename()) : $proceed($$);
       - in: UnaryMatrixCPInstruction.processInstruction
         call: unaryOperations
         with: |
           Object operand = $args[0];
-          if (getOpcode().equals("inverse")) $_ = LinearSystems.invert((MatrixBlock) operand, getFilename());
+          if (getOpcode().equals("inverse") && LinearSystems.isChecked(getFilename())) $_ = LinearSystems.invert((MatrixBlock) operand);
           else $_ = $proceed($$);
       - {in: "Hop.clone(Hop, boolean)", after: setFilename($1.getFilename());}
+      - {in: ProgramConverter.cloneInstruction, after: $_.setLocation($1);}
 
   complex-eigenvalues:
     problem: "`eigen` returns the real parts of complex eigenvalues."
@@ -929,6 +932,8 @@ Linear algebra:
     patches:
       - in: Expression.raiseValidateError(String, boolean, String)
         before: |
+          if ($1.startsWith("The real and imaginary part") && !(((BuiltinFunctionExpression) $0).getFirstExpr().getOutput().dimsKnown()
+              && ((BuiltinFunctionExpression) $0).getSecondExpr().getOutput().dimsKnown())) return;
           if ($1.matches("(det|diag|LU Decomposition|Eigen Decomposition) .* square matrix.*")
               && !((BuiltinFunctionExpression) $0).getFirstExpr().getOutput().dimsKnown()) return;
       - {in: BuiltinFunctionExpression.isPowerOfTwo, before: if ($1 < 0L) return true;}
@@ -1002,6 +1007,46 @@ On Spark:
     patches:
       - in: TernarySPInstruction.updateTernaryOutputDataCharacteristics
         after: $1.getDataCharacteristics(output.getName()).setNonZeros(-1L);
+
+  unrepeated-column:
+    problem: In `X + v`, a column that is too large to broadcast reaches only the first 1,000 columns, and the others become zero.
+    remedy: It is sent to every block of columns.
+    spark: shuffle
+    script: print(sum(abs(seq(1, 2) %*% t(seq(1, 1001)) - seq(1, 2)) > 0))
+    right: 2000
+    patches:
+      - in: BinarySPInstruction.getNumReplicas
+        before: if (!$3 && $2.getCols() == 1L && $2.getRows() == $1.getRows()) return $1.getNumColBlocks();
+
+  outer-of-one-cell:
+    problem: "`outer` of one cell and a row is zero after the first 1,000 columns."
+    remedy: The cell meets every block of the row.
+    spark: true
+    script: print(sum(outer(matrix("1", rows=1, cols=1), t(seq(1, 1001)), "+") > 0))
+    right: 1001
+    patches:
+      - in: BinarySPInstruction.processMatrixBVectorBinaryInstruction
+        call: mapPartitionsToPair
+        with: |
+          $_ = mc1.getCols() == 1L && mc2.getCols() > 1L ? $0.flatMapToPair(new OuterVectorBinaryOpFunction(bop, in2)) : $proceed($$);
+
+  written-blocks:
+    problem: A binary file that the script itself has written cannot be read without `rows_in_block`.
+    remedy: It has the block size of the job.
+    spark: true
+    script: |
+      v = seq(1, 3)
+      write(v, "blocks", format="binary")
+      while (FALSE) {}
+      X = read("blocks", format="binary", rows=3, cols=1)
+      print(sum(X))
+    right: 6
+    patches:
+      - in: ReblockSPInstruction.processMatrixReblockInstruction
+        before: |
+          DataCharacteristics sizes = $1.getDataCharacteristics(input1.getName());
+          if ($2 == FileFormat.BINARY && sizes.getBlocksize() <= 0 && $1.getMatrixObject(input1.getName()).getRDDHandle() == null)
+            sizes.setBlocksize(blen);
 
   falling-seq:
     problem: A `seq` that counts down has two numbers too many in each block of 1,000.

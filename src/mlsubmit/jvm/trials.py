@@ -39,9 +39,11 @@ def defect_requests(defects: Iterable[Defect], runtime: Runtime) -> dict[str, Dr
     """The runtime counts its cores without Spark, so that only the scripts on Spark start it."""
     requests = {}
     for defect in sorted(defects, key=lambda each: each.on_spark):
-        request = own_request(f"{defect.script}\n", runtime)._replace(local_threads=2)
-        requests[defect.name] = (
-            request._replace(flags=("-exec", "spark")) if defect.on_spark else request
+        request = own_request(f"{defect.script}\n", runtime)
+        requests[defect.name] = request._replace(
+            flags=("-exec", "spark") if defect.on_spark else request.flags,
+            local_threads=2,
+            properties={"spark.memory.storageFraction": "0.5", **defect.properties},
         )
     return requests
 
@@ -57,7 +59,9 @@ def run(
     for name, request in requests.items():
         request = request._replace(needs_corrections=jar is None)
         write_atomically(folder / f"{name}.request", encode(request, installation.runtime))
-    argv = [*helper_command(installation, jar), *javaopts.SHORT_LIVED, *LOCAL_SPARK, PROBE]
+    argv = [*helper_command(installation, jar), *javaopts.SHORT_LIVED, *LOCAL_SPARK]
+    # Some defects need two threads, which a job may get on another machine.
+    argv += ["-XX:ActiveProcessorCount=2", PROBE]
     done = processes.run(
         [*argv, *requests], timeout=_SECONDS, env=LOCAL_SPARK_ENV, cwd=folder, cancel=cancel
     )

@@ -12,31 +12,37 @@ import org.apache.sysds.runtime.util.DataConverter;
 /**
  * solve() and inv() by the runtime's own method, QR, but with an error for a singular matrix.
  *
- * The runtime's builtins solve normal equations that collinear columns make singular. Any of their
- * many solutions will do there, so in a builtin only a system without a solution is an error.
+ * The runtime's builtins and our own least squares solve normal equations that collinear columns
+ * make singular. Any of their many solutions will do there, so their calls are not checked.
  */
 public final class LinearSystems {
+    private static final String LIBRARIES = "(.*/)?scripts/builtin/\\w+\\.dml|(\\./)*mlsubmit/linear\\.dml";
     /** A column that is this close to those before it has the matrix looked at more closely. */
     private static final double SUSPECT = 1e-8;
     private static final double MOST_RESIDUAL = 1e-4;
     private static final int BALANCING_ROUNDS = 10;
 
     /** `file` holds the call. It is null on an executor. */
+    public static boolean isChecked(String file) {
+        return file == null || !file.matches(LIBRARIES);
+    }
+
+    /** A call from an unknown file may be a builtin's, so it fails only if there is no solution. */
     public static MatrixBlock solve(MatrixBlock left, MatrixBlock right, String file) {
         RealMatrix a = real(left);
         RealMatrix b = real(right);
         QRDecomposition qr = new QRDecomposition(a);
         boolean isSingular = isSingular(a, qr);
-        if (isSingular && (isUsers(file) || !qr.getSolver().isNonSingular())) throw singular("solve");
+        if (isSingular && (file != null || !qr.getSolver().isNonSingular())) throw singular("solve");
         RealMatrix x = qr.getSolver().solve(b);
         if (isSingular && a.multiply(x).subtract(b).getFrobeniusNorm() > MOST_RESIDUAL * b.getFrobeniusNorm()) throw singular("solve");
         return DataConverter.convertToMatrixBlock(x.getData());
     }
 
-    public static MatrixBlock invert(MatrixBlock matrix, String file) {
+    public static MatrixBlock invert(MatrixBlock matrix) {
         RealMatrix a = real(matrix);
         QRDecomposition qr = new QRDecomposition(a);
-        if (!qr.getSolver().isNonSingular() || isUsers(file) && isSingular(a, qr)) throw singular("inv");
+        if (isSingular(a, qr)) throw singular("inv");
         return DataConverter.convertToMatrixBlock(qr.getSolver().getInverse().getData());
     }
 
@@ -49,10 +55,6 @@ public final class LinearSystems {
             if (Math.abs(imaginary) > SUSPECT * largest) throw new DMLRuntimeException("eigen() was given a matrix with complex eigenvalues, which DML cannot hold");
         }
         return real;
-    }
-
-    private static boolean isUsers(String file) {
-        return file != null && !file.contains("scripts/builtin/");
     }
 
     private static DMLRuntimeException singular(String function) {

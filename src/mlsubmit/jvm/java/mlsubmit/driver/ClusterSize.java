@@ -18,7 +18,7 @@ final class ClusterSize {
         return real.equals(Members.values(of(2, 7)));
     }
 
-    /** With Spark's default memory settings. */
+    /** With Spark's default memory settings. Only the probe lowers the room for broadcasts. */
     private static Object of(int executors, int threads) throws Throwable {
         Object size = Members.ALLOCATE.call(Members.UNSAFE.get(null), SparkExecutionContext.SparkClusterConfig.class);
         Members.SIZE_IS_FINAL.set(size, Boolean.TRUE);
@@ -27,7 +27,8 @@ final class ClusterSize {
         Members.SIZE_MEMORY.set(size, Long.valueOf((1024L - 300L) << 20));
         Members.SIZE_LEAST_DATA.set(size, Double.valueOf(Adapter.LEAST_DATA_FRACTION));
         Members.SIZE_MOST_DATA.set(size, Double.valueOf(0.6));
-        Members.SIZE_BROADCASTS.set(size, Double.valueOf(0.6 * 0.35));
+        double storage = Double.parseDouble(System.getProperty("spark.memory.storageFraction", "0.5"));
+        Members.SIZE_BROADCASTS.set(size, Double.valueOf(0.6 * 0.35 * (storage / 0.5)));
         return size;
     }
 }
