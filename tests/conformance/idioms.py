@@ -138,7 +138,12 @@ IDIOMS = (
         "A[1, 1] + A[1, 2]",
     ),
     *("P = A %*% t(B); P[nrow(A), 1]", "P = t(A) %*% B; as.scalar(P[ncol(A), 1]) + 1"),
+    *(
+        "R = A; R[1, 1] = nrow(A); R * (R != 0)",
+        "R = A; R += matrix(ncol(A), rows=nrow(A), cols=ncol(A))",
+    ),
     # Products
+    *("t(A) %*% (2 * (A %*% t(r)))", "t(A) %*% (A %*% t(r) - o)", 'outer(c, r, "+") + o'),
     *("t(A) %*% (A %*% t(r))", "t(A) %*% (c * (A %*% t(r)))", "t(A) %*% (A %*% t(r) - c)"),
     *("t(V) %*% t(A[1, ])", "t(V) %*% t(A)", "(-t(A)) %*% c", "t(A) %*% (-B)", "A %*% V %*% t(V)"),
     *(
@@ -180,6 +185,7 @@ IDIOMS = (
     *(f"sum(({_UV} - r) ^ 2)", f"sum(A * ({_UV} - c) ^ 2)", "A * exp(U %*% t(V[1, ]))"),
     *("A * (1 / (1 + exp(-(U[1, ] %*% t(V)))))", "sum((A - U %*% t(V[1, ])) ^ 2)"),
     *("sum(2 * log(abs(U) %*% t(abs(V))))", "sum(A * log(abs(U) %*% t(abs(V[1, ]))))"),
+    *("R = s; R += 2; R * 2", "R = 1; R += nrow(A); R * 2", "R = A; R[1, ] += r; R * 2"),
     # Loops
     "R = 0; for (i in 1:nrow(V)) { R = R + as.scalar(V[i, 1]) }",
     "R = 1; for (i in 1:2) { R = R * as.scalar(A[1, i]) }",

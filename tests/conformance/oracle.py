@@ -58,7 +58,7 @@ class Oracle:
                     self._run(statement)
             case "assign", sign, (target, source):
                 value = self.value(source)
-                require(sign == "=" or np.shape(value) == np.shape(self.value(target)) != ())
+                require(sign == "=" or np.shape(value) == np.shape(self.value(target)))
                 self._assign(target, self.value(target) + value if sign == "+=" else value)
             case "if", _, (condition, then, otherwise):
                 self._run(then if self._scalar(condition) else otherwise)

@@ -144,6 +144,35 @@ Reading, loops and the parser:
           if (call instanceof BuiltinFunctionExpression && String.valueOf($_).matches("NROW|NCOL")
               && !((BuiltinFunctionExpression) call).getFirstExpr().getClass().getSimpleName().equals("DataIdentifier")) $_ = null;
 
+  constant-target:
+    problem: After `x += 2` the parser takes `x` for 2, and after `Y[1, 1] = nrow(X)` it takes `Y` for a scalar.
+    remedy: Only a plain assignment makes a constant.
+    script: |
+      x = sum(seq(1, 2))
+      while (FALSE) {}
+      x += 2
+      print(x * 2)
+    right: 10
+    patches:
+      - in: StatementBlock.validateAssignmentStatement
+        after: |
+          AssignmentStatement assignment = (AssignmentStatement) $1;
+          if (assignment.isAccumulator() || assignment.getTarget() instanceof IndexedIdentifier) $4.remove(assignment.getTarget().getName());
+
+  new-accumulator:
+    problem: "`x += 2` fails if `x` was first assigned just before."
+    remedy: It adds to that value.
+    script: |
+      x = 1
+      x += 2
+      print(x)
+    right: 3
+    patches:
+      - in: DMLTranslator.constructHops(StatementBlock)
+        call: getAccumulatorData
+        with: |
+          $_ = $1.containsVariable($2) || ids.get($2) == null ? $proceed($$) : target;
+
   vectorised-loop:
     problem: A loop over cells is replaced by one operation on a range, also where that means something else.
     remedy: Loops stay loops.
@@ -206,6 +235,19 @@ Reading, loops and the parser:
             setDim1(Hops.input($0, 1).getDim1());
             setDim2(1L);
           }
+
+  size-of-minimum:
+    problem: The compiler takes `min(1, X, 2)` to have no rows if it does not know the size of `X`.
+    remedy: Its size is unknown too.
+    script: |
+      X = seq(1, 3)
+      if (sum(X) < 0) { X = t(X) }
+      M = min(1, X, 2)
+      for (i in 1:nrow(M)) { print(i) }
+    right: 1 2 3
+    patches:
+      - in: HopRewriteUtils.getMaxInputDim(Hop, boolean)
+        after: if ($_ == 0L && Hops.hasUnknownInput($1)) $_ = -1L;
 
   groups-of-unknown-size:
     problem: "`aggregate` with `ngroups` fails to compile if the size of its target is not known."
@@ -386,6 +428,42 @@ Rewrites of the optimiser:
     patches:
       - {skip: [simplifyMultiBinaryToBinaryOperation], when: "Hops.mayBroadcast(Hops.input($hop, 1))"}
 
+  scaled-chain:
+    problem: "`t(X) %*% (2 * (X %*% v))` takes the scalar for a vector, and fails."
+    remedy: The three are fused only if the factor is a matrix.
+    script: |
+      X = matrix("1 2 3 4", rows=2, cols=2)
+      print(toString(t(X) %*% (2 * (X %*% seq(1, 2)))))
+    right: 76 108
+    patches:
+      - in: AggBinaryOp.checkMapMultChain
+        after: if ($_.name().equals("XtwXv") && !Hops.isMatrix(Hops.input(Hops.input($0, 1), 0))) $_ = ChainType.NONE;
+
+  zeros-beside-vector:
+    problem: A matrix of zeros minus a vector of unknown size becomes that vector's negative.
+    remedy: The rewrite is used only between matrices of one known shape.
+    script: |
+      v = seq(1, 2)
+      for (i in 1:2) {
+        v = cbind(v, v)
+        if (i == 1) { v = seq(1, 2) }
+        print(sum(abs(matrix(0, rows=2, cols=2) - v)))
+      }
+    right: 6 6
+    patches:
+      - {skip: [simplifyEmptyBinaryOperation], when: Hops.mayBroadcast($hop)}
+
+  shared-diagonal:
+    problem: "`diag(v) * 3` and another operand change places in a fused operation that uses it twice."
+    remedy: The rewrite is off.
+    script: |
+      W = matrix("1 2 3 4", rows=2, cols=2)
+      D = diag(seq(1, 2)) * 3
+      print(sum(W * (D - (W + 1) %*% t(D)) ^ 2))
+    right: 3393
+    patches:
+      - skip: [pushdownBinaryOperationOnDiag]
+
   shared-means:
     problem: "`rowSums(X) / ncol(X)` is divided twice if it is used twice."
     remedy: The rewrite is off.
@@ -476,13 +554,13 @@ Rewrites of the optimiser:
       - skip:
           - removeUnnecessaryVectorizeOperation
           - simplifyEmptyBinaryOperation
-          - simplifyScalarMVBinaryOperation
           - simplifyMultiBinaryToBinaryOperation
           - simplifyBushyBinaryOperation
           - simplifyDotProductSum
           - pullupAbs
           - foldMultipleMinMaxOperations
         when: Hops.isNearOuter($hop)
+      - {skip: [simplifyScalarMVBinaryOperation], when: Hops.isOuter($hop)}
 
   negated-comparison:
     problem: "`!(X > 0)` and `(X > 0) == 0` become `X <= 0`, and `(X > 0) - (X < 0)` becomes `sign(X)`, which differ at NaN."
@@ -644,6 +722,15 @@ Arithmetic:
     patches:
       - {in: "Divide.execute(double, double)", before: $2 = $2 + 0.0;}
       - {in: "Power.execute(double, double)", before: $1 = $1 + 0.0;}
+
+  two-zeros:
+    problem: "`unique` lists zero twice if one zero comes from a negative number."
+    remedy: Zero has no sign.
+    since: "3.2"
+    script: print(nrow(unique(seq(-2, 2) * matrix("0 1 1 1 0", rows=5, cols=1))))
+    right: 3
+    patches:
+      - {in: LibMatrixSketch.getUniqueValues, before: $1 = Cellwise.unsignZeros($1);}
 
   beyond-integers:
     problem: "`round` makes 0 of NaN. It, `%/%` and `%%` go through a 64-bit integer, and `1 ^ NaN` is NaN."
@@ -956,6 +1043,11 @@ Linear algebra:
       - {in: EinsumCPInstruction.ensureMatrixBlockRowVector, before: *allocated}
       - in: EinsumEquationValidator.validateEinsumEquationNoDimensions
         before: if ($1.split("->").length > 1) return DataType.MATRIX;
+      - in: EinsumEquationValidator.validateEinsumEquationAndReturnDimensions
+        before: |
+          Object last = $2.get($2.size() - 1);
+          if (last instanceof Hop && !(((Hop) last).dimsKnown() && ((Hop) $2.get(0)).dimsKnown()))
+            return org.apache.commons.lang3.tuple.Triple.of(Long.valueOf(-1L), Long.valueOf(-1L), $1.split("->").length > 1 ? DataType.MATRIX : DataType.SCALAR);
       - in: BuiltinFunctionExpression.validateEinsum
         before: |
           if (getAllExpr().length > 3)
@@ -1017,6 +1109,28 @@ On Spark:
     patches:
       - in: BinarySPInstruction.getNumReplicas
         before: if (!$3 && $2.getCols() == 1L && $2.getRows() == $1.getRows()) return $1.getNumColBlocks();
+
+  overwritten-range:
+    problem: "`X[, 1] = v` copies cells into other rows of a sparse `X` if `v` is too large to broadcast."
+    remedy: The blocks of `X` are first put into the layout that the code expects.
+    spark: shuffle
+    script: |
+      X = diag(seq(1, 50))
+      X[, 1] = seq(1, 50) > 48
+      print(sum(X))
+    right: 1276
+    patches:
+      - in: MatrixBlock.zeroOutOperations
+        before: if (sparse && sparseBlock instanceof SparseBlockCSR) return new MatrixBlock($0, SparseBlock.Type.MCSR, true).zeroOutOperations($$);
+
+  wide-rbind:
+    problem: "`rbind` of a few rows that are too long to broadcast fails."
+    remedy: The check that is meant for `cbind` is left out.
+    spark: shuffle
+    script: print(sum(rbind(t(seq(1, 600)), t(seq(2, 601))) > 1))
+    right: 1199
+    patches:
+      - {in: BinarySPInstruction.checkBinaryAppendInputCharacteristics, before: $3 = $3 && $2;}
 
   outer-of-one-cell:
     problem: "`outer` of one cell and a row is zero after the first 1,000 columns."

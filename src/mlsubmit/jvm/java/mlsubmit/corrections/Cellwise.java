@@ -51,6 +51,16 @@ public final class Cellwise {
         return result;
     }
 
+    /** A sparse block stores no zeros of either sign. */
+    public static MatrixBlock unsignZeros(MatrixBlock block) {
+        if (block.isInSparseFormat() || block.isEmptyBlock(false)) return block;
+        MatrixBlock copy = Blocks.unabridged(block);
+        double[] cells = copy.getDenseBlockValues();
+        for (int i = 0; i < cells.length; i++) cells[i] = cells[i] == 0 ? 0.0 : cells[i];
+        copy.recomputeNonZeros();
+        return copy;
+    }
+
     /** The minimum or maximum of many operands, two at a time. */
     public static MatrixBlock fold(ValueFunction function, MatrixBlock[] matrices, ScalarObject[] scalars) {
         MatrixValue result = matrices[0];

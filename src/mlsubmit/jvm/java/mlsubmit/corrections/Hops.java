@@ -28,12 +28,19 @@ public final class Hops {
         return hop != null && hop.getDataType().isMatrix();
     }
 
+    public static boolean hasUnknownInput(Hop hop) {
+        for (int i = 0; input(hop, i) != null; i++) {
+            if (isMatrix(input(hop, i)) && !input(hop, i).dimsKnown()) return true;
+        }
+        return false;
+    }
+
     /** Whether it, or an input that a rewrite may look into, is an outer(). */
     public static boolean isNearOuter(Hop hop) {
         return isOuter(hop) || isOuter(input(hop, 0)) || isOuter(input(hop, 1));
     }
 
-    private static boolean isOuter(Hop hop) {
+    public static boolean isOuter(Hop hop) {
         return hop instanceof BinaryOp && ((BinaryOp) hop).isOuter();
     }
 
