@@ -1,4 +1,4 @@
-"""Finds the rewrite to blame for a fault, on a copy of the runtime in which each can be switched off."""
+"""Finds the rewrite to blame, on a copy of the runtime in which each can be switched off."""
 
 import bisect
 import contextlib

@@ -164,7 +164,7 @@ class Oracle:
         return self._disturbed(result, operation.is_exact, given)[()]
 
     def _disturbed(self, result, is_exact, operands):
-        """Sums and products of short binary fractions are exact in whatever order they are taken."""
+        """Sums and products of short binary fractions are exact in any order."""
         if self.noise is None:
             return result
         numbers = [each for each in (result, *operands) if isinstance(each, float | np.ndarray)]

@@ -8,7 +8,7 @@ import pytest
 
 from mlsubmit.dml import builtins
 from mlsubmit.host.installation import find_installation
-from mlsubmit.jvm import probe, trials
+from mlsubmit.jvm import batch, probe
 from mlsubmit.jvm.protocol import own_request
 from tests.conformance import cases, search
 from tests.conformance.differences import DIFFERENCES
@@ -23,7 +23,7 @@ def test_every_native_function_has_a_meaning_or_a_reason(workdir):
     probe.prepare(installation)
     requests = {"unknown": own_request("x = nothing(1)", installation.runtime)}
     outcome = json.loads(
-        trials.run(installation, requests, workdir, None).frames["unknown", "outcome"]
+        batch.run(installation, requests, workdir, None).frames["unknown", "outcome"]
     )
     native = {*outcome["functions"]} - {*builtins.names(installation.runtime)}
     assert len(native) > 150

@@ -1,7 +1,6 @@
 """A script's $parameters, checked against what the user gave before a JVM is started."""
 
 from collections.abc import Collection, Mapping
-from os.path import commonprefix
 from typing import NamedTuple
 
 from mlsubmit.dml.scan import Scan, Token
@@ -38,10 +37,10 @@ def parameters(script: Script) -> list[Parameter]:
     return list(found.values())
 
 
-def check_parameters(script: Script, given: Collection[str], typed: Collection[str]) -> list[str]:
-    """Raises `UsageError` for missing and mistyped names, and returns a warning for each unused one.
+def check_parameters(script: Script, given: Collection[str], typed: Mapping[str, str]) -> list[str]:
+    """Raises `UsageError` for missing and mistyped names, and returns a warning for unused ones.
 
-    `typed` are the names given for this job alone. Many scripts may share the others.
+    `typed` has the place of each name given for this job alone. Scripts may share the others.
     """
     if not script.files:
         return []
@@ -61,7 +60,7 @@ def check_parameters(script: Script, given: Collection[str], typed: Collection[s
         meant = [other for other in open_names if name in typed and _is_typing_slip(name, other)]
         if meant:
             raise UsageError(
-                f"the script does not use ${name}, and ${meant[0]} would keep its default",
+                f"{typed[name]}: the script does not use ${name}, and ${meant[0]} is left unset",
                 f"did you mean {meant[0]}? Otherwise leave {name} out",
             )
     warnings = [f"the script does not use ${name}" for name in unused]
@@ -74,10 +73,10 @@ def check_parameters(script: Script, given: Collection[str], typed: Collection[s
 def _is_typing_slip(typed: str, name: str) -> bool:
     """Letter case, two letters swapped, or one added, dropped or changed. Digits number things."""
     typed, name = typed.lower(), name.lower()
-    start = len(commonprefix([typed, name]))
-    typed, name = typed[start:][::-1], name[start:][::-1]
-    end = len(commonprefix([typed, name]))
-    typed, name = typed[end:], name[end:]
+    while typed[:1] == name[:1] != "":
+        typed, name = typed[1:], name[1:]
+    while typed[-1:] == name[-1:] != "":
+        typed, name = typed[:-1], name[:-1]
     if any(character.isdigit() for character in typed + name):
         return False
     return max(len(typed), len(name)) <= 1 or (len(typed) == 2 and typed == name[::-1])

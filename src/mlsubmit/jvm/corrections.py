@@ -13,7 +13,7 @@ from mlsubmit.host import javaopts, processes
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.installation import Installation
 from mlsubmit.host.runtime import Runtime
-from mlsubmit.jvm import defects, protocol, trials
+from mlsubmit.jvm import batch, defects, protocol
 from mlsubmit.jvm.build import PATCHER, driver_jar
 from mlsubmit.jvm.classpath import helper_command
 from mlsubmit.jvm.defects import Defect, Patch
@@ -68,8 +68,8 @@ def build(installation: Installation, folder: Path, cancel: Cancel | None) -> Pa
     """Runs each defect's script on the original, so that what has been mended is left alone."""
     runtime = installation.runtime
     known = applicable(runtime)
-    requests = trials.defect_requests(known, runtime)
-    ran = trials.run(installation, requests, folder, cancel, _original(installation, folder))
+    requests = batch.defect_requests(known, runtime)
+    ran = batch.run(installation, requests, folder, cancel, _original(installation, folder))
     found = [defect for defect in known if not ran.is_right(defect)]
     hooks = () if runtime.is_systemml else _HOOKS
     target = folder / "corrected.jar"

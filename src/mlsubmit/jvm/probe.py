@@ -24,8 +24,8 @@ from mlsubmit.jvm.classpath import runtime_jar
 from mlsubmit.jvm.protocol import DriverRequest, own_request
 
 if TYPE_CHECKING:
+    from mlsubmit.jvm.batch import Results
     from mlsubmit.jvm.defects import Defect
-    from mlsubmit.jvm.trials import Trials
 
 _KERNELS = Path(__file__).with_name("probe.dml")
 # A full disk or a busy machine can fail a trick too, so only a proof is kept for good.
@@ -190,7 +190,7 @@ def _requests(runtime: Runtime, blas: Blas | None, folder: Path) -> dict[str, Dr
 def _probe(
     installation: Installation, blas: Blas | None, folder: Path, cancel: Cancel | None
 ) -> Path:
-    from mlsubmit.jvm import corrections, trials
+    from mlsubmit.jvm import batch, corrections
 
     runtime = installation.runtime
     present, has_hooks = corrections.report(runtime_jar(installation))
@@ -198,8 +198,8 @@ def _probe(
     kept = [make_private(folder / "folder2") / "kept", folder / "file2"]
     for path in kept:
         write_atomically(path, b"kept")
-    requests = trials.defect_requests(defects, runtime) | _requests(runtime, blas, folder)
-    tried = trials.run(installation, requests, folder, cancel)
+    requests = batch.defect_requests(defects, runtime) | _requests(runtime, blas, folder)
+    tried = batch.run(installation, requests, folder, cancel)
     ran = tried.frames
     proven = {
         "print": ran["print", "out"] == b"a\n2\n" and b"EXPLAIN" in ran["print", "report"],
@@ -224,7 +224,7 @@ def _probe(
     return folder / "findings"
 
 
-def _correction(defect: "Defect", was_present: bool, tried: "Trials") -> Correction:
+def _correction(defect: "Defect", was_present: bool, tried: "Results") -> Correction:
     if tried.is_right(defect):
         state = "corrected" if was_present else "not needed"
     else:

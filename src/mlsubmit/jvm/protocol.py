@@ -110,7 +110,7 @@ class DriverRequest(NamedTuple):
     awaits_checks: bool = False
     # Makes it a check: the script is compiled as for a heap of so many bytes, and not run.
     check_heap: int | None = None
-    # The driver refuses a runtime that is not our corrected copy. Only the probe tries the original.
+    # The driver refuses any runtime but our corrected copy. Only the probe tries the original.
     needs_corrections: bool = True
     # The probe clears these where they are unproven. Then the runtime's reports count as the
     # script's output, Java's kernels do all the work, and an error names a block of lines.

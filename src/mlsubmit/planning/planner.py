@@ -111,10 +111,10 @@ def build_plan(layers: Sequence[Layer], cwd: Path, job_id: str) -> LaunchPlan:
     return with_remote_tables(plan)
 
 
-def _typed_names(top: Layer, origins: Mapping[str, str]) -> set[str]:
+def _typed_names(top: Layer, origins: Mapping[str, str]) -> dict[str, str]:
     """The parameters that a flag or a keyword gave a value, and not a file or an earlier job."""
     return {
-        name
+        name: origin
         for key, origin in origins.items()
         for option, _, name in [key.partition(".")]
         if option in ("nvargs", "inputs", "outputs") and origin == top.place(option, name)

@@ -25,7 +25,8 @@ while (FALSE) {}
 print(sum(as.matrix(cbind(F, F))))
 # The stock runtime gets these wrong: in the optimiser, and twice on executors.
 w = X[, 1] * (seq(1, 3000) <= 1000)
-print(sum(0 < matrix(1, 2, 2)) + " " + sum(seq(1100, 1) ^ 0.5 > 0) + " " + round(1e6 * cov(w, w ^ 2)))
+counts = sum(0 < matrix(1, 2, 2)) + " " + sum(seq(1100, 1) ^ 0.5 > 0)
+print(counts + " " + round(1e6 * cov(w, w ^ 2)))
 """
 AFTER_THE_LOSS = "print(round(sum(X %*% t(X[1:10, ]))))\n"
 
@@ -93,8 +94,8 @@ def test_everything_arrives_and_a_lost_executor_is_survived(site, mode, local_nu
             ),
             stderr=stderr,
         )
-    printed = [job.stdout.readline().removesuffix("\n") for _ in range(6)]
-    assert printed == ["42", awkward, "10.0", *local_numbers[:3]], (
+    printed = [job.stdout.readline().removesuffix("\n") for _ in range(7)]
+    assert printed == ["42", awkward, "10.0", *local_numbers[:4]], (
         site.folder / "stderr"
     ).read_text()[-2000:]
 
@@ -121,7 +122,7 @@ def test_everything_arrives_and_a_lost_executor_is_survived(site, mode, local_nu
 
     os.kill(executors[0], signal.SIGKILL)
     gate.open()
-    assert (job.stdout.read().splitlines(), job.wait()) == (local_numbers[3:], 0)
+    assert (job.stdout.read().splitlines(), job.wait()) == (local_numbers[4:], 0)
     plan = (site.folder / "stderr").read_text()
     assert "SPARK seq" in plan and "SPARK compress" in plan and " 700 " in plan
     assert not (site.folder / "ran").exists()

@@ -3,7 +3,7 @@ package mlsubmit.driver;
 import java.io.File;
 import java.io.FileOutputStream;
 
-/** Runs the requests of trials.py. Each leaves its frames in NAME.frames. */
+/** Runs the requests of batch.py. Each leaves its frames in NAME.frames. */
 public final class Probe {
     public static void main(String[] names) throws Exception {
         try {

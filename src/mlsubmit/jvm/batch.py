@@ -20,7 +20,7 @@ from mlsubmit.jvm.protocol import Decoder, DriverRequest, encode, own_request
 _SECONDS = 900
 
 
-class Trials(NamedTuple):
+class Results(NamedTuple):
     # By the name of the request and the kind of frame.
     frames: defaultdict[tuple[str, str], bytes]
     # What the JVM printed besides.
@@ -54,7 +54,7 @@ def run(
     folder: Path,
     cancel: Cancel | None,
     jar: Path | None = None,
-) -> Trials:
+) -> Results:
     """In `folder`, on the corrected runtime or on `jar`. Raises `OSError` if none could run."""
     for name, request in requests.items():
         request = request._replace(needs_corrections=jar is None)
@@ -71,4 +71,4 @@ def run(
             frames[file.stem, kind] += payload
     if not any(kind == "outcome" for _, kind in frames):
         raise ChildProcessError(javaopts.first_complaint(os.fsdecode(done.stderr + done.stdout)))
-    return Trials(frames, done.stdout)
+    return Results(frames, done.stdout)
