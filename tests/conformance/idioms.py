@@ -186,6 +186,10 @@ IDIOMS = (
     *("A * (1 / (1 + exp(-(U[1, ] %*% t(V)))))", "sum((A - U %*% t(V[1, ])) ^ 2)"),
     *("sum(2 * log(abs(U) %*% t(abs(V))))", "sum(A * log(abs(U) %*% t(abs(V[1, ]))))"),
     *("R = s; R += 2; R * 2", "R = 1; R += nrow(A); R * 2", "R = A; R[1, ] += r; R * 2"),
+    *(
+        f"P = V * (seq(1, nrow(V)) %% 13 == 1); {form}".replace("UP", "(U %*% t(P))")
+        for form in ("sum((D - UP) ^ 2)", "sum(B * (A - UP) ^ 2)", "sum((A - B * UP) ^ 2)", "A * exp(UP)", "t(U) %*% (A * UP)", "(A * (UP - D)) %*% P", "A * (1 / (1 + exp(-UP)))")
+    ),
     # Loops
     "R = 0; for (i in 1:nrow(V)) { R = R + as.scalar(V[i, 1]) }",
     "R = 1; for (i in 1:2) { R = R * as.scalar(A[1, i]) }",

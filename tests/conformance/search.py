@@ -3,6 +3,7 @@
 from functools import partial
 
 from mlsubmit import Session
+from mlsubmit.host.runtime import find_runtime
 from tests.conformance import cases
 from tests.conformance.blame import blame, switchable
 from tests.conformance.generator import generate
@@ -13,7 +14,7 @@ from tests.conformance.shrinking import shrink
 def wrong_cases(session, chosen, place):
     """Yields a line for each case with a fault."""
     for case, found in cases.check(session, chosen, place):
-        if found:
+        if _counts(found):
             yield f"{case.form} | {case.kind} | {case.sizes} | {found}"
 
 
@@ -21,7 +22,7 @@ def wrong_programs(session, seeds, place):
     """Yields each fault, with its program shrunk."""
     for seed in seeds:
         program = generate(seed, has_blocks=place != "driver" or seed % 10 == 0)
-        if found := fault(session, program, place):
+        if _counts(found := fault(session, program, place)):
             yield (
                 f"seed {seed}: {found}",
                 shrink(program, partial(_fails_alike, session, place, found)),
@@ -38,6 +39,12 @@ def explained(title, program, place, *, is_corrected=True):
     return (
         f"{title}\nshrunk: {found}\nto blame: {culprit or 'no rewrite'}\n{inputs}{program.tree}\n"
     )
+
+
+def _counts(found):
+    """An older release refuses by name the functions that it lacks."""
+    is_lacking = found and "there is no function" in found
+    return found and not (is_lacking and find_runtime(None).release < (3, 4))
 
 
 def _fails_alike(session, place, first, program):

@@ -258,6 +258,8 @@ Reading, loops and the parser:
     right: 1 2 3 4
     patches:
       - {in: ParameterizedBuiltinOp.constructLopsGroupedAggregate, call: dimsKnown, with: $_ = true;}
+      - in: ParameterizedBuiltinFunctionExpression.validateGroupedAgg
+        after: if (getVarParam("target").getOutput().getDim2() < 0L) $1.setDimensions($1.getDim1(), -1L);
 
   matrix-of-integers:
     problem: A function cannot return the result of `rowCountDistinct`, which counts as a matrix of integers.
@@ -711,6 +713,40 @@ Arithmetic:
             return Cellwise.apply($0, (MatrixBlock) $2, $1.fn);
       - in: BinaryOp.refreshSizeInformation
         after: if (Hops.is($0, "POW") && !Hops.isPositiveLiteral(Hops.input($0, 1))) setNnz(-1L);
+
+  repeated-cell:
+    problem: A matrix of one cell is repeated to fit another only if the compiler knows its size.
+    remedy: The instruction repeats it too.
+    script: |
+      X = matrix("1 2 3 4", rows=2, cols=2)
+      M = matrix("2", rows=1, cols=1)
+      for (i in 1:2) {
+        M = max(X, M)
+      }
+      print(toString(M))
+    right: 2 2 3 4
+    patches:
+      - in: MatrixBlock.binaryOperations(BinaryOperator, MatrixValue, MatrixValue)
+        before: |
+          if (rlen > 1 && clen > 1 && $2.getNumRows() == 1 && $2.getNumColumns() == 1)
+            return (MatrixBlock) scalarOperations(new RightScalarOperator($1.fn, ((MatrixBlock) $2).max()), new MatrixBlock());
+
+  sparse-factors:
+    problem: "`sum((X - U %*% t(V)) ^ 2)` leaves out a term if `X` is dense and a factor is sparse or zero."
+    remedy: Beside a dense `X`, the factors are dense too.
+    script: |
+      X = matrix("1 2 3 4 5 6", rows=2, cols=3)
+      V = table(seq(1, 3), seq(1, 3), 3, 60)
+      U = matrix(1, rows=2, cols=60)
+      print(sum((X - U %*% t(V)) ^ 2))
+    right: 55
+    patches:
+      - in: MatrixBlock.quaternaryOperations(QuaternaryOperator, MatrixBlock, MatrixBlock, MatrixBlock, MatrixBlock, int)
+        before: |
+          if (String.valueOf($1.wtype1).equals("NONE") && !sparse) {
+            if ($2.isInSparseFormat() || Blocks.isUnstored($2)) $2 = Blocks.unabridged($2);
+            if ($3.isInSparseFormat() || Blocks.isUnstored($3)) $3 = Blocks.unabridged($3);
+          }
 
   negative-zero:
     problem: The sign of `1 / X` at a zero depends on how the matrix is stored, and so on where it is computed.
@@ -1209,6 +1245,16 @@ On Spark:
           double product = 1.0;
           for (int i = $2; i < $2 + $3; i++) product *= $1[i];
           return product;
+
+  group-of-one:
+    problem: A weighted `aggregate` sum divides by the weight in a group that has one row.
+    remedy: It multiplies.
+    spark: true
+    script: print(toString(aggregate(target=seq(3, 4), groups=seq(1, 2), weights=seq(2, 3), fn="sum")))
+    right: 6 12
+    patches:
+      - in: CreateMatrixCell.call(WeightedCell)
+        before: if (!(op instanceof CMOperator)) return new MatrixCell($1.getValue() * $1.getWeight());
 
   table-of-one-column:
     problem: "`table(v, 1, weights)` fails, and `table(v, 2)` has too few columns."
