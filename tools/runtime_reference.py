@@ -31,7 +31,8 @@ written in DML, such as `lm`, gain from the corrections, but their algorithms ar
 ## Where DML differs from numpy
 
 These are DML's own rules, and they stay. Also, only the right operand of `+` and its like is
-repeated to fit the other, and `order` puts NaN last in both directions.
+repeated to fit the other, and `order` puts NaN last in both directions. In SystemML, `%%` and `%/%`
+are numpy's.
 
 | Rule | DML | Gives | numpy | Gives |
 |---|---|---|---|---|

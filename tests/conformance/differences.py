@@ -32,11 +32,11 @@ DIFFERENCES = [
         "nan",
     ),
     Difference(
-        "The optimiser calculates as with real numbers, so with infinities it may give a number "
-        "for NaN, or NaN for an infinity",
-        "sum(0 * (1 / matrix(0, 1, 1)))",
-        "0",
-        "0 * np.float64(np.inf)",
+        "The optimiser calculates as with real numbers, so with infinities a result may be "
+        "infinite or a number in place of NaN, or the reverse",
+        'sum(matrix("Infinity", 1, 1) %*% matrix("2 -1", 1, 2))',
+        "Infinity",
+        "np.sum(np.outer(np.inf, [2, -1]))",
         "nan",
     ),
     Difference(

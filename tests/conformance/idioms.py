@@ -188,7 +188,15 @@ IDIOMS = (
     *("R = s; R += 2; R * 2", "R = 1; R += nrow(A); R * 2", "R = A; R[1, ] += r; R * 2"),
     *(
         f"P = V * (seq(1, nrow(V)) %% 13 == 1); {form}".replace("UP", "(U %*% t(P))")
-        for form in ("sum((D - UP) ^ 2)", "sum(B * (A - UP) ^ 2)", "sum((A - B * UP) ^ 2)", "A * exp(UP)", "t(U) %*% (A * UP)", "(A * (UP - D)) %*% P", "A * (1 / (1 + exp(-UP)))")
+        for form in (
+            "sum((D - UP) ^ 2)",
+            "sum(B * (A - UP) ^ 2)",
+            "sum((A - B * UP) ^ 2)",
+            "A * exp(UP)",
+            "t(U) %*% (A * UP)",
+            "(A * (UP - D)) %*% P",
+            "A * (1 / (1 + exp(-UP)))",
+        )
     ),
     # Loops
     "R = 0; for (i in 1:nrow(V)) { R = R + as.scalar(V[i, 1]) }",

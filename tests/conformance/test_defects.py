@@ -59,8 +59,13 @@ def test_the_right_value_is_numpys(defect):
 def test_each_defect_is_gone_and_doctor_lists_it():
     runtime = find_installation(None, None).runtime
     listed = cli_json("doctor")["corrections"]
-    states = {each["state"] for each in listed}
-    assert states <= ({"corrected"} if runtime.release == (3, 4) else {"corrected", "not needed"})
+    others = {each["defect"]: each["state"] for each in listed if each["state"] != "corrected"}
+    assert {*others.values()} == {"not needed"}
+    # A script that has stopped showing its defect would leave it uncorrected.
+    only_older = {
+        each.name for each in defects.load() if re.match("(In|Before) (3|SystemML)", each.problem)
+    }
+    assert runtime.release != (3, 4) or {*others} == only_older
     assert len(listed) > 70 and all(each["script"] and each["remedy"] for each in listed)
     assert re.search(r"(?m)^corrected +two-reads +Two files", cli("doctor").stdout)
 
@@ -115,7 +120,9 @@ def test_a_character_that_is_not_dml_is_an_error_at_its_place(session):
     ]:
         job = session.submit(write("s.dml", script), check=False)
         assert (job.returncode, job.stdout) == (1, ""), script
-        assert job.location.endswith(place) and cause in job.cause and hint in job.hint, script
+        status = job.status()
+        assert status["location"].endswith(place), script
+        assert cause in job.cause and hint in status["hint"], script
     assert session.submit(dml='print("10 % ?") # \N{MINUS SIGN} @').stdout == "10 % ?\n"
 
 

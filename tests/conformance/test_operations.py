@@ -16,6 +16,11 @@ from tests.conformance.operations import OPERATIONS, UNPAIRED
 
 pytestmark = pytest.mark.jvm
 
+SECOND_NAMES = {
+    *("as.boolean", "avg", "castAsScalar", "ceiling", "centralMoment", "ctable", "FDR", "inverse"),
+    *("groupedAggregate", "isInf", "isNA", "isNaN", "pmax", "pmin", "rcm", "tr", "xgboostPredict"),
+}
+
 
 @pytest.mark.systemds
 def test_every_native_function_has_a_meaning_or_a_reason(workdir):
@@ -25,7 +30,7 @@ def test_every_native_function_has_a_meaning_or_a_reason(workdir):
     outcome = json.loads(
         batch.run(installation, requests, workdir, None).frames["unknown", "outcome"]
     )
-    native = {*outcome["functions"]} - {*builtins.names(installation.runtime)}
+    native = {*outcome["functions"]} - {*builtins.names(installation.runtime)} - SECOND_NAMES
     assert len(native) > 150
     assert native - {*OPERATIONS, *(name for names in UNPAIRED.values() for name in names)} == set()
 

@@ -52,6 +52,7 @@ _HOOKS = (
 )
 _IN_SYSTEMML = {
     "getBinaryMatrixBlockRDDHandleForVariable": "getBinaryBlockRDDHandleForVariable",
+    "updateTernaryOutputDataCharacteristics": "updateTernaryOutputMatrixCharacteristics",
     "correction": "correctionLocation",
     "getDataCharacteristics": "getMatrixCharacteristics",
 }
@@ -100,12 +101,7 @@ def patch(
         "target": str(target),
         "helpers": _HELPERS,
         "keeps_libraries": _needs_libraries(installation),
-        "patches": [
-            each._replace(
-                type=_spelt_out(each.type, names), code=_spelt_out(each.code, names)
-            )._asdict()
-            for each in patches
-        ],
+        "patches": [_for_this_release(each, names)._asdict() for each in patches],
     }
     (folder / "patches").write_bytes(protocol.as_json(request))
     command = helper_command(installation, _original(installation, folder))
@@ -152,6 +148,11 @@ def _classes(entries: Iterable[str]) -> list[str]:
 
 def _rank(entry: str) -> tuple[bool, list[bool], str]:
     return "$" in entry, [part not in entry for part in _PREFERRED], entry
+
+
+def _for_this_release(patch: Patch, names: Mapping[str, str]) -> Patch:
+    method = names[patch.method] if patch.method in _IN_SYSTEMML.keys() & names else patch.method
+    return Patch(_spelt_out(patch.type, names), method, patch.where, _spelt_out(patch.code, names))
 
 
 def _spelt_out(code: str, names: Mapping[str, str]) -> str:

@@ -3,7 +3,7 @@
 #   script    shows the defect; with `spark: true` under -exec spark, and with `spark: shuffle` also as
 #             if nothing were small enough to broadcast
 #   right     the numbers that it should print; or `error`, a part of the message that it should end with
-#   since     the first release that can run the script, if older ones lack one of its functions
+#   since     the first release that it is for: older ones lack a function, or stay with their error
 #   patches   change the runtime's classes. One that does not fit a release is left out there.
 #
 # A patch is one of these. Code is Java for Javassist, which calls the arguments $1, $2 and so on,
@@ -160,18 +160,41 @@ Reading, loops and the parser:
           if (assignment.isAccumulator() || assignment.getTarget() instanceof IndexedIdentifier) $4.remove(assignment.getTarget().getName());
 
   new-accumulator:
-    problem: "`x += 2` fails if `x` was first assigned just before."
-    remedy: It adds to that value.
+    problem: "`x += 2` fails if `x` was first assigned just before, and `X[1, ] += X` of one row adds nothing."
+    remedy: Both add.
+    since: "3.2"
     script: |
       x = 1
       x += 2
-      print(x)
-    right: 3
+      X = t(seq(1, 2))
+      X[1, ] += X
+      print(x + " " + toString(X))
+    right: 3 2 4
     patches:
       - in: DMLTranslator.constructHops(StatementBlock)
         call: getAccumulatorData
         with: |
           $_ = $1.containsVariable($2) || ids.get($2) == null ? $proceed($$) : target;
+      - in: DMLTranslator.constructHops(StatementBlock)
+        call: replaceChildReference
+        with: if ($1 instanceof LeftIndexingOp) HopRewriteUtils.replaceChildReference($1, $2, $3, 1); else $proceed($$);
+
+  indexed-accumulator:
+    problem: In SystemML, `X[1, ] += v` assigns `v`.
+    remedy: It adds.
+    script: |
+      X = matrix("1 2 3 4", rows=2, cols=2)
+      while (FALSE) {}
+      X[1, ] += X[2, ]
+      print(toString(X))
+    right: 4 6 3 4
+    patches:
+      - in: DMLTranslator.constructHops(StatementBlock)
+        call: processLeftIndexedExpression
+        with: |
+          Hop before = current instanceof AssignmentStatement && ((AssignmentStatement) current).isAccumulator() ? processIndexingExpression($2, null, $3) : null;
+          $_ = $proceed($$);
+          if (before != null) HopRewriteUtils.replaceChildReference($_, Hops.input($_, 1), HopRewriteUtils.createBinary(before, Hops.input($_, 1), OpOp2.PLUS), 1);
 
   vectorised-loop:
     problem: A loop over cells is replaced by one operation on a range, also where that means something else.
@@ -236,6 +259,17 @@ Reading, loops and the parser:
             setDim2(1L);
           }
 
+  size-of-unique:
+    problem: Before 3.4, the compiler gives `unique(X)` the size of `X`.
+    remedy: Its size is unknown.
+    since: "3.2"
+    script: print(nrow(unique(matrix("1 1 2", rows=3, cols=1))))
+    right: 2
+    patches:
+      - {in: ParameterizedBuiltinFunctionExpression.validateUnique, after: "$1.setDimensions(-1L, -1L);"}
+      - in: AggUnaryOp.refreshSizeInformation
+        after: if (getOp().name().equals("UNIQUE")) { setDim1(-1L); setDim2(-1L); }
+
   size-of-minimum:
     problem: The compiler takes `min(1, X, 2)` to have no rows if it does not know the size of `X`.
     remedy: Its size is unknown too.
@@ -280,7 +314,7 @@ Reading, loops and the parser:
       - {<<: *doubles, in: "ParameterizedBuiltinFunctionExpression.validateExpression(HashMap, HashMap, boolean)"}
 
   missing-estimates:
-    problem: Weighted `cov` and `moment`, and `remove`, fail where the compiler knows their operands' sizes.
+    problem: Weighted `cov` and `moment` fail where the compiler knows their operands' sizes.
     remedy: They get a memory estimate.
     script: |
       v = seq(1, 4)
@@ -290,6 +324,16 @@ Reading, loops and the parser:
       - &estimate
         in: TernaryOp.computeOutputMemEstimate
         before: if (getDataType().isScalar()) return 8.0;
+
+  list-removal:
+    problem: "`remove` fails where the compiler knows the list's size."
+    remedy: It gets a memory estimate.
+    since: "3.2"
+    script: |
+      [rest, removed] = remove(list(seq(1, 2), seq(1, 3)), 1)
+      print(sum(as.matrix(rest[1])))
+    right: 6
+    patches:
       - {in: FunctionOp.computeOutputMemEstimate, before: &removal 'if (getFunctionName().equalsIgnoreCase("remove")) return 0.0;'}
       - {in: FunctionOp.computeIntermediateMemEstimate, before: *removal}
 
@@ -454,6 +498,10 @@ Rewrites of the optimiser:
     right: 6 6
     patches:
       - {skip: [simplifyEmptyBinaryOperation], when: Hops.mayBroadcast($hop)}
+      - in: MatrixBlock.binaryOperations(BinaryOperator, MatrixValue, MatrixValue)
+        before: |
+          if ($1.fn instanceof Minus && Blocks.isUnstored($0) && ($2.getNumRows() < rlen || $2.getNumColumns() < clen))
+            return Blocks.stored($0).binaryOperations($$);
 
   shared-diagonal:
     problem: "`diag(v) * 3` and another operand change places in a fused operation that uses it twice."
@@ -714,6 +762,17 @@ Arithmetic:
       - in: BinaryOp.refreshSizeInformation
         after: if (Hops.is($0, "POW") && !Hops.isPositiveLiteral(Hops.input($0, 1))) setNnz(-1L);
 
+  sparse-times-sparse:
+    problem: In 3.2, the cell-wise product of two sparse matrices can be all zero.
+    remedy: The product is sparse too.
+    script: |
+      X = table(seq(1, 2), seq(1, 2), 4, 4)
+      print(sum(abs(X * (X != 0))))
+    right: 2
+    patches:
+      - in: MatrixBlock.estimateSparsityOnBinary
+        after: if ($3.fn instanceof Multiply && $1.isInSparseFormat() && $2.isInSparseFormat()) $_.sparse = true;
+
   repeated-cell:
     problem: A matrix of one cell is repeated to fit another only if the compiler knows its size.
     remedy: The instruction repeats it too.
@@ -831,7 +890,7 @@ Arithmetic:
     right: 2000
     patches:
       - in: LibMatrixAgg.cumaggregateUnaryMatrix(MatrixBlock, MatrixBlock, UnaryOperator, int)
-        before: if (Builtin.isBuiltinCode($3.fn, new BuiltinCode[] {BuiltinCode.CUMPROD})) $4 = 1;
+        before: if ($3.fn instanceof Builtin && ((Builtin) $3.fn).bFunc == BuiltinCode.CUMPROD) $4 = 1;
 
   product-of-nan:
     problem: "`colProds` of a column with NaN is 0."
@@ -984,6 +1043,15 @@ Statistics and sorting:
           $1.releaseMatrixInput(input1.getName());
           $1.releaseMatrixInput(input2.getName());
           if (sums != null) { $1.setMatrixOutput(output.getName(), sums); return; }
+
+  roll-backwards:
+    problem: In 3.3, `roll` fails for a negative shift.
+    remedy: It rolls forwards by the rest.
+    since: "3.3"
+    script: print(toString(roll(seq(1, 3), -1)))
+    right: 2 3 1
+    patches:
+      - {in: "LibMatrixReorg.roll(MatrixBlock, MatrixBlock, int)", before: "$3 = Math.floorMod($3, Math.max($1.getNumRows(), 1));"}
 
   unselected-column:
     problem: "`removeEmpty` returns a matrix's only row or column although `select` leaves it out."
@@ -1183,6 +1251,7 @@ On Spark:
   written-blocks:
     problem: A binary file that the script itself has written cannot be read without `rows_in_block`.
     remedy: It has the block size of the job.
+    since: "3.2"
     spark: true
     script: |
       v = seq(1, 3)
@@ -1207,6 +1276,17 @@ On Spark:
     patches:
       - {in: GenerateSequenceBlock.call, call: max, with: "$_ = $proceed($1, $2 - 1.5 * _seq_incr);"}
       - {in: GenerateSequenceBlock.call, call: min, with: "$_ = $proceed($1, $2 + 0.5 * _seq_incr);"}
+
+  minus-where-nonzero:
+    problem: Before 3.3, `X - s * (X != 0)` becomes an instruction that does not exist.
+    remedy: The rewrite is off.
+    spark: true
+    script: |
+      X = seq(0, 2)
+      print(toString(X - sum(X) * (X != 0)))
+    right: 0 -2 -1
+    patches:
+      - skip: [fuseMinusNzBinaryOperation]
 
   squared-loss:
     problem: "`sum((X - U %*% t(V)) ^ 2)` leaves out each block in which `X` is zero."
