@@ -452,6 +452,7 @@ Rewrites of the optimiser:
     patches:
       - skip: [simplifyDistributiveBinaryOperation]
       - {skip: [simplifyDotProductSum], when: "Hops.mayBroadcast(Hops.input($hop, 0))"}
+      - {skip: [simplifySumMatrixMult], when: "!Hops.isProductThatFits(Hops.input($hop, 0))"}
       - {in: RewriteElementwiseMultChainOptimization.rewriteHopDAGs, before: return $1;}
       - {in: RewriteElementwiseMultChainOptimization.rewriteHopDAG, before: return $1;}
 

@@ -81,11 +81,6 @@ def _with_shapes(message: str, site: Site | None) -> str:
     message = re.sub(r" _mVar\d+ and \w+| \w+ and _mVar\d+", "", message)
     if not (site and len(site.operands) > 1 and re.search(_SHAPES, message)):
         return message
-    (left, height, width), (right, length, breadth) = site.operands[:2]
-    are_unnamed = left.startswith(_TEMPORARY) and right.startswith(_TEMPORARY)
-    if site.operator == "ba+*" and are_unnamed and height == breadth == 1:
-        # The compiler turns sum(A %*% B) into a product of their sums, whose shapes are not theirs.
-        return f"{message.rstrip('.')}; the operands have {width} columns and {length} rows"
     shapes = [
         f"{rows} x {columns}" + f" ({name})" * (not name.startswith(_TEMPORARY))
         for name, rows, columns in site.operands
@@ -112,7 +107,8 @@ class _Issue(NamedTuple):
 def _parse_issue(messages: str, request: DriverRequest | None, log: str) -> _Issue | None:
     # An issue inside a source()d file is wrapped in one that has no text of its own.
     issues = (issue for issue in re.finditer(_PARSE_ISSUE, messages) if issue["text"].strip("- "))
-    issue = next(issues, None)
+    # What follows from a character that is not DML may be listed before it.
+    issue = min(issues, key=lambda each: "token recognition" not in each["text"], default=None)
     if issue is None and "Runtime error" not in messages:
         issue = re.search(_LOGGED_SYNTAX_ERROR, log)
     if issue is None:

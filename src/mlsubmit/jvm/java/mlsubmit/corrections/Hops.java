@@ -67,6 +67,11 @@ public final class Hops {
         return hop != null && hop.getDataType().isScalar();
     }
 
+    /** Whether its first input is known to have as many columns as its second has rows. */
+    public static boolean isProductThatFits(Hop hop) {
+        return input(hop, 1) != null && input(hop, 0).getDim2() >= 0 && input(hop, 0).getDim2() == input(hop, 1).getDim1();
+    }
+
     /** Whether it works cell by cell on two matrices of one known shape. */
     public static boolean isCellByCell(Hop hop) {
         boolean hasMatrices = isMatrix(hop) && isMatrix(input(hop, 0)) && isMatrix(input(hop, 1));
