@@ -123,3 +123,21 @@ def test_an_output_that_trials_would_share_and_an_edited_script_are_pointed_out(
     assert ScriptRunner(study, 1).setup == before
     write(tmp_path / "train.dml", "B = matrix($k, 2, 2)\nwrite(B, $B)\n")
     assert ScriptRunner(study, 1).setup != before
+
+
+@pytest.mark.jvm
+def test_the_best_trial_is_never_one_of_an_earlier_script(write_study, tmp_path, workdir):
+    script = 'source("lib.dml") as lib\nb = lib::base()\nprint("loss=" + (b + $k + {}))'
+    library = "base = function() return (Double b) {{ b = {} }}"
+
+    def best(own, base, **keys):
+        write(tmp_path / "train.dml", script.format(own))
+        write(tmp_path / "lib.dml", library.format(base))
+        return mlsubmit.tune(write_study("", "{k: {choice: [1]}}", **GRID, **keys), iter=1).best
+
+    assert best(0, 0.0).value == 1
+    for own, base in ((10, 0.0), (0, 20.0)):
+        with pytest.warns(mlsubmit.MlsubmitWarning, match="set aside"):
+            assert best(own, base).value == own + base + 1
+    with pytest.warns(mlsubmit.MlsubmitWarning, match="set aside 2 of 3"):
+        assert best(0, 0.0, driver_memory="1g").number == 1

@@ -6,7 +6,7 @@ import threading
 import warnings
 from concurrent.futures import CancelledError
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlsubmit.api.diagnostics import list_params
 from mlsubmit.api.session import Session
@@ -21,6 +21,21 @@ from mlsubmit.tuning.space import TOP, Choice, Params, as_text
 from mlsubmit.tuning.study import Study
 from mlsubmit.tuning.trials import Trial, digest, measure
 
+if TYPE_CHECKING:
+    from mlsubmit.planning.plan import LaunchPlan
+
+_DECISIVE = (
+    "args",
+    "nvargs",
+    "inputs",
+    "columns",
+    "drop",
+    "sheet",
+    "csv",
+    "set",
+    "config",
+    "files",
+)
 _OPTION_BY_PREFIX = {"spark.": "conf", "sysds.": "set", "sysml.": "set"}
 
 
@@ -44,7 +59,7 @@ class ScriptRunner:
         self._sessions: list[Session] = []
         self._idle: list[Session] = []
         self._is_closed = False
-        self.setup = self._identity(given, job.script)
+        self.setup = f"{self._identity(given, job.script)}-{self._work(given, job)}"
 
     def run(self, number: int, params: Params, folder: Path) -> Trial:
         options = _options(params)
@@ -100,6 +115,15 @@ class ScriptRunner:
 
     def _identity(self, given: list[Layer], script: bytes | None) -> str:
         return digest([layer.values for layer in given], script)
+
+    def _work(self, given: list[Layer], job: "LaunchPlan") -> str:
+        """Where a job runs decides only its time."""
+        is_timed = self._study.target.timed
+        values = (
+            {k: v for k, v in each.values.items() if is_timed or k in _DECISIVE} for each in given
+        )
+        own = [f.text for f in job.request.files[1:] if not f.key.startswith("./mlsubmit/")]
+        return digest(self._identity([], job.script), [*filter(None, values)], own)
 
     def _take_session(self) -> Session:
         with self._lock:

@@ -13,7 +13,7 @@ from mlsubmit.tuning.result import StudyResult, as_csv, as_html, best_of
 from mlsubmit.tuning.samplers import History, suggest
 from mlsubmit.tuning.space import Params
 from mlsubmit.tuning.study import Study
-from mlsubmit.tuning.trials import Entry, Runner, Store, Trial
+from mlsubmit.tuning.trials import Entry, Runner, Store, Trial, is_same_work
 
 OnTrial: TypeAlias = Callable[[Trial, Trial | None], object]
 
@@ -109,17 +109,14 @@ def _resume(study: Study, entries: list[Entry], setup: str) -> list[Trial]:
     kept = [
         entry
         for entry in entries
-        if entry.target == study.target.identity and entry.trial.params in study.space
+        if entry.target == study.target.identity
+        and entry.trial.params in study.space
+        and is_same_work(entry.setup, setup)
     ]
     if len(kept) < len(entries):
         _warn(
-            f"set aside {len(entries) - len(kept)} of {len(entries)} earlier trials, "
-            "which no longer fit the parameters or the target"
-        )
-    if kept and kept[-1].setup != setup:
-        _warn(
-            "the study's script, command or options have changed since its last trial; "
-            "if the earlier results no longer hold, choose a new summary_base_dir"
+            f"set aside {len(entries) - len(kept)} of {len(entries)} earlier trials, which no "
+            "longer fit the parameters, the target, or the script and what it is given"
         )
     return [entry.trial for entry in kept]
 

@@ -129,7 +129,7 @@ def _parse(path: Path) -> Entry:
 
 
 class Runner(Protocol):
-    # A `digest` of what trials run, to notice that earlier ones ran something else.
+    # Two `digest`s with a - between: of the study's options, and of all that decides a result.
     setup: str
 
     def run(self, number: int, params: Params, folder: Path) -> Trial:
@@ -148,6 +148,12 @@ class Runner(Protocol):
 def digest(*parts: object) -> str:
     """Too short to give away a secret among the parts."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()[:4]
+
+
+def is_same_work(stored: str, setup: str) -> bool:
+    """A trial of format 1 may have only the first digest."""
+    options, _, work = setup.partition("-")
+    return stored == options or stored.partition("-")[2] == work
 
 
 def measure(
