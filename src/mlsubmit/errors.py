@@ -1,9 +1,27 @@
 """The one exception tree. Each class knows the exit code that the command line gives it."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+REDACTED = "*********(redacted)"
+# What comes before a password inside a URL, and the password. It may hold a slash, unless it then
+# looks like a port and a path.
+URL_PASSWORD = (
+    r"(://[^\s/:@\[]{0,500}:|jdbc:oracle:\w+:[^\s/:@]{1,500}/)"
+    r"([^\s/]{1,500}|(?!\d{0,5}[/,])[^\s@]{1,500})(?=@)"
+)
+
+
+def without_passwords(text: str) -> str:
+    """Any URL in it keeps all but its password."""
+    return re.sub(URL_PASSWORD, lambda url: url[1] + REDACTED, text) if "@" in text else text
+
+
+def url_passwords(text: str) -> list[str]:
+    return [password for _, password in re.findall(URL_PASSWORD, text)] if "@" in text else []
 
 
 class MlsubmitError(Exception):
@@ -12,9 +30,9 @@ class MlsubmitError(Exception):
     exit_code = 1
 
     def __init__(self, message: str, hint: str | None = None) -> None:
-        super().__init__(message, hint)
-        self.message = message
-        self.hint = hint
+        self.message = without_passwords(message)
+        self.hint = hint and without_passwords(hint)
+        super().__init__(self.message, self.hint)
 
     def __str__(self) -> str:
         return f"{self.message}\n  hint: {self.hint}" if self.hint else self.message

@@ -11,6 +11,7 @@ import pytest
 from sklearn import linear_model, metrics
 
 import mlsubmit
+from mlsubmit.run.recorder import Recorder
 from tests.models.peers import PENGUINS, fitted, penguins
 from tests.support import cli, cli_json, eventually, start, write
 
@@ -169,3 +170,29 @@ def test_a_study_tunes_on_the_cross_validated_metric():
     done = cli("rerun", result.best.job_id, "--out", "model=best.json")
     model = mlsubmit.load_model("best.json")
     assert (model.settings["reg"], model.metrics["cv"]["rmse"]) == (30, result.best.value), done
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("3,0,3\n1e200,0,4", r"column x holds 1\.0E200"),
+        ("3,0,3\n4,0,1e200", r"column of --target holds 1\.0E200"),
+        ("3,0,3\n1e200,-1e200,4", "overflowed"),
+    ],
+)
+def test_a_fit_that_overflows_fails_and_leaves_the_old_model(workdir, rows, message):
+    model, table = write("m.json", "the old model"), write("t.csv", f"x,z,y\n1,1,1\n2,0,2\n{rows}")
+    with pytest.raises(mlsubmit.JobFailed, match=message) as failure:
+        mlsubmit.fit("linreg", table, target="y", model=model, warm=True)
+    assert (failure.value.job.state, model.read_text()) == ("FAILED", "the old model")
+
+
+def test_clean_takes_no_model_from_a_fit_that_has_just_ended(workdir, monkeypatch):
+    def cleaning(step):
+        return lambda *given: (step(*given), mlsubmit.clean_jobs(0))[0]
+
+    # Once when the record is final, and once when its lock is free.
+    monkeypatch.setattr(Recorder, "finish", cleaning(Recorder.finish))
+    monkeypatch.setattr(Recorder, "close", cleaning(Recorder.close))
+    model = mlsubmit.fit("linreg", write("t.csv", "x,y\n1,2\n2,4\n3,6\n"), target="y")
+    assert (model.metrics["train"]["r2"], mlsubmit.list_jobs()) == (pytest.approx(1), [])

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlsubmit.errors import UsageError
+from mlsubmit.errors import REDACTED, UsageError
 from mlsubmit.host import javaopts
 from mlsubmit.jvm.protocol import Decoder
-from mlsubmit.options.redaction import REDACTED, Scrubber, Secrets
+from mlsubmit.options.redaction import Scrubber, Secrets
 from mlsubmit.options.values import Bare, format_size, parse_argument, seconds, size_bytes
 
 

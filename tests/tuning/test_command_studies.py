@@ -97,8 +97,14 @@ def test_a_changed_goal_keeps_trials_and_a_changed_metric_does_not(write_study):
     assert tune(write_study(ECHO, DIGITS, target="{name: loss, goal: maximize}"), iter=0).best.value
     with pytest.warns(MlsubmitWarning, match="set aside 2 of 2"):
         assert not tune(write_study(ECHO, DIGITS, target="{name: other}"), iter=0).trials
-    with pytest.warns(MlsubmitWarning, match="options have changed"):
-        assert len(tune(write_study(ECHO, DIGITS, env="{DATA: new}"), iter=0).trials) == 2
+
+
+def test_trials_of_another_program_are_set_aside_until_it_is_back(write_study):
+    tune(write_study(ECHO, DIGITS, tuner=GRID), iter=2)
+    for changed in ({"body": f"{ECHO}\n# changed"}, {"body": ECHO, "env": "{DATA: new}"}):
+        with pytest.warns(MlsubmitWarning, match="set aside 2 of 2"):
+            assert not tune(write_study(parameters=DIGITS, **changed), iter=0).trials
+    assert len(tune(write_study(ECHO, DIGITS, timeout="1h"), iter=0).trials) == 2
 
 
 def test_failures_are_recorded_and_only_a_run_of_them_stops_the_study(write_study):

@@ -7,6 +7,7 @@ from typing import Any
 
 from mlsubmit.api.job import Job
 from mlsubmit.backends.process import LOCAL_DEFAULTS
+from mlsubmit.errors import REDACTED
 from mlsubmit.host import connectors, folders
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.installation import find_java_for
@@ -15,7 +16,6 @@ from mlsubmit.host.spark import find_site_spark, find_spark
 from mlsubmit.host.workspace import temporary_folder
 from mlsubmit.jvm.agent import Agent, AgentError, with_connectors
 from mlsubmit.options.layers import Layer, keyword_layer, resolve
-from mlsubmit.options.redaction import REDACTED
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.planning.plan import CATALOG
 from mlsubmit.planning.profiles import gather

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mlsubmit.backends import command
+from mlsubmit.errors import REDACTED, without_passwords
 from mlsubmit.jvm.protocol import Export
-from mlsubmit.options.redaction import IN_MEMORY, REDACTED, without_passwords
+from mlsubmit.options.redaction import IN_MEMORY
 from mlsubmit.options.spec import JobSpec
 from mlsubmit.planning.plan import TAG, LaunchPlan
 
@@ -61,6 +62,7 @@ def plan_of(plan: LaunchPlan, backend: str) -> Plan:
     told = request._replace(
         files=(), flags=(), arguments={}, settings={}, properties={}, shipped=(), exports=()
     )
+    told = told._replace(secrets=(), secret_pattern=None)
     bound = [*plan.spec.inputs, *plan.spec.outputs]
     choices = {name: given for name, given in Choices.of(plan.spec)._asdict().items() if given}
     view.details = {

@@ -18,7 +18,7 @@ from mlsubmit.host import folders, shapes
 from mlsubmit.host.cancel import TICK_SECONDS
 from mlsubmit.host.streams import Streams, warn_caller
 from mlsubmit.options.values import seconds, timestamp
-from mlsubmit.run import store
+from mlsubmit.run import drafts, store
 from mlsubmit.run.folder import JobFolder
 from mlsubmit.run.logs import read_logs
 from mlsubmit.run.record import Record, State
@@ -216,7 +216,7 @@ class Job:
         """Removes the job's record, logs, outputs and `dir`."""
         if not self.state.is_final:
             raise UsageError(f"job {self.id} is {self.state}", "wait for it, or kill it first")
-        store.remove(self._folder)
+        _remove(self._folder)
 
     def advise(
         self, *, rules: str | Path | None = None, stage: int | None = None, **connection: Any
@@ -259,7 +259,26 @@ def list_jobs(*, name: str | None = None, state: str | None = None) -> list[Job]
 
 def clean_jobs(older_than: str | float = "30d", *, dry_run: bool = False) -> list[str]:
     """Removes the jobs that ended that long ago, and returns their ids."""
-    return store.remove_older_than(seconds(str(older_than)), dry_run=dry_run)
+    old = store.older_than(seconds(str(older_than)))
+    for folder in () if dry_run else old:
+        _remove(folder)
+    return [folder.id for folder in old]
+
+
+def _remove(folder: JobFolder) -> None:
+    """With the drafts that its driver left, since only its record tells that they are dead."""
+    if (places := drafts.places_of(folder)) and drafts.has_ended(folder):
+        from mlsubmit.api.connection import connect, connection_layers, layer_of
+
+        prefix = drafts.prefix(folder)
+        try:
+            with connect(connection_layers(None, {}, layer_of(Job(folder)))) as ask:
+                for place in places:
+                    for kept in ask({"ask": "sweep", "folder": place, "prefix": prefix}):
+                        warn_caller(f"what was there before job {folder.id} is in {kept}")
+        except MlsubmitError as error:
+            warn_caller(f"{prefix}* may be left in {', '.join(places)}: {error.message}")
+    store.remove(folder)
 
 
 def summaries(

@@ -13,7 +13,7 @@ from mlsubmit.backends.choose import backend_for
 from mlsubmit.backends.pool import Pool
 from mlsubmit.errors import UsageError
 from mlsubmit.host import shapes
-from mlsubmit.host.cancel import Cancel, signals_set
+from mlsubmit.host.cancel import Cancel, handles_signals, signals_set
 from mlsubmit.host.folders import working_folder
 from mlsubmit.host.streams import Capture, Streams
 from mlsubmit.host.workspace import Workspace
@@ -46,6 +46,8 @@ class Submission(NamedTuple):
     pool: Pool | None = None
     # For a detached job that belongs to this process all the same: a pipe that ends with it.
     lifeline: int | None = None
+    # Kept outputs are loaded before the job's lock is given up, and so before `clean` may come.
+    loads_outputs: bool = False
 
     @classmethod
     def of(
@@ -67,6 +69,11 @@ class Submission(NamedTuple):
 
     @classmethod
     def of_plan(cls, bare: LaunchPlan, pool: Pool | None = None) -> "Submission":
+        spec = bare.spec
+        # A Python program ends at SIGTERM without a chance to kill what it waits for.
+        is_awaited = spec.deploy_mode == "cluster" and not spec.detach and not handles_signals()
+        if is_awaited and spec.orphan is None:
+            bare = bare._replace(spec=spec._replace(orphan="kill"))
         backend = backend_for(bare.spec, pool)
         return cls(backend.adapt(bare), backend, bare, pool)
 
@@ -159,7 +166,8 @@ class Started(NamedTuple):
                     lambda: self.submission.supervise(self.supervisor, self.linked)
                 )
             job = self.job()
-            if not recorder.is_lasting:
+            has_succeeded = recorder.record.returncode == 0
+            if not recorder.is_lasting or (self.submission.loads_outputs and has_succeeded):
                 job._load_outputs()
             has_failed = recorder.record.returncode not in (None, 0)
             if has_failed and spec.debug and not spec.verbose:

@@ -30,10 +30,10 @@ from mlsubmit.backends.process import (
     with_runtime_jars,
 )
 from mlsubmit.backends.remote import AbandonedRun, RemoteRun
-from mlsubmit.errors import SetupError, UsageError
+from mlsubmit.errors import SetupError, UsageError, without_passwords
 from mlsubmit.host.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS
 from mlsubmit.jvm.build import CLUSTER_DRIVER, EXECUTOR_PLUGIN, has_tables
-from mlsubmit.options.redaction import without_passwords
+from mlsubmit.options.redaction import searched
 from mlsubmit.options.values import local_path
 from mlsubmit.planning.plan import (
     INPUTS,
@@ -166,7 +166,8 @@ class Cluster(Process, ABC):
         shipped = (
             each._replace(source=each.name) if each.copy else each for each in request.shipped
         )
-        plan = plan.with_request(shipped=tuple(shipped))
+        secrets = tuple(searched(plan.secrets.of(plan.spec)))
+        plan = plan.with_request(shipped=tuple(shipped), secrets=secrets)
         plan = plan.with_jvm(main_class=CLUSTER_DRIVER, app_args=(placeholder(TAG),))
         plan = with_runtime_jars(with_java_options(plan, DRIVER_OPTIONS), gpu_jars=True)
         conf = {"spark.mlsubmit.bundle": placeholder(BUNDLE, str(plan.work / BUNDLE_NAME))}

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlsubmit.errors import SetupError, UsageError, log
+from mlsubmit.errors import SetupError, UsageError, log, without_passwords
 from mlsubmit.host import artifacts, javaopts, processes
 from mlsubmit.host.files import cache_key, make_private, write_atomically
 from mlsubmit.host.javaopts import DRIVER_OPTIONS, SITE_DRIVER_OPTIONS
@@ -14,7 +14,6 @@ from mlsubmit.host.site import format_properties
 from mlsubmit.host.spark import EMBEDDED
 from mlsubmit.jvm.archive import class_archive
 from mlsubmit.jvm.classpath import class_path, own_options, runtime_jar
-from mlsubmit.options.redaction import without_passwords
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import is_uri
 from mlsubmit.planning.plan import (

@@ -37,6 +37,12 @@ _FATAL = r'^(?:Error: |Exception in thread "main" )(.+)'
 _NO_JVM = r"^(?:Error occurred during initialization.*\n|(?=Unrecognized))(.+)"
 
 
+_SECURITY = (
+    *("spark.authenticate", "spark.network.crypto.enabled", "spark.io.encryption.enabled"),
+    *("spark.ssl.enabled", "spark.ssl.rpc.enabled", "spark.ssl.standalone.enabled"),
+)
+
+
 class StandaloneApplication(Application):
     manager = "standalone"
     unreachable_hint = "check that it is up, and that the URL is the one at the top of its web page"
@@ -258,6 +264,14 @@ class Standalone(Cluster):
     def check(self, plan: LaunchPlan) -> None:
         if not re.fullmatch(f"spark://{_ADDRESS}(,{_ADDRESS})*", self.master):
             raise UsageError(f"{self.master} is not a standalone master", "write spark://HOST:7077")
+        said, folder = plan.jvm.said, self.user_folder(plan)
+        secured = [key for key in _SECURITY if said.get(key, "").strip().lower() == "true"]
+        brings_connector = needs_connector(folder) and (plan.jvm.jars or plan.spec.packages)
+        if self.is_remote_driver and secured and (not folder or brings_connector):
+            raise SetupError(
+                f"{secured[0]} is on, but the job's files would go to the worker over plain HTTP",
+                "set spark.mlsubmit.stagingDir to a URI that the workers can read by themselves",
+            )
 
     def configure(self, plan: LaunchPlan) -> LaunchPlan:
         spec, said, env = plan.spec, plan.jvm.said, dict(plan.jvm.env)

@@ -15,7 +15,7 @@ from mlsubmit.data.remote.survey import Places, Shape, Survey
 from mlsubmit.host.files import make_private
 from mlsubmit.options.values import moment
 from mlsubmit.planning.facts import ESTIMATED, InputInfo
-from mlsubmit.planning.plan import LaunchPlan
+from mlsubmit.planning.plan import INPUTS, LaunchPlan
 
 
 def survey(
@@ -44,7 +44,19 @@ def survey(
         path.touch()
         sidecar.write(path, sidecar.of_shape(pick["kind"], "binary", rows or -1, columns or -1))
         pick["path"] = f"file:{path}"
-    return tuple(sources)
+    others = _rows_of_other_inputs(plan, sources, looking.shapes)
+    return tuple(source | {"other_inputs": others} for source in sources)
+
+
+def _rows_of_other_inputs(
+    plan: LaunchPlan, sources: list[dict[str, Any]], shapes: Mapping[str, Shape]
+) -> dict[str, str]:
+    """By their number of rows, those that the driver does not count itself."""
+    counted = {pick["input"] for source in sources for pick in source["picks"]}
+    rows = {name: shape.rows for name, shape in shapes.items() if name not in counted}
+    for each in plan.staged_inputs:
+        rows[each.name] = sidecar.shape(plan.work / INPUTS / each.name / "data")[0]
+    return {str(count): name for name, count in rows.items()}
 
 
 def _described(place: str, listing: Listing | None) -> InputInfo:

@@ -1,7 +1,7 @@
 """A folder or a glob of part files, read as one table, with Hive's partitions as columns."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
@@ -9,20 +9,14 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from mlsubmit.data import formats, sidecar
+from mlsubmit.data import formats, sidecar, tablelogs
 from mlsubmit.data.reading import NoRows, Reading
 from mlsubmit.data.table import DOUBLE, INTEGER, TEXT, Batch, Cells, Pick, Table
+from mlsubmit.data.tablelogs import LoggedTable
 from mlsubmit.data.unpacking import File
 from mlsubmit.host.files import glob_matches, is_glob
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
-_UNFINISHED = "_temporary"
-# These folders hold deleted and replaced rows too, and only their log says which.
-_LOGS = {
-    "_delta_log": "a Delta Lake",
-    ".hoodie": "a Hudi",
-    "metadata/version-hint.text": "an Iceberg",
-}
 
 
 class Part(NamedTuple):
@@ -51,22 +45,19 @@ def _find(source: str, reading: Reading) -> list[Part]:
     if is_glob(source):
         root, tops = glob_matches(root)
         tops = [top for top in tops if not any(map(_is_hidden, top.relative_to(root).parts))]
-
-    def holds(name: str) -> bool:
-        return any((root / name).glob("*/*")) if name == _UNFINISHED else (root / name).exists()
-
-    check_folder(holds, reading)
     names = {path.relative_to(root) for top in tops for path in _files(top, reading)}
+    holders = sorted({root / name.parent for name in names} | {*filter(Path.is_dir, tops)})
+    check_folder(tablelogs.around(holders), any(map(tablelogs.is_unfinished, holders)), reading)
     return in_order(str(root), names, is_glob(source), reading)
 
 
-def check_folder(holds: Callable[[str], bool], reading: Reading) -> None:
-    for log, what in _LOGS.items():
-        if holds(log):
-            hint = "export its current rows as Parquet, or give it as table:NAME"
-            raise reading.error(f"this is {what} table", hint)
-    if holds(_UNFINISHED):
-        reading.warn("the folder holds _temporary, so the job that writes it may not have finished")
+def check_folder(logged: LoggedTable | None, is_unfinished: bool, reading: Reading) -> None:
+    if logged:
+        message = f"these are files of the {logged.format} table {logged.root}"
+        raise reading.error(f"{message}, and only its log says which are live", logged.how_to_read)
+    if is_unfinished:
+        message = "the folder holds _temporary, so the job that writes it has not finished"
+        raise reading.error(message, "wait for that job; if it has failed, run it again")
 
 
 def in_order(root: str, names: Iterable[PurePath], by_glob: bool, reading: Reading) -> list[Part]:

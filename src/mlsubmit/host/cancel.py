@@ -80,6 +80,10 @@ def handle_signals() -> None:
             signal.signal(number, _on_signal)
 
 
+def handles_signals() -> bool:
+    return signal.getsignal(signal.SIGTERM) is _on_signal
+
+
 @contextlib.contextmanager
 def signals_set(cancel: Cancel) -> Iterator[None]:
     """In this block a handled signal sets the token. Outside it, one raises `Cancelled`."""

@@ -21,7 +21,7 @@ _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
     *("settings", "patches_blas", "locates_failures", "sources", "check_heap", "awaits_inputs"),
-    *("awaits_checks", "needs_corrections"),
+    *("awaits_checks", "needs_corrections", "stale_drafts", "secrets", "secret_pattern"),
 )
 
 
@@ -47,7 +47,7 @@ class Export(NamedTuple):
 
     name: str
     target: str
-    # table, one of Spark's formats, or one of the runtime's.
+    # table, one of Spark's formats, one of the runtime's, or any that the script writes.
     format: str
     # What the script gets as its $parameter; and the folder, or the table's name, for the draft.
     written: str
@@ -82,6 +82,8 @@ class DriverRequest(NamedTuple):
     outputs: tuple[str, ...] = ()
     shipped: tuple[ShippedFile, ...] = ()
     exports: tuple[Export, ...] = ()
+    # What the names of drafts begin with whose drivers are known to be dead.
+    stale_drafts: tuple[str, ...] = ()
     # The remote inputs that await a survey, and the outputs of --keep, each with the place for
     # what the executors may make for it. The survey gives the `sources`, for Imports.java.
     imports: Mapping[str, str] = {}
@@ -99,6 +101,9 @@ class DriverRequest(NamedTuple):
     read_only: tuple[str, ...] = ()
     # System properties that are too secret for a command line.
     properties: Mapping[str, str] = {}
+    # What Spark is to hide in its own records, and the texts that a remote driver must not send.
+    secret_pattern: str | None = None
+    secrets: tuple[str, ...] = ()
     # The threads of a local master with Spark's default sizes, 0 for one to a core. With this the
     # optimiser needs no SparkContext to count them.
     local_threads: int | None = None

@@ -63,10 +63,16 @@ class Reworded(Streams):
         self._inner, self._reports_gaps, self._shows_stdout = inner, reports_gaps, shows_stdout
         self.has_stdout = inner.has_stdout
         self._said: set[str] = set()
+        self._printed = bytearray()
 
     def out(self, data: bytes, cancel: Cancel) -> None:
         if self._shows_stdout:
             self._inner.out(data, cancel)
+        else:
+            self._printed += data
+
+    def captured(self) -> bytes:
+        return bytes(self._printed)
 
     def err(self, data: bytes, cancel: Cancel) -> None:
         self._inner.err(data, cancel)
@@ -94,7 +100,7 @@ def run(submission: Submission, streams: Streams, *, reports_gaps: bool) -> Job:
     # The prints then go to stderr as they come.
     is_piped = "-" in submission.plan.spec.outputs.values()
     quiet = Reworded(streams, reports_gaps, is_piped)
-    job = submission.run(quiet)
+    job = submission._replace(loads_outputs=True).run(quiet)
     if submission.is_handed_over(job):
         return job
     for warning in () if is_piped else warnings_of(job):

@@ -221,8 +221,9 @@ class Pairs(Kind):
     def __init__(
         self,
         item: Kind,
-        key: str = r"[^\s=]+",
-        key_hint: str = "a key has no spaces",
+        # A colon after such a word is a mistyped =, and the secret follows it.
+        key: str = r"(?!.*(?i:secret|password|token|key|pwd):)[^\s=]+",
+        key_hint: str = "write KEY=VALUE, with no spaces in the key",
         join: Callable[[str], bool] = lambda key: False,
     ) -> None:
         self.item = item
@@ -242,7 +243,8 @@ class Pairs(Kind):
         parsed: dict[str, Any] = {}
         for key, item in pairs:
             if not isinstance(key, str) or not re.fullmatch(self.key, key):
-                raise UsageError(f"{key!r} is not a valid key", self.key_hint)
+                shown = re.sub(r"(?s)(?<=[:\s]).+", "...", key) if isinstance(key, str) else key
+                raise UsageError(f"{shown!r} is not a valid key", self.key_hint)
             try:
                 self._put(parsed, str(key), self.parse_item(item, base))
             except UsageError as error:
@@ -257,7 +259,10 @@ class Pairs(Kind):
     def split(self, word: object) -> tuple[str, object]:
         key, equals, text = _text(word).partition("=")
         if not equals:
-            raise UsageError(f"{key!r} is not KEY=VALUE", "quote a value that holds spaces")
+            # It may be a secret, or the second half of one.
+            name = re.match(r"[\w.-]+(?=[:\s])", key)
+            word = f"the word that begins with {name[0]}" if name else "a word"
+            raise UsageError(f"{word} is not KEY=VALUE", "quote a value that holds spaces")
         return key, values.Bare(text) if isinstance(word, values.Bare) else text
 
     def merge(self, lower: Any, upper: Any) -> dict[str, Any]:

@@ -2,20 +2,29 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from mlsubmit.errors import REDACTED, URL_PASSWORD, url_passwords, without_passwords
 from mlsubmit.options.spec import OPTIONS, JobSpec
 from mlsubmit.options.values import PLAIN_NUMBER, Argument
 
-REDACTED = "*********(redacted)"
 IN_MEMORY = "(in memory)"
-# Spark's own pattern, and what Hadoop's connectors and JDBC drivers call their secrets.
-_SECRET = re.compile(
+# The patterns are Java's too. These words make a name secret, and also a value that holds them.
+_WORDS = (
     r"secret|passw(?:or)?d|passphrase|pwd|token(?!i[sz])|credential(?!s?.?provider)"
-    r"|(?:access|account|api|private)[._-]?key",
-    re.IGNORECASE,
+    r"|(?:access|account|api|private)[._-]?key"
 )
-_URL_PASSWORD = r"(://[^\s/:@]{0,500}:)([^\s/]{1,500})(?=@)"
+# These count in names only: those that programs commonly use, and the rest of Hadoop's own list.
+_NAMES = (
+    r"(?:encryption|session|signing|master)[._-]?key(?![a-z])|(?<![a-z])pass(?![a-z])"
+    r"|authorization$|azure\.sas|sas[._-]?(?:key|url)|^(?:x-amz-)?sig(?:nature)?$"
+    r"|s3a\.encryption\.algorithm|fs\.(?:azure|adl)\.oauth2|fs\.gs\.(?:encryption|proxy|auth)\."
+    r"|sensitive-config-keys"
+)
+_BEARER = r"\bBearer +([\w.~+/=-]{8,})"
+_SECRET = re.compile(_WORDS, re.IGNORECASE)
+_SECRET_NAME = re.compile(f"{_WORDS}|{_NAMES}", re.IGNORECASE)
 _PLAIN_PATH = r"(?:[a-z0-9]+:)?[^\s=:@?/]*/[^=@?]*|[\w.-]+\.(?:csv|tsv|txt|npy|mtx|gz)"
 # Blanking out every "1" because of password=1 would only ruin the log.
 _SHORTEST_SCRUBBED = 4
@@ -30,7 +39,7 @@ class Secrets(NamedTuple):
         """A path such as data/tokens.csv is not made secret by its spelling."""
         if _names_secret(key, value) or _names_secret(self.templates.get(value, ""), value):
             return True
-        if _url_passwords(value):
+        if url_passwords(value) or any(_embedded(value)):
             return True
         if not _SECRET.search(value):
             return False
@@ -46,8 +55,16 @@ class Secrets(NamedTuple):
         for name, key, text in entries(spec):
             if self._hides_entry(name, key, text):
                 found += [text, *_embedded(text)]
-            found += _url_passwords(text)
+            found += url_passwords(text)
         return found
+
+    def spark_pattern(self, spec: JobSpec) -> str:
+        """For spark.redaction.regex, which Spark tries on each key and on each value."""
+        keys = [
+            key for key, value in (*spec.conf.items(), *spec.env.items()) if self.hides(key, value)
+        ]
+        plain = (rf"\Q{key}\E$" for key in keys if "\\" not in key)
+        return f"(?i:{'|'.join((_WORDS, _NAMES, _BEARER, URL_PASSWORD, '[?&]sig=', *plain))})"
 
     def sources(self, spec: JobSpec) -> dict[str, str]:
         """The ${env:NAME} of each secret that came whole from one, so that it can be read again."""
@@ -106,42 +123,57 @@ def _keyed(value: object) -> Iterable[tuple[str, object]]:
     return zip(["", *flags], items, strict=False)
 
 
-def without_passwords(text: str) -> str:
-    """Any URL in it keeps all but its password."""
-    return re.sub(_URL_PASSWORD, lambda url: url[1] + REDACTED, text) if "@" in text else text
-
-
-def _url_passwords(text: str) -> list[str]:
-    return [password for _, password in re.findall(_URL_PASSWORD, text)] if "@" in text else []
-
-
 def _names_secret(name: str, value: str) -> bool:
-    if name in ("PWD", "OLDPWD") or not _SECRET.search(name):
+    if name in ("PWD", "OLDPWD") or not _SECRET_NAME.search(name):
         return False
-    # max_tokens=1000 counts tokens; api_token=1000 is one.
+    # max_tokens=1000 counts tokens and pass=2 passes; api_token=1000 is a secret.
     if len(value) < 10 and re.fullmatch(f"{PLAIN_NUMBER}|TRUE|FALSE", value):
         name = re.sub(r"(?i)token(?=[\w.])", "", name)
-    return bool(_SECRET.search(name))
+    if len(value) < _SHORTEST_SCRUBBED or value.lower() in ("true", "false"):
+        return bool(_SECRET.search(name))
+    return bool(_SECRET_NAME.search(name))
 
 
 def _embedded(value: str) -> Iterator[str]:
-    """The secret part of a value such as `-Ddb.password=x` or `jdbc:...?password=x`."""
+    """The secret part of a value such as `-Ddb.password=x`, `...?sig=x` or `Bearer x`."""
     for key, part in re.findall(r"([\w.-]{1,200})=(?=([^\s&;]{1,4000}))", value):
         if _names_secret(key, part):
             yield part.strip("\"'")
+    yield from re.findall(_BEARER, value)
+
+
+def searched(secrets: Iterable[str]) -> list[str]:
+    """Those that are looked for in text, the longest first."""
+    long_enough = {secret for secret in secrets if len(secret) >= _SHORTEST_SCRUBBED}
+    return sorted(long_enough, key=lambda secret: (-len(secret), secret))
 
 
 class Scrubber:
     """Replaces secrets in text, and in a byte stream whose chunks may cut one in two."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        long_enough = {secret.encode() for secret in secrets if len(secret) >= _SHORTEST_SCRUBBED}
-        self._secrets = sorted(long_enough, key=len, reverse=True)
+        self._numbered = [secret.encode() for secret in searched(secrets)]
+        self._secrets = sorted(self._numbered, key=len, reverse=True)
         self._pattern = re.compile(b"|".join(map(re.escape, self._secrets)))
         self._held = b""
 
     def text(self, text: str) -> str:
         return self._replace(text.encode(errors="replace")).decode(errors="replace")
+
+    def restored(self, printed: bytes) -> bytes:
+        """Undoes what Secrets.java does to a remote driver's prints, if the secrets are known."""
+
+        def secret(found: re.Match[bytes]) -> bytes:
+            number = int(found[1])
+            return self._numbered[number] if number < len(self._numbered) else REDACTED.encode()
+
+        marked = re.escape(REDACTED.encode()) + rb"\x1f(\d{1,9})\x1f"
+        return re.sub(marked, secret, printed) if b"\x1f" in printed else printed
+
+    def rewrite(self, path: Path) -> None:
+        content = path.read_bytes()
+        if (clean := self._replace(content)) != content:
+            path.write_bytes(clean)
 
     def feed(self, chunk: bytes) -> bytes:
         """What is safe to pass on. A tail that could begin a secret waits for the next chunk."""

@@ -230,9 +230,10 @@ class JobSpec(NamedTuple):
         _DURATION, "TIME", "The first pause before a retry; it doubles. Default: 2s.")] = 2.0
     detach: Annotated[bool, Option(
         _SWITCH, "", "Print the job's id and leave it running.", scope="display")] = False
-    orphan: Annotated[str, Option(
+    orphan: Annotated[str | None, Option(
         kinds.Choice("keep", "kill"), "WHAT",
-        help="If the launcher dies, keep (the default) or kill a remote driver.")] = "keep"
+        help="If the launcher dies, keep or kill a remote driver. The default is keep, but for a "
+        "Python call that waits.")] = None
     links: Annotated[Mapping[str, str], Option(
         kinds.Pairs(_TEXT, key=r".+"), "NAME=URL...", "URLs to show in the status.")] = _EMPTY
     advise: Annotated[bool, Option(

@@ -175,7 +175,9 @@ def _compose(path: Path, content: bytes) -> yaml.Node | None:
                 "remove the fence, and use plain spaces",
             ) from None
         problem = ", ".join(filter(None, (error.context, error.problem)))
-        hint = "check the indentation, and put values that hold : # { [ or \\ in single quotes"
+        # What the parser quotes may be a secret, unless it is one character or a kind of token.
+        problem = re.sub(r""" (['"])(?!<[a-z ]+>\1|\\?.\1).*\1""", "", problem)
+        hint = "check the indentation, and put values that hold : # * ! { [ or \\ in single quotes"
         raise UsageError(f"{where}: {problem}", hint) from None
     except yaml.YAMLError:
         raise UsageError(f"{path} is not UTF-8 or UTF-16 text", "save it as UTF-8") from None
@@ -200,7 +202,7 @@ class _Builder:
         limits.YAML_VALUES.check(self.nodes, subject)
         limits.YAML_DEPTH.check(depth, subject)
         if node.tag not in _STANDARD_TAGS:
-            raise UsageError(f"{where}: unknown tag {node.tag}", "quote a value that starts with !")
+            raise UsageError(f"{where}: unknown tag", "quote a value that starts with !")
         if isinstance(node, yaml.MappingNode):
             return self._table(node, depth)
         if isinstance(node, yaml.SequenceNode):

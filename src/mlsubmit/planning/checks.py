@@ -74,6 +74,19 @@ def check_against_runtime(
         raise UsageError(f"{product} has no -explain {spec.explain}", "use hops or runtime")
 
 
+def _check_tables(spec: JobSpec) -> None:
+    for name, target in spec.outputs.items():
+        if not (target and target.startswith("/") and Path(target).is_file()):
+            continue
+        from mlsubmit.data import tablelogs
+
+        if table := tablelogs.around([Path(target).resolve().parent]):
+            raise UsageError(
+                f"output {name} would replace a file of the {table.format} table {table.root}",
+                "choose another path, or allow it with --overwrite",
+            )
+
+
 def check_overwrites(
     spec: JobSpec, script: Script, arguments: Mapping[str, Argument], cwd: Path
 ) -> None:
@@ -91,6 +104,8 @@ def check_overwrites(
                 f"{place}: with -exec spark, write() would delete the input {path} first",
                 f"bind ${name} with --out, which replaces a file only after success",
             )
+    if not spec.overwrite:
+        _check_tables(spec)
     parts = [*(file.shown for file in script.files), *spec.jars, *spec.archives]
     parts += filter(None, (spec.config, spec.properties_file, spec.keytab))
     for name, target in spec.outputs.items():

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mlsubmit.errors import without_passwords
 from mlsubmit.host import folders
 from mlsubmit.host.blas import Blas
 from mlsubmit.host.installation import Installation
 from mlsubmit.jvm.protocol import DriverRequest, SourceFile
-from mlsubmit.options.redaction import Secrets, without_passwords
+from mlsubmit.options.redaction import Secrets
 from mlsubmit.options.spec import JobSpec
 from mlsubmit.options.values import in_catalog, is_local_master, is_remote, is_uri
 from mlsubmit.planning.facts import InputInfo

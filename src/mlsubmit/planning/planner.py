@@ -87,6 +87,7 @@ def build_plan(layers: Sequence[Layer], cwd: Path, job_id: str) -> LaunchPlan:
         config=config_file if config_file and is_uri(config_file) else None,
         settings={f"{runtime.prefix}.scratch": f"{placeholder(ROOT)}/{SCRATCH}", **settings},
         own_folders=(str(work),),
+        secret_pattern=secrets.spark_pattern(spec),
     )
     jvm = _jvm(_with_secret_args_as_conf(spec, secrets, warnings), installation, site, cwd, work)
     plan = LaunchPlan(

@@ -29,7 +29,9 @@ _FORMATS = {
     **{".parquet": "parquet", ".pq": "parquet", ".orc": "orc"},
 }
 _TEXT = ("csv", "tsv", "jsonl")
-_BY_RUNTIME = ("mm", "libsvm", "hdf5")
+# The format of a target without a known suffix.
+_AS_WRITTEN = "any"
+_BY_RUNTIME = ("mm", "libsvm", "hdf5", _AS_WRITTEN)
 _CODECS = {"": "none", ".gz": "gzip", ".bz2": "bzip2"}
 
 
@@ -64,7 +66,7 @@ def with_remote_tables(plan: LaunchPlan) -> LaunchPlan:
 
 
 def _export(plan: LaunchPlan, output: Output) -> Export | None:
-    """None for one that the runtime writes straight to its place."""
+    """None for one that ends on this machine."""
     if output.is_local:
         return None
     name, target, root, tag = output.name, str(output.target), placeholder(ROOT), placeholder(TAG)
@@ -87,8 +89,7 @@ def _export(plan: LaunchPlan, output: Output) -> Export | None:
     if keys and found in (None, *_BY_RUNTIME):
         message = f"--keep {name} cannot be applied: the runtime itself writes {target}"
         raise UsageError(message, "end the name with .parquet, .orc or .csv")
-    if found is None:
-        return None
+    found = found or _AS_WRITTEN
     is_plain = found in (*_TEXT, *_BY_RUNTIME) and not (keys or compression)
     by_runtime = found in _BY_RUNTIME or (found == "csv" and not has_tables(plan.jvm.installation))
     _require_tables(plan, [] if by_runtime and is_plain else [target])

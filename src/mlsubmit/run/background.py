@@ -69,7 +69,7 @@ def _supervise_detached(folder: JobFolder, lock: int, pipe: int, cancel: Cancel)
     recorder = Recorder(folder, folder.read(), lock, plan.secrets.of(plan.spec), Streams())
     workspace = Workspace(plan.work, adopt=True)
     supervisor = Supervisor(recorder, workspace, cancel, plan.policy.timeout)
-    if lifeline and (plan.spec.deploy_mode != "cluster" or plan.spec.orphan == "kill"):
+    if lifeline and (plan.spec.deploy_mode != "cluster" or plan.spec.orphan != "keep"):
         orphaned = Cancelled(ORPHANED.returncode, "the process that awaited it has ended")
         cancel.watch(lambda: orphaned if descriptors.readable([lifeline], 0) else None)
 

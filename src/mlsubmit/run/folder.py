@@ -29,6 +29,8 @@ class JobFolder:
         self.outputs = path / "outputs"
         # The columns for --keep, from staging until the job has ended.
         self.keys = path / "keys"
+        # Where its driver may have left drafts of remote outputs.
+        self.drafts = path / "drafts.json"
         # The stderr of a supervisor that runs in the background.
         self.supervisor_log = path / "supervisor.log"
         # Its presence asks the supervisor to kill the job: no pid is ever signalled for that.

@@ -57,8 +57,9 @@ class Observer:
         elif output.kind == "warning":
             recorder.warn(output.data.decode(errors="replace"))
         elif output.kind == "out":
-            recorder.stdout.write(output.data)
-            self._print(output.data, self._cancel)
+            printed = recorder.scrubber.restored(output.data)
+            recorder.stdout.write(printed)
+            self._print(printed, self._cancel)
         else:
             clean = recorder.log.write(output.data)
             self._log_bytes += len(clean)

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from mlsubmit import __version__
 from mlsubmit.dml.metrics import printed_metrics
-from mlsubmit.errors import log
+from mlsubmit.errors import log, without_passwords
 from mlsubmit.host import locks
 from mlsubmit.host.files import make_private, open_private
 from mlsubmit.host.streams import Streams
-from mlsubmit.options.redaction import Scrubber, without_passwords
+from mlsubmit.options.redaction import Scrubber
 from mlsubmit.options.values import moment
 from mlsubmit.planning.facts import InputInfo
 from mlsubmit.run.folder import JobFolder
@@ -45,7 +45,7 @@ class Recorder:
         self.streams = streams
         self.stdout = CappedLog(folder.stdout, STDOUT_CAP, secrets)
         self.log = CappedLog(folder.log, LOG_CAP, secrets)
-        self._scrubber = Scrubber(secrets)
+        self.scrubber = Scrubber(secrets)
         self._has_warned = False
 
     @classmethod
@@ -89,12 +89,12 @@ class Recorder:
                 )
 
     def warn(self, message: str) -> None:
-        message = self._scrubber.text(message)
+        message = self.scrubber.text(message)
         self.note(warnings=(*self.record.warnings, message))
         self.streams.warn(message)
 
     def note_input(self, name: str, info: InputInfo) -> None:
-        place = self._scrubber.text(info.place)
+        place = self.scrubber.text(info.place)
         self.note(inputs={**self.record.inputs, name: info._replace(place=place)})
 
     def keep_script(self, content: bytes) -> None:
@@ -110,7 +110,7 @@ class Recorder:
 
     def end_attempt(self, ending: Ending) -> None:
         if self.record.attempts and self.record.attempts[-1].ended is None:
-            reason = ending.cause and self._scrubber.text(ending.cause)
+            reason = ending.cause and self.scrubber.text(ending.cause)
             self.note_attempt(
                 state=ending.state, returncode=ending.returncode, reason=reason, ended=moment()
             )
@@ -127,7 +127,7 @@ class Recorder:
             returncode=ending.returncode,
             ended=moment(),
             metrics=self._metrics(),
-            **{key: text and self._scrubber.text(text) for key, text in texts.items()},
+            **{key: text and self.scrubber.text(text) for key, text in texts.items()},
         )
         shutil.rmtree(self.folder.keys, ignore_errors=True)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from mlsubmit.dml.script import STDIN_NAME
-from mlsubmit.errors import UsageError
+from mlsubmit.errors import REDACTED, UsageError
 from mlsubmit.options.layers import Layer, expand
-from mlsubmit.options.redaction import IN_MEMORY, REDACTED, entries
+from mlsubmit.options.redaction import IN_MEMORY, entries
 from mlsubmit.options.spec import OPTIONS, JobSpec
 from mlsubmit.run.folder import JobFolder
 from mlsubmit.run.record import Record

@@ -108,10 +108,10 @@ def find(reference: str) -> JobFolder:
     return JobFolder(root / matches[0])
 
 
-def remove_older_than(seconds: float, *, dry_run: bool = False) -> list[str]:
-    """Removes jobs that ended that long ago, and returns their ids. Running jobs stay."""
+def older_than(seconds: float) -> list[JobFolder]:
+    """The jobs that ended that long ago, and whose launchers have let go of them."""
     root, limit = folders.jobs_folder(), time.time() - seconds
-    removed = []
+    found = []
     for folder in (JobFolder(root / job_id) for job_id in _ids(root)):
         try:
             ended = recover(folder).record.ended
@@ -119,12 +119,10 @@ def remove_older_than(seconds: float, *, dry_run: bool = False) -> list[str]:
         except DamagedRecord:
             # Without a record it may be a job in its first instant, so give it a minute.
             newest = limit if folder.record.exists() else min(limit, time.time() - 60)
-            is_old = not folder.is_supervised() and _changed(folder.path) <= newest
-        if is_old:
-            removed.append(folder.id)
-            if not dry_run:
-                remove(folder)
-    return removed
+            is_old = _changed(folder.path) <= newest
+        if is_old and not folder.is_supervised():
+            found.append(folder)
+    return found
 
 
 def remove(folder: JobFolder) -> None:

@@ -16,7 +16,7 @@ from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.values import AUTO, timestamp
 from mlsubmit.planning.facts import NOT_CHECKED, InputInfo
 from mlsubmit.planning.plan import OUTPUTS, SCRATCH, LaunchPlan
-from mlsubmit.run import delivery, provenance, staging
+from mlsubmit.run import delivery, drafts, provenance, staging
 from mlsubmit.run.classify import classify, ending_for
 from mlsubmit.run.observer import Observer
 from mlsubmit.run.record import Ending, State
@@ -98,7 +98,7 @@ class Supervisor:
         recorder.update()
         delivery.check_targets(plan.outputs, recorder.streams)
         if _can_start_early(plan) and staging.is_slow(plan):
-            self._early = backend.start(plan, self.owner)
+            self._early = backend.start(drafts.begin(plan), self.owner)
             self._early.start_early()
         linked = staging.stage_inputs(plan, self.owner, recorder.streams, recorder.folder.keys)
         self.owner.cancel.check()
@@ -114,7 +114,8 @@ class Supervisor:
             recorder.begin_attempt()
             log("job %s: attempt %d on %s", plan.id, plan.attempt, backend.name)
             try:
-                run, self._early = self._early or backend.start(plan, self.owner), None
+                run = self._early or backend.start(drafts.begin(plan), self.owner)
+                self._early = None
                 ending = self._attempt(run, plan, linked)
             except SetupError as error:
                 if is_last or not (error.transient and self._is_over):
@@ -150,6 +151,10 @@ class Supervisor:
         try:
             written = make_private(workspace.folder / OUTPUTS)
             ending = self._follow(run, plan, on_running)
+            outcome = self._observer.outcome
+            # A driver that has come to its end has removed its drafts, and earlier attempts'.
+            if outcome and (outcome.ok or len(recorder.record.attempts) == 1):
+                drafts.forget(recorder.folder)
             staging.check_unchanged(linked)
             # A remote input is refused as a local one is, though only the driver could see it.
             refusals = {error.exit_code: error for error in (UsageError, SetupError)}

@@ -26,6 +26,7 @@ VARIABLE = "MLSUBMIT_HYPER_CONFIG"
 _KEYS = ("command", "env", "timeout", "version")
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1", "&>"}
 _GRACE_SECONDS = 3
+_PROGRAM_SUFFIXES = (".py", ".sh", ".R", ".r", ".jl", ".dml")
 _POLL_SECONDS = 0.005
 _LONGEST_LINE = 1 << 16
 
@@ -47,9 +48,20 @@ class CommandRunner:
         self._templates = options.templates
         self._secrets = Secrets(options.templates).of(options.spec)
         self._closed = threading.Event()
-        self.setup = digest(study.work)
+        named = (self._cwd / word for word in self._argv if word.endswith(_PROGRAM_SUFFIXES))
+        programs = [path.read_bytes() for path in named if path.is_file()]
+        work = digest(self._argv, study.work.get("env"), programs)
+        self.setup = f"{digest(study.work)}-{work}"
 
     def run(self, number: int, params: Params, folder: Path) -> Trial:
+        try:
+            return self._run(number, params, folder)
+        finally:
+            for log in folder.glob("std*.log") if self._secrets else ():
+                with suppress(OSError):
+                    Scrubber(self._secrets).rewrite(log)
+
+    def _run(self, number: int, params: Params, folder: Path) -> Trial:
         with closing(Workspace(folder / ".running")) as workspace:
             process = self._start(params, folder)
             workspace.guard(process.pid)

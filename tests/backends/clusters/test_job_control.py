@@ -3,12 +3,17 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from mlsubmit.errors import REDACTED
+from mlsubmit.host import folders
 from tests.backends.clusters.site import DRIVER, EXECUTOR, Gate, Site, on_clusters, words_of
 from tests.cluster.daemons import descendants
+from tests.faults import secrets
 from tests.support import eventually
 
 pytestmark = pytest.mark.cluster
@@ -145,6 +150,41 @@ def test_orphan_kill_ends_the_driver_of_a_launcher_that_was_killed(site):
     eventually(lambda: json.loads(record.read_text())["state"] != "RUNNING")
     assert json.loads(record.read_text())["state"] == "KILLED"
     assert_nothing_runs(site)
+
+
+@on_clusters("standalone", "yarn", in_ci="standalone")
+def test_the_application_of_a_waiting_submit_ends_with_its_python(site):
+    script = gated_script(site)[1][1]
+    code = f"import mlsubmit; mlsubmit.submit({script!r}, master={site.master!r}, "
+    code += "deploy_mode='cluster', outputs=['Y'], on_output=lambda t: print(t, flush=True))"
+    argv = [sys.executable, "-c", code]
+    with subprocess.Popen(argv, env=site.env, cwd=site.folder, stdout=subprocess.PIPE) as python:
+        assert python.stdout.readline() == b"first\n"
+        record = Path(site.status()["log"]).with_name("record.json")
+        python.terminate()
+    eventually(lambda: json.loads(record.read_text())["state"] != "RUNNING")
+    assert json.loads(record.read_text())["state"] == "KILLED"
+    assert_nothing_runs(site)
+
+
+@on_clusters("yarn", "standalone", in_ci="yarn")
+def test_a_secret_that_is_printed_after_a_reattach_is_stored_nowhere(site):
+    gate, events = site.gate(), site.folder / "events"
+    events.mkdir()
+    script = f'print($password + sum(seq(1, 3)))\n{gate.dml}print($password)\nstop($password + "!")'
+    launcher = site.start(
+        *("-f", site.write("s.dml", script), *site.on("cluster"), "-exec", "spark", *secrets.WORDS),
+        *("--conf", "spark.eventLog.enabled=true", f"spark.eventLog.dir={events.as_uri()}"),
+    )
+    assert launcher.stdout.readline() == f"{secrets.PASSWORD}6.0\n"
+    launcher.kill()
+    launcher.wait()
+    gate.open()
+    waited = site.run("wait", "last")
+    assert waited.returncode == 1 and f"{REDACTED}!" in waited.stderr
+    assert site.run("logs", "last").stdout == f"{REDACTED}6.0\n{REDACTED}\n"
+    assert any(b"spark.x.oracle" in log.read_bytes() for log in events.iterdir())
+    assert secrets.files_with_the_mark(folders.jobs_folder(), site.folder) == []
 
 
 @on_clusters("yarn")

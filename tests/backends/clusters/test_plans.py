@@ -104,3 +104,12 @@ def test_the_courier_serves_only_what_was_offered(workdir):
             direct.open(url.rsplit("/", 2)[0] + "/offered")
     finally:
         courier.stop()
+
+
+@pytest.mark.parametrize("key", ["spark.authenticate", "spark.network.crypto.enabled"])
+def test_a_secured_standalone_cluster_gets_nothing_over_plain_http(planned, key):
+    remote = {"master": STANDALONE, "deploy_mode": "cluster"}
+    with pytest.raises(SetupError, match=rf"(?s){key} is on.*spark.mlsubmit.stagingDir"):
+        planned(conf={key: "true"}, **remote)
+    assert planned(conf={key: "true", "spark.mlsubmit.stagingDir": "hdfs://n/stage"}, **remote)
+    assert planned(conf={key: "true"}, master=STANDALONE)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import mlsubmit
@@ -70,6 +71,19 @@ def test_tables_and_queries_in_and_a_table_out(workdir, monkeypatch):
         with pytest.warns(mlsubmit.MlsubmitWarning, match="500 empty or NA cells"):
             run("table:shop.visits", "table:shop.scores", overwrite=True, **chosen)
             run("table:shop.visits", "viewfs://t/d/scores.orc", **chosen)
+
+        shuffled = "sql:SELECT n FROM shop.visits DISTRIBUTE BY kind -- order by n"
+        ordered = "sql:SELECT n FROM shop.visits ORDER BY n"
+        for x, y in [
+            ("table:shop.visits", shuffled),
+            ("table:shop.visits", ordered),
+            (np.arange(1500.0), shuffled),
+        ]:
+            columns = {"X": "n"} if isinstance(x, str) else {}
+            with pytest.raises(UsageError, match=r"(?s)both have 1500 rows.*one query"):
+                session.submit(script, inputs={"X": x, "y": y}, columns=columns, outputs=["Y"])
+        job = session.submit(script, inputs={"X": np.arange(1500.0), "y": ordered}, outputs=["Y"])
+        assert job.outputs["Y"].tolist() == [[n, n] for n in range(1500)]
 
         for source, message in {
             "table:shop.visit": "`shop`.`visit` cannot be found",

@@ -66,13 +66,11 @@ def test_a_differing_row_count_replaces_nothing(store, run):
     assert (store.names(), store.get("y.parquet")) == ({"x.csv", "y.parquet"}, b"old")
 
 
-@pytest.mark.parametrize(
-    ("name", "error"), [("results", JobFailed), ("results.parquet", UsageError)]
-)
-def test_a_folder_with_other_files_is_kept(store, run, name, error):
+@pytest.mark.parametrize("name", ["results", "results.parquet"])
+def test_a_folder_with_other_files_is_kept(store, run, name):
     store.put(f"{name}/thesis.tex", b"mine")
     outputs = {"Y": f"{store.uri}/{name}"}
-    with pytest.raises(error, match=r"(?s)holds thesis\.tex.*--overwrite"):
+    with pytest.raises(UsageError, match=r"(?s)holds thesis\.tex.*--overwrite"):
         run(SEVEN, outputs=outputs)
     assert store.names() == {f"{name}/thesis.tex"}
     run(SEVEN, outputs=outputs, overwrite=True)

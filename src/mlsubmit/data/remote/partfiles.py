@@ -18,6 +18,7 @@ from mlsubmit.data.remote.scans import Field, RemoteTable, check_types
 from mlsubmit.data.remote.shadows import Ask, Shadows
 from mlsubmit.data.remote.sparksql import Column
 from mlsubmit.data.table import DOUBLE, INTEGER, Pick, Table
+from mlsubmit.data.tablelogs import LoggedTable
 from mlsubmit.data.unpacking import File
 from mlsubmit.errors import UsageError
 from mlsubmit.options import limits
@@ -36,7 +37,8 @@ class Listing(NamedTuple):
     kind: str
     root: str
     files: dict[str, int]
-    hidden: list[str]
+    logged_table: list[str] | None
+    is_unfinished: bool
     sidecar: bytes | None
     modified_millis: int
 
@@ -47,6 +49,10 @@ class Listing(NamedTuple):
         sidecar = None if found["sidecar"] is None else base64.b64decode(found["sidecar"])
         return cls(**{**found, "files": dict(found["files"]), "sidecar": sidecar})
 
+    def check(self, reading: Reading) -> None:
+        logged = LoggedTable(*self.logged_table) if self.logged_table else None
+        parts.check_folder(logged, self.is_unfinished, reading)
+
     def parts(self, reading: Reading) -> list[Part]:
         if self.kind == "nothing":
             raise reading.error("there is no such file or folder", "check the path")
@@ -55,7 +61,7 @@ class Listing(NamedTuple):
                 raise reading.no_rows()
             return [Part(self.root + name, {}) for name in self.files]
         limits.REMOTE_FILES.check(len(self.files), reading.subject)
-        parts.check_folder({*self.files, *self.hidden}.__contains__, reading)
+        self.check(reading)
         names = [PurePosixPath(name) for name, size in self.files.items() if size]
         return parts.in_order(self.root, names, self.kind == "glob", reading)
 

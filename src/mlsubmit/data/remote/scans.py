@@ -60,4 +60,5 @@ class Query(RemoteTable):
     def scan(self, fields: Sequence[Field]) -> dict[str, Any]:
         expressions = [self._columns[column].expression(column, role) for column, role in fields]
         layouts = [{"expressions": expressions}]
-        return {"format": self.format, "query": self._query, "parts": [], "layouts": layouts}
+        source = {"format": self.format, "query": self._query, "parts": [], "layouts": layouts}
+        return source | {"is_unordered": not sparksql.is_ordered(self._query)}

@@ -16,6 +16,7 @@ _OF_ARROW = {
     **{"bool": "boolean", "null": "void"},
 }
 _MOST_DECIMAL_DIGITS = 38
+_TEXT_OR_COMMENT = r"""(?s)'(\\.|[^'\\])*'|"(\\.|[^"\\])*"|`[^`]*`|--[^\n]*|/\*.*?\*/"""
 _NANOSECONDS = (
     "timestamp_micros(if({0} % 1000 = 0 OR {0} IS NULL, {0} div 1000, "
     "raise_error('a timestamp has nanoseconds, which Spark cannot hold')))"
@@ -109,6 +110,14 @@ def common_type(columns: Collection[Column]) -> str | None:
     if known <= set(_WHOLE):
         return "bigint"
     return "double" if known <= {*_WHOLE[:-1], *_FRACTIONAL} else "string"
+
+
+def is_ordered(query: str) -> bool:
+    """Whether the query itself has an ORDER BY, and not only a window or a subquery."""
+    bare = re.sub(_TEXT_OR_COMMENT, " ", query)
+    while re.search(r"\([^()]*\)", bare):
+        bare = re.sub(r"\([^()]*\)", " ", bare)
+    return bool(re.search(r"(?i)\border\s+by\b", bare))
 
 
 def quoted(name: str) -> str:

@@ -87,7 +87,7 @@ class Survey:
         return self._choices.naming(name, self._inputs)
 
     def _is_for_runtime(self, reading: Reading, driver_sees_more: bool) -> bool:
-        """Whether the runtime reads it as it is, as it did before it could be asked to do more."""
+        """Whether the runtime reads it as it is."""
         given, options = self._inputs[reading.name], self._options(reading.name)
         source = given.source
         if reading.kind == "scalar" or reading.format not in (None, "csv"):
@@ -109,6 +109,7 @@ class Survey:
             self._watcher.warn(f"{error.message}; the driver may get further, if it has a sidecar")
             return True
         self.listings[source] = listing
+        listing.check(reading)
         if listing.sidecar is None:
             return listing.kind == "nothing" and given.read is None and not options
         said = _said(listing, reading)

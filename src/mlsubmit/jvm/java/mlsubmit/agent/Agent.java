@@ -19,6 +19,7 @@ import java.util.UUID;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipOutputStream;
 import mlsubmit.storage.Connectors;
+import mlsubmit.storage.Drafts;
 import mlsubmit.storage.Storage;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
@@ -242,6 +243,11 @@ public class Agent {
 
     public Object list(Map<?, ?> question) throws IOException {
         return Storage.list(question, hadoop());
+    }
+
+    public Object sweep(Map<?, ?> question) throws IOException {
+        Path folder = new Path((String) question.get("folder"));
+        return Drafts.sweep(Connectors.fileSystem(folder.toUri(), hadoop()), folder, new String[] {(String) question.get("prefix")});
     }
 
     public Object sample(Map<?, ?> question) throws Exception {

@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.io.PrintStream;
 import java.net.URI;
+import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Base64;
 import org.apache.hadoop.conf.Configuration;
@@ -104,6 +105,11 @@ final class ClusterStream extends OutputStream {
         }
 
         public void write(byte[] bytes, int start, int length) {
+            if (Secrets.exist()) {
+                bytes = Secrets.hidden(new String(bytes, start, length, StandardCharsets.UTF_8)).getBytes(StandardCharsets.UTF_8);
+                start = 0;
+                length = bytes.length;
+            }
             original.write(bytes, start, length);
             if (copy.size() < ClusterStream.LOG_BYTES) copy.write(bytes, start, length);
         }

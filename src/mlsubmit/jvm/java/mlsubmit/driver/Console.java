@@ -21,7 +21,7 @@ final class Console extends PrintStream {
         } else if (caller.endsWith(".ScriptExecutorUtils")) {
             frames.send("stats", line);
         } else {
-            super.println(line);
+            super.println(Secrets.hidden(line));
         }
     }
 

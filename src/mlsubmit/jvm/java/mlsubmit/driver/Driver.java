@@ -60,7 +60,7 @@ public final class Driver {
             quickExit = request.is("quick_exit");
             File questions = new File(requestFile.getParent(), "questions");
             if (request.is("awaits_checks")) awaitLine(questions);
-            System.getProperties().putAll(request.map("properties"));
+            Secrets.begin(request);
             System.setOut(new Console(frames, request.is("separates_prints")));
             if (request.is("needs_corrections")) requireCorrections();
             Adapter.prepare();
@@ -71,7 +71,7 @@ public final class Driver {
             Transfers.upload(request.map("uploads"), engine.hadoop);
             Request survey = request.is("awaits_survey") ? Survey.answer(questions, frames, engine.hadoop) : request;
             replacements = new Replacements(request.objects("exports"), engine, frames);
-            replacements.check();
+            replacements.check(request.texts("stale_drafts"));
             Map<Object, Object> imported = importTables(survey, frames, request.text("check_heap") != null);
             stage = "script";
             try {
@@ -142,13 +142,32 @@ public final class Driver {
     /** Returns, by name, the new path of each input that the executors have converted. A check finds only a sidecar there. */
     private static Map<Object, Object> importTables(Request survey, Frames frames, boolean isCheck) throws Throwable {
         Map<Object, Object> paths = new HashMap<Object, Object>();
-        for (Request source : survey.objects("sources")) {
-            if (!isCheck) Members.IMPORT.call(null, source, frames);
+        Request[] sources = survey.objects("sources");
+        long[] rows = new long[sources.length];
+        for (int i = 0; i < sources.length; i++) {
+            Request source = sources[i];
+            if (!isCheck) rows[i] = ((Long) Members.IMPORT.call(null, source, frames)).longValue();
             for (Request pick : source.objects("picks")) {
                 if (!pick.text("kind").equals("key")) paths.put(pick.text("input"), pick.text("path"));
             }
         }
+        for (int i = 0; i < sources.length; i++) {
+            if (sources[i].is("is_unordered") && rows[i] > 1) refusePairs(sources, rows, i);
+        }
         return paths;
+    }
+
+    /** Two sources with as many rows are meant to be paired row by row, which needs an order. */
+    private static void refusePairs(Request[] sources, long[] rows, int unordered) throws Refusal {
+        Object other = sources[unordered].map("other_inputs").get(Long.toString(rows[unordered]));
+        for (int i = 0; i < sources.length; i++) {
+            if (i != unordered && rows[i] == rows[unordered]) other = sources[i].objects("picks")[0].text("input");
+        }
+        if (other == null) return;
+        String name = sources[unordered].objects("picks")[0].text("input");
+        throw new Refusal(2, "inputs " + name + " and " + other + " both have " + rows[unordered] + " rows, but those of " + name
+            + " (" + sources[unordered].text("origin") + ") come in no defined order, so they would pair by chance",
+            "give both inputs one query and choose their columns with --columns, or end each query with ORDER BY a key");
     }
 
     /** Returns the operations if the request is a check, and otherwise null. */

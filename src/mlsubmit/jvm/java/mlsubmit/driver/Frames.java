@@ -24,7 +24,7 @@ public final class Frames implements Runnable {
 
     /** Script output. A lone line leaves at once; a burst is batched. */
     synchronized void printLine(String line) {
-        byte[] bytes = line.getBytes(StandardCharsets.UTF_8);
+        byte[] bytes = Secrets.numbered(line).getBytes(StandardCharsets.UTF_8);
         printed.write(bytes, 0, bytes.length);
         printed.write('\n');
         if (printed.size() >= BATCH_BYTES || System.currentTimeMillis() - lastSent > BATCH_MILLIS) {
@@ -33,7 +33,7 @@ public final class Frames implements Runnable {
     }
 
     public void send(String kind, String text) {
-        byte[] bytes = text.getBytes(StandardCharsets.UTF_8);
+        byte[] bytes = (kind.equals("warning") ? Secrets.hidden(text) : text).getBytes(StandardCharsets.UTF_8);
         send(kind, bytes, 0, bytes.length);
     }
 

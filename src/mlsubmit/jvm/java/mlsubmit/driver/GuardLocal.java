@@ -82,9 +82,9 @@ public class GuardLocal extends LocalFileSystem {
         new File(file.getParentFile(), "." + file.getName() + ".crc").delete();
     }
 
-    private static void check(File file) throws IOException {
+    private void check(File file) throws IOException {
         boolean link = Files.isSymbolicLink(file.toPath());
-        if (!link && (file.isFile() || !file.exists())) {
+        if (!link && !file.exists()) {
             return;
         }
         File parent = file.getParentFile();
@@ -95,17 +95,13 @@ public class GuardLocal extends LocalFileSystem {
         if (link) {
             throw WriteGuard.refusal("replace the symbolic link " + file);
         }
-        if (!file.isDirectory()) {
+        if (!file.isDirectory() && !file.isFile()) {
             throw WriteGuard.refusal("replace the device or pipe " + file);
         }
-        File[] entries = file.listFiles();
-        if (entries == null) {
+        if (file.isDirectory() && file.list() == null) {
             throw WriteGuard.refusal("delete the folder " + file + ", which cannot be listed");
         }
-        for (int i = 0; i < entries.length; i++) {
-            if (!WriteGuard.isOutput(entries[i].getName(), entries[i].isDirectory())) {
-                throw WriteGuard.refusal("delete the folder " + file.getPath() + ", which holds " + entries[i].getName());
-            }
-        }
+        String obstacle = WriteGuard.obstacle(fs, new Path("file", null, real.getPath()));
+        if (obstacle != null) throw WriteGuard.refusal(obstacle);
     }
 }

@@ -104,12 +104,13 @@ public class GuardRemote extends FilterFileSystem {
         if (data != null) {
             check(new Path(data));
         }
+        check(path);
         return fs.create(path, permission, overwrite, bufferSize, replication, blockSize, progress);
     }
 
     private void check(Path path) throws IOException {
         Path full = fs.makeQualified(path);
-        String foreign = WriteGuard.protects(full.toUri().getPath()) ? WriteGuard.foreignEntry(fs, full) : null;
-        if (foreign != null) throw WriteGuard.refusal("delete the folder " + full + ", which holds " + foreign);
+        String obstacle = WriteGuard.protects(full.toUri().getPath()) ? WriteGuard.obstacle(fs, full) : null;
+        if (obstacle != null) throw WriteGuard.refusal(obstacle);
     }
 }

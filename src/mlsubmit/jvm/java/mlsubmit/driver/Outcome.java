@@ -97,6 +97,7 @@ final class Outcome {
     }
 
     private static String quote(String text) {
+        text = Secrets.hidden(text);
         return Json.quote(text.substring(0, Math.min(text.length(), MAX_MESSAGE)));
     }
 }

@@ -59,6 +59,7 @@ final class Outputs {
 
     /** Whether the script's own format may be the one that the target's suffix promises. */
     private static boolean mayStay(Object format, Request export) {
+        if (export.text("format").equals("any")) return true;
         if (format == null || !export.is("takes_own_format")) return false;
         return !(format instanceof StringIdentifier) || format.toString().equalsIgnoreCase(export.text("format").replace("tsv", "csv"));
     }

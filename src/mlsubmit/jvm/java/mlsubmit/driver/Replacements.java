@@ -2,14 +2,19 @@ package mlsubmit.driver;
 
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
+import mlsubmit.storage.Drafts;
+import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 
 /**
- * The outputs that go to a table, or to a URI whose suffix names a format. Each is made as a draft
- * beside its target. Only when all are whole do they take their places, by renaming.
+ * The outputs that go to a table or to a URI. Each is made as a draft beside its target. Only when
+ * all are whole do they take their places, by renaming.
  */
 final class Replacements {
     private static final String CONVERT = "value = read($from)\nwrite(value, $to, format=$format)\n";
@@ -31,14 +36,17 @@ final class Replacements {
     }
 
     /** Before the script, so that no work is lost to a target that cannot be written. */
-    void check() throws Throwable {
+    void check(String[] staleDrafts) throws Throwable {
         for (Request export : exports) {
             if (isTable(export)) {
                 Members.CHECK_TABLE.call(null, export, Boolean.valueOf(Driver.isRemote));
                 continue;
             }
-            checkFolder(export);
             Path draft = new Path(export.text("draft"));
+            for (Object kept : Drafts.sweep(files(export), draft.getParent(), staleDrafts)) {
+                frames.send("warning", "a job was killed while it replaced an output; what was there before is in " + kept);
+            }
+            checkTarget(export, "");
             if (!files(export).mkdirs(draft)) throw new IOException("cannot make the folder " + draft);
             // SIGTERM ends the JVM without coming by here again.
             draft.getFileSystem(GuardRemote.unguarded).deleteOnExit(draft);
@@ -49,6 +57,13 @@ final class Replacements {
         for (int i = 0; i < exports.length; i++) {
             Request export = exports[i];
             String written = export.text("written");
+            if (export.text("format").equals("any")) {
+                // The script may also have added to the path, as in $B + "_log".
+                List<?> suffixes = suffixes(export, written);
+                requireWritten(export.text("name"), new Path(written + (suffixes.isEmpty() ? "" : suffixes.get(0))));
+                ready[i] = written;
+                continue;
+            }
             requireWritten(export.text("name"), new Path(written));
             Sidecar sidecar = Sidecar.of(new Path(written), engine.hadoop);
             boolean isScalar = sidecar.text("data_type").equals("scalar");
@@ -110,15 +125,35 @@ final class Replacements {
             step(export, draft, target);
             return;
         }
-        checkFolder(export);
         String target = new Path(export.text("target")).toString();
         FileSystem files = files(export);
-        // From here on the folder holds what must outlive a kill.
-        new Path(draft).getFileSystem(GuardRemote.unguarded).cancelDeleteOnExit(new Path(export.text("draft")));
-        for (String suffix : new String[] {"", ".mtd"}) {
-            if (files.exists(new Path(target + suffix))) step(export, target + suffix, export.text("draft") + "/old" + suffix);
-            if (suffix.isEmpty() || files.exists(new Path(draft + suffix))) step(export, draft + suffix, target + suffix);
+        Path folder = new Path(export.text("draft"));
+        List<String> suffixes = suffixes(export, draft);
+        Set<Object> replaced = new LinkedHashSet<Object>();
+        for (Object suffix : suffixes) {
+            checkTarget(export, (String) suffix);
+            replaced.add(suffix);
+            if (!((String) suffix).endsWith(".mtd")) replaced.add(suffix + ".mtd");
         }
+        // From here on the folder holds what must outlive a kill.
+        folder.getFileSystem(GuardRemote.unguarded).cancelDeleteOnExit(folder);
+        Drafts.writeJournal(files, folder, target, draft, suffixes);
+        for (Object suffix : replaced) {
+            if (files.exists(new Path(target + suffix))) step(export, target + suffix, folder + "/" + Drafts.OLD + suffix);
+        }
+        for (int i = suffixes.size() - 1; i >= 0; i--) step(export, draft + suffixes.get(i), target + suffixes.get(i));
+    }
+
+    /** Of the pieces in the draft whose paths begin with `ready`, in order. */
+    private List<String> suffixes(Request export, String ready) throws IOException {
+        String stem = new Path(ready).getName();
+        List<String> found = new ArrayList<String>();
+        for (FileStatus entry : files(export).listStatus(new Path(export.text("draft")))) {
+            String name = entry.getPath().getName();
+            if (name.startsWith(stem)) found.add(name.substring(stem.length()));
+        }
+        Collections.sort(found);
+        return found;
     }
 
     private void step(Request export, String from, String to) throws Throwable {
@@ -131,11 +166,9 @@ final class Replacements {
         else if (!files(export).rename(new Path(from), new Path(to))) throw new IOException("could not rename " + from + " to " + to);
     }
 
-    private void checkFolder(Request export) throws IOException, Refusal {
-        String foreign = export.is("overwrite") ? null : WriteGuard.foreignEntry(files(export), new Path(export.text("target")));
-        if (foreign == null) return;
-        throw new Refusal(2, "output " + export.text("name") + " would replace the folder " + export.text("target") + ", which holds " + foreign,
-            "choose another path, or allow it with --overwrite");
+    private void checkTarget(Request export, String suffix) throws IOException, Refusal {
+        String obstacle = export.is("overwrite") ? null : WriteGuard.obstacle(files(export), new Path(export.text("target")).suffix(suffix));
+        if (obstacle != null) throw new Refusal(2, "output " + export.text("name") + " would " + obstacle, "choose another path, or allow it with --overwrite");
     }
 
     private void requireWritten(String name, Path path) throws IOException, Refusal {

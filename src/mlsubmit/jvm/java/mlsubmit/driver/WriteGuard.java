@@ -5,9 +5,11 @@ import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.net.URI;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.regex.Pattern;
+import mlsubmit.storage.TableLogs;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
@@ -24,7 +26,6 @@ public class WriteGuard {
         "part-([mr]-)?\\d{5,}(-[0-9a-f-]{36}.*|\\.(gz|bz2|deflate|lz4|snappy|zst))?|0-m-\\d{5,}";
     private static final Pattern OUTPUT_FILE =
         Pattern.compile(PART + "|_SUCCESS|\\.(" + PART + "|_SUCCESS)(\\.mtd)?\\.crc");
-    private static final Pattern OUTPUT_FOLDER = Pattern.compile("_temporary|_delta_log");
     /** The folder that the runtime makes for one process in its scratch space. */
     private static final Pattern SCRATCH = Pattern.compile(".*/_p\\d+_[\\d.]+(/.*)?");
 
@@ -195,12 +196,15 @@ public class WriteGuard {
         return false;
     }
 
-    /** If the path is a folder, a name in it that is no part of an earlier output. Otherwise null. */
-    static String foreignEntry(FileSystem fs, Path path) throws IOException {
+    /** Why what is at this path is not an earlier output, as the end of "write() would ...". Null if it is one, or if nothing is there. */
+    static String obstacle(FileSystem fs, Path path) throws IOException {
         try {
-            if (!fs.getFileStatus(path).isDirectory()) return null;
-            for (FileStatus entry : fs.listStatus(path)) {
-                if (!isOutput(entry.getPath().getName(), entry.isDirectory())) return entry.getPath().getName();
+            boolean isFolder = fs.getFileStatus(path).isDirectory();
+            String[] table = TableLogs.around(fs, isFolder ? path : path.getParent(), new HashSet<Object>());
+            if (table != null) return "replace files of the " + table[0] + " table " + shown(new Path(table[1]));
+            for (FileStatus entry : isFolder ? fs.listStatus(path) : new FileStatus[0]) {
+                String name = entry.getPath().getName();
+                if (!isOutput(name, entry.isDirectory())) return "delete the folder " + shown(path) + ", which holds " + name;
             }
             return null;
         } catch (FileNotFoundException absent) {
@@ -208,8 +212,12 @@ public class WriteGuard {
         }
     }
 
-    static boolean isOutput(String name, boolean isFolder) {
-        return (isFolder ? OUTPUT_FOLDER : OUTPUT_FILE).matcher(name).matches();
+    private static String shown(Path path) {
+        return isLocal(path.toUri()) ? path.toUri().getPath() : path.toString();
+    }
+
+    private static boolean isOutput(String name, boolean isFolder) {
+        return isFolder ? name.equals("_temporary") : OUTPUT_FILE.matcher(name).matches();
     }
 
     static IOException refusal(String deed) {

@@ -7,9 +7,11 @@ import java.io.InputStream;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Base64;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -28,7 +30,8 @@ public final class Storage {
 
     /**
      * What "location" names or matches. Gives the "root" folder, each file below it as its relative
-     * path and size, the newest one's "modified_millis", the "hidden" names that were passed over, and the text of a "sidecar".
+     * path and size, the newest one's "modified_millis", and the text of a "sidecar". Of a
+     * folder or a glob it also says what TableLogs knows.
      * It stops once it has more than "most" files.
      */
     public static Object list(Map<?, ?> question, Configuration hadoop) throws IOException {
@@ -43,6 +46,7 @@ public final class Storage {
         }
         listing.root = root.toUri().getPath().replaceFirst("/?$", "/");
         FileStatus[] tops = exact != null ? new FileStatus[] {exact} : root.equals(path) ? null : files.globStatus(path);
+        listing.isOneFile = exact != null && exact.isFile();
         for (int i = 0; tops != null && i < tops.length; i++) listing.add(tops[i]);
 
         Map<Object, Object> found = new LinkedHashMap<Object, Object>();
@@ -50,7 +54,8 @@ public final class Storage {
         found.put("root", root.toString().replaceFirst("/?$", "/"));
         found.put("files", listing.found);
         found.put("modified_millis", Long.valueOf(listing.newest));
-        found.put("hidden", listing.hidden);
+        found.put("logged_table", listing.logged == null ? null : Arrays.asList(listing.logged));
+        found.put("is_unfinished", Boolean.valueOf(listing.isUnfinished));
         FileStatus sidecar = exact == null || path.isRoot() ? null : status(files, path.suffix(".mtd"));
         found.put("sidecar", sidecar == null ? null : sidecar.isFile() ? read(files, sidecar.getPath(), 0L, number(question, "sidecar_bytes"), null) : "");
         return found;
@@ -106,9 +111,12 @@ public final class Storage {
 
     private static final class Listing {
         final List<Object> found = new ArrayList<Object>();
-        final List<Object> hidden = new ArrayList<Object>();
+        String[] logged;
+        boolean isUnfinished;
+        boolean isOneFile;
         String root;
         long newest;
+        private final Set<Object> seen = new HashSet<Object>();
         private final FileSystem files;
         private final int most;
 
@@ -119,6 +127,9 @@ public final class Storage {
 
         void add(FileStatus entry) throws IOException {
             if (found.size() > most) return;
+            Path folder = entry.isFile() ? entry.getPath().getParent() : entry.getPath();
+            if (!isOneFile && logged == null) logged = TableLogs.around(files, folder, seen);
+            isUnfinished |= !isOneFile && TableLogs.isUnfinished(files, folder, seen);
             if (entry.isFile()) {
                 newest = Math.max(newest, entry.getModificationTime());
                 found.add(Arrays.asList(new Object[] {relative(entry), Long.valueOf(entry.getLen())}));
@@ -126,8 +137,7 @@ public final class Storage {
             }
             for (FileStatus child : files.listStatus(entry.getPath())) {
                 // A hidden folder may be huge, or another user's.
-                if (child.isDirectory() && child.getPath().getName().matches("[._][^=]*")) hidden.add(relative(child));
-                else add(child);
+                if (child.isFile() || !child.getPath().getName().matches("[._][^=]*")) add(child);
             }
         }
 

@@ -22,7 +22,8 @@ import org.apache.sysds.runtime.matrix.data.MatrixIndexes;
 /** Has the executors turn a table into the runtime's binary files. remote/survey.py plans it. */
 @SuppressWarnings({"rawtypes", "unchecked"})
 public final class Imports {
-    public static void run(Request source, Frames frames) throws Exception {
+    /** Returns the number of rows. */
+    public static long run(Request source, Frames frames) throws Exception {
         Configuration hadoop = SparkExecutionContext.getSparkContextStatic().hadoopConfiguration();
         Scan scan = new Scan(source);
         try {
@@ -36,6 +37,7 @@ public final class Imports {
                 path.getFileSystem(hadoop).delete(path, true);
                 save(scan, i, findings, path, hadoop);
             }
+            return scan.rows;
         } finally {
             scan.release();
         }
