@@ -1158,6 +1158,18 @@ Linear algebra:
           if (getAllExpr().length > 3)
             raiseValidateError("einsum() of more than two matrices may never end in this runtime; nest calls of two, or use %*%", false);
 
+  unnamed-transform:
+    problem: "`transformapply` takes arguments without names, with which it cannot run. The builtin `dedup` calls it so, and never finds a duplicate."
+    remedy: Such a call is refused.
+    script: |
+      F = as.frame(matrix(1, rows=2, cols=2))
+      if (time() < 0) print(sum(transformapply(F, "text")))
+    error: needs target
+    since: "3.4"
+    patches:
+      - in: ParameterizedBuiltinFunctionExpression.validateTransformApply
+        before: if (getVarParam("target") == null) raiseValidateError("transformapply() needs target=, spec= and meta=", false);
+
   pooling-gradient:
     problem: "`max_pool_backward` loses gradients where windows overlap, and all of them for an image of zeros."
     remedy: It adds them up in a dense result.
