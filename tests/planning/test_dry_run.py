@@ -66,9 +66,10 @@ def test_a_secret_reaches_the_jvm_and_is_in_no_command_dry_run_or_record(options
     assert V in planned.secrets.of(planned.spec)
 
 
-def test_a_secret_that_only_a_command_line_can_carry_draws_a_warning():
-    with pytest.warns(MlsubmitWarning, match="can see a secret of --spark-arg"):
-        assert V not in str(plan("demo", spark_arg=["--vendor-password", V]))
+def test_a_secret_that_only_a_command_line_can_carry_is_refused():
+    with pytest.raises(UsageError, match="--spark-arg holds a secret") as refusal:
+        plan("demo", spark_arg=["--vendor-password", V])
+    assert V not in str(refusal.value)
 
 
 def test_a_password_in_a_uri_is_not_recorded_and_must_be_given_again(standin):

@@ -56,7 +56,7 @@ def failure(job):
         (LATE + "print(sum(A))\nprint(sum(Z + A))", "are 4 x 2 and 3 x 2", 8, None),
         (LATE + "print(sum(A))\nprint(sum(cbind(Z, X)))", "are 4 x 2 and 3 x 2 (X)", 8, None),
         (LATE + "print(sum(A))\nprint(sum(X %*% Z))", "3 x 2 (X) and 4 x 2", 8, "%*% needs"),
-        (LATE + "print(sum(A))\nprint(sum(X %*% Z[1, ]))", "(2!=1)", 8, "%*% needs"),
+        (LATE + "print(sum(A))\nprint(sum(X %*% Z[1, ]))", "(k1=2, k2=1)", 8, "%*% needs"),
         (LATE + "B = lm(X=Z, y=y, verbose=FALSE)\nprint(sum(B) + sum(A))", "4 x 2", 7, "%*% needs"),
         (PARFOR.format("cholesky(A)"), "non symmetric matrix", 4, None),
         (

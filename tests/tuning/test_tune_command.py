@@ -55,7 +55,8 @@ def test_exit_codes(write_study):
 def test_a_signal_loses_only_the_trials_in_flight(write_study, tmp_path, number, code):
     marker = f"{tmp_path}/child"
     body = f"""
-if p['x'] >= 2:
+import os
+if p['x'] >= 2 and not os.path.exists('resumed'):
     import subprocess
     subprocess.run([sys.executable, '-c', 'import time; time.sleep(300)', {marker!r}])
 {ECHO}"""
@@ -69,5 +70,6 @@ if p['x'] >= 2:
         assert "Traceback" not in process.stderr.read()
     eventually(lambda: not processes_naming(marker))
     assert (tmp_path / "out/report.html").exists() == (number != signal.SIGKILL)
-    trials = cli_json("tune", write_study(ECHO, DIGITS, tuner=GRID))["trials"]
+    (tmp_path / "resumed").touch()
+    trials = cli_json("tune", study)["trials"]
     assert [(t["number"], t["value"]) for t in trials] == [(1, 0), (2, 1), (5, 2), (6, 3)]

@@ -89,7 +89,7 @@ def build_plan(layers: Sequence[Layer], cwd: Path, job_id: str) -> LaunchPlan:
         own_folders=(str(work),),
         secret_pattern=secrets.spark_pattern(spec),
     )
-    jvm = _jvm(_with_secret_args_as_conf(spec, secrets, warnings), installation, site, cwd, work)
+    jvm = _jvm(_with_secret_args_as_conf(spec, secrets), installation, site, cwd, work)
     plan = LaunchPlan(
         id=job_id,
         spec=spec,
@@ -159,7 +159,7 @@ def _jvm(
     )
 
 
-def _with_secret_args_as_conf(spec: JobSpec, secrets: Secrets, warnings: list[str]) -> JobSpec:
+def _with_secret_args_as_conf(spec: JobSpec, secrets: Secrets) -> JobSpec:
     """A property can travel in a private file, and a word of --spark-arg cannot."""
     words, kept, lifted = list(spec.spark_arg), list[str](), {}
     while words:
@@ -174,7 +174,8 @@ def _with_secret_args_as_conf(spec: JobSpec, secrets: Secrets, warnings: list[st
                 continue
         kept.append(word)
     if secrets.of(JobSpec(spark_arg=tuple(kept))):
-        warnings.append("other users can see a secret of --spark-arg in `ps`; give it with --conf")
+        message = "--spark-arg holds a secret, which other users would see in `ps`"
+        raise UsageError(message, "give it as a property, with --conf KEY=VALUE, or with --env")
     return spec._replace(spark_arg=tuple(kept), conf=OPTIONS["conf"].kind.merge(spec.conf, lifted))
 
 

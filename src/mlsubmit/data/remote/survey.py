@@ -157,6 +157,7 @@ class Survey:
         return {
             "origin": group[0].origin,
             "query": None,
+            "is_unordered": False,
             "rows": said["rows"] if is_counted else None,
             "numbers": _NUMBERS,
             "picks": [pick | {"fields": [numbered[f] for f in pick["fields"]]} for pick in picks],
