@@ -27,16 +27,23 @@ KINDS = {
     # From about a million cells on, the driver's kernels use several threads.
     "grid": ((1040, 1040), "sparse gap"),
     "dense grid": ((1010, 1040), "mixed"),
+    # The runtime has kernels of their own for few non-zeros, and for hardly any.
+    "thin grid": ((60, 90), "thin"),
+    "ultra-sparse grid": ((150, 200), "ultra-sparse"),
 }
 _SPECIAL = {"NaN": [np.nan] * 2, "infinite": [np.inf, np.inf, -np.inf], "overflow": [np.inf]}
 _NONZERO_SHARE = {"dense": 1, "mixed": 0.75, "sparse": 0.08, "zero": 0}
+_NONZERO_COUNT = {"thin": 9, "ultra-sparse": 1}
 
 
 def cells(random, shape, content):
     """With "gap", the second block of rows, or of columns, is empty."""
     density, *more = content.split()
     x = random.choice([-1, 1], shape) * random.integers(1, 11, shape) / 4
-    x[random.random(shape) >= _NONZERO_SHARE[density]] = 0
+    if density in _NONZERO_COUNT:
+        x.flat[random.permutation(x.size)[_NONZERO_COUNT[density] :]] = 0
+    else:
+        x[random.random(shape) >= _NONZERO_SHARE[density]] = 0
     if "gap" in more:
         rows = slice(1000, 2000) if shape[0] > 1000 else slice(None)
         x[rows, slice(1000, 2000) if shape[0] <= 1000 else slice(1000)] = 0

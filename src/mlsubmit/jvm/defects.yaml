@@ -1067,6 +1067,20 @@ Statistics and sorting:
 
 Linear algebra:
 
+  sparse-cross-product:
+    problem: "`t(X) %*% X` fails for some very sparse matrices, whose result is laid out by the rows of `X` and not by its columns."
+    remedy: They take the kernel that still sparser matrices take.
+    script: |
+      X = table(seq(13, 39, 13), matrix(41, rows=3, cols=1), 40, 41)
+      while (FALSE) {}
+      P = t(X) %*% X
+      while (FALSE) {}
+      print(sum(P))
+    right: 3
+    since: "3.2"
+    patches:
+      - {in: "LibMatrixMult.isSparseOutputTSMM(MatrixBlock, boolean)", before: $2 = false;}
+
   singular-system:
     problem: "`solve` and `inv` of a singular matrix return values near 1e15."
     remedy: They fail, and say why. Builtins such as `lm` still fit collinear columns. In a `parfor` on executors, `solve` gives one solution of a singular system that has many.
