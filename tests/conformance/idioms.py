@@ -199,6 +199,14 @@ IDIOMS = (
         )
     ),
     # Loops
+    "k = 1; while (sum(D != D) > 0) { k = 2 }; R = A * k",
+    "k = 1; if (sum(D != D) > 0) { k = 2 }; R = A * k",
+    "P = A; k = 0; for (i in 1:2) { k = ncol(P); P = cbind(P, A) }; R = A * k",
+    "P = A; R = 0; for (i in 1:3) { k = nrow(P); R = R + sum(matrix(1, k, 1)); P = rbind(P, A) }",
+    "P = A; R = 0; for (i in 1:3) { k = nrow(P); R = R + sum(seq(1, k)); P = rbind(P, A) }",
+    "R = A; while (sum(D != D) > 0) { R = matrix(0, 2, 9) }; R = R + ncol(R)",
+    "R = A; P = A; Q = A; for (i in 1:3) { R = P; P = Q; Q = cbind(Q, A) }; R = R + ncol(R)",
+    "R = Z * 1; P = R; Q = R; for (i in 1:3) { R = P; P = Q; Q = D }; R = R + sum(R != 0)",
     "R = 0; for (i in 1:nrow(V)) { R = R + as.scalar(V[i, 1]) }",
     "R = 1; for (i in 1:2) { R = R * as.scalar(A[1, i]) }",
     "R = 0; for (i in 2:1) { R = max(R, as.scalar(A[i, 1])) }",

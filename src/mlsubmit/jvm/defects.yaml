@@ -144,6 +144,67 @@ Reading, loops and the parser:
           if (call instanceof BuiltinFunctionExpression && String.valueOf($_).matches("NROW|NCOL")
               && !((BuiltinFunctionExpression) call).getFirstExpr().getClass().getSimpleName().equals("DataIdentifier")) $_ = null;
 
+  constant-in-loop:
+    problem: After a loop that never ran, a variable has the constant that the loop would have given it. In a loop that changes `X`, `k = ncol(X)` keeps its first value.
+    remedy: What a loop assigns is no constant after it, and a size is no constant inside it.
+    script: |
+      X = matrix(0, rows=1, cols=1)
+      for (i in 1:3) {
+        k = ncol(X)
+        X = cbind(X, X)
+        if (sum(X) == 0) print(" " + k)
+      }
+      found = 0
+      while (sum(X) > 0) found = 1
+      print(k + " " + found)
+    right: 1 2 4 4 0
+    patches:
+      - {in: ForStatementBlock.validate, after: &assigned "getConstOut().keySet().removeAll(variablesUpdated().getVariableNames());"}
+      - {in: WhileStatementBlock.validate, after: *assigned}
+      - in: StatementBlock.validateAssignmentStatement
+        after: |
+          AssignmentStatement assignment = (AssignmentStatement) $1;
+          if ($5 && assignment.getSource() instanceof BuiltinFunctionExpression && assignment.getTarget() != null) $4.remove(assignment.getTarget().getName());
+      - in: InterProceduralAnalysis.propagateStatisticsAcrossBlock
+        before: if ($1 instanceof ForStatementBlock || $1 instanceof WhileStatementBlock) Loops.nest(1);
+      - in: InterProceduralAnalysis.propagateStatisticsAcrossBlock
+        after: if ($1 instanceof ForStatementBlock || $1 instanceof WhileStatementBlock) Loops.nest(-1); else Loops.forgetCounts($1, $2);
+
+  size-in-loop:
+    problem: A matrix keeps its old size if a loop changes that only in its third turn, and gets the new one from a loop that never ran.
+    remedy: The compiler follows a loop until no size changes, and allows for no turn at all.
+    script: |
+      A = matrix(1, rows=1, cols=1)
+      B = A * 2
+      C = A * 3
+      for (i in 1:3) {
+        A = B
+        B = C
+        C = cbind(C, C)
+      }
+      D = matrix(1, rows=5, cols=5)
+      while (sum(C) < 0) D = matrix(0, rows=2, cols=2)
+      print(ncol(A) + " " + ncol(D) + " " + sum(D))
+    right: 2 5 25
+    patches:
+      - in: ForStatementBlock.validate
+        before: &until_settled |
+          if (!(((Object) $0) instanceof ParForStatementBlock) && Loops.isNewTo($0)) {
+            java.util.Map sizes = null;
+            do {
+              sizes = Loops.sizesBefore($0, $2);
+              $2 = validate($$);
+            } while (Loops.forgetChanged(sizes, $2));
+            return $2;
+          }
+      - {in: WhileStatementBlock.validate, before: *until_settled}
+      - in: Recompiler.reconcileUpdatedCallVarsLoops(LocalVariableMap, LocalVariableMap, StatementBlock)
+        after: Loops.assume($3, $2);
+      - in: InterProceduralAnalysis.propagateStatisticsAcrossBlock
+        after: if (Loops.needsAnotherPass($1, $2)) propagateStatisticsAcrossBlock($$);
+      - in: Recompiler.rRecompileProgramBlock
+        after: if (Loops.needsAnotherPass($1.getStatementBlock(), $2)) rRecompileProgramBlock($$);
+
   constant-target:
     problem: After `x += 2` the parser takes `x` for 2, and after `Y[1, 1] = nrow(X)` it takes `Y` for a scalar.
     remedy: Only a plain assignment makes a constant.
@@ -990,6 +1051,8 @@ Statistics and sorting:
       - {in: MatrixBlock.groupedAggOperations, before: $1 = Blocks.stored((MatrixBlock) $1);}
       - in: MatrixBlock.containsVector
         before: if (Blocks.isUnstored($0)) return Blocks.stored($0).containsVector($$);
+      - {in: "SparseBlock.contains(double[], boolean)", call: indexes, with: "$_ = null; if (!isEmpty($1)) $_ = $proceed($$);"}
+      - {in: "SparseBlock.contains(double[], boolean)", call: values, with: "$_ = null; if (!isEmpty($1)) $_ = $proceed($$);"}
 
   parallel-groups:
     problem: "`aggregate` of a large matrix fails for every function but the sum."

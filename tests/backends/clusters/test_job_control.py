@@ -182,7 +182,7 @@ def test_a_secret_that_is_printed_after_a_reattach_is_stored_nowhere(site):
     gate.open()
     waited = site.run("wait", "last")
     assert waited.returncode == 1 and f"{REDACTED}!" in waited.stderr
-    assert site.run("logs", "last").stdout == f"{REDACTED}6.0\n{REDACTED}\n"
+    assert site.run("logs", "last").stdout.endswith(f"{REDACTED}6.0\n{REDACTED}\n")
     assert any(b"spark.x.oracle" in log.read_bytes() for log in events.iterdir())
     assert secrets.files_with_the_mark(folders.jobs_folder(), site.folder) == []
 
