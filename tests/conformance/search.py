@@ -4,7 +4,7 @@ from functools import partial
 
 from mlsubmit import Session
 from mlsubmit.host.runtime import find_runtime
-from tests.conformance import cases
+from tests.conformance import cases, flow
 from tests.conformance.blame import blame, switchable
 from tests.conformance.generator import generate
 from tests.conformance.runner import fault
@@ -21,7 +21,8 @@ def wrong_cases(session, chosen, place):
 def wrong_programs(session, seeds, place):
     """Yields each fault, with its program shrunk."""
     for seed in seeds:
-        program = generate(seed, has_blocks=place != "driver" or seed % 10 == 0)
+        has_blocks = place != "driver" or seed % 10 == 0
+        program = flow.generate(seed) if seed % 4 == 3 else generate(seed, has_blocks=has_blocks)
         if _counts(found := fault(session, program, place)):
             yield (
                 f"seed {seed}: {found}",

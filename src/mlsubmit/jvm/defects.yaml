@@ -73,7 +73,8 @@ Reading, loops and the parser:
         before: |
           if ($2 == null) {
             if (String.valueOf(getCurrentFileName()).endsWith("builtin/sliceLineExtract.dml")) return;
-            $2 = "column " + ($4 + 1);
+            $2 = "no token";
+            $5 = $5 + " (column " + ($4 + 1) + ")";
           }
 
   unlike-reads:
@@ -271,6 +272,53 @@ Reading, loops and the parser:
     patches:
       - in: RewriteForLoopVectorization.rewriteStatementBlock
         before: return java.util.Collections.singletonList($1);
+
+  size-after-call:
+    problem: In a loop or a function, `B` keeps its old size after `B = f(B)`, so that `B[1, ]` may be all of `B`.
+    remedy: What a call assigns has an unknown size.
+    script: |
+      f = function(Matrix[Double] X) return (Matrix[Double] F) {
+        F = X
+        while (nrow(F) < 2) F = rbind(F, F)
+      }
+      B = t(seq(1, 3))
+      A = B
+      for (i in 1:1) {
+        B = f(B)
+        A = B[1, ]
+      }
+      print(sum(A))
+    right: 6
+    patches:
+      - in: Recompiler.rRecompileProgramBlock
+        after: |
+          java.util.List assigned = Loops.assignedByCalls($1.getStatementBlock());
+          for (int i = 0; i < assigned.size(); i++) {
+            String name = (String) assigned.get(i);
+            if ($2.get(name) instanceof MatrixObject) $2.put(name, createOutputMatrix(-1L, -1L, -1L));
+            else $2.remove(name);
+          }
+
+  update-in-place:
+    problem: A loop updates a matrix in place although it also assigns another to it, so `B = C` and then `B[1, 1] = 9` change `C`.
+    remedy: A matrix that the loop assigns whole is not updated in place.
+    script: |
+      B = seq(1, 2)
+      C = B * 2
+      for (i in 1:3) {
+        B[1, 1] = 9
+        for (j in 1:2) B = C
+      }
+      print(toString(B) + toString(C))
+    right: 2 4 2 4
+    patches:
+      - in: RewriteMarkLoopVariablesUpdateInPlace.isApplicableForUpdateInPlace(ArrayList, String)
+        before: |
+          for (int i = 0; i < $1.size(); i++) {
+            Hop root = (Hop) $1.get(i);
+            boolean isResult = root instanceof FunctionOp && java.util.Arrays.asList(((FunctionOp) root).getOutputVariableNames()).contains($2);
+            if (isResult || $2.equals(root.getName()) && !probeLixRoot(root, $2)) return false;
+          }
 
   dropped-loop:
     problem: A loop that has nothing left to do is dropped, and its variable with it.

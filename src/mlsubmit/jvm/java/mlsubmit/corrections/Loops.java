@@ -5,6 +5,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.WeakHashMap;
+import org.apache.sysds.hops.FunctionOp;
 import org.apache.sysds.hops.Hop;
 import org.apache.sysds.hops.recompile.Recompiler;
 import org.apache.sysds.parser.DataIdentifier;
@@ -91,14 +92,27 @@ public final class Loops {
         return a.getNumRows() == b.getNumRows() && a.getNumColumns() == b.getNumColumns() && a.getNnz() == b.getNnz();
     }
 
+    /** The variables that the block's own function calls assign. */
+    public static List assignedByCalls(StatementBlock block) {
+        List names = new ArrayList();
+        for (Object root : roots(block)) {
+            if (root instanceof FunctionOp) names.addAll(java.util.Arrays.asList(((FunctionOp) root).getOutputVariableNames()));
+        }
+        return names;
+    }
+
+    private static List roots(StatementBlock block) {
+        return block == null || block.getHops() == null ? new ArrayList() : (List) block.getHops();
+    }
+
     public static void nest(int levels) {
         own().depth += levels;
     }
 
     /** In a loop, what `k = ncol(X)` gives in the first pass must not be written into later statements. */
     public static void forgetCounts(StatementBlock block, LocalVariableMap variables) {
-        List roots = own().depth == 0 || block.getHops() == null ? new ArrayList() : (List) block.getHops();
-        for (Object root : roots) {
+        if (own().depth == 0) return;
+        for (Object root : roots(block)) {
             Hop value = Hops.input((Hop) root, 0);
             if (value != null && value.getOpString().matches("u\\(n(row|col)\\)")) variables.remove(((Hop) root).getName());
         }
