@@ -44,7 +44,7 @@ async def main(n):
 
 asyncio.run(main(int(sys.argv[1])))
 """
-_TWO_OUTPUTS = f'write(matrix($n, {_ROWS}, 2), $X); write(matrix($n, {_ROWS}, 1), $Y, format="csv")'
+_TWO_OUTPUTS = f'X = matrix($n, {_ROWS}, 2); Y = X[, 1]; write(X, $X); write(Y, $Y, format="csv")'
 _STORES = {"hdfs": ("yarn", Hdfs), "s3": ("s3", S3)}
 _DAMAGED = -1
 

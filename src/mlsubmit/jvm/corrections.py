@@ -74,7 +74,9 @@ def build(installation: Installation, folder: Path, cancel: Cancel | None) -> Pa
     found = [defect for defect in known if not ran.is_right(defect)]
     hooks = () if runtime.is_systemml else _HOOKS
     target = folder / "corrected.jar"
-    unfit = patch(installation, [*hooks, *(p for d in found for p in d.patches)], target, cancel)
+    unfit = patch(
+        installation, [*hooks, *dict.fromkeys(p for d in found for p in d.patches)], target, cancel
+    )
     with zipfile.ZipFile(target, "a") as jar:
         report = {"defects": [each.name for each in found], "has_hooks": not unfit.keys() & hooks}
         jar.writestr(zipfile.ZipInfo(_FOUND), json.dumps(report))

@@ -166,10 +166,8 @@ Reading, loops and the parser:
         after: |
           AssignmentStatement assignment = (AssignmentStatement) $1;
           if ($5 && assignment.getSource() instanceof BuiltinFunctionExpression && assignment.getTarget() != null) $4.remove(assignment.getTarget().getName());
-      - in: InterProceduralAnalysis.propagateStatisticsAcrossBlock
-        before: if ($1 instanceof ForStatementBlock || $1 instanceof WhileStatementBlock) Loops.nest(1);
-      - in: InterProceduralAnalysis.propagateStatisticsAcrossBlock
-        after: if ($1 instanceof ForStatementBlock || $1 instanceof WhileStatementBlock) Loops.nest(-1); else Loops.forgetCounts($1, $2);
+      - &before_analysis {in: InterProceduralAnalysis.propagateStatisticsAcrossBlock, before: Loops.beforeAnalysis($1);}
+      - &after_analysis {in: InterProceduralAnalysis.propagateStatisticsAcrossBlock, after: "Loops.afterAnalysis($1, $2);"}
 
   size-in-loop:
     problem: A matrix keeps its old size if a loop changes that only in its third turn, and gets the new one from a loop that never ran.
@@ -272,6 +270,48 @@ Reading, loops and the parser:
     patches:
       - in: RewriteForLoopVectorization.rewriteStatementBlock
         before: return java.util.Collections.singletonList($1);
+
+  first-pass:
+    problem: In a loop, `seq(1, k)` keeps the length of the first turn, and `matrix(0, rows=k, cols=1)` may get that of the second.
+    remedy: Each pass of the compiler through a loop starts afresh.
+    script: |
+      X = matrix(1, rows=1, cols=1)
+      p = 1
+      for (i in 1:2) {
+        print(nrow(seq(1, nrow(X))) + " " + sum(seq(1, nrow(X))))
+        if (sum(X) > 0) print(sum(matrix(1, rows=p, cols=1)))
+        X = rbind(X, X)
+        p = 3
+      }
+    right: 1 1 1 2 3 3
+    patches:
+      - in: Recompiler.reconcileUpdatedCallVarsLoops(LocalVariableMap, LocalVariableMap, StatementBlock)
+        after: removeUpdatedScalars($2, $3);
+      - *before_analysis
+      - in: Recompiler.rRecompileProgramBlock
+        before: Loops.beforeRecompiling($1.getStatementBlock());
+      - *after_analysis
+
+  later-argument:
+    problem: In a loop, a function is compiled for the value that its argument gets after the call.
+    remedy: Only a literal argument counts as a constant.
+    script: |
+      f = function(Double n) return (Matrix[Double] F) {
+        while (FALSE) {}
+        F = seq(1, n)
+      }
+      p = 1
+      F = matrix(0, rows=1, cols=1)
+      while (sum(F) == 0) {
+        F = f(p)
+        p = 2
+      }
+      print(nrow(F))
+    right: 1
+    patches:
+      - in: InterProceduralAnalysis.populateLocalVariableMapForFunctionCall
+        call: get
+        with: $_ = $proceed($$); if (((Object) $0) instanceof LocalVariableMap) $_ = null;
 
   size-after-call:
     problem: In a loop or a function, `B` keeps its old size after `B = f(B)`, so that `B[1, ]` may be all of `B`.
@@ -463,6 +503,17 @@ Rewrites of the optimiser:
     right: 1
     patches:
       - skip: [fuseDatagenAndBinaryOperation]
+
+  comparison-of-one-cell:
+    problem: "`sum(X > 0)` of a 1 x 1 matrix is TRUE and not 1, on which `rand` and `cdf` fail."
+    remedy: A comparison of matrices stays one.
+    script: |
+      X = matrix("5", rows=1, cols=1)
+      print(sum(X > 0))
+    right: 1
+    patches:
+      - skip: [simplifyBinaryMatrixScalarOperation]
+        when: 'Hops.is(Hops.input($hop, 0), "(LESS|GREATER|NOT)?(EQUAL)?|AND|OR|XOR")'
 
   estimated-nonzeros:
     problem: An estimate of how many cells are not zero is used as if it were a count.
@@ -840,6 +891,21 @@ Rewrites of the optimiser:
       - skip: [simplifyUnionDistinct]
 
 Arithmetic:
+
+  minimum-of-list-entry:
+    problem: "`min(x, 1, 2)` drops the fraction of an `x` that was taken from a list."
+    remedy: The result is a whole number only if it has no fraction.
+    since: "3.2"
+    script: |
+      X = matrix("1 2", rows=1, cols=2)
+      entries = list(X, 0.5)
+      x = as.scalar(entries[2])
+      print(" " + min(x, 1, 2))
+    right: 0.5
+    patches:
+      - in: MatrixBuiltinNaryCPInstruction.processInstruction
+        call: createScalarObject
+        with: if ($2 != (double) (long) $2) $1 = ValueType.FP64; $_ = $proceed($$);
 
   many-minima:
     problem: "`min` and `max` of three or more operands, also nested ones, are wrong where one is sparse or zero."

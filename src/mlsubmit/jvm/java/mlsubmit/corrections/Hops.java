@@ -15,9 +15,9 @@ public final class Hops {
     }
 
     /** The name of a unary or binary operator, such as PLUS. */
-    public static boolean is(Hop hop, String name) {
-        if (hop instanceof UnaryOp) return ((UnaryOp) hop).getOp().name().equals(name);
-        return hop instanceof BinaryOp && ((BinaryOp) hop).getOp().name().equals(name);
+    public static boolean is(Hop hop, String pattern) {
+        if (hop instanceof UnaryOp) return ((UnaryOp) hop).getOp().name().matches(pattern);
+        return hop instanceof BinaryOp && ((BinaryOp) hop).getOp().name().matches(pattern);
     }
 
     public static boolean isPositiveLiteral(Hop hop) {

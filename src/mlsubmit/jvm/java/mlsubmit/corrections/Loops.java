@@ -2,6 +2,7 @@ package mlsubmit.corrections;
 
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.WeakHashMap;
@@ -9,9 +10,11 @@ import org.apache.sysds.hops.FunctionOp;
 import org.apache.sysds.hops.Hop;
 import org.apache.sysds.hops.recompile.Recompiler;
 import org.apache.sysds.parser.DataIdentifier;
+import org.apache.sysds.parser.ForStatementBlock;
 import org.apache.sysds.parser.IndexedIdentifier;
 import org.apache.sysds.parser.StatementBlock;
 import org.apache.sysds.parser.VariableSet;
+import org.apache.sysds.parser.WhileStatementBlock;
 import org.apache.sysds.runtime.controlprogram.LocalVariableMap;
 import org.apache.sysds.runtime.controlprogram.caching.MatrixObject;
 
@@ -25,6 +28,8 @@ public final class Loops {
 
     /** For each loop, the variables with which its last pass began. */
     private final Map assumed = new WeakHashMap();
+    private final Map sizesBeforeLoop = new WeakHashMap();
+    private final Map sizesAsCompiled = new WeakHashMap();
     private Object repeated;
     private int depth;
 
@@ -105,16 +110,48 @@ public final class Loops {
         return block == null || block.getHops() == null ? new ArrayList() : (List) block.getHops();
     }
 
-    public static void nest(int levels) {
-        own().depth += levels;
+    public static void beforeAnalysis(StatementBlock block) {
+        Loops own = own();
+        if (isLoop(block)) own.depth++;
+        else if (own.depth > 0) restoreSizes(roots(block), own.sizesBeforeLoop);
     }
 
-    /** In a loop, what `k = ncol(X)` gives in the first pass must not be written into later statements. */
-    public static void forgetCounts(StatementBlock block, LocalVariableMap variables) {
-        if (own().depth == 0) return;
+    public static void afterAnalysis(StatementBlock block, LocalVariableMap variables) {
+        Loops own = own();
+        if (own.depth == 0) return;
+        if (isLoop(block) && --own.depth == 0) own.sizesBeforeLoop.clear();
+        // What `k = ncol(X)` gives in the first pass must not be written into later statements.
         for (Object root : roots(block)) {
             Hop value = Hops.input((Hop) root, 0);
             if (value != null && value.getOpString().matches("u\\(n(row|col)\\)")) variables.remove(((Hop) root).getName());
+        }
+    }
+
+    /** A loop or a function is compiled again each time that it is entered. */
+    public static void beforeRecompiling(StatementBlock block) {
+        restoreSizes(roots(block), own().sizesAsCompiled);
+    }
+
+    private static boolean isLoop(StatementBlock block) {
+        return block instanceof ForStatementBlock || block instanceof WhileStatementBlock;
+    }
+
+    /** Some operators keep a size when their inputs no longer tell it. Each gets back the one that it had at first. */
+    private static void restoreSizes(List roots, Map sizes) {
+        Map seen = new IdentityHashMap();
+        List pending = new ArrayList(roots);
+        while (!pending.isEmpty()) {
+            Hop hop = (Hop) pending.remove(pending.size() - 1);
+            if (seen.put(hop, hop) != null) continue;
+            pending.addAll(hop.getInput());
+            long[] size = (long[]) sizes.get(hop);
+            if (size == null) {
+                sizes.put(hop, new long[] {hop.getDim1(), hop.getDim2(), hop.getNnz()});
+                continue;
+            }
+            hop.setDim1(size[0]);
+            hop.setDim2(size[1]);
+            hop.setNnz(size[2]);
         }
     }
 }
