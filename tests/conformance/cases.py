@@ -3,18 +3,24 @@
 from typing import NamedTuple
 
 from tests.conformance.idioms import IDIOMS
-from tests.conformance.meanings import Invalid
+from tests.conformance.meanings import Invalid, is_matrix
 from tests.conformance.operands import KINDS, operands
 from tests.conformance.operations import OPERATIONS
 from tests.conformance.oracle import Oracle
 from tests.conformance.runner import Program, faults, shown
-from tests.conformance.syntax import block, parse, word
+from tests.conformance.syntax import Node, block, parse, word
 
 FORMS = (*(form for operation in OPERATIONS.values() for form in operation.forms), *IDIOMS)
-SIZES = ("known", "unknown")
+SIZES = ("known", "unknown", "inlined")
 LOCALS = "RPQLMN"
 _KINDS_FOR_SHARING = ("dense", "square", "column")
 _IN_ONE_SCRIPT = 25
+# A function has the arguments X, Y and x.
+_IN_A_FUNCTION = {
+    **{"A": "X", "B": "Y", "s": "x", "D": "abs(Y) + 1", "S": "Y", "Z": "X * 0", "o": "X[1, 1]"},
+    **{"r": "Y[1, ]", "c": "Y[, 1]", "w": "seq(1, nrow(X)) %% 3 + 1"},
+    **{"U": "cbind(X[, 1], Y[, 1])", "V": "t(rbind(X[1, ], Y[1, ]))"},
+}
 
 
 class Case(NamedTuple):
@@ -26,14 +32,14 @@ class Case(NamedTuple):
 def all_cases():
     """Those that are not valid DML, such as the median of a row, are passed over when run."""
     for kind in KINDS:
-        for sizes in SIZES:
+        for sizes in SIZES if kind in _KINDS_FOR_SHARING else SIZES[:2]:
             for form in FORMS:
                 # The optimiser's algebra is that of real numbers, in which x - x is 0.
                 if "infinite" in kind and form in IDIOMS:
                     continue
                 if kind == "dense" or not parse(form).words().isdisjoint("ABcrwUV"):
                     yield Case(form, kind, sizes)
-            if kind in _KINDS_FOR_SHARING:
+            if kind in _KINDS_FOR_SHARING and sizes != "inlined":
                 yield from (Case(each, kind, sizes) for form in FORMS for each in _shared(form))
 
 
@@ -97,9 +103,20 @@ def _reads(names, inputs, sizes):
 def _statements(case, number, inputs):
     """In a block of its own, so that the optimiser sees it as written. None if it is invalid."""
     form = parse(case.form).substituted({name: word(f"{name}{number}") for name in LOCALS})
+    result, cut = f"R{number}", parse("while (FALSE) {}")
     try:
         oracle = Oracle(inputs).run(_reads(form.words(), inputs, "known")).run(form)
+        if case.sizes == "inlined":
+            form = _called(form, result, is_matrix(oracle.variables[result]))
+            oracle = Oracle(inputs).run(_reads(form.words(), inputs, "known")).run(form)
     except Invalid:
         return None
-    result, cut = f"R{number}", parse("while (FALSE) {}")
     return block([cut, form, cut, shown(result, oracle.variables[result], result)])
+
+
+def _called(form, result, gives_matrix):
+    """The parser copies each statement of a function that it inlines, and may lose a part."""
+    own = (f"{name} = {value}" for name, value in _IN_A_FUNCTION.items() if name in form.words())
+    last = f"F = {result}" if gives_matrix else f"F = as.matrix(as.double({result}))"
+    function = Node("function", f"f{result}", (block([*map(parse, own), form, parse(last)]),))
+    return block([function, parse(f"{result} = f{result}(A, B, s)")])

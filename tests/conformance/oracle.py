@@ -41,7 +41,7 @@ class Oracle:
         twin = Oracle({}, noise=self.noise)
         twin.files, twin.variables = dict(self.files), dict(self.variables)
         twin.functions, twin.results = dict(self.functions), list(self.results)
-        twin.largest = self.largest
+        twin.largest, twin.overrides = self.largest, self.overrides
         return twin
 
     def run(self, statement):

@@ -239,6 +239,21 @@ Reading, loops and the parser:
         call: replaceChildReference
         with: if ($1 instanceof LeftIndexingOp) HopRewriteUtils.replaceChildReference($1, $2, $3, 1); else $proceed($$);
 
+  inlined-accumulator:
+    problem: In a function that is short enough to be inlined, `x += 2` is `x = 2`.
+    remedy: It adds.
+    script: |
+      f = function(Matrix[Double] X) return (Matrix[Double] Y) {
+        Y = X * 10
+        Y += X
+      }
+      Y = f(seq(1, 2))
+      print(sum(Y))
+    right: 33
+    patches:
+      - in: AssignmentStatement.rewriteStatement
+        after: ((AssignmentStatement) $_).setAccumulator(isAccumulator());
+
   indexed-accumulator:
     problem: In SystemML, `X[1, ] += v` assigns `v`.
     remedy: It adds.
@@ -823,6 +838,7 @@ Rewrites of the optimiser:
         before: |
           Hop places = Hops.input($0, $1 ? 0 : 1);
           if (!getOp().name().equals("CTABLE") || places instanceof DataGenOp && !HopRewriteUtils.isBasic1NSequence(places)) return false;
+      - {skip: [fuseSeqAndTableExpand], when: "Hops.input($hop, 0) != null && !Hops.input($hop, 0).dimsKnown()"}
 
   sum-of-table:
     problem: The sum of a `table` counts the rows that its dimensions leave out.
