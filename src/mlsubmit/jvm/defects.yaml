@@ -519,6 +519,20 @@ Rewrites of the optimiser:
     patches:
       - skip: [fuseDatagenAndBinaryOperation]
 
+  variance-of-one-row:
+    problem: "`colVars` of one row, or `rowVars` of one column, may end the compiler with a StackOverflowError."
+    remedy: It becomes zeros only where their number is known.
+    script: |
+      unused = function() return (Matrix[Double] F) { F = colSds(matrix("1 2 3", rows=1, cols=3)) }
+      same = function(Matrix[Double] X) return (Matrix[Double] Y) { Y = X }
+      X = eval("same", seq(1, 2))
+      for (i in 1:2) Y = X
+      print(sum(X))
+    right: 3
+    patches:
+      - skip: [simplifyColwiseAggregate, simplifyRowwiseAggregate]
+        when: $hop instanceof AggUnaryOp && ((AggUnaryOp) $hop).getOp().name().equals("VAR") && !$hop.dimsKnown()
+
   comparison-of-one-cell:
     problem: "`sum(X > 0)` of a 1 x 1 matrix is TRUE and not 1, on which `rand` and `cdf` fail."
     remedy: A comparison of matrices stays one.
