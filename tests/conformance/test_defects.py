@@ -17,7 +17,10 @@ jvm = pytest.mark.jvm
 
 # Their scripts use what the oracle does not know. Their right values can be seen by eye, but for
 # that of the sample, which is the driver's.
-BEYOND_THE_ORACLE = {"shifted-rand", "seeded-sample", "stale-table", "einsum"}
+BEYOND_THE_ORACLE = {
+    *("shifted-rand", "seeded-sample", "stale-table", "einsum", "variance-of-one-row"),
+    *("inlined-accumulator", "later-argument", "size-after-call"),
+}
 # One defect each of the parser, the optimiser, an instruction in the driver and one on executors.
 SAMPLE = """
 X = read($train); m = mean(X); X = read($test); print(m + " " + mean(X))

@@ -153,10 +153,10 @@ Reading, loops and the parser:
       for (i in 1:3) {
         k = ncol(X)
         X = cbind(X, X)
-        if (sum(X) == 0) print(" " + k)
+        if (sum(X) == 0) { print(" " + k) }
       }
       found = 0
-      while (sum(X) > 0) found = 1
+      while (sum(X) > 0) { found = 1 }
       print(k + " " + found)
     right: 1 2 4 4 0
     patches:
@@ -182,7 +182,7 @@ Reading, loops and the parser:
         C = cbind(C, C)
       }
       D = matrix(1, rows=5, cols=5)
-      while (sum(C) < 0) D = matrix(0, rows=2, cols=2)
+      while (sum(C) < 0) { D = matrix(0, rows=2, cols=2) }
       print(ncol(A) + " " + ncol(D) + " " + sum(D))
     right: 2 5 25
     patches:
@@ -294,7 +294,7 @@ Reading, loops and the parser:
       p = 1
       for (i in 1:2) {
         print(nrow(seq(1, nrow(X))) + " " + sum(seq(1, nrow(X))))
-        if (sum(X) > 0) print(sum(matrix(1, rows=p, cols=1)))
+        if (sum(X) > 0) { print(sum(matrix(1, rows=p, cols=1))) }
         X = rbind(X, X)
         p = 3
       }
@@ -362,7 +362,7 @@ Reading, loops and the parser:
       C = B * 2
       for (i in 1:3) {
         B[1, 1] = 9
-        for (j in 1:2) B = C
+        for (j in 1:2) { B = C }
       }
       print(toString(B) + toString(C))
     right: 2 4 2 4
