@@ -996,6 +996,21 @@ Arithmetic:
           if (rlen > 1 && clen > 1 && $2.getNumRows() == 1 && $2.getNumColumns() == 1)
             return (MatrixBlock) scalarOperations(new RightScalarOperator($1.fn, ((MatrixBlock) $2).max()), new MatrixBlock());
 
+  empty-residual:
+    problem: "`t(U) %*% (W * (U %*% t(V) - X))` fails for some `X` that hold only zeros."
+    remedy: The zeros are filled in.
+    since: "3.2"
+    script: |
+      U = matrix("1 2 3 4 5 6", rows=3, cols=2)
+      V = matrix("1 2 3 4 5 6 7 8", rows=4, cols=2)
+      W = matrix(seq(1, 12), rows=3, cols=4)
+      X = outer(seq(1, 3), matrix(0.5, rows=1, cols=4), "==")
+      print(sum(abs(t(U) %*% (W * (U %*% t(V) - X)))))
+    right: 31134
+    patches:
+      - in: MatrixBlock.quaternaryOperations(QuaternaryOperator, MatrixBlock, MatrixBlock, MatrixBlock, MatrixBlock, int)
+        before: if (Blocks.isUnstored($4) && !$4.isInSparseFormat()) $4 = Blocks.unabridged($4);
+
   sparse-factors:
     problem: "`sum((X - U %*% t(V)) ^ 2)` leaves out a term if `X` is dense and a factor is sparse or zero."
     remedy: Beside a dense `X`, the factors are dense too.
