@@ -449,7 +449,7 @@ def pool(function, fill):
 def _gradient(linear, shape, outer):
     """Of sum(outer * linear(x)) by x, from the image of each unit matrix."""
     require(np.prod(shape) < 200 and np.isfinite(outer).all())
-    require(np.shape(outer) == linear(np.zeros(shape)).shape)
+    require(min(shape) > 0 and np.shape(outer) == linear(np.zeros(shape)).shape)
     units = np.eye(np.prod(shape)).reshape(-1, *shape)
     return np.array([np.sum(outer * linear(unit)) for unit in units]).reshape(shape)
 

@@ -59,6 +59,21 @@ def test_the_right_value_is_numpys(defect):
 
 
 @jvm
+@pytest.mark.systemds
+def test_a_small_function_with_a_loop_stays_in_the_driver():
+    script = """
+    f = function(Matrix[Double] X) return (Double s) {
+      for (i in 1:3) X = X %*% t(X) / sum(X)
+      s = sum(X)
+    }
+    print(f(matrix(1, 2, 2)) + f(matrix(1, 3, 3)))
+    """
+    job = submit(dml=script)
+    assert float(job.stdout) == pytest.approx(1 / 2 + 1 / 3)
+    assert job.status()["stats"]["spark_instructions"] == 0
+
+
+@jvm
 def test_each_defect_is_gone_and_doctor_lists_it():
     runtime = find_installation(None, None).runtime
     listed = cli_json("doctor")["corrections"]

@@ -304,7 +304,7 @@ Reading, loops and the parser:
         after: removeUpdatedScalars($2, $3);
       - *before_analysis
       - in: Recompiler.rRecompileProgramBlock
-        before: Loops.beforeRecompiling($1.getStatementBlock());
+        before: Loops.beforeRecompiling($1.getStatementBlock(), $2);
       - *after_analysis
 
   later-argument:

@@ -127,9 +127,9 @@ public final class Loops {
         }
     }
 
-    /** A loop or a function is compiled again each time that it is entered. */
-    public static void beforeRecompiling(StatementBlock block) {
-        restoreSizes(roots(block), own().sizesAsCompiled);
+    /** A loop or a function is compiled again at each entry. A last round, with no variables, uses the sizes of the one before. */
+    public static void beforeRecompiling(StatementBlock block, LocalVariableMap variables) {
+        if (!variables.keySet().isEmpty()) restoreSizes(roots(block), own().sizesAsCompiled);
     }
 
     private static boolean isLoop(StatementBlock block) {
