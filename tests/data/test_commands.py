@@ -67,9 +67,9 @@ def test_peek_refuses_what_a_job_would(source, options, message):
 
 @pytest.mark.slow
 def test_peek_at_a_pipe_with_no_java():
-    done = cli("peek", "-", input="0,1\n.5,.5\n", env={"JAVA_HOME": "/none", "PATH": ""})
+    done = cli("peek", "-", input="a,b\n.5,.5\n", env={"JAVA_HOME": "/none", "PATH": ""})
     assert (done.returncode, done.stderr) == (0, "")
-    assert "--csv header=yes" in done.stdout
+    assert "Line 1 has the names." in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -166,7 +166,8 @@ def test_frames_keep_text_and_type_the_rest(tmp_path):
         ("ann,1\nbob,2\n", 2, None),
         ("name,n\nann,1\n", 1, None),
         ("name,town\nann,Oslo\n", 1, "every column is text"),
-        ("t,n\n,mm\na,1\nb,2\nc,3\n", 4, "read as text because of 'mm' at line 2"),
+        ("t,n\n,mm\na,1\nb,2\nc,3\n", 3, "line 2 was skipped"),
+        ("t,n\nz,lost\na,1\nb,2\nc,3\n", 4, "read as text because of 'lost' at line 2"),
     ],
 )
 def test_headers_of_frames(tmp_path, content, rows, warning):

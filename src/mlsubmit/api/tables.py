@@ -54,7 +54,7 @@ def peek_for_job(
 ) -> dict[str, Any]:
     """At every column, with the settings that a job has for all its inputs."""
     choices = _choices({}, "1-", None, sheet)
-    return _peek(source, origin, choices._replace(csv=csv), layers)
+    return _peek(source, origin, choices._replace(csv=csv), layers, only_types=True)
 
 
 @contextlib.contextmanager
@@ -94,15 +94,19 @@ def _choices(csv: Mapping[str, str], columns: object, drop: object, sheet: objec
 
 
 def _peek(
-    source: object, origin: str | None, choices: Choices, layers: Sequence[Layer]
+    source: object,
+    origin: str | None,
+    choices: Choices,
+    layers: Sequence[Layer],
+    only_types: bool = False,
 ) -> dict[str, Any]:
     from mlsubmit.data import peeking
 
     with temporary_folder("peek") as folder:
         if not is_remote(source):
-            return peeking.peek(source, origin, choices, folder)
+            return peeking.peek(source, origin, choices, folder, only_types=only_types)
         from mlsubmit.data.remote.survey import open_table
 
         with connect(layers) as ask:
             opener = functools.partial(open_table, ask=ask)
-            return peeking.peek(source, origin, choices, folder, opener)
+            return peeking.peek(source, origin, choices, folder, opener, only_types=only_types)

@@ -110,7 +110,9 @@ def peek_command(
         return
     rows = "rows not counted" if found["rows"] is None else _counted(found["rows"], "row")
     click.echo(f"{found['format']}, {rows}, {_counted(len(found['columns']), 'column')}")
-    print_table([("", each["name"], each["type"]) for each in found["columns"]])
+    print_table(
+        [("", c["name"], f"{c['type']} {c.get('unit', '')}".strip()) for c in found["columns"]]
+    )
     print_table([(guess,) for guess in found["guesses"]])
 
 

@@ -55,9 +55,7 @@ class Dense(Table):
     def __init__(self, array: NDArray[Any], reading: Reading) -> None:
         super().__init__(reading)
         if array.dtype.kind not in "biuf":
-            hint = (
-                f'give numbers; a script takes text with read(${reading.name}, data_type="frame")'
-            )
+            hint = f"give numbers; {reading.how_to_take_text}"
             raise reading.error(f"an array of {array.dtype} is not a matrix of real numbers", hint)
         if array.ndim > 2:
             raise reading.error(

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from mlsubmit.data import buffers
+from mlsubmit.data import buffers, diagnostics
 from mlsubmit.data.reading import Reading
 from mlsubmit.data.table import (
     BOOLEAN,
@@ -16,6 +16,7 @@ from mlsubmit.data.table import (
     ENCODING_KEY,
     EXACT_INTEGERS,
     INTEGER,
+    LONG,
     TEXT,
     Batch,
     Cells,
@@ -84,7 +85,7 @@ class ArrowBatch:
             kind = (
                 TEXT if pick.seen[index] & TEXT else _convert(array, by_column[index], index, pick)
             )
-            if kind == TEXT:
+            if kind & TEXT:
                 by_column[index], texts[index] = 0, _text(array, index, pick)
             pick.seen[index] |= kind
         return Cells(by_column.T, texts)
@@ -135,8 +136,8 @@ def _convert(array: Any, out: Any, index: int, pick: Pick) -> int:
 
 
 def _passed_as_text(index: int, pick: Pick) -> int:
-    pick.reading.warn(f"column {pick.name(index)!r} is passed as text: the runtime would round it")
-    return TEXT
+    pick.reading.notice("passed_as_text", column=diagnostics.shown(pick.name(index)))
+    return TEXT | LONG
 
 
 def _text(array: Any, index: int, pick: Pick) -> Any:

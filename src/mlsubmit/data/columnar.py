@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from mlsubmit.data.unpacking import File
 
 _ROW_GROUP_BYTES = 1 << 26
+# As nanoseconds, which is pyarrow's default, Spark's older timestamps overflow after the year 2262.
+_INT96 = {"coerce_int96_timestamp_unit": "us"}
 
 
 class _Pruned(ArrowTable):
@@ -42,18 +44,19 @@ class Parquet(_Pruned):
         from pyarrow import parquet
 
         self._path = file.plain()
-        with file.reading.decoding(self.title), parquet.ParquetFile(self._path) as opened:
+        with file.reading.decoding(self.title), parquet.ParquetFile(self._path, **_INT96) as opened:
             self._footer, schema = opened.metadata, opened.schema_arrow
         super().__init__(schema, file.reading)
         self.rows = self._footer.num_rows
 
-    def counts_nanoseconds(self, column: int) -> bool:
-        """Spark's own older timestamps come as nanoseconds too, but are stored as INT96."""
+    def is_int96(self, column: int) -> bool:
+        """Whether it holds Spark's older timestamps, which are instants with no zone."""
         field = self.schema.field(int(column))
-        if not (pa.types.is_timestamp(field.type) and field.type.unit == "ns"):
-            return False
         stored = (self._footer.schema.column(n) for n in range(self._footer.num_columns))
-        return any(each.path == field.name and each.physical_type == "INT64" for each in stored)
+        is_timestamp = pa.types.is_timestamp(field.type)
+        return is_timestamp and any(
+            c.path == field.name and c.physical_type == "INT96" for c in stored
+        )
 
     def _read(self, names: list[str] | None) -> Iterator[Any]:
         from pyarrow import parquet
@@ -62,7 +65,7 @@ class Parquet(_Pruned):
         # Left alone, pyarrow would hold a whole row group, which may be the whole file.
         streamed = {"pre_buffer": False, "buffer_size": max(1 << 10, (1 << 24) // width)}
         with parquet.ParquetFile(
-            self._path, metadata=self._footer, page_checksum_verification=True, **streamed
+            self._path, metadata=self._footer, page_checksum_verification=True, **streamed, **_INT96
         ) as opened:
             yield from opened.iter_batches(batch_rows(width), columns=names)
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
+import pyarrow.compute as pc
 
-from mlsubmit.data import buffers, dialect, grid, layout
+from mlsubmit.data import buffers, diagnostics, dialect, grid, inference, layout, spelling
 from mlsubmit.data.columnwise import Columnwise
 from mlsubmit.data.grid import Grid
-from mlsubmit.data.table import Batch, Spare, Table
-from mlsubmit.data.textbatch import TextBatch
+from mlsubmit.data.table import Batch, Rules, Spare, Table
+from mlsubmit.data.textbatch import TextBatch, numbers
 from mlsubmit.data.unpacking import File, lines_of
 
 _SAMPLE_CHARACTERS = 1 << 18
@@ -24,7 +25,7 @@ class Delimited(Table):
     def __init__(self, file: File) -> None:
         super().__init__(file.reading)
         self.file = file
-        self.layout = shape = layout.find(self._sample(), self.reading)
+        self.layout = shape = layout.find(self._first_lines(), self.reading)
         self.format = "tsv" if shape.delimiter == "\t" else "csv"
         self.width, self.names, self.encoding = shape.width, shape.names, shape.encoding
         self.columnwise = Columnwise(shape.width, shape.delimiter)
@@ -48,7 +49,7 @@ class Delimited(Table):
         if settings.skip is None and shape.above > bool(shape.names):
             yield f"The data begins below line {shape.above}."
 
-    def _sample(self) -> list[str]:
+    def _first_lines(self) -> list[str]:
         settings = self.reading.settings
         with self.file.text() as stream:
             source = lines_of(stream, self.reading)
@@ -63,101 +64,152 @@ class Delimited(Table):
         footer = filled[-settings.footer :] if settings.footer else []
         return lines[: footer[0]] if footer else lines
 
+    def infer(self, wanted: Sequence[int]) -> None:
+        self.find_totals()
+        self.rules = self.rules_from(self.sample(), wanted)
+
+    def sample(self) -> Iterator[Grid]:
+        """The rows from the top, for inference."""
+        return self._rows(self._split(grid.CHUNK_BYTES), range(self.width), [])
+
+    def rules_from(self, sample: Iterable[Grid], wanted: Sequence[int]) -> Rules:
+        settings = self.reading.settings
+        return inference.rules(sample, self.width, self.layout.delimiter, settings, wanted)
+
+    def find_totals(self) -> None:
+        """Leaves out the last row of a small file, if it is marked as totals and the sums agree."""
+        if self.file.size > grid.CHUNK_BYTES or not self.checks_totals:
+            return
+        grids = [*islice(self._filled(self._split(grid.CHUNK_BYTES), []), 2)]
+        if len(grids) != 1 or len(rows := grids[0]) < 3:
+            return
+        above, last = rows[:-1], rows[-1:]
+        is_blank = ~grid.has_text(last.pick(np.arange(self.width)))
+        if not (_totals_label([rows]) or (self.names and is_blank.any())):
+            return
+        rules = self.rules_from([above], ())
+        values = numbers(
+            grid.bare(rows.pick(np.arange(self.width))), rules, self.reading.settings.na
+        ).values
+        sums, totals = np.nansum(values[:-1], axis=0), values[-1]
+        is_sum = np.isclose(totals, sums, rtol=1e-3, atol=0) & (sums != 0)
+        is_text = np.array([rule.type != "number" for rule in rules.distinct])[rules.numbers]
+        is_marked = is_blank[is_text].any() and len(above) > 4 and is_sum[~np.isnan(totals)].all()
+        if is_sum.any() and (_totals_label([rows]) or is_marked):
+            self.layout = self.layout._replace(totals_line=int(last.lines[0]))
+            self.reading.warn(
+                f"line {last.lines[0]} holds the totals of the rows above and was left out; "
+                f"{self.reading.option('footer=0')} keeps it"
+            )
+
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         empty_rows: list[tuple[int, int]] = []
-        for each in self.grids(columns, empty_rows):
-            yield TextBatch(self, each)
+        latest: deque[Grid] = deque(maxlen=2)
+        for rows in self._grids(columns, empty_rows):
+            latest.append(rows)
+            yield TextBatch(self, rows)
+        self._refuse_totals(latest)
         if empty_rows:
-            self.reading.warn(
-                f"{sum(count for _, count in empty_rows)} empty row(s) skipped, the first at line "
-                f"{empty_rows[0][0]}; {self.reading.option('empty_rows=keep')} reads them as "
-                "missing values"
-            )
+            count, place = sum(count for _, count in empty_rows), f"line {empty_rows[0][0]}"
+            self.reading.notice("empty_rows", count=count, place=place)
+
+    @property
+    def checks_totals(self) -> bool:
+        is_settled = self.reading.settings.footer is not None or self.layout.totals_line
+        return self.width > 1 and not (is_settled or self.encoding)
+
+    def _refuse_totals(self, latest: Sequence[Grid]) -> None:
+        if latest and self.checks_totals and (label := _totals_label(latest)):
+            place = latest[-1].lines[-1], 0
+            raise self.reading.refusal("totals_row", place, cell=diagnostics.shown(label))
 
     def estimated_rows(self) -> int:
         return self.file.estimated_lines() - self.layout.above
 
     def head_batches(self, columns: Sequence[int]) -> Iterator[Batch]:
-        return (TextBatch(self, each) for each in self.grids(columns, []))
+        return (TextBatch(self, each) for each in self._grids(columns, []))
 
-    def grids(self, columns: Sequence[int], empty_rows: list[tuple[int, int]]) -> Iterator[Grid]:
-        """Adds to `empty_rows` the first line and the number of those that a grid has lost."""
+    def _grids(self, columns: Sequence[int], empty_rows: list[tuple[int, int]]) -> Iterator[Grid]:
         size = grid.CHUNK_BYTES
         # A frame is written a column at a time, which only pays with some rows in each batch.
         if self.reading.kind == "frame":
             size = max(size, min(self.width * 200, 2 * size))
-        return self._checked(self._split(size, self.columnwise.read), columns, empty_rows)
-
-    def small_grids(self) -> Iterator[Grid]:
-        """For a search that seldom gets past the first rows."""
-        return self._checked(self._split(grid.CHUNK_BYTES // 16), self.layout.unused, [])
+        return self._rows(self._split(size, self.columnwise.read), columns, empty_rows)
 
     def _split(self, size: int, read_columns: grid.ReadColumns | None = None) -> Iterator[Grid]:
         shape = self.layout
         chunks = self.file.chunks(size, shape.above)
         return grid.split(chunks, shape.delimiter, shape.above + 1, self.reading, read_columns)
 
-    def _checked(
+    def _rows(
         self, grids: Iterator[Grid], columns: Sequence[int], empty_rows: list[tuple[int, int]]
     ) -> Iterator[Grid]:
+        """Those of the data, with their widths checked."""
         shape, reading = self.layout, self.reading
-        if shape.width == 1 and not shape.encoding:
-            grids = _without_blank_end(grids)
-        grids = (self._without_blanks(each, empty_rows) for each in grids)
         unused = [] if reading.selection.columns else sorted(set(shape.unused) - set(columns))
-        for each in _all_but_last(grids, reading.settings.footer):
+        footer = reading.settings.footer or bool(shape.totals_line)
+        for each in _all_but_last(self._filled(grids, empty_rows), footer):
             if len(each):
                 self._check_widths(each, unused)
                 yield each
 
-    def _without_blanks(self, rows: Grid, empty_rows: list[tuple[int, int]]) -> Grid:
-        """Drops blank lines. Those that may stand for a row of missing values are counted."""
-        choice = "keep" if self.encoding else self.reading.settings.empty_rows
-        filled = _is_row(rows) if self.width == 1 else rows.filled()
-        if filled.all():
-            return rows
-        empty = ~filled & ((rows.widths > 1) | (self.width == 1))
-        if empty.any() and not choice:
-            empty_rows.append((int(rows.lines[empty.argmax()]), int(empty.sum())))
-        return rows[filled | empty if choice == "keep" else filled]
+    def _filled(self, grids: Iterator[Grid], empty_rows: list[tuple[int, int]]) -> Iterator[Grid]:
+        """Adds to `empty_rows` the first line and the number of those that a grid has lost."""
+        choice = self.layout.empty_rows
+        for rows in _without_blank_end(grids) if self.width == 1 and not self.encoding else grids:
+            filled = _is_row(rows, self.width)
+            empty = ~filled & ((rows.widths > 1) | (self.width == 1))
+            if empty.any() and not choice:
+                line = int(rows.lines[empty.argmax()])
+                if self.width == 1:
+                    raise self.reading.refusal("blank_line", (line, 0))
+                empty_rows.append((line, int(empty.sum())))
+            yield rows if filled.all() else rows[filled | empty if choice == "keep" else filled]
 
     def _check_widths(self, rows: Grid, unused: list[int]) -> None:
         shape, reading = self.layout, self.reading
         needed = shape.needed
         uneven = rows[(rows.widths < needed) | (rows.widths > shape.width)]
         if len(uneven):
-            wrong = uneven[
-                np.where(uneven.widths < needed, uneven.filled(), uneven.filled(self.width))
-            ]
-            for line, count in zip(wrong.lines[:1], wrong.widths, strict=False):
-                source = "the header has" if shape.names else "the first row has"
-                message = f"the row has {count} cell(s), but {source} {needed}"
-                hint = (
-                    f"correct the row; for lines that are not data give {reading.option('skip=N')} "
-                    f"or {reading.option('footer=N')}, and for another delimiter "
-                    f"{reading.option('delimiter=CHAR')}"
+            is_short = uneven.widths < needed
+            wrong = uneven[np.where(is_short, uneven.filled(), uneven.filled(self.width))]
+            if len(wrong):
+                count = int(wrong.widths[0])
+                place = wrong.lines[0], min(count, needed) + 1
+                raise reading.refusal(
+                    "ragged_row", place, count=count, first=shape.first, needed=needed
                 )
-                raise reading.error(message, hint, line, min(count, needed) + 1)
-        for stray in np.flatnonzero(grid.has_text(rows.pick(unused)))[:1] if unused else ():
-            row, column = divmod(stray, len(unused))
-            hint = f"correct the row, or choose the columns with {reading.flag('columns', '1-')}"
-            message = "a value in a column that began empty"
-            raise reading.error(message, hint, rows.lines[row], unused[column] + 1)
+        if unused and (has_value := grid.has_text(rows.pick(unused))).any():
+            row, column = divmod(int(has_value.argmax()), len(unused))
+            raise reading.refusal("stray_value", (rows.lines[row], unused[column] + 1))
 
 
-def _is_row(rows: Grid) -> buffers.Flags:
-    """In a single column, "" is a missing value and a blank line is none."""
-    filled = rows.filled() | (rows.widths > 1)
+def _totals_label(grids: Sequence[Grid]) -> str | None:
+    """The word for totals with which the last row begins, unless others have such a word too."""
+    last = grids[-1][-1:]
+    cells = grid.bare(last.pick(np.arange(max(1, last.widths[0]))))
+    column = int(grid.has_text(cells).argmax())
+    label: str = cells[column].as_py() or ""
+    if label.lower() not in spelling.TOTALS_LABELS or sum(map(len, grids)) < 3:
+        return None
+    others = (pc.utf8_lower(grid.bare(rows.pick([column]))) for rows in grids)
+    count = sum(buffers.among(each, spelling.TOTALS_LABELS).sum() for each in others)
+    return label if count == 1 else None
+
+
+def _is_row(rows: Grid, width: int) -> buffers.Flags:
+    """A line of "" and bare delimiters is a row of nulls, as `--out` writes it."""
+    filled = rows.filled() | ((rows.widths > 1) & (width == 1))
     if not filled.all() and b'"' in rows.source:
         lines = buffers.texts(rows.source.splitlines())
-        filled |= grid.has_text(lines)[rows.lines - rows.first_line]
+        filled |= buffers.matches(lines, r'^\s*"\s*"[^"]*$')[rows.lines - rows.first_line]
     return filled
 
 
 def _without_blank_end(grids: Iterable[Grid]) -> Iterator[Grid]:
     held: list[Grid] = []
     for rows in grids:
-        filled = np.flatnonzero(_is_row(rows))
+        filled = np.flatnonzero(_is_row(rows, 1))
         end = int(filled[-1]) + 1 if len(filled) else 0
         if end:
             yield from (*held, rows[:end])

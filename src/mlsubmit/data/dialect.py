@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from mlsubmit.data import numbers
+from mlsubmit.data import spelling
 from mlsubmit.data.reading import Reading
 
 if TYPE_CHECKING:
@@ -54,18 +54,41 @@ def delimiter(lines: list[str], skip: int, reading: Reading) -> str:
     rivals = [best] if best != "," else [each for each in "\t;|" if _is_regular(found[each])]
     if rivals and _is_regular(found[","]):
         best = _or_comma(rivals[0], found[rivals[0]], lines[skip:], reading)
-    if best == "," and _has_decimal_commas(list(rows(lines, skip, ";")), reading):
+    elif best == ",":  # unless its commas only stand in numbers, as in 24.03.2024;1,5
+        bodies = {each: found[each][len(found[each]) // 2 :] for each in "\t;|"}
+        likely = (c for c, body in bodies.items() if _is_regular(body) and _explains_commas(body))
+        best = next(likely, ",")
+    has_names = _is_regular(found[","]) and not spelling.decimal_marks(",".join(found[","][0]))
+    splits = any(len(cells) > 1 for cells in found[","])
+    is_open = best == "," and not has_names
+    if is_open and _has_decimal_commas(list(rows(lines, skip, ";")), splits, reading):
         return ";"
+    if is_open and splits and _has_groups(found[","]):
+        one, two = (reading.option(setting) for setting in ("delimiter=tab", "skip=1"))
+        message = f"{','.join(found[','][-1])!r} may be one number or several"
+        raise reading.error(message, f"give {one} for one, or {two} for several")
     return best
+
+
+def _has_groups(head: list[list[str]]) -> bool:
+    """Whether one name stands above lines such as 1,234.5."""
+    lines = (",".join(cells) for cells in head[1:])
+    return len(head[0]) == 1 and all("." in spelling.decimal_marks(line) for line in lines)
 
 
 def _numeric_share(body: list[list[str]]) -> float:
     cells = [cell for row in body for cell in row[:20]]
-    return sum(bool(numbers.marks(c)) or numbers.is_missing(c) for c in cells) / len(cells)
+    return sum(bool(spelling.decimal_marks(c)) or spelling.is_null(c) for c in cells) / len(cells)
 
 
 def _is_regular(head: list[list[str]]) -> bool:
     return len(set(map(len, head))) == 1 and len(head[0]) > 1
+
+
+def _explains_commas(body: list[list[str]]) -> bool:
+    """Whether each comma stands in a number, or before a space as in prose."""
+    with_commas = (cell for row in body for cell in row[:20] if re.search(",(?! )", cell))
+    return all(map(spelling.decimal_marks, with_commas))
 
 
 def _or_comma(other: str, head: list[list[str]], lines: list[str], reading: Reading) -> str:
@@ -78,12 +101,12 @@ def _or_comma(other: str, head: list[list[str]], lines: list[str], reading: Read
         return other if all_numbers and is_title else ","
     if all_numbers and other != "|":
         return other
-    with_commas = (cell for row in body for cell in row[:20] if re.search(",(?! )", cell))
-    is_explained = all(map(numbers.marks, with_commas)) or f'{other}"' in "".join(lines[:_ROWS])
-    taken, left = (other, ",") if is_explained else (",", other)
-    option = reading.option(f"delimiter={NAMES[left]}")
-    reading.warn(f"split at each {NAMES[taken]}; {option} would give even rows too")
-    return taken
+    is_explained = _explains_commas(body) or f'{other}"' in "".join(lines[:_ROWS])
+    if is_explained or other == "|":
+        return other if is_explained else ","
+    ways = (reading.option(f"delimiter={NAMES[each]}") for each in (",", other))
+    message = f"commas and {NAMES[other]}s would both split it into even rows"
+    raise reading.error(message, "give {} or {}".format(*ways))
 
 
 def _has_spaces(head: list[list[str]], lines: list[str], reading: Reading) -> bool:
@@ -93,41 +116,49 @@ def _has_spaces(head: list[list[str]], lines: list[str], reading: Reading) -> bo
         last = [line for line in lines[:_ROWS] if line.strip()][-len(body) :]
         bare = [re.sub(r'(?<!\S)"[^"]*"(?!\S)', "0", line).split() for line in last]
         return _is_regular(body) and _numeric_share(bare) == 1
-    if not all(numbers.marks(" ".join(cells)) for cells in head[1:] or head):
-        return not (all(numbers.marks(" ".join(cells)) for cells in body) and _is_uneven(body))
-    if _is_uneven(head[1:] or head) or (len(head[0]) == 1 and numbers.marks(head[0][0])):
+    if not all(spelling.decimal_marks(" ".join(cells)) for cells in head[1:] or head):
+        return not (
+            all(spelling.decimal_marks(" ".join(cells)) for cells in body) and _is_uneven(body)
+        )
+    if _is_uneven(head[1:] or head) or (len(head[0]) == 1 and spelling.decimal_marks(head[0][0])):
         return False
-    is_one = len(head[0]) == 1
+    # One name, or a group such as 050, shows one number. Many rows with no such group show several.
+    if len(head[0]) == 1 or any(re.match("0[0-9]", cell) for row in body for cell in row[1:]):
+        return False
+    if len(head) == _ROWS:
+        return True
     one, many = reading.option("delimiter=semicolon"), reading.option("delimiter=space")
-    ways = [f"one number ({one})", f"several ({many})"][:: 1 if is_one else -1]
-    reading.warn(f"{' '.join(body[0])!r} was read as {ways[0]}, not as {ways[1]}")
-    return not is_one
+    message = f"{' '.join(body[0])!r} may be one number or several"
+    raise reading.error(message, f"give {one} for one, or {many} for several")
 
 
 def _is_uneven(body: list[list[str]]) -> bool:
     return any(len(cells) == 1 or "," in cells[-1] for cells in body)
 
 
-def _has_decimal_commas(head: list[Row], reading: Reading) -> bool:
+def _has_decimal_commas(head: list[Row], may_be_two: bool, reading: Reading) -> bool:
     """Whether this is one column with decimal commas, which has no semicolon to show it."""
     if not head or reading.settings.decimal == "." or any(len(cells) > 1 for _, cells in head):
         return False
     if head[-1][1][0].count(",") > 1:
         return False
     cells = [(line, row[0].strip()) for line, row in head]
-    first = next((i for i, (_, cell) in enumerate(cells) if "," in numbers.marks(cell)), None)
-    values = [(n, cell) for n, cell in cells[first:] if not numbers.is_missing(cell)]
-    if first is None or not all("," in numbers.marks(cell) for _, cell in values):
+    first = next(
+        (i for i, (_, cell) in enumerate(cells) if "," in spelling.decimal_marks(cell)), None
+    )
+    values = [(n, cell) for n, cell in cells[first:] if not spelling.is_null(cell)]
+    if first is None or not all("," in spelling.decimal_marks(cell) for _, cell in values):
         return False
     if not any("," in cell for _, cell in values) or (first and "," in cells[first - 1][1]):
         return False
-    if reading.settings.decimal:
-        return True
+    if reading.settings.decimal or not may_be_two:
+        return bool(reading.settings.decimal or first)
     two_columns, one = reading.option("delimiter=comma"), reading.option("decimal=comma")
     padded = next(((n, cell) for n, cell in values if re.search(",0[0-9]", cell)), None)
-    if first and (not padded or reading.kind == "frame"):
-        reading.warn(f"read as one column with decimal commas ({one}), not as two ({two_columns})")
-    if not first and padded:
-        message = f"{padded[1]!r} may be one number or two"
-        raise reading.error(message, f"give {one} or {two_columns}", padded[0], 1)
+    is_uneven = not all("," in cell for _, cell in values)
+    # Below one name, 1,05 or a whole number shows decimals. Without a name, they raise the doubt.
+    if not (padded or is_uneven) if first else padded:
+        line, cell = padded or values[0]
+        message = f"{cell!r} may be one number or two"
+        raise reading.error(message, f"give {one} or {two_columns}", line, 1)
     return first > 0

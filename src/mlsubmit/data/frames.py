@@ -58,10 +58,7 @@ class FrameSink(Sink):
         if self.form.gaps_as_null and self.form.package.endswith("sysml") and has_gaps.any():
             self.reading.warn("SystemML counts a gap among numbers as 0 in a mean and in as.matrix")
         if self._breaks:
-            symbol = STAND_INS[1][0]
-            self.reading.warn(
-                f"the script sees the line breaks in {self._breaks} cell(s) as {symbol}"
-            )
+            self.reading.notice("line_breaks", count=self._breaks)
         fields = {"data_type": "frame", "format": self.form.format, "schema": ",".join(types)}
         dialect = {"header": self._has_header, "sep": self.form.separator}
         shape = {"rows": self.rows, "cols": len(self.columns)}
@@ -144,7 +141,7 @@ def schema_of(seen: Any, gaps_as_null: bool) -> list[str]:
     """The narrowest of the runtime's types that holds all that was seen in each column."""
     kinds, has_gaps = seen & ~np.uint8(GAP), seen & GAP > 0
     choices = {
-        "STRING": (kinds & TEXT > 0) | ((kinds & WORD > 0) & (seen != WORD)),
+        "STRING": (kinds & TEXT > 0) | ((kinds & WORD > 0) & (kinds != WORD)),
         "DOUBLE": (kinds & DOUBLE > 0) | (kinds == 0) | (has_gaps & (not gaps_as_null)),
         "INT": (kinds & INTEGER > 0) | has_gaps,
         "BOOLEAN": kinds & (BOOLEAN | WORD) > 0,

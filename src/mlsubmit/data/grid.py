@@ -28,6 +28,8 @@ ReadColumns = Callable[[bytes], Sequence[Any]]
 CHUNK_BYTES = 1 << 22
 # Bytes that UTF-8 never holds.
 _ENDS = {b"\r\n": b"\xfe", b"\r": b"\xfd", b"\n": b"\xff"}
+# A noncharacter, which stands at both ends of a cell whose quotes mean something: " 7" and "NA".
+_GUARD = "\ufdd0"
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,33 @@ def has_text(cells: Any) -> Flags:
     return np.diff(buffers.spans(pc.utf8_trim_whitespace(cells))[0]) > 0
 
 
+def bare(cells: Any) -> Any:
+    """Without any spaces around them, and empty where a row lacks the cell."""
+    offsets, content = buffers.spans(cells)
+    if len(content) and content.max() >= _GUARD.encode()[0]:
+        return pc.ascii_trim_whitespace(pc.replace_substring(cells, _GUARD, ""))
+    if len(content) and content.min() <= ord(" "):
+        edges = (content.take(at, mode="clip") for at in (offsets[:-1], offsets[1:] - 1))
+        if any(edge.min() <= ord(" ") for edge in edges):
+            return pc.ascii_trim_whitespace(cells)
+    return cells
+
+
+def texts(
+    cells: Any, null_words: Sequence[str], is_quoted_text: bool = False, trims: bool = False
+) -> Any:
+    """Without the spaces outside their quotes. With `is_quoted_text`, "NA" is never null."""
+    cells = pc.utf8_trim_whitespace(cells)
+    trimmed = bare(cells)
+    is_null = buffers.among(trimmed, ("", *null_words))
+    if is_quoted_text:
+        is_null &= ~buffers.among(cells, [f"{_GUARD}NA{_GUARD}"])
+    is_guarded = trimmed is not cells and not trims
+    return buffers.only(
+        pc.replace_substring(cells, _GUARD, "") if is_guarded else trimmed, ~is_null
+    )
+
+
 def split(
     chunks: Iterable[bytes],
     delimiter: str,
@@ -132,8 +161,7 @@ def split(
             yield Grid(partial(_same, cells), *rows, source, line)
         line = int(lines[-1])
     if rest:
-        hint = "close the quote, or double it if it is part of the text"
-        raise reading.error("a quote is never closed", hint, line, column)
+        raise reading.refusal("unclosed_quote", (line, column))
 
 
 def _same(cells: Any) -> Any:
@@ -149,9 +177,10 @@ def _of_columns(columns: Sequence[Any], source: bytes, delimiter: str, line: int
 def _cells(source: bytes, delimiter: str) -> tuple[Any, Any]:
     """Also gives the number of line breaks in each cell, if there are any."""
     mark, has_quotes = delimiter.encode(), b'"' in source
-    if has_quotes and delimiter != " " and b' "' in source:  # pyarrow would keep these quotes
-        spaced = rb'(\A|[\r\n]|%s) *("[^"]*(?:""[^"]*)*"?)' % re.escape(mark)
-        source = re.sub(spaced, rb"\1\2", source)
+    if has_quotes and any(each in source for each in (b' "', b'" ', b'"NA"')):
+        # pyarrow would keep quotes that follow a space, and it does not tell which cells had any.
+        quoted = rb'(\A|[\r\n]|%s) *("[^"]*(?:""[^"]*)*"?)' % re.escape(mark)
+        source = re.sub(quoted, _guarded, source)
     ends = _ENDS if b"\r" in source else {b"\n": _ENDS[b"\n"]}
     for end in (end for end in ends if end != b"\n"):
         source = source.replace(end, ends[end])
@@ -183,6 +212,14 @@ def _cells(source: bytes, delimiter: str) -> tuple[Any, Any]:
         for end, code in ends.items() if breaks is not None else ():
             cells = pc.replace_substring(cells, code, end)
     return cells.view(pa.string()), breaks
+
+
+def _guarded(found: re.Match[bytes]) -> bytes:
+    before, cell = found.groups()
+    text = cell[1:-1]
+    if cell.endswith(b'"') and (text == b"NA" or b"" != text.strip() != text):
+        return b'%s"%s%s%s"' % (before, _GUARD.encode(), text, _GUARD.encode())
+    return before + cell
 
 
 def _as_line_feeds(source: bytes, mark: bytes) -> Any:

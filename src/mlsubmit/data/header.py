@@ -4,14 +4,19 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from mlsubmit.data import numbers
+from mlsubmit.data import spelling
 from mlsubmit.data.dialect import Row
 from mlsubmit.data.reading import Reading
 
 _MOST_TITLES = 50
 _MOST_COLUMNS = 200  # that are looked at
-# Text that is more like a value gone wrong than like a name: $5, <0.1, 12 kg, #DIV/0!.
+# Text that is more like a value gone wrong than like a name: <0.1, 12 kg, #DIV/0!.
 _BAD_VALUE = re.compile(r"[<>=~≤≥≈]* ?[(+-]?[$€£¥]? ?[+-]?\.?\d|#[A-Z/0]+[!?]|.*\s\d+[.,]\d")
+_UNIT = re.compile(
+    r"[(\[].{1,15}[)\]]|(in )?(([%‰$€£¥]|°[CF]?|EUR|USD|GBP|CHF"
+    r"|[kMGµμmcdn]?(m|g|s|l|L|W|Wh|V|A|Pa|Hz|J|N|B|mol)[23²³]?"
+    r"|h|min|t|ft|sq ?ft|mi|lbs?|K|ha|ppm|psi|bar|rpm|mph|kcal|pcs|days?|years?)([/ ]|$)){1,3}"
+)
 _YEAR = re.compile("(19|20)[0-9][0-9]")
 
 
@@ -34,15 +39,46 @@ class Head:
         first, rest = rows[start], rows[start + 1 :]
         has_header = self._is_header(first, rest) if settings.header is None else settings.header
         if has_header:
-            return self._names(start), rest
-        data = start
-        while data and self._could_be_data(rows[data - 1][1]):
-            data -= 1
-        if data < start:
-            option = self.reading.option(f"skip={rows[start - 1][0]}")
-            self.reading.warn(f"line {rows[data][0]} was read as data; if a title, give {option}")
-        self._warn_of_titles(data, has_header=False)
-        return None, rows[data:]
+            has_units = settings.skip is None and self.is_frame and self._has_units(rest)
+            if has_units:
+                self._warn_of_units(rest[0][0], rest[0][0])
+            return self._names(start), rest[has_units:]
+        if start and self._could_be_data(rows[start - 1][1]) and not self._is_set_off(start):
+            line = rows[start - 1][0]
+            hint = f"give {self.reading.option(f'skip={line}')} or {self.reading.option('skip=0')}"
+            raise self.reading.error("this may be a title or a row of data", hint, line)
+        self._warn_of_titles(start, has_header=False)
+        return None, rows[start:]
+
+    def _has_units(self, rest: list[Row]) -> bool:
+        """Whether the row below the names has words above all the columns of numbers."""
+        below = [cells for _, cells in rest[1:100] if len(cells) == self.width]
+        if not below or len(rest[0][1]) != self.width:
+            return False
+        counts = (
+            self._count([row[i] for row in below]) for i in range(min(self.width, _MOST_COLUMNS))
+        )
+        above = [
+            rest[0][1][i].strip()
+            for i, (numeric, text) in enumerate(counts)
+            if numeric and not text
+        ]
+        words = {cell for cell in above if not spelling.is_null(cell)}
+        if self._count(above)[0] or not self._count(above)[1] or _are_bad_values(above):
+            return False
+        return any(map(_UNIT.fullmatch, words)) or len(words) == len(above) > 1
+
+    def _warn_of_units(self, first: int, last: int) -> None:
+        option = self.reading.option(f"skip={last - 1}")
+        lines = f"line {first}" if first == last else f"line {first} to {last}"
+        self.reading.warn(
+            f"{lines} was skipped as a second row of text, such as units; "
+            f"{option} takes the names from line {last}"
+        )
+
+    def _is_set_off(self, count: int) -> bool:
+        """Whether a blank line follows the first `count` rows."""
+        return count > 0 and self.rows[count - 1][0] + 1 < self.rows[count][0]
 
     def _below_comments(self) -> tuple[Row | None, list[Row]] | None:
         """numpy's savetxt writes `# a b` above the numbers."""
@@ -69,12 +105,11 @@ class Head:
         if asked & set(map(str.strip, rows[last][1])) - set(map(str.strip, rows[first][1])):
             first = last
         if first < last:
-            option = self.reading.option(f"skip={rows[last][0] - 1}")
-            lines = " to ".join(map(str, sorted({rows[first + 1][0], rows[last][0]})))
-            self.reading.warn(
-                f"line {lines} was skipped as a second row of text, such as units; "
-                f"{option} takes the names from line {rows[last][0]}"
-            )
+            if self.width == 1 and not _UNIT.fullmatch(word := rows[last][1][0].strip()):
+                option = self.reading.option(f"skip={rows[last][0] - 1}")
+                hint = f"give {option} if it is the name, or {self.reading.option(f'na={word}')}"
+                raise self.reading.error(f"{word!r} may be a name or a value", hint, rows[last][0])
+            self._warn_of_units(rows[first + 1][0], rows[last][0])
         self._warn_of_titles(first, has_header=True)
         return rows[first]
 
@@ -84,13 +119,12 @@ class Head:
 
     def _warn_of_titles(self, count: int, has_header: bool) -> None:
         """Of those that could be something else."""
-        is_set_off = count and self.rows[count - 1][0] + 1 < self.rows[count][0]
         lost = [
             str(line)
             for line, cells in self.rows[:count]
             if _filled(cells) == len(cells) == self.width
             or (self.is_frame and not has_header)
-            or (self._could_be_data(cells) and not is_set_off)
+            or (self._could_be_data(cells) and not self._is_set_off(count))
         ]
         if lost:
             option = self.reading.option("skip=N")
@@ -110,10 +144,8 @@ class Head:
     def _count(self, cells: list[str]) -> tuple[int, int]:
         """How many cells are numbers, and how many are text."""
         na = self.reading.settings.na
-        filled = [
-            c for c in cells[:_MOST_COLUMNS] if not (numbers.is_missing(c) or c.strip() in na)
-        ]
-        numeric = sum(bool(numbers.marks(cell)) for cell in filled)
+        filled = [c for c in cells[:_MOST_COLUMNS] if not (spelling.is_null(c) or c.strip() in na)]
+        numeric = sum(bool(spelling.decimal_marks(cell)) for cell in filled)
         return numeric, len(filled) - numeric
 
     def _titles(self) -> int:
@@ -154,7 +186,7 @@ class Head:
         numeric, text = self._count(cells)
         expected = self.reading.wants_header
         unnamed = len(cells) > 1 and not cells[0].strip()
-        if unnamed and _is_counting(cells[1:]) and is_labelled(rest):
+        if unnamed and rest and _is_counting(cells[1:]) and are_labels(rest):
             return True  # pandas' names for the columns of an array, after its index
         # Text above a column of numbers is what tells a header from a row.
         texts = [i for i, cell in enumerate(cells[:_MOST_COLUMNS]) if self._count([cell])[1]]
@@ -163,39 +195,26 @@ class Head:
         if text and not numeric and (odd or not self.is_frame):
             if not _are_bad_values(cells):
                 return True
-            if len(cells) > 1:
-                return self._guess(True, line, f"{cells[texts[0]].strip()!r} may be a value")
         elif not odd and (numeric or not text):
-            if not (expected or _must_be_asked(cells, below)):
-                return expected is None and self._names_by_numbers(first, below)
+            if expected is False or not _may_be_names(cells, below, numeric):
+                if not expected:
+                    return False
+            elif expected or (text and len(_years(cells)) > 1):
+                return True
         elif self.is_frame and expected is not None:
             return expected
-        elif not numeric:
-            return self._guess(True, line, "every column is text")
+        elif not numeric and not any(
+            row[i] == cells[i] for row in below for i in texts if i < len(row)
+        ):
+            option = self.reading.option("header=no")
+            self.reading.warn(
+                f"every column is text; line {line} was taken as names, and {option} changes that"
+            )
+            return True
         column = odd[0] if odd else 0
         hint = f"give {self.reading.option('header=yes')} or {self.reading.option('header=no')}"
         message = f"{cells[column].strip()!r} may be a column name or a value"
         raise self.reading.error(message, hint, line, column + 1)
-
-    def _names_by_numbers(self, first: Row, below: list[list[str]]) -> bool:
-        """Years and pandas' 0, 1, 2 can be names, though nothing but their values shows it."""
-        line, cells = first
-        numeric, text = self._count(cells)
-        years = _years(cells)
-        under = [row[i].strip() for row in below for i in years if i < len(row)]
-        if len(years) == numeric > 0 and under and not any(map(_YEAR.fullmatch, under)):
-            is_header = bool(text) and len(years) > 1
-            return self._guess(is_header, line, "years stand above other numbers")
-        counts = below and cells not in below and cells[0].strip() == "0" and _is_counting(cells)
-        if counts and (len(cells) > 1 or _are_fractions(below)):
-            return self._guess(False, line, "pandas names columns 0, 1, 2 and so on")
-        return False
-
-    def _guess(self, is_header: bool, line: int, doubt: str) -> bool:
-        taken, other = ("names", "header=no") if is_header else ("data", "header=yes")
-        option = self.reading.option(other)
-        self.reading.warn(f"{doubt}; line {line} was taken as {taken}, and {option} changes that")
-        return is_header
 
 
 def _filled(cells: list[str]) -> int:
@@ -203,7 +222,7 @@ def _filled(cells: list[str]) -> int:
 
 
 def _are_bad_values(cells: list[str]) -> bool:
-    filled = (cell.strip() for cell in cells[:_MOST_COLUMNS] if not numbers.is_missing(cell))
+    filled = (cell.strip() for cell in cells[:_MOST_COLUMNS] if not spelling.is_null(cell))
     return all(map(_BAD_VALUE.match, filled))
 
 
@@ -225,8 +244,21 @@ def _are_fractions(rows: list[list[str]]) -> bool:
     return len(rows) > 1 and not any(cell.strip().isdigit() for row in rows for cell in row)
 
 
-def _must_be_asked(cells: list[str], below: list[list[str]]) -> bool:
-    return len(cells) > 2 and _is_counting(cells) and _are_fractions(below)
+def _may_be_names(cells: list[str], below: list[list[str]], numeric: int) -> bool:
+    """Years and pandas' 0, 1, 2 can be names, though nothing but their values shows it."""
+    years = _years(cells)
+    under = [row[i].strip() for row in below for i in years if i < len(row)]
+    if len(years) == numeric > 0 and under and not any(map(_YEAR.fullmatch, under)):
+        return len(years) > 1 or len(cells) == len(below[0]) == 1
+    counts = bool(below) and cells not in below and cells[0].strip() == "0" and _is_counting(cells)
+    return counts and (len(cells) > 1 or _are_fractions(below))
+
+
+def are_labels(data: list[Row]) -> bool:
+    """Whether the first column gives each row a whole number or a text of its own."""
+    labels = [cells[0].strip() for _, cells in data]
+    is_alike = all(map(str.isdigit, labels)) or not any(map(spelling.decimal_marks, labels))
+    return is_alike and all(labels) and len(set(labels)) == len(labels)
 
 
 def is_labelled(data: list[Row]) -> bool:

@@ -25,7 +25,6 @@ _CHUNK_BYTES = 1 << 22
 # Python and Spark write these, though JSON has no such words. A string is passed over.
 _NOT_FINITE = re.compile(rb'"(?:[^"\\\n]|\\.)*"|NaN|Infinity')
 _STAND_INS = {b"NaN": b"null", b"Infinity": repr(sys.float_info.max).encode()}
-_HINT = "give one object on each line, and each key values of one type"
 
 
 class JsonLines(ArrowTable):
@@ -68,9 +67,9 @@ class JsonLines(ArrowTable):
             table = arrow_json.read_json(pa.BufferReader(strict), whole, options)
         except pa.ArrowInvalid as error:
             fault, _, row = str(error).removeprefix("JSON parse error: ").partition(" in row ")
-            message = f"cannot be read as JSON Lines: {fault}"
-            raise self.reading.error(message, _HINT, _line_of(row, chunk, line)) from None
-        with self.reading.decoding("JSON Lines", _HINT):
+            place = _line_of(row, chunk, line), 0
+            raise self.reading.refusal("not_json", place, reason=fault) from None
+        with self.reading.decoding("JSON Lines", self.reading.template("not_json").remedy):
             table.validate(full=True)
         if dates := [field.name for field in table.schema if types.is_timestamp(field.type)]:
             self._texts += dates

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsubmit.data import buffers, printing, sidecar
+from mlsubmit.data import buffers, printing, sidecar, spelling
 from mlsubmit.data.remote import sparksql
 from mlsubmit.data.table import Batch, Table
 
@@ -90,12 +90,7 @@ def _column(path: Path) -> tuple[str, Any]:
 
 def _typed(column: Any) -> Any:
     """Text from a CSV becomes numbers only if those are spelled as the text was."""
-    for kind in (pa.int64(), pa.float64()):
-        try:
-            pieces = [chunk.cast(kind) for chunk in column.chunks]
-        except pa.ArrowInvalid:
-            continue
-        again = pa.chunked_array([printing.spell_column(piece) for piece in pieces])
-        if pc.all(pc.equal(again, column)).as_py():
-            return pa.chunked_array(pieces)
+    for kind, pattern in (("int64", spelling.WHOLE_KEY), ("double", spelling.FRACTIONAL_KEY)):
+        if pc.all(pc.match_substring_regex(column, pattern)).as_py():
+            return column.cast(kind)
     return column

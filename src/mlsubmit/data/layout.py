@@ -2,12 +2,12 @@
 
 import csv
 import re
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
-from mlsubmit.data import dialect, numbers, sidecar
+from mlsubmit.data import dialect, sidecar, spelling
 from mlsubmit.data.dialect import Row
-from mlsubmit.data.header import Head, is_labelled
+from mlsubmit.data.header import Head, are_labels, is_labelled
 from mlsubmit.data.reading import Reading
 from mlsubmit.data.table import Spare
 from mlsubmit.options import limits
@@ -22,6 +22,15 @@ class Layout(NamedTuple):
     unused: tuple[int, ...] = ()  # nameless columns at the edges, which are empty so far
     labels: Spare | None = None  # the first column, if it may only label the rows
     encoding: list[tuple[str | None, int]] | None = None  # as `Table.encoding`
+    # Whether some null has no quotes. Then "NA" in quotes is text.
+    has_bare_nulls: bool = False
+    empty_rows: str | None = None  # keep or skip, where that is known
+    totals_line: int = 0  # on which a last row begins that is no data
+
+    @property
+    def first(self) -> str:
+        """The row that sets the width."""
+        return "header" if self.names else "first row"
 
     @property
     def needed(self) -> int:
@@ -53,7 +62,14 @@ def find(lines: list[str], reading: Reading) -> Layout:
     labels = _labels(data, is_short, reading) if has_labels and 0 not in unused else None
     # A row can span lines, and a row of bare delimiters below the header may be data.
     above = max((line for line, _ in rows if line < data[0][0]), default=skip)
-    return Layout(delimiter, above, width, names, header[0] if header else 0, unused, labels)
+    found = Layout(delimiter, above, width, names, header[0] if header else 0, unused, labels)
+    mark, text = re.escape(delimiter), "".join(lines[above:])
+    bare_null = rf"(?m)(^|{mark})(NA)?{mark}|(^NA|{mark}(NA)?)\r?$"
+    is_double_spaced = width == 1 and {b[0] - a[0] for a, b in pairwise(rows)} == {2} and rows[2:]
+    return found._replace(
+        has_bare_nulls='"' in text and bool(re.search(bare_null, text)),
+        empty_rows=reading.settings.empty_rows or ("skip" if is_double_spaced else None),
+    )
 
 
 def _refuse_long_cell(lines: list[str], delimiter: str, reading: Reading) -> None:
@@ -83,7 +99,9 @@ def _saved_encoding(lines: list[str], reading: Reading) -> Layout | None:
         hint = "write the metadata frame again, and do not edit it"
         raise reading.error("its #Meta lines are damaged", hint, at + 1) from None
     names = head[0][1] if at else None
-    return Layout(delimiter, head[-1][0], len(encoding), names, at, encoding=encoding)
+    return Layout(
+        delimiter, head[-1][0], len(encoding), names, at, encoding=encoding, empty_rows="keep"
+    )
 
 
 def _count(text: str) -> int:
@@ -97,12 +115,14 @@ def _lacks_first_name(rows: list[Row], lines: list[str], delimiter: str) -> bool
     if len(rows) < 2 or any(len(cells) != len(rows[0][1]) + 1 for _, cells in rows[1:]):
         return False
     names, data = rows[0][1], rows[1:]
-    if any(map(numbers.marks, names[:50])) or not any(cells[-1].strip() for _, cells in data):
+    if any(map(spelling.decimal_marks, names[:50])) or not any(
+        cells[-1].strip() for _, cells in data
+    ):
         return False
     starts = [lines[line - 1] for line, _ in rows[:2]]
     if all(line.startswith('"') for line in starts) and not starts[1].rstrip().endswith('"'):
         return True
-    is_text = delimiter in " \t" and not any(numbers.marks(cells[0]) for _, cells in data)
+    is_text = delimiter in " \t" and not any(spelling.decimal_marks(cells[0]) for _, cells in data)
     is_name = starts[0].startswith('"') if len(names) == 1 else not names[0].startswith("#")
     return is_name and (is_labelled(data) or is_text)
 
@@ -126,6 +146,6 @@ def _labels(data: list[Row], is_short: bool, reading: Reading) -> Spare:
         reading.warn("the header is one name short, so column 1 was taken as row labels")
     if is_labelled(data):
         return Spare("column 1 only numbers the rows", in_frames=True)
-    if is_short:
+    if is_short or are_labels(data):
         return Spare("column 1 has no name in the header, so it labels the rows", in_frames=True)
     return Spare("the first column has no name, so it may hold row labels", True, is_certain=False)

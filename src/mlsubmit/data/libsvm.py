@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from mlsubmit.data import buffers, grid, market, parsing, sparse
+from mlsubmit.data import buffers, converting, grid, market, sparse
 from mlsubmit.data.grid import Grid
 from mlsubmit.data.reading import Reading
 from mlsubmit.data.table import Table
@@ -56,14 +56,14 @@ def _parse(rows: Grid, reading: Reading) -> tuple[Any, ...]:
             message = f"{rows.cells[place].as_py()[:40]!r} cannot stand here in a libsvm file"
             raise reading.error(message, _HINT, rows.lines[row], place - rows.starts[row] + 1)
 
-    labels, wrong = parsing.strict(buffers.take(rows.cells, rows.starts), 1)
+    labels, wrong = converting.strict(buffers.take(rows.cells, rows.starts), 1)
     refuse(rows.starts, wrong[:, 0])
     is_pair = buffers.present(rows.cells).copy()
     is_pair[rows.starts] = False
     places = np.flatnonzero(is_pair)
     halves = pc.split_pattern(buffers.take(rows.cells, places), ":")
     refuse(places, buffers.view(pc.list_value_length(halves), np.int32) != 2)
-    pairs, wrong = parsing.strict(halves.flatten(), 2)
+    pairs, wrong = converting.strict(halves.flatten(), 2)
     indices = pairs[:, 0]
     is_index = (indices >= 0) & (indices < sparse.MOST_ROWS - 1) & (indices == np.floor(indices))
     refuse(places, wrong.any(axis=1) | ~is_index)

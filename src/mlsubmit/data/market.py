@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsubmit.data import buffers, grid, parsing, printing
+from mlsubmit.data import buffers, converting, grid, printing
 from mlsubmit.data.blocks import Entries
 from mlsubmit.data.reading import Reading
 from mlsubmit.data.table import Doubles, Table
@@ -117,7 +117,7 @@ def _entries(file: File, head: _Head) -> Iterator[Doubles]:
         if not len(rows):
             continue
         cells = rows.pick(range(head.fields))
-        values, wrong = parsing.strict(cells, head.fields)
+        values, wrong = converting.strict(cells, head.fields)
         if head.fields > 1:
             places = values[:, :2]
             is_inside = (places >= 1) & (places <= (head.rows, head.cols))

@@ -11,7 +11,8 @@ import numpy as np
 
 from mlsubmit.data import formats, sidecar, tablelogs
 from mlsubmit.data.reading import NoRows, Reading
-from mlsubmit.data.table import DOUBLE, INTEGER, TEXT, Batch, Cells, Pick, Table
+from mlsubmit.data.spelling import Rule
+from mlsubmit.data.table import DOUBLE, INTEGER, TEXT, Batch, Cells, Pick, Rules, Table
 from mlsubmit.data.tablelogs import LoggedTable
 from mlsubmit.data.unpacking import File
 from mlsubmit.host.files import glob_matches, is_glob
@@ -123,6 +124,31 @@ class Parts(Table):
             except NoRows:
                 return None
 
+    def infer(self, wanted: Sequence[int]) -> None:
+        if self.is_text:
+            first: Any = self._first
+            if len(self._parts) == 1:
+                first.find_totals()
+            own = first.rules_from(self._sample(), wanted)
+            rules = [*map(own.of_column, range(first.width)), *[Rule()] * len(self._keys)]
+            self.rules = Rules.of(rules)
+
+    def _sample(self) -> Iterator[Any]:
+        """From the parts that are laid out as the first is."""
+        first: Any = self._first
+        for part in self._parts:
+            table: Any = first if part is self._parts[0] else self._open(part)
+            if (
+                table
+                and table.is_text
+                and (table.names or first.names, table.width) == (first.names, first.width)
+            ):
+                yield from self._sample_of(part, table)
+
+    def _sample_of(self, part: Part, table: Any) -> Iterator[Any]:
+        with table.reading.explained():
+            yield from table.sample()
+
     def stated_rows(self) -> int | None:
         if self.format not in ("parquet", "orc"):
             return None
@@ -159,6 +185,9 @@ class Parts(Table):
         if table.is_text != first.is_text or (table.names and not first.names):
             what = f"{table.format} with{'out' * (not table.names)} names"
             raise reading.error(f"it is {what}, unlike {first.reading.origin}", hint)
+        if table.is_text and _may_have_other_marks(table, first):
+            message = f"a number like 1,234 is ambiguous, since {other} another delimiter"
+            raise reading.error(message, hint)
         if not table.names or table.names == first.names:
             if table.width != first.width:
                 raise reading.error(
@@ -182,6 +211,12 @@ class Parts(Table):
         ):
             raise reading.error(f"column {name!r} is not among those that {other}", hint)
         return {column: places[names[column]] for column in wanted if names[column] in places}
+
+
+def _may_have_other_marks(table: Any, first: Any) -> bool:
+    """All parts are read by one rule, but semicolons are a sign of decimal commas."""
+    differs = (table.layout.delimiter == ";") != (first.layout.delimiter == ";")
+    return differs and bool(re.search(rb"[0-9][.,][0-9]{3}(?![0-9.,])", table.file.head))
 
 
 def _kind(values: set[str | None]) -> int:
@@ -209,7 +244,7 @@ class _View:
             held = np.flatnonzero(np.isin(pick.columns, list(self.places)))
             columns = np.array([self.places[c] for c in pick.columns[held].tolist()], np.intp)
             reading = replace(pick.reading, origin=self.table.reading.origin)
-            inner = Pick(reading, columns, lambda index: pick.name(held[index]), pick.seen[held])
+            inner = replace(pick.select(held), reading=reading, columns=columns)
             self.picks[id(pick)] = held, inner
         return self.picks[id(pick)]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,16 @@ def stage(group: list[Wanted], choices: Choices, reader: Reader) -> Table:
     table = opening.open_table(source, joint([each.reading for each in group]))
     is_said = isinstance(source, str) and sidecar.path_of(Path(source)).exists()
     said = described.load(Path(source), table.reading) if is_said else None
+    readings = [opening.check_settings(table, choices, each.reading) for each in group]
+    if said and table.is_text:
+        readings = [described.told(said, reading) for reading in readings]
+    chosen = [picking.chosen(table, reading) for reading in readings]
+    with described.as_said(Path(source)) if is_said else nullcontext():
+        table.infer([*chain(*chosen)] if table.is_text else ())
     sinks: list[Any] = []
-    for wanted in group:
-        reading = opening.check_settings(table, choices, wanted.reading)
-        told = described.told(said, reading) if said and table.is_text else reading
-        sinks += _sinks(table, wanted._replace(reading=told), form_of(table, wanted, reader))
+    for wanted, reading, columns in zip(group, readings, chosen, strict=True):
+        form = form_of(table, wanted, reader)
+        sinks += _sinks(table, wanted._replace(reading=reading), columns, form)
     with described.as_said(Path(source)) if is_said else nullcontext():
         rows = _feed(table, sinks) if sinks else table.rows
     told_by_user = table.reading.settings.skip or table.reading.settings.footer
@@ -71,7 +77,7 @@ def form_of(table: Table, wanted: Wanted, reader: Reader) -> Form:
     return Form(name, reader.package, header, separator, gaps_as_null)
 
 
-def _sinks(table: Table, wanted: Wanted, form: Form) -> list[Any]:
+def _sinks(table: Table, wanted: Wanted, columns: Sequence[int], form: Form) -> list[Any]:
     """Stages at once what needs no pass."""
     reading, sinks = wanted.reading, list[Any]()
     for item, path in wanted.keys:
@@ -80,7 +86,6 @@ def _sinks(table: Table, wanted: Wanted, form: Form) -> list[Any]:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         for n, column in enumerate(picking.find(table, [item], reading)):
             sinks.append(KeySink(table, column, path.with_stem(f"{path.stem}-{n}")))
-    columns = picking.chosen(table, reading)
     if reading.kind == "frame":
         from mlsubmit.data.frames import FrameSink
 

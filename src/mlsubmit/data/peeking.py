@@ -9,31 +9,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlsubmit.data import buffers, opening, picking
+from mlsubmit.data import buffers, opening, picking, spelling
 from mlsubmit.data.choices import Choices
 from mlsubmit.data.frames import schema_of
 from mlsubmit.data.inputs import Input, reading_of
-from mlsubmit.data.numbers import MISSING
 from mlsubmit.data.reading import Reading, Watcher
 from mlsubmit.data.sinks import pick_of
-from mlsubmit.data.table import DOUBLE, GAP, TEXT, Batch, Pick, Table, ahead
+from mlsubmit.data.spelling import Rule
+from mlsubmit.data.table import DOUBLE, GAP, LONG, TEXT, Batch, Pick, Table, ahead
 from mlsubmit.errors import UsageError
 from mlsubmit.host.cancel import Cancel
 
 _CELLS = 1 << 20  # that are read at most, to the end of a batch
 _MOST_COLUMNS = 1_000_000
 _TYPES = {"STRING": "text", "DOUBLE": "double", "INT": "integer", "BOOLEAN": "boolean"}
-_DAY = r"^\d{4}-\d\d-\d\d"
-_DATES = {
-    "timestamp": rf"{_DAY}[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?$",
-    "date": f"{_DAY}$",
-}
+_DATES = {"timestamp": spelling.ISO_TIMESTAMP, "date": spelling.ISO_DATE}
 _NUMBERS = ("double", "integer", "boolean")
-_ANY_NUMBER = r"^[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?$"
-_ANY_DATE = (
-    r"^(\d{1,2}[ ./-](\d{1,2}|\pL{3,9})[ ./-](\d\d){1,2}|\d{4}[./-]\d{1,2}[./-]\d{1,2}"
-    r"|\pL{3,9} \d{1,2},? \d{4})([T ]\d.*)?$"
-)
+_ANY_NUMBER = r"^[$€£¥]? ?[+-]?\d+([.,]\d+)*([eE][+-]?\d+)? ?[%€]?$"
 
 
 def peek(
@@ -42,8 +34,13 @@ def peek(
     choices: Choices,
     folder: Path,
     open_table: Callable[[Any, Reading], Table] = opening.open_table,
+    *,
+    only_types: bool = False,
 ) -> dict[str, Any]:
-    """`choices` are for an input with the name "". The table is a matrix if it can be one."""
+    """`choices` are for an input with the name "". The table is a matrix if it can be one.
+
+    With `only_types`, an ambiguous column is not refused, since the job may not want it.
+    """
 
     def attempt(kind: str) -> dict[str, Any]:
         warnings: list[str] = []
@@ -51,7 +48,7 @@ def peek(
         reading = reading_of("", Input(source, {}, origin), choices, folder / "scratch", watcher)
         reading = replace(reading, kind=kind, head_only=True)
         with reading.explained():
-            found = _look(open_table(source, reading), choices, reading)
+            found = _look(open_table(source, reading), choices, reading, only_types)
         watcher.flush()
         said = (_sentence(each.removeprefix(f"{reading.subject}: ")) for each in warnings)
         return found | {"guesses": [*found["guesses"], *said]}
@@ -62,7 +59,7 @@ def peek(
         return attempt("frame")
 
 
-def _look(table: Table, choices: Choices, reading: Reading) -> dict[str, Any]:
+def _look(table: Table, choices: Choices, reading: Reading, only_types: bool) -> dict[str, Any]:
     reading = opening.check_settings(table, choices, reading)
     columns = picking.chosen(table, reading)
     if len(columns) > _MOST_COLUMNS:
@@ -73,6 +70,9 @@ def _look(table: Table, choices: Choices, reading: Reading) -> dict[str, Any]:
     stated = dict(enumerate(table.stated_types() or ())) or table.types
     if reading.kind == "matrix" and any(stated.get(c, "double") not in _NUMBERS for c in columns):
         raise reading.error("it is no matrix", None)
+    table.infer(() if only_types else columns)
+    if table.rules and only_types:
+        table.rules = table.rules._replace(distinct=[*map(Rule.settled, table.rules.distinct)])
     seen, rows = _first_rows(table, [c for c in columns if c not in stated], reading)
     found = [{"name": table.name(c)} | (seen.get(c) or {"type": stated[c]}) for c in columns]
     doubts = [f"Column {each['name']!r} {each['doubt']}." for each in found if "doubt" in each]
@@ -99,7 +99,6 @@ def _first_rows(
             unsettled = np.arange(len(columns))
             if not pick.is_frame:
                 batch.cells(pick)
-                typed.decimal = pick.decimal
                 unsettled = np.flatnonzero(typed.seen & (DOUBLE | TEXT) != DOUBLE)
             for index, texts in _see_types(batch, typed, unsettled).items():
                 filled = _without_gaps(texts)
@@ -108,33 +107,48 @@ def _first_rows(
             rows += len(batch)
     if not rows:
         raise reading.no_rows()
-    if typed.decimal == "," and not reading.settings.decimal:
+    if not reading.settings.decimal and any(r.decimal == "," for r, _ in pick.rules.groups()):
         table.guesses.append("The decimal mark is the comma.")
-    names = [_TYPES[kind] for kind in schema_of(typed.seen, gaps_as_null=True)]
-    for index, found in forms.items():
-        names[index] = next((form for form in ("text", *_DATES) if form in found), "text")
-    seen = {column: {"type": name} for column, name in zip(columns, names, strict=True)}
-    for index in (index for index, doubt in doubts.items() if doubt):
-        seen[columns[index]]["doubt"] = doubts[index]
+    described = _described(typed, forms, doubts)
+    for rule, indices in pick.rules.groups():
+        for index in (
+            i for i in indices.tolist() if rule.unit and described[i]["type"] in _NUMBERS
+        ):
+            described[index]["unit"] = rule.unit.upper() if rule.unit.isalpha() else rule.unit
+    seen = dict(zip(columns, described, strict=True))
     return seen, rows if is_whole and not table.is_cut else table.stated_rows()
+
+
+def _described(
+    typed: Pick, forms: dict[int, set[str]], doubts: dict[int, str]
+) -> list[dict[str, str]]:
+    kinds = schema_of(typed.seen & ~np.uint8(GAP), gaps_as_null=True)
+    columns = [{"type": _TYPES[kind]} for kind in kinds]
+    for index, found in forms.items():
+        if typed.seen[index] & LONG:
+            columns[index]["type"] = "double" if typed.seen[index] & DOUBLE else "integer"
+            continue
+        columns[index]["type"] = next((form for form in ("text", *_DATES) if form in found), "text")
+        if doubts[index]:
+            columns[index]["doubt"] = doubts[index]
+    return columns
 
 
 def _see_types(batch: Batch, typed: Pick, indices: NDArray[np.intp]) -> dict[int, Any]:
     """Adds to `typed.seen` for some of its columns, and gives those that are text."""
     if not len(indices):
         return {}
-    some = replace(typed, columns=typed.columns[indices], seen=typed.seen[indices])
-    some.name = lambda index: typed.name(int(indices[index]))
+    some = typed.select(indices)
     cells = batch.cells(some)
     some.seen[np.isnan(cells.numbers).any(axis=0)] |= GAP
-    typed.seen[indices], typed.decimal = some.seen, some.decimal
+    typed.seen[indices] = some.seen
     return {int(indices[index]): texts for index, texts in cells.texts.items()}
 
 
 def _without_gaps(texts: Any) -> Any:
     import pyarrow.compute as pc
 
-    is_gap = pc.is_in(pc.ascii_lower(texts), buffers.texts(MISSING))
+    is_gap = pc.is_in(pc.ascii_lower(texts), buffers.texts(spelling.NULL_WORDS))
     return texts.filter(pc.invert(is_gap)).drop_null()
 
 
@@ -143,8 +157,8 @@ def _doubt(texts: Any) -> str:
     import pyarrow.compute as pc
 
     for what, alike, usable in (
-        ("numbers", _ANY_NUMBER, _ANY_NUMBER),
-        ("dates", _ANY_DATE, "|".join(_DATES.values())),
+        ("numbers", _ANY_NUMBER, r"^[+-]?\d+(\.\d+)*([eE][+-]?\d+)?$"),
+        ("dates", spelling.LIKE_A_DATE, "|".join(_DATES.values())),
     ):
         if pc.match_substring_regex(texts, alike).true_count >= 0.75 * len(texts):
             odd = texts.filter(pc.invert(pc.match_substring_regex(texts, usable)))

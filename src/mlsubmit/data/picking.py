@@ -1,7 +1,7 @@
 """Which of a table's columns `--columns`, `--drop` and `--keep` mean."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from mlsubmit.data.choices import Item
 from mlsubmit.data.reading import Reading
@@ -52,20 +52,28 @@ def find(table: Table, items: Sequence[Item], reading: Reading) -> list[int]:
     for item in items:
         named = places.get(item.text) or _default(item.text, table)
         numbered = range(0) if item.quoted else _numbered(item.text, table.width)
+        if not (named or numbered):
+            named = places.get(only_alike(item.text, places) or "", [])
         if numbered and named and list(numbered) != named:
             reading.warn(
                 f"{item.text} was taken as a position; for the column of that name, "
                 f"write it in double quotes: '\"{item.text}\"'"
             )
         elif not numbered and len(named) > 1:
-            reading.warn(
-                f"{len(named)} columns are named {item.text!r}, and column {named[0] + 1} "
-                "was taken; give the number of the one that you mean"
+            hint = (
+                f"give the number of the one that you mean: {', '.join(str(c + 1) for c in named)}"
             )
+            raise reading.error(f"{len(named)} columns are named {item.text!r}", hint)
         elif not (numbered or named):
             raise reading.error(f"there is no column {item.text!r}", _nearest(item.text, table))
         found += numbered or named[:1]
     return found
+
+
+def only_alike(name: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that differs from it only in case and outer spaces."""
+    found = {each for each in names if each.strip().casefold() == name.strip().casefold()}
+    return found.pop() if len(found) == 1 else None
 
 
 def _numbered(text: str, width: int) -> range:

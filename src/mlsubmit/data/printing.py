@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -131,27 +132,42 @@ def write_csv(result: "Result", out: BinaryIO, separator: str = ",") -> None:
     if result.kind == "scalar" and not result.is_named:
         out.writelines(ended(spell_column(next(result.batches()).column(0))))
         return
-    pattern = special(separator)
-    head = [result.names] if result.is_named else []
+    pattern, pieces = rf"^\s|\s$|{special(separator)}", result.pieces()
+    first = [*islice(pieces, 1)]
+    is_misread = bool(first) and not result.is_named and _may_be_taken_for_names(*first[0])
+    head = [result.names] if result.is_named or (is_misread and result.kind == "frame") else []
     for cells in head + (encoding_lines(result.encoding) if result.encoding else []):
         out.writelines(ended(joined(quoted(buffers.texts(cells), pattern), len(cells), separator)))
-    for columns, band in result.pieces():
+    if is_misread and (band := first[0][1]) is not None:  # 0.0,1.0 is always data
+        out.writelines(ended(joined(spell(band[0], points=True), band.shape[1], separator)))
+        first = [([], band[1:])]
+    for columns, band in chain(first, pieces):
         texts = [spell_column(column) for column in columns]
         texts = [
             t if types.is_floating(c.type) else quoted(t, pattern)
             for c, t in zip(columns, texts, strict=True)
         ]
-        if band is None:
+        if band is None:  # a line of bare delimiters would be no row
             lines = side_by_side(texts, separator)
-            if len(texts) == 1:  # a blank line would be no row
-                lines = pc.if_else(pc.equal(lines, buffers.text("")), buffers.text('""'), lines)
-            out.writelines(ended(lines))
+            out.writelines(ended(pc.replace_substring_regex(lines, f"^({separator}*)$", r'""\1')))
             continue
         top = 0
         for lines in matrix_lines(band, separator):
             keys = [text.slice(top, len(lines)) for text in texts]
             out.writelines(ended(side_by_side([*keys, lines], separator) if keys else lines))
             top += len(lines)
+
+
+def _may_be_taken_for_names(columns: list[Any], band: Doubles | None) -> bool:
+    """Whether the first row is all text, or years, or counts from 0 as pandas names columns."""
+    if band is None and not all(types.is_integer(each.type) for each in columns):
+        return all(types.is_string(each.type) for each in columns)
+    row = np.array([buffers.doubles(each[:1])[0] for each in columns]) if band is None else band[0]
+    known = row[~np.isnan(row)]
+    are_years = (
+        len(known) > 0 and ((known >= 1900) & (known < 2100) & (known == np.floor(known))).all()
+    )
+    return bool(are_years or (row == np.arange(len(row))).all())
 
 
 def write_tsv(result: "Result", out: BinaryIO) -> None:

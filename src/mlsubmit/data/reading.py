@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from mlsubmit.data import diagnostics
 from mlsubmit.data.choices import Selection
 from mlsubmit.data.settings import Settings
 from mlsubmit.errors import MlsubmitError, SetupError, UsageError
@@ -87,6 +88,10 @@ class Reading:
     def subject(self) -> str:
         return f"input {self.name} ({self.origin})" if self.name else self.origin
 
+    @property
+    def how_to_take_text(self) -> str:
+        return f'a script takes text with read(${self.name or "X"}, data_type="frame")'
+
     def of(self, part: Path | str) -> "Reading":
         return replace(self, origin=str(part))
 
@@ -105,6 +110,24 @@ class Reading:
     def error(self, message: str, hint: str | None, line: int = 0, column: int = 0) -> UsageError:
         place = (f", line {line}" if line else "") + (f", column {column}" if column else "")
         return UsageError(f"{self.subject}{place}: {message}", hint)
+
+    def template(self, code: str, **values: object) -> diagnostics.Template:
+        """With this input's options filled in."""
+        own = {
+            "csv": self.option(""),
+            "drop": self.flag("drop", "COLUMN"),
+            "all_columns": self.flag("columns", "1-"),
+            "some_columns": self.flag("columns", "LIST"),
+            "as_text": self.how_to_take_text,
+        }
+        return diagnostics.filled(diagnostics.TEMPLATES[code], own | values)
+
+    def refusal(self, code: str, place: tuple[int, int] = (0, 0), **values: object) -> UsageError:
+        """`place` is a line and a column."""
+        return self.error(*self.template(code, **values), *place)
+
+    def notice(self, code: str, **values: object) -> None:
+        self.warn(self.template(code, **values).message)
 
     def no_rows(self) -> NoRows:
         hint = "check the step that made it, and any --csv settings"

@@ -22,6 +22,7 @@ def stage(group: list[Wanted], choices: Choices, reader: Reader) -> Table:
     for wanted in group:
         reading = opening.check_settings(table, choices, wanted.reading)
         form, columns = form_of(table, wanted, reader), picking.chosen(table, reading)
+        table.infer(columns)
         picking.find(table, [item for item, _ in wanted.keys], reading)
         entries = table.entries(columns) if reading.kind == "matrix" else None
         if entries is None:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mlsubmit.data import numbers, sidecar
+from mlsubmit.data import sidecar, spelling
 from mlsubmit.data.reading import Reading
 from mlsubmit.data.unpacking import File
 from mlsubmit.options import limits
@@ -34,6 +34,6 @@ def _value_in(file: File) -> object:
         return int(word)
     return (
         float(word)
-        if re.match(numbers.PLAIN, word)
+        if re.match(spelling.PLAIN_NUMBER, word)
         else {"TRUE": True, "FALSE": False}.get(word, text)
     )

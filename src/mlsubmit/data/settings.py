@@ -18,9 +18,11 @@ class Settings(NamedTuple):
     decimal: str | None = None
     encoding: str | None = None
     skip: int | None = None
-    footer: int = 0
+    footer: int | None = None
     na: tuple[str, ...] = ()
     empty_rows: str | None = None
+    dates: str | None = None
+    trim: bool = False
 
 
 def _one_of(choices: Mapping[str, object]) -> Callable[[str], object]:
@@ -69,6 +71,8 @@ _PARSERS: dict[str, tuple[Callable[[str], object], str]] = {
     "columns": (_columns, "names, numbers or ranges, such as age,income or 2-5,8 or 2-"),
     "na": (_words, "the words that mean a missing value, such as -999,unknown"),
     "empty_rows": (_one_of({"keep": "keep", "skip": "skip"}), "keep or skip"),
+    "dates": (_one_of({each: each for each in ("dmy", "mdy", "text")}), "dmy, mdy or text"),
+    "trim": (_one_of(_YES_NO), "yes or no"),
 }
 KEYS = tuple(_PARSERS)
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from mlsubmit.data import sidecar
 from mlsubmit.data.reading import Reading
-from mlsubmit.data.table import Batch, Cells, Pick, Table
+from mlsubmit.data.spelling import Rule
+from mlsubmit.data.table import TEXT, Batch, Cells, Pick, Rules, Table
 
 
 class Form(NamedTuple):
@@ -62,10 +63,26 @@ class Sink(ABC):
     def warn_of_gaps(self) -> None:
         if self._gaps:
             cells = "1 empty or NA cell" if self._gaps == 1 else f"{self._gaps} empty or NA cells"
-            became = "left missing" if self.reading.kind == "frame" else "read as NaN"
-            self.reading.warn(f"{cells} {became}; the first is at {self._first_gap}")
+            self.reading.notice(f"nulls_in_{self.reading.kind}", cells=cells, place=self._first_gap)
 
 
 def pick_of(table: Table, columns: Sequence[int], reading: Reading) -> Pick:
-    seen = np.zeros(len(columns), np.uint8)
-    return Pick(reading, np.array(columns, np.intp), lambda i: table.name(columns[i]), seen)
+    places = np.array(columns, np.intp)
+    if table.rules is None:
+        rules = Rules([Rule()], np.zeros(len(places), np.intp))
+    else:
+        rules = _as_wanted(table.rules.select(places), reading, is_saved=bool(table.encoding))
+    is_text = np.array([rule.type != "number" for rule in rules.distinct])[rules.numbers]
+    seen = is_text.astype(np.uint8) * np.uint8(TEXT)
+    return Pick(reading, places, lambda index: table.name(columns[index]), seen, rules)
+
+
+def _as_wanted(rules: Rules, reading: Reading, is_saved: bool) -> Rules:
+    """A matrix wants numbers, and a frame's schema= may want text as it is written."""
+    if reading.kind != "frame":
+        return rules._replace(distinct=[rule._replace(type="number") for rule in rules.distinct])
+    numbers = np.full_like(rules.numbers, len(rules.distinct)) if is_saved else rules.numbers.copy()
+    for index, name in enumerate(reading.declared_types(len(numbers))):
+        if name.strip().lower() == "string":
+            numbers[index] = len(rules.distinct)
+    return Rules([*rules.distinct, Rule("text")], numbers)

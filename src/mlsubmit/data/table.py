@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mlsubmit.data import diagnostics
 from mlsubmit.data.reading import Reading
+from mlsubmit.data.spelling import Rule
 from mlsubmit.errors import UsageError
 from mlsubmit.options.values import column_word
 
@@ -19,12 +21,37 @@ T = TypeVar("T")
 Doubles = NDArray[np.float64]
 
 # What has been seen in a column, as bits. WORD is true or false spelled out in a text file.
-INTEGER, DOUBLE, BOOLEAN, WORD, TEXT, GAP = (1 << bit for bit in range(6))
+# LONG comes with TEXT, for numbers that are text only because a double would round them.
+INTEGER, DOUBLE, BOOLEAN, WORD, TEXT, GAP, LONG = (1 << bit for bit in range(7))
 EXACT_INTEGERS = 2**53
 # The key of `Table.encoding` in an Arrow schema's metadata and in a DataFrame's `attrs`.
 ENCODING_KEY = "mlsubmit.encoding"
 _BATCH_CELLS = 1 << 19
 _MOST_NAMED = 20
+
+
+class Rules(NamedTuple):
+    """The rule of each column. A table may have very many columns, but it has few rules."""
+
+    distinct: Sequence[Rule]
+    numbers: NDArray[np.intp]  # for each column, the place of its rule among those
+
+    @classmethod
+    def of(cls, rules: Sequence[Rule]) -> "Rules":
+        places: dict[Rule, int] = {}
+        numbers = np.array([places.setdefault(rule, len(places)) for rule in rules], np.intp)
+        return cls([*places], numbers)
+
+    def of_column(self, column: int) -> Rule:
+        return self.distinct[int(self.numbers[column])]
+
+    def select(self, columns: Any) -> "Rules":
+        return Rules(self.distinct, self.numbers[columns])
+
+    def groups(self) -> list[tuple[Rule, NDArray[np.intp]]]:
+        """Each rule that is in use, with its columns."""
+        found = ((rule, np.flatnonzero(self.numbers == n)) for n, rule in enumerate(self.distinct))
+        return [(rule, columns) for rule, columns in found if len(columns)]
 
 
 @dataclass
@@ -35,7 +62,7 @@ class Pick:
     columns: NDArray[np.intp]
     name: Callable[[int], str]  # of the first, second, ... of them
     seen: NDArray[np.uint8]  # for a frame: each batch adds its bits, and gives TEXT as text
-    decimal: str | None = None
+    rules: Rules
 
     @property
     def is_frame(self) -> bool:
@@ -51,15 +78,20 @@ class Pick:
     def no_numbers(self, index: int, what: str, others: Sequence[int] = ()) -> UsageError:
         hint = f"leave {'such columns' if others else 'it'} out with {self.drop(index, *others)}"
         if not self.is_frame:
-            hint += f'; a script takes text with read(${self.reading.name}, data_type="frame")'
+            hint += f"; {self.reading.how_to_take_text}"
         wanted = "numbers or text" if self.is_frame else "real numbers"
         message = f"column {self.name(index)!r} does not hold {wanted}, but {what}"
         return self.reading.error(message, hint)
 
     def warn_rounded(self, index: int) -> None:
-        self.reading.warn(
-            f"integers beyond 2**53 in column {self.name(index)!r} are rounded to doubles; "
-            f"{self.drop(index)} leaves it out, and --keep carries it exactly"
+        column = diagnostics.shown(self.name(index))
+        self.reading.notice("rounded", column=column, drop=self.drop(index))
+
+    def select(self, indices: NDArray[np.intp]) -> "Pick":
+        """Of some of its columns, with a copy of what has been seen in those."""
+        columns, seen, rules = self.columns[indices], self.seen[indices], self.rules.select(indices)
+        return replace(
+            self, columns=columns, name=lambda i: self.name(indices[i]), seen=seen, rules=rules
         )
 
 
@@ -107,6 +139,11 @@ class Table(ABC):
         self.aliases: dict[str, int] = {}  # names of single columns, where not all have one
         self.in_frames: dict[int, Any] = {}  # whole columns of text that a frame gets instead
         self.guesses: list[str] = []
+        self.rules: Rules | None = None
+
+    def infer(self, wanted: Sequence[int]) -> None:
+        """Sets `rules`, if the table is text. Doubts in other columns are not pursued."""
+        return
 
     @abstractmethod
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:

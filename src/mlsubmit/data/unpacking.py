@@ -125,7 +125,10 @@ class File:
             return reading.settings.encoding
         import chardet
 
-        found = chardet.detect(self.head, include_encodings=_ENCODINGS, compat_names=False)
+        with self.bytes() as stream:
+            sample = stream.read(_SAMPLE_BYTES)
+        choices: Any = {"include_encodings": _ENCODINGS, "compat_names": False}
+        found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, **choices)
         if not found["encoding"]:
             hint = (
                 "docs/data.md lists the formats that are read; "
@@ -139,14 +142,12 @@ class File:
 
     @contextmanager
     def text(self) -> Iterator[TextIO]:
-        # A matrix has no use for the letters in a title, and a bad byte is no number.
-        errors = "replace" if self.reading.kind == "matrix" else "strict"
         with self.bytes() as stream:
             try:
-                yield io.TextIOWrapper(stream, self.encoding, errors, newline="")
-            except UnicodeError as error:
-                hint = f"name its encoding, for example {self.reading.option('encoding=cp1252')}"
-                raise self.reading.error(f"cannot be read as text: {error}", hint) from None
+                yield io.TextIOWrapper(stream, self.encoding, newline="")
+            except UnicodeError:
+                name = self.encoding.removesuffix("-sig")
+                raise self.reading.refusal("not_text", encoding=name) from None
 
     def chunks(self, size: int, skip: int = 0) -> Iterator[Any]:
         """Whole lines in UTF-8, about `size` bytes at a time, below the first `skip` lines."""

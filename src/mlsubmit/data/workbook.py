@@ -2,6 +2,7 @@
 
 import csv
 import io
+import posixpath
 import re
 import zipfile
 from dataclasses import replace
@@ -9,6 +10,7 @@ from datetime import date, time
 from functools import reduce
 from itertools import islice
 from typing import TYPE_CHECKING, Any, BinaryIO
+from xml.etree import ElementTree
 
 from mlsubmit.data import printing
 from mlsubmit.data.delimited import Delimited
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1 << 20, 1 << 14, 32_767
 _LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"')
+_FORMULA = re.compile(rb'<c r="(\w+)"([^>]*)><f[^>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*)</v>)?')
 # A workbook has only doubles, so 2019 would be 2019.0. Text is in quotes, and is passed over.
 _WHOLE = re.compile(r'("[^"]*")|\.0(?=[,\n])')
 
@@ -34,7 +37,8 @@ def read(file: File) -> Table:
     with reading.decoding("an Excel workbook", "save it again"), file.path.open("rb") as stream:
         _check_sizes(file)
         sheet = _sheet(CalamineWorkbook.from_filelike(stream), reading)
-        rows = iter(sheet.to_python(skip_empty_area=False))
+        _check_formulas(file, sheet.name)
+        rows = iter(_unmerged(sheet))
         with copy.open("w", encoding="utf-8", newline="") as out:
             while some := list(islice(rows, 1000)):
                 text = io.StringIO()
@@ -47,6 +51,33 @@ def read(file: File) -> Table:
     if not reading.sheet:
         table.guesses.insert(0, f"The sheet is {sheet.name!r}.")
     return table
+
+
+def _unmerged(sheet: Any) -> list[list[Any]]:
+    """A cell that is merged down a column holds its value in each row."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row):
+                row[left] = rows[top][left]
+    return rows
+
+
+def _check_formulas(file: File, sheet: str) -> None:
+    """A library that writes formulas cannot calculate them, and saves no value or a 0."""
+    with zipfile.ZipFile(file.path) as archive:
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        entry = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet)
+        link = next(each for each in links if each.get("Id") in entry.attrib.values())
+        content = archive.read(posixpath.join("/xl", link.attrib["Target"]).removeprefix("/"))
+    formulas = _FORMULA.findall(content) if b"<f" in content else []
+    is_stale = book.find(".//{*}calcPr[@fullCalcOnLoad='1']") is not None
+    is_stale &= all(value in (b"", b"0") for _, _, value in formulas)
+    for cell, attributes, value in formulas:
+        if is_stale or not (value or b't="str"' in attributes):
+            hint = "open the workbook in a spreadsheet program and save it, which calculates them"
+            raise file.reading.error(f"the formula in {cell.decode()} has no saved value", hint)
 
 
 def _check_sizes(file: File) -> None:
@@ -72,14 +103,25 @@ def _sheet(book: Any, reading: Reading) -> Any:
     if wanted:
         hint = did_you_mean(wanted, names) or f"the sheets are {listed}"
         raise reading.error(f"there is no sheet {wanted!r}", hint)
-    filled = (sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height)
+    from python_calamine import SheetVisibleEnum
+
+    visible = (
+        each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
+    )
+    filled = filter(_has_data, map(book.get_sheet_by_name, visible))
     first = next(filled, None)
     if first is None:
-        raise reading.error("every sheet is empty", "check the step that made the file")
+        raise reading.error("no visible sheet has data", f"the sheets are {listed}")
     if any(filled):
         option = reading.flag("sheet", "NAME")
         reading.warn(f"of the sheets {listed}, {first.name!r} was read; {option} names another")
     return first
+
+
+def _has_data(sheet: Any) -> bool:
+    return bool(sheet.height) and any(
+        str(cell).strip() for row in sheet.iter_rows() for cell in row
+    )
 
 
 class _Exact(float):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mlsubmit.data import buffers
+from mlsubmit.data import buffers, picking
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.models import algorithms
 from mlsubmit.models.launch import Options, names_for_messages
@@ -99,6 +99,9 @@ def _places(source: Source, names: Sequence[str], role: str = "column") -> list[
     places: dict[str, list[int]] = {}
     for place, name in enumerate(source.names):
         places.setdefault(name, []).append(place)
+    for name in {*names} - places.keys():
+        if alike := picking.only_alike(name, {*source.names} - {*names}):
+            places[name] = places[alike]
     if missing := [name for name in names if name not in places]:
         listed = ", ".join(map(repr, missing[:_MOST_NAMED])) + ", ..." * (
             len(missing) > _MOST_NAMED

@@ -99,6 +99,7 @@ def layers(request: Request, source: Source, options: Options) -> list[Layer]:
         "categorical": len(of_kind["category"]),
         "doubted": " ".join(str(int(place not in insisted)) for place in texts) or "0",
         "cv": int(str(request.cv or 0)),
+        "footer": options.spec.csv.get("footer", "unknown") if source.is_text else "impossible",
     }
     if request.algorithm == "forest" and "threads" not in options.spec.nvargs:
         nvargs["threads"] = min(os.cpu_count() or 1, 8)
@@ -143,10 +144,9 @@ def _features(
 def _kind(source: Source, place: int, is_categorical: bool) -> str:
     found, name = source.types[place], source.names[place]
     if source.doubts[place] and not is_categorical:
-        source.reading.warn(
-            f"column {name!r} {source.doubts[place]}. It becomes categories: correct the file, "
-            f"or confirm that with --categorical {column_word(name)}"
-        )
+        settings = "--csv na=WORD, decimal= or dates= may help; " if source.is_text else ""
+        hint = f"{settings}--categorical {column_word(name)} takes it as categories"
+        raise source.reading.error(f"column {name!r} {source.doubts[place]}", hint)
     if is_categorical or found == "text":
         return "category"
     if found not in (*NUMBERS, *DATES):

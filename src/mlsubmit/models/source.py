@@ -81,11 +81,13 @@ class Source(Table):
         used = {name: places for name, places in groups.items() if places}
         has_own_words = not self.is_text or "na" in self._options.spec.csv
         na = "" if has_own_words else ",".join(word for word in _NA_WORDS if word not in known)
+        trims = self.is_text and "trim" not in self._options.spec.csv
+        settings = {"na": na, "trim": "yes" if trims else ""}
         return {
             "inputs": dict.fromkeys(used, self._data),
             "columns": {name: self.listed(places) for name, places in used.items()},
             "sheet": {} if self._sheet is None else dict.fromkeys(used, self._sheet),
-            "csv": {f"{name}.na": na for name in used if na},
+            "csv": {f"{name}.{key}": v for name in used for key, v in settings.items() if v},
         }
 
     def listed(self, places: Sequence[int]) -> str:

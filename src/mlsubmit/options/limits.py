@@ -65,6 +65,9 @@ PACKING = Limit("The same, if this is more", 500, "times its size", _UNPACK_IT)
 REMOTE_FILES = Limit("An input at a URI", 100_000, "files", "give a glob of fewer, or a table")
 REMOTE_COLUMNS = Limit("What is read of it, or of a table", 10_000, "columns", "read fewer")
 FOOTER = Limit("Its Parquet or ORC footer, or its first lines", 64 * _MB, "bytes", "split it")
+SAMPLE = Limit(
+    "What is read to settle a decimal mark or a date", 64 * _MB, "bytes", "give a setting"
+)
 SHEET = Limit("A sheet, from A1 to its last cell", 200_000_000, "cells", "delete the stray cells")
 SCALAR = Limit("A scalar input", 16 * _MB, "bytes", "give a file that holds one value")
 MODEL = Limit("A model file", 1000 * _MB, "bytes", "fit fewer or shallower trees")

@@ -5,12 +5,14 @@ import pytest
 from mlsubmit import Session
 from tests.data.remote.stores import S3, Hdfs, Mounted
 
+_READING = ("test_inputs", "test_contract")
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Reading differs little between stores, so CI gives the real ones only the shared files."""
     for item in items:
-        is_reading = item.path.parts[-2:] == ("remote", "test_inputs.py")
+        is_reading = item.path.parent.name == "remote" and item.path.stem in _READING
         if is_reading and item.get_closest_marker("cluster") and "shared_files" not in item.name:
             item.add_marker(pytest.mark.extended)
 

@@ -87,8 +87,16 @@ def test_data_with_a_sidecar_is_read_as_before_and_takes_columns(store, run):
     [
         ({}, {}, "there is no such file or folder"),
         ({"x": b"a,b\n1,2\n"}, {"columns": {"X": "c"}}, "there is no column 'c'"),
-        ({"x": b"a,b\n" + b"1,2\n" * 200_000 + b"1,x\n"}, {}, r"line 200002: 'x' is not a number"),
-        ({"x": b"a,b\n" + b"1,2\n" * 200_000 + b"1\n"}, {}, r"line 200002: the row has 1 cell"),
+        (
+            {"x": b"a,b\n" + b"1,2\n" * 200_000 + b"1,x\n"},
+            {},
+            r"line 200002, column 2: 'x' is not a number",
+        ),
+        (
+            {"x": b"a,b\n" + b"1,2\n" * 200_000 + b"1\n"},
+            {},
+            r"line 200002, column 2: the row has 1 cell",
+        ),
         ({"x/1.csv": b"a,b\n1,2\n", "x/2.csv": b"a,c\n1,2\n"}, {}, "column 'b'"),
         ({"x": b"PAR1\0\0\0damaged"}, {}, "cannot be read as Parquet"),
     ],

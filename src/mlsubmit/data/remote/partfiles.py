@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlsubmit.data import formats, parts
+from mlsubmit.data import formats, parts, spelling
 from mlsubmit.data.parts import Part, Parts
 from mlsubmit.data.reading import NoRows, Reading
 from mlsubmit.data.remote import sparksql
 from mlsubmit.data.remote.scans import Field, RemoteTable, check_types
-from mlsubmit.data.remote.shadows import Ask, Shadows
+from mlsubmit.data.remote.shadows import Ask, Shadow, Shadows
 from mlsubmit.data.remote.sparksql import Column
-from mlsubmit.data.table import DOUBLE, INTEGER, Pick, Table
+from mlsubmit.data.table import DOUBLE, INTEGER, LONG, Pick, Table
 from mlsubmit.data.tablelogs import LoggedTable
 from mlsubmit.data.unpacking import File
 from mlsubmit.errors import UsageError
@@ -83,11 +83,18 @@ class PartFiles(Parts, RemoteTable):
             message = f"{reading.option('footer')} cannot be applied where executors read the file"
             raise reading.error(message, "remove those rows, or give a local copy")
 
-    def _open(self, part: Part) -> Table | None:
+    def _sample_of(self, part: Part, table: Any) -> Iterator[Any]:
+        """A longer head is fetched only if the inference reads on."""
+        yield from super()._sample_of(part, table)
+        for longer in self._shadows.longer(part.location):
+            if table := self._open(part, longer):
+                yield from super()._sample_of(part, table)
+
+    def _open(self, part: Part, shadow: Shadow | None = None) -> Table | None:
         reading = self.reading if self._is_single else self.reading.of(part.location)
         if self._with_header and part is not self._with_header:
             reading = replace(reading, settings=reading.settings._replace(header=False))
-        shadow = self._shadows.of(part.location)
+        shadow = shadow or self._shadows.of(part.location)
         self.is_cut |= not shadow.is_whole
         with reading.explained():
             try:
@@ -132,12 +139,10 @@ class PartFiles(Parts, RemoteTable):
             found = {index: _column(first, pick.columns[index]) for index in own.tolist()}
             check_types(pick, {index: column for index, column in found.items() if column})
         elif len(own):
-            head = _HeadPick(
-                pick.reading, pick.columns[own], lambda i: pick.name(own[i]), pick.seen[own]
-            )
+            head = _HeadPick(**vars(pick.select(own)))
             for batch in first.head_batches(sorted(set(head.columns.tolist()))):
                 batch.cells(head)
-            pick.seen[own], pick.decimal = head.seen, head.decimal
+            pick.seen[own] = head.seen & ~np.uint8(LONG)
 
     def scan(self, fields: Sequence[Field]) -> dict[str, Any]:
         width = self._first.width
@@ -179,10 +184,8 @@ class PartFiles(Parts, RemoteTable):
         if self.format in _COLUMNAR:
             return _columnar_layout(table, places)
         reading = self.reading
-        layout = {
-            "encoding": table.file.encoding.removesuffix("-sig"),
-            "refuses_bad_bytes": reading.kind != "matrix",
-        }
+        encoding = table.file.encoding.removesuffix("-sig")
+        layout = {"encoding": encoding.replace("_", "-"), "characters": _characters(encoding)}
         if not self.is_text:
             keys = [self.name(field.column) for _, field in places]
             return layout | {
@@ -202,7 +205,13 @@ class PartFiles(Parts, RemoteTable):
             "needed": shape.needed,
             "places": [place for place, _ in places],
             "unused": [] if reading.selection.columns else sorted(unused),
-            "empty_rows": reading.settings.empty_rows,
+            "empty_rows": shape.empty_rows,
+            "first": shape.first,
+            "totals_line": shape.totals_line,
+            "totals_labels": spelling.TOTALS_LABELS if table.checks_totals else (),
+            "has_bare_nulls": shape.has_bare_nulls,
+            "na": reading.settings.na,
+            "trim": reading.settings.trim,
             "longest_cell": limits.CELL.most,
         }
 
@@ -210,6 +219,13 @@ class PartFiles(Parts, RemoteTable):
 class _HeadPick(Pick):
     def warn_rounded(self, index: int) -> None:
         """The executors do, since they see every row."""
+
+
+def _characters(encoding: str) -> str | None:
+    """What each byte stands for, unless some begin a longer sequence."""
+    decoder = codecs.getincrementaldecoder(encoding)
+    found = [decoder("replace").decode(bytes([byte])) for byte in range(256)]
+    return "".join(found) if all(found) else None
 
 
 def _check_format(file: File, uri: str) -> None:
@@ -227,7 +243,8 @@ def _check_format(file: File, uri: str) -> None:
 
 def _column(table: Any, place: int) -> Column | None:
     kind = table.schema.field(int(place)).type
-    return sparksql.of_arrow(kind, table.format == "parquet" and table.counts_nanoseconds(place))
+    is_instant = table.format == "orc" or table.is_int96(place)
+    return sparksql.of_arrow(kind, is_instant)
 
 
 def _columnar_layout(table: Any, places: Sequence[tuple[int, Field]]) -> dict[str, Any]:

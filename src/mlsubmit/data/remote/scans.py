@@ -46,7 +46,7 @@ class Query(RemoteTable):
             self._query = "SELECT * FROM " + ".".join(map(sparksql.quoted, table_name(source)))
         described = ask({"ask": "describe", "query": self._query})
         self.names, self.width = [name for name, _ in described], len(described)
-        self._columns = [Column(kind) for _, kind in described]
+        self._columns = [Column(kind, is_utc=kind == "timestamp") for _, kind in described]
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         raise NotImplementedError("only the executors read a query's rows")

@@ -4,7 +4,7 @@ They let the code that reads a local table find a remote one's columns and diale
 """
 
 import base64
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,8 +15,8 @@ from mlsubmit.options import limits
 # Puts a question to Storage.java or Catalog.java. It raises an `MlsubmitError` that has a hint.
 Ask = Callable[[Mapping[str, Any]], Any]
 
-# The first holds all that is looked at in a local file. Later parts of a large folder get less.
-_HEAD_BYTES, _SHORT_HEAD_BYTES, _FULL_HEADS = 1 << 19, 1 << 15, 16
+# The first part's head holds all that is looked at in a local file. Later parts get less.
+_FIRST_BYTES, _HEAD_BYTES, _SHORT_HEAD_BYTES, _FULL_HEADS = 65 << 16, 1 << 19, 1 << 15, 16
 _TAIL_BYTES, _MAGIC_BYTES = 1 << 16, 64
 _FEWEST_LINES = 9
 _AT_ONCE = 64
@@ -44,6 +44,19 @@ class Shadows:
             self._fetch(self._uris[self._places[uri] :][:_AT_ONCE])
         return self._ready[uri]
 
+    def longer(self, uri: str) -> Iterator[Shadow]:
+        """Ever longer heads of a text, until it is whole or past the limit of a sample."""
+        shadow = self.of(uri)
+        for length in (_FIRST_BYTES, limits.SAMPLE.most):
+            if not shadow.is_whole and length > self._head_length(uri):
+                head = self._read({uri: (0, length)})[uri]
+                head, is_whole = (
+                    self._whole_rows(uri, head) if len(head) == length else (head, True)
+                )
+                shadow = Shadow(scratch_file(self._reading), is_whole)
+                shadow.path.write_bytes(head)
+                yield shadow
+
     def keep(self, uri: str) -> None:
         self._kept.add(uri)
 
@@ -67,6 +80,8 @@ class Shadows:
     def _head_length(self, uri: str) -> int:
         if uri.endswith((".parquet", ".orc")) and self._places[uri]:
             return _MAGIC_BYTES
+        if not self._places[uri]:
+            return _HEAD_BYTES if uri.endswith((".parquet", ".orc")) else _FIRST_BYTES
         return _HEAD_BYTES if self._places[uri] < _FULL_HEADS else _SHORT_HEAD_BYTES
 
     def _read(self, spans: Mapping[str, tuple[int, int]]) -> dict[str, bytes]:

@@ -55,26 +55,31 @@ class Column(NamedTuple):
             return "CAST(NULL AS string)" if self.type == "void" else value
         if self.type.startswith(("decimal", "boolean")):
             return value
+        if self.is_utc:  # a plain cast would give the time of day in the session's zone
+            since = f"INTERVAL '0.000001' SECOND * unix_micros({value})"
+            return f"concat(CAST(TIMESTAMP_NTZ '1970-01-01 00:00:00' + {since} AS string), 'Z')"
         wanted = {"integer": "bigint", "double": "double"}.get(self.word, "string")
-        value = f"CAST({value} AS {wanted})"
-        return f"concat({value}, 'Z')" if self.is_utc else value
+        return f"CAST({value} AS {wanted})"
 
 
-def of_arrow(kind: Any, counts_nanoseconds: bool = False) -> Column | None:
-    """None for a type that Spark cannot read. It takes a count of nanoseconds only as a long."""
+def of_arrow(kind: Any, is_instant: bool = False) -> Column | None:
+    """None for a type that Spark cannot read.
+
+    With `is_instant`, Spark takes a timestamp for one though it has no zone.
+    """
     from pyarrow import types
 
     if types.is_dictionary(kind):
-        return of_arrow(kind.value_type)
+        return of_arrow(kind.value_type, is_instant)
     if types.is_timestamp(kind):
-        is_instant = bool(kind.tz) or (kind.unit == "ns" and not counts_nanoseconds)
-        column = Column("timestamp" if is_instant else "timestamp_ntz", is_utc=bool(kind.tz))
-        conversion = f"CAST({_NANOSECONDS} AS {column.type})"
-        return (
-            column._replace(stored="bigint", conversion=conversion)
-            if counts_nanoseconds
-            else column
+        column = Column(
+            "timestamp" if kind.tz or is_instant else "timestamp_ntz", is_utc=bool(kind.tz)
         )
+        if kind.unit == "ns" and not is_instant:  # Spark reads nanoseconds only as a long
+            return column._replace(
+                stored="bigint", conversion=f"CAST({_NANOSECONDS} AS {column.type})"
+            )
+        return column
     if types.is_decimal(kind) and kind.precision <= _MOST_DECIMAL_DIGITS:
         return Column(f"decimal({kind.precision},{kind.scale})")
     if types.is_nested(kind):
@@ -90,7 +95,7 @@ def _nested(kind: Any) -> Column | None:
     inner = (
         [kind.key_field, kind.item_field] if is_map else [*map(kind.field, range(kind.num_fields))]
     )
-    found = [of_arrow(field.type) for field in inner]
+    found = [of_arrow(f.type, getattr(f.type, "unit", "") == "ns") for f in inner]
     names = [each.type for each in found if each and each.type != "void"]
     if len(names) < len(inner):
         return None

@@ -4,10 +4,12 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mlsubmit.data import described, formats, numbers, opening, picking, sidecar
+from mlsubmit.data import described, diagnostics, formats, opening, picking, sidecar, spelling
 from mlsubmit.data.choices import Choices
 from mlsubmit.data.inputs import Input, reading_of
 from mlsubmit.data.reading import Reading, Watcher, joint
@@ -20,14 +22,12 @@ from mlsubmit.errors import MlsubmitError, SetupError
 from mlsubmit.options import limits
 from mlsubmit.options.values import in_catalog
 
-_NUMBERS = {
-    "missing": numbers.MISSING,
-    "same": numbers.SAME,
-    "rewritten": [pattern for pattern, _ in numbers.REWRITES],
-    "rewrites": [replacement.replace("\\", "$") for _, replacement in numbers.REWRITES],
-    "grouped": numbers.GROUPED,
-    "spelled": numbers.SPELLED,
-    "separators": numbers.SEPARATORS,
+_SPELLING = {
+    "null_words": spelling.NULL_WORDS,
+    "booleans": spelling.BOOLEANS,
+    "lookalikes": spelling.LOOKALIKES,
+    "whole_key": spelling.WHOLE_KEY,
+    "fractional_key": spelling.FRACTIONAL_KEY,
 }
 
 
@@ -138,10 +138,11 @@ class Survey:
         if is_unseen and listing and table.format not in ("parquet", "orc"):
             return None
         said = _said(listing, group[0]) if listing and listing.sidecar is not None else {}
-        picks = []
-        for reading in group:
-            reading = opening.check_settings(table, self._choices, reading)
-            picks += self._picks(table, described.told(said, reading) if said else reading)
+        readings = [opening.check_settings(table, self._choices, reading) for reading in group]
+        readings = [described.told(said, reading) if said else reading for reading in readings]
+        chosen = [picking.chosen(table, reading) for reading in readings]
+        table.infer([*chain(*chosen)])
+        picks = [*chain(*map(partial(self._picks, table), readings, chosen))]
         fields = sorted({field for pick in picks for field in pick["fields"]})
         limits.REMOTE_COLUMNS.check(len(fields), group[0].subject)
         numbered = {field: number for number, field in enumerate(fields)}
@@ -159,13 +160,15 @@ class Survey:
             "query": None,
             "is_unordered": False,
             "rows": said["rows"] if is_counted else None,
-            "numbers": _NUMBERS,
+            "spelling": _SPELLING,
             "picks": [pick | {"fields": [numbered[f] for f in pick["fields"]]} for pick in picks],
             **scan,
         }
 
-    def _picks(self, table: RemoteTable, reading: Reading) -> list[dict[str, Any]]:
-        columns, read = picking.chosen(table, reading), reading.read
+    def _picks(
+        self, table: RemoteTable, reading: Reading, columns: Sequence[int]
+    ) -> list[dict[str, Any]]:
+        read = reading.read
         limits.REMOTE_COLUMNS.check(len(columns), reading.subject)
         pick = pick_of(table, columns, reading)
         names = [table.name(column) for column in columns]
@@ -187,8 +190,10 @@ class Survey:
             "fields": [Field(column, reading.kind) for column in columns],
             "names": names,
             "seen": pick.seen.tolist(),
-            "decimal": table.reading.settings.decimal or pick.decimal,
-            "na": table.reading.settings.na if table.is_text else (),
+            "rules": [*map(_compiled, pick.rules.distinct)],
+            "rule_of": pick.rules.numbers.tolist(),
+            "subject": reading.subject,
+            "templates": {code: reading.template(code) for code in diagnostics.TEMPLATES},
             "fill": fill or None,
             "gaps_as_null": self._inputs[reading.name].is_encoded and "schema" not in read,
         }
@@ -212,6 +217,18 @@ class Survey:
                 is_taken = name in formats_of and "csv" in formats_of.values()
                 if not is_taken:
                     self._watcher.warn(f"--csv {key} is not applied to input {name}")
+
+
+def _compiled(rule: spelling.Rule) -> dict[str, Any]:
+    """For Conversion.java, where a group is $1."""
+    rewrites, result, plain_mark = spelling.conversion(rule)
+    return {
+        "type": rule.type,
+        "patterns": [pattern for pattern, _ in rewrites],
+        "replacements": [replacement.replace("\\", "$") for _, replacement in rewrites],
+        "result": result,
+        "plain_mark": plain_mark,
+    }
 
 
 def asking(ask: Ask, reading: Reading) -> Ask:

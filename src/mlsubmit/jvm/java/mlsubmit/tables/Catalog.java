@@ -16,7 +16,9 @@ public final class Catalog {
         System.setProperty(log, System.getProperty(log, System.getProperty("java.io.tmpdir") + "/derby.log"));
         SparkSession session = SparkSession.builder().getOrCreate().newSession();
         // Keys cross the executors as Java's own values, and keep their dates and zones in Parquet.
-        session.conf().set("spark.sql.datetime.java8API.enabled", "true");
+        String newTimes = "spark.sql.datetime.java8API.enabled";
+        session.conf().set(newTimes, "true");
+        session.sparkContext().setLocalProperty(newTimes, "true"); // for tasks that no query starts
         session.conf().set("spark.sql.parquet.datetimeRebaseModeInWrite", "CORRECTED");
         session.conf().set("spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS");
         SparkSession.setActiveSession(session);

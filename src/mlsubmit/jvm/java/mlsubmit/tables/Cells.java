@@ -16,6 +16,8 @@ abstract class Cells {
     /** Of the cell last looked at. The text is null for a gap, and may be for an exact number. */
     double number;
     String text;
+    /** The code of the diagnostic for it, if it is ambiguous or no date. */
+    String refusal;
     /** How many of Spark's rows this split has given so far. */
     long line;
     /** For the key last looked at: its kind if it is text for want of a type, or else 0. */
@@ -38,12 +40,18 @@ abstract class Cells {
     void finish(Split split) throws Fault {
     }
 
-    /** `numbers` is null where only the text is wanted. */
-    final int look(int field, Numbers numbers) throws Fault {
-        if (field < inFile) return lookInFile(field, numbers);
+    /** In the file, from 1, or 0 where that means nothing. */
+    int columnOf(int field) {
+        return 0;
+    }
+
+    /** `conversion` is null where only the text is wanted. */
+    final int look(int field, Conversion conversion) throws Fault {
+        refusal = null;
+        if (field < inFile) return lookInFile(field, conversion);
         int kind = constantKinds[field - inFile];
         text = constants[field - inFile];
-        number = text == null || numbers == null || kind == TEXT ? Double.NaN : Double.parseDouble(text);
+        number = text == null || conversion == null || kind == TEXT ? Double.NaN : Double.parseDouble(text);
         return text == null ? GAP : kind;
     }
 
@@ -53,7 +61,7 @@ abstract class Cells {
         return text;
     }
 
-    abstract int lookInFile(int field, Numbers numbers) throws Fault;
+    abstract int lookInFile(int field, Conversion conversion) throws Fault;
 
     abstract Object keyInFile(int field) throws Fault;
 

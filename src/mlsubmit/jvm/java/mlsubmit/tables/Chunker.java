@@ -69,7 +69,7 @@ final class Chunker implements Function2<Object, Object, Object> {
             for (Request pick : wanted) width += pick.integers("fields").length;
             chunkRows = Math.max(1, Math.min(1 << 16, Chunker.CHUNK_CELLS / width));
             picks = new Pick[wanted.length];
-            for (int i = 0; i < picks.length; i++) picks[i] = new Pick(wanted[i], source.object("numbers"), chunkRows);
+            for (int i = 0; i < picks.length; i++) picks[i] = new Pick(source, i, chunkRows);
         }
 
         boolean advance() {
@@ -136,7 +136,7 @@ final class Chunker implements Function2<Object, Object, Object> {
             if (part.text("rows") != null) split.rowsInFile = part.number("rows");
             Request layout = source.objects("layouts")[(int) part.number("layout")];
             String format = source.text("format");
-            if (format.equals("csv")) cells = new CsvCells(layout, split.offset == 0);
+            if (format.equals("csv")) cells = new CsvCells(layout, source.object("spelling"), split.offset == 0);
             else if (format.equals("jsonl")) cells = new JsonCells(layout, split.offset == 0);
             else cells = new TypedCells(schema);
             cells.setConstants((int) source.number("fields_in_file"), part.texts("constants"), source.integers("constant_kinds"));

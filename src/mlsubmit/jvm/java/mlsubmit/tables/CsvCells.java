@@ -4,6 +4,9 @@ import com.univocity.parsers.csv.CsvFormat;
 import com.univocity.parsers.csv.CsvParser;
 import com.univocity.parsers.csv.CsvParserSettings;
 import java.util.Arrays;
+import java.util.HashSet;
+import java.util.Locale;
+import java.util.Set;
 import java.util.regex.Pattern;
 import mlsubmit.driver.Request;
 
@@ -12,8 +15,8 @@ import mlsubmit.driver.Request;
  * but it skips no titles, and passes over blank lines and ragged rows without a word.
  */
 final class CsvCells extends LineCells {
-    private static final Pattern WHOLE = Pattern.compile("0|-?[1-9][0-9]{0,17}");
-    private static final Pattern FRACTION = Pattern.compile("(?=.{3,16}$)-?(0|[1-9][0-9]*)\\.[0-9]*[1-9]");
+    /** As `--out` writes a row of nulls. */
+    private static final Pattern NULL_ROW = Pattern.compile("\\s*\"\\s*\"[^\"]*");
     /** Put after a line's last cell, it stays a cell of its own unless a quote is open. */
     private static final String END = "x";
 
@@ -26,6 +29,14 @@ final class CsvCells extends LineCells {
     private final int[] places;
     private final int[] unused;
     private final String emptyRows;
+    private final String first;
+    private final long totalsLine;
+    private final Set<String> totalsLabels;
+    private final Set<String> nullWords;
+    private final boolean isQuotedText;
+    private final boolean trims;
+    private final Pattern wholeKey;
+    private final Pattern fractionalKey;
 
     private String[] cells;
     private StringBuilder open;
@@ -34,8 +45,10 @@ final class CsvCells extends LineCells {
     private long blanks;
     private long emptyCount;
     private long firstEmpty;
+    private long labelCount;
+    private Fault totals;
 
-    CsvCells(Request layout, boolean isAtTop) {
+    CsvCells(Request layout, Request spelling, boolean isAtTop) {
         super(layout, isAtTop);
         delimiter = layout.text("delimiter").charAt(0);
         width = (int) layout.number("width");
@@ -45,6 +58,14 @@ final class CsvCells extends LineCells {
         places = layout.integers("places");
         unused = layout.integers("unused");
         emptyRows = layout.text("empty_rows");
+        first = layout.text("first");
+        totalsLine = layout.number("totals_line");
+        totalsLabels = new HashSet<String>(Arrays.asList(layout.texts("totals_labels")));
+        nullWords = new HashSet<String>(Arrays.asList(layout.texts("na")));
+        isQuotedText = layout.is("has_bare_nulls");
+        trims = layout.is("trim");
+        wholeKey = Pattern.compile(spelling.text("whole_key"));
+        fractionalKey = Pattern.compile(spelling.text("fractional_key"));
         CsvParserSettings settings = new CsvParserSettings();
         CsvFormat format = new CsvFormat();
         format.setDelimiter(delimiter);
@@ -52,13 +73,15 @@ final class CsvCells extends LineCells {
         settings.setFormat(format);
         settings.setCommentProcessingEnabled(false);
         settings.setEmptyValue("");
+        settings.setKeepQuotes(true);
         settings.setMaxCharsPerColumn(-1);
         settings.setMaxColumns(8 * width + 10000);
         parser = new CsvParser(settings);
     }
 
     boolean takeLine(String content) throws Fault {
-        if (line <= above) return false;
+        if (totalsLine > 0 && !isAtTop) throw atCut(new Fault("no_rows"));
+        if (line <= above || totalsLine > 0 && line >= totalsLine) return false;
         boolean hasQuote = content.indexOf('"') >= 0;
         if (open != null) {
             if (open.append('\n').append(content).length() > openedAt + longestCell) throw unclosed();
@@ -74,7 +97,7 @@ final class CsvCells extends LineCells {
         }
         open = null;
         if (hasQuote) cells = (String[]) Arrays.copyOf((Object[]) cells, cells.length - 1);
-        return hasText(0) || width == 1 && (hasQuote || cells.length > 1) ? accept() : acceptEmpty();
+        return hasText(0) || width == 1 && cells.length > 1 || NULL_ROW.matcher(whole).matches() ? accept() : acceptEmpty();
     }
 
     private String[] split(String content) throws Fault {
@@ -82,7 +105,7 @@ final class CsvCells extends LineCells {
         try {
             found = parser.parseLine(content);
         } catch (RuntimeException tooMany) {
-            throw ragged("far more");
+            throw ragged(8 * width + 10000);
         }
         if (found == null) return new String[1];
         if (delimiter != ' ') return found;
@@ -94,48 +117,59 @@ final class CsvCells extends LineCells {
     }
 
     private boolean accept() throws Fault {
-        if (cells.length < needed || hasText(width)) throw ragged(String.valueOf(cells.length));
+        if (cells.length < needed && hasText(0) || hasText(width)) throw ragged(cells.length);
         for (int i = 0; i < unused.length; i++) {
-            if (cell(unused[i]).isEmpty()) continue;
-            throw new Fault("a value in column " + (unused[i] + 1) + ", which began empty", "correct the row, or choose the columns with --columns $=1-");
+            if (!cell(unused[i]).isEmpty()) throw new Fault("stray_value").at(line, unused[i] + 1);
         }
-        // In a single column, blank lines are empty rows only if data follows.
-        if (blanks > 0) countEmpty(line - blanks, blanks);
-        blanks = 0;
+        // In a single column, blank lines count only if data follows.
+        if (blanks > 0) throw blankLine();
+        noteLabel();
         return true;
     }
 
-    private boolean acceptEmpty() {
-        if (width == 1) blanks++;
-        if (width == 1 || cells.length < 2) return false;
-        countEmpty(line, 1L);
-        return "keep".equals(emptyRows);
+    private void noteLabel() {
+        totals = null;
+        int place = 0;
+        while (place < cells.length && cell(place).isEmpty()) place++;
+        String label = cell(place);
+        if (label.isEmpty() || label.charAt(0) < 'A' || !totalsLabels.contains(label.toLowerCase(Locale.ROOT))) return;
+        if (++labelCount == 1) totals = new Fault("totals_row", new String[] {"cell", Fault.shown(label)}).at(line, 0);
     }
 
-    private void countEmpty(long first, long count) {
-        if (emptyRows != null) return;
-        if (emptyCount == 0) firstEmpty = first;
-        emptyCount += count;
+    private boolean acceptEmpty() {
+        if (emptyRows == null && width == 1) {
+            blanks++;
+        } else if (emptyRows == null && cells.length > 1 && emptyCount++ == 0) {
+            firstEmpty = line;
+        }
+        return cells.length > 1 && "keep".equals(emptyRows);
     }
 
     void finish(Split split) throws Fault {
         split.emptyRows = emptyCount;
         split.firstEmptyRow = firstEmpty;
-        if (open == null && line >= above) return;
-        Fault fault = open == null ? new Fault("there are no rows of data", "check --csv $.skip") : unclosed();
-        fault.isAtCut = true;
-        throw fault;
+        split.ifRowsFollow = blanks > 0 ? new Fault("blank_line").at(line - blanks + 1, 0) : null;
+        split.ifNoneFollow = split.rows > 2 ? totals : null;
+        if (open != null) throw atCut(unclosed());
+        if (line < above) throw atCut(new Fault("no_rows"));
     }
 
-    private Fault unclosed() {
-        Fault fault = new Fault("a quote is never closed", "close the quote, or double it if it is part of the text");
-        fault.line = openLine;
+    private static Fault atCut(Fault fault) {
+        fault.isAtCut = true;
         return fault;
     }
 
-    private Fault ragged(String count) {
-        return new Fault("the row has " + count + " cell(s), but the first has " + needed,
-            "correct the row; for lines that are not data give --csv $.skip=N, and for another delimiter --csv $.delimiter=CHAR");
+    private Fault blankLine() {
+        return new Fault("blank_line").at(line - blanks, 0);
+    }
+
+    private Fault unclosed() {
+        return new Fault("unclosed_quote").at(openLine, cells.length);
+    }
+
+    private Fault ragged(int count) {
+        String[] values = {"count", String.valueOf(count), "first", first, "needed", String.valueOf(needed)};
+        return new Fault("ragged_row", values).at(line, Math.min(count, needed) + 1);
     }
 
     private boolean hasText(int from) {
@@ -146,23 +180,43 @@ final class CsvCells extends LineCells {
     }
 
     private String cell(int place) {
-        return place >= cells.length || cells[place] == null ? "" : cells[place].trim();
+        return unquoted(place).trim();
     }
 
-    int lookInFile(int field, Numbers numbers) throws Fault {
-        text = cell(places[field]);
+    private boolean isQuoted(int place) {
+        String cell = place < cells.length ? cells[place] : null;
+        return cell != null && cell.length() > 1 && cell.charAt(0) == '"' && cell.charAt(cell.length() - 1) == '"';
+    }
+
+    private String unquoted(int place) {
+        if (isQuoted(place)) return cells[place].substring(1, cells[place].length() - 1);
+        return place >= cells.length || cells[place] == null ? "" : cells[place];
+    }
+
+    int columnOf(int field) {
+        return field < places.length ? places[field] + 1 : 0;
+    }
+
+    /** The text is as a column of text would have it, and "" for an empty cell. */
+    int lookInFile(int field, Conversion conversion) {
+        int place = places[field];
+        String cell = cell(place);
+        boolean isNull = cell.isEmpty() || !nullWords.isEmpty() && nullWords.contains(cell);
+        boolean isText = !isNull || isQuotedText && isQuoted(place) && cell.equals("NA");
+        text = cell.isEmpty() ? cell : !isText ? null : trims ? cell : unquoted(place);
         number = Double.NaN;
-        if (numbers == null) return text.isEmpty() ? GAP : TEXT;
-        int kind = numbers.read(text, delimiter == ';');
-        number = numbers.value;
+        if (conversion == null || isNull) return isText && conversion == null ? TEXT : GAP;
+        int kind = conversion.read(cell);
+        number = conversion.value;
+        refusal = conversion.refusal;
+        if (conversion.isDate && refusal == null) text = conversion.date;
         return kind;
     }
 
     /** It may become a number only if that is spelled as the text was. */
     Object keyInFile(int field) {
-        String key = cell(places[field]);
-        keyKind = key.isEmpty() ? GAP : WHOLE.matcher(key).matches() ? INTEGER : FRACTION.matcher(key).matches() ? DOUBLE : TEXT;
-        if (keyKind == INTEGER && key.length() > 15) keyKind |= CODE;
-        return key.isEmpty() ? null : key;
+        String key = unquoted(places[field]);
+        keyKind = key.trim().isEmpty() ? GAP : wholeKey.matcher(key).matches() ? INTEGER : fractionalKey.matcher(key).matches() ? DOUBLE : TEXT;
+        return keyKind == GAP ? null : key;
     }
 }

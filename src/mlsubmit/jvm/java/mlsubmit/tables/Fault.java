@@ -1,20 +1,61 @@
 package mlsubmit.tables;
 
-/** What is wrong in the data. It travels back as a result, since a failed task would be tried again. */
+import java.util.Arrays;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import mlsubmit.driver.Request;
+
+/**
+ * A diagnostic about the data, which diagnostics.py has the words for. It travels back as a result,
+ * since a failed task would be tried again.
+ */
 @SuppressWarnings("serial")
 final class Fault extends Exception {
-    /** In the hint, $ stands for the input's name. */
-    final String hint;
-    /** Null for a fault that belongs to no one input of the source. */
-    String input;
-    /** Counted from the start of the split. */
+    private static final Pattern SLOT = Pattern.compile("\\{(\\w+)\\}");
+
+    private final String code;
+    /** Names and values in turn. */
+    private final String[] values;
+    /** The pick that has found it, among those of the source. */
+    int pick;
+    /** Counted from the start of the split; and from 1, or 0 for the whole row. */
     long line;
+    int column;
     /** Whether it may only come from where Spark has cut the file. */
     boolean isAtCut;
 
-    Fault(String message, String hint) {
-        super(message);
-        this.hint = hint;
+    Fault(String code, String[] values) {
+        this.code = code;
+        this.values = values;
+    }
+
+    Fault(String code) {
+        this(code, new String[0]);
+    }
+
+    Fault at(long line, int column) {
+        this.line = line;
+        this.column = column;
+        return this;
+    }
+
+    /** Its message and its remedy. */
+    String[] worded(Request source) {
+        String[] texts = source.objects("picks")[pick].object("templates").texts(code);
+        for (int i = 0; i < texts.length; i++) {
+            StringBuffer filled = new StringBuffer();
+            Matcher slot = SLOT.matcher(texts[i]);
+            while (slot.find()) slot.appendReplacement(filled, Matcher.quoteReplacement(valueOf(slot.group(1))));
+            texts[i] = slot.appendTail(filled).toString();
+        }
+        return texts;
+    }
+
+    private String valueOf(String name) {
+        for (int i = 0; i < values.length; i += 2) {
+            if (values[i].equals(name)) return values[i + 1];
+        }
+        throw new IllegalArgumentException(code + " has no " + name + " among " + Arrays.asList(values));
     }
 
     static String shown(String cell) {

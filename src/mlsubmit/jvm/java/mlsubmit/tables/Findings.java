@@ -34,45 +34,44 @@ final class Findings {
             if (first == null && split.emptyRows > 0) first = scan.place(split, split.firstEmptyRow);
             count += split.emptyRows;
         }
-        String input = scan.firstInput();
-        if (count > 0) warn(input, count + " empty row(s) skipped, the first at " + first + "; --csv " + input + ".empty_rows=keep reads them as missing values");
+        if (count > 0) warn(0, "empty_rows", new String[] {"count", String.valueOf(count), "place", first});
     }
 
     void warnOf(int pick) {
         Request wanted = scan.source.objects("picks")[pick];
-        String input = wanted.text("input");
         String[] names = wanted.texts("names");
         boolean isFrame = wanted.text("kind").equals("frame");
         long gaps = 0;
         long lineBreaks = 0;
         String firstGap = null;
-        String stray = null;
+        String[] stray = null;
         for (Split split : scan.splits) {
             Tally tally = split.tallies[pick];
-            if (firstGap == null && tally.gaps > 0) firstGap = scan.place(split, tally.gapLine) + ", column '" + names[tally.gapColumn] + "'";
+            if (firstGap == null && tally.gaps > 0) firstGap = scan.place(split, tally.gapLine) + ", column " + Fault.shown(names[tally.gapColumn]);
             if (stray == null && tally.stray != null) {
-                stray = "column '" + names[tally.strayColumn] + "' is read as text because of " + Fault.shown(tally.stray) + " at " + scan.place(split, tally.strayLine);
+                stray = new String[] {"column", Fault.shown(names[tally.strayColumn]), "cell", Fault.shown(tally.stray), "place", scan.place(split, tally.strayLine)};
             }
             gaps += tally.gaps;
             lineBreaks += tally.lineBreaks;
         }
-        if (stray != null) warn(input, stray);
-        if (gaps > 0) {
-            warn(input, gaps + " empty or NA cell" + (gaps > 1 ? "s " : " ") + (isFrame ? "left missing" : "read as NaN") + "; the first is at " + firstGap);
-        }
-        if (lineBreaks > 0) warn(input, "the script sees the line breaks in " + lineBreaks + " cell(s) as " + (char) 0x240a);
+        if (stray != null) warn(pick, "late_text", stray);
+        String cells = gaps + " empty or NA cell" + (gaps > 1 ? "s" : "");
+        if (gaps > 0) warn(pick, "nulls_in_" + wanted.text("kind"), new String[] {"cells", cells, "place", firstGap});
+        if (lineBreaks > 0) warn(pick, "line_breaks", new String[] {"count", String.valueOf(lineBreaks)});
         int[] seen = seen(pick);
         boolean isTyped = !scan.source.text("format").equals("csv");
         for (int i = 0; i < seen.length; i++) {
-            if (isFrame && isTyped && (seen[i] & Cells.CODE) != 0) {
-                warn(input, "column '" + names[i] + "' is passed as text: the runtime would round it");
-            } else if (!isFrame && (seen[i] & Cells.ROUNDED) != 0) {
-                warn(input, "integers beyond 2**53 in column '" + names[i] + "' are rounded to doubles; --drop leaves it out, and --keep carries it exactly");
-            }
+            String[] column = {"column", Fault.shown(names[i])};
+            if (isFrame && isTyped && (seen[i] & Cells.CODE) != 0) warn(pick, "passed_as_text", column);
+            if (!isFrame && (seen[i] & Cells.ROUNDED) != 0) warn(pick, "rounded", column);
         }
     }
 
-    private void warn(String input, String message) {
-        frames.send("warning", scan.subject(input) + ": " + message);
+    /** A command that has no use for a warning gives it no words. */
+    private void warn(int pick, String code, String[] values) {
+        Fault warning = new Fault(code, values);
+        warning.pick = pick;
+        String message = warning.worded(scan.source)[0];
+        if (!message.isEmpty()) frames.send("warning", scan.subject(pick) + ": " + message);
     }
 }

@@ -40,7 +40,7 @@ final class FrameBlocks implements PairFlatMapFunction {
     /** The narrowest that holds all that was seen, as in frames.py. */
     private String typeOf(int kinds) {
         boolean hasGaps = (kinds & Cells.GAP) != 0;
-        if ((kinds & (Cells.TEXT | Cells.CODE)) != 0 || (kinds & Cells.WORD) != 0 && kinds != Cells.WORD) return "STRING";
+        if ((kinds & (Cells.TEXT | Cells.CODE)) != 0 || (kinds & Cells.WORD) != 0 && (kinds & ~Cells.GAP) != Cells.WORD) return "STRING";
         if ((kinds & Cells.DOUBLE) != 0 || (kinds & ~Cells.GAP) == 0 || hasGaps && !hasNullGaps) return "DOUBLE";
         return (kinds & Cells.INTEGER) != 0 || hasGaps ? "INT" : "BOOLEAN";
     }

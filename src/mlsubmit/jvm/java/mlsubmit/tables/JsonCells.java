@@ -14,7 +14,6 @@ import mlsubmit.driver.Request;
 /** A row of JSON Lines. Spark's own source would drop a late key, and read text as a null number. */
 @SuppressWarnings("deprecation")
 final class JsonCells extends LineCells {
-    private static final String HINT = "give one object on each line, and each key values of one type";
     private static final ObjectMapper JSON = new ObjectMapper()
         .configure(JsonParser.Feature.ALLOW_NON_NUMERIC_NUMBERS, true)
         .configure(DeserializationFeature.FAIL_ON_TRAILING_TOKENS, true);
@@ -35,25 +34,22 @@ final class JsonCells extends LineCells {
         try {
             row = JSON.readTree(content);
         } catch (IOException e) {
-            throw new Fault("cannot be read as JSON Lines: " + e.getMessage().split("[\n(]")[0].trim(), HINT);
+            throw new Fault("not_json", new String[] {"reason", e.getMessage().split("[\n(]")[0].trim()});
         }
-        if (!row.isObject()) throw new Fault("cannot be read as JSON Lines: this is no object", HINT);
+        if (!row.isObject()) throw new Fault("not_json", new String[] {"reason", "this is no object"});
         for (Iterator<?> names = row.fieldNames(); known != null && names.hasNext();) {
             String name = (String) names.next();
-            if (!known.contains(name)) {
-                throw new Fault("the key " + Fault.shown(name) + " is not in the first lines, from which the columns are taken",
-                    "choose the columns with --columns $=LIST, or give the first line every key");
-            }
+            if (!known.contains(name)) throw new Fault("late_key", new String[] {"column", Fault.shown(name)});
         }
         return true;
     }
 
-    int lookInFile(int field, Numbers numbers) throws Fault {
+    int lookInFile(int field, Conversion conversion) throws Fault {
         JsonNode value = row.get(keys[field]);
         text = null;
         number = Double.NaN;
         if (value == null || value.isNull()) return GAP;
-        if (value.isContainerNode()) throw new Fault("the key " + Fault.shown(keys[field]) + " holds a list or an object", "leave it out with --drop");
+        if (value.isContainerNode()) throw new Fault("nested_value", new String[] {"column", Fault.shown(keys[field])});
         if (value.isTextual()) {
             text = value.textValue();
             return TEXT;

@@ -32,7 +32,7 @@ final class KeyRows implements FlatMapFunction {
         } else if ((kinds & ~(Cells.CODE | Cells.ROUNDED)) == Cells.INTEGER) {
             kind = Cells.INTEGER;
             type = DataTypes.LongType;
-        } else if ((kinds & ~Cells.INTEGER) == Cells.DOUBLE) {
+        } else if (kinds == Cells.DOUBLE || kinds == (Cells.DOUBLE | Cells.INTEGER) && !scan.source.text("format").equals("csv")) {
             kind = Cells.DOUBLE;
             type = DataTypes.DoubleType;
         } else {

@@ -9,26 +9,31 @@ final class Pick {
     /** The runtime stores a text as Java's writeUTF does. */
     private static final int MOST_BYTES = 65535;
 
-    private final String input;
-    private final String kind;
+    private final int number;
     private final int[] fields;
     private final String[] names;
     private final int[] inHead;
     private final Double fill;
-    private final Numbers rules;
+    private final Conversion[] conversions;
     private final double[] numbers;
     private final Object[] objects;
     private int size;
     private Tally tally;
 
-    Pick(Request pick, Request numberRules, int rows) {
-        input = pick.text("input");
-        kind = pick.text("kind");
+    Pick(Request source, int number, int rows) {
+        Request pick = source.objects("picks")[number];
+        String kind = pick.text("kind");
+        this.number = number;
         fields = pick.integers("fields");
         names = pick.texts("names");
         inHead = pick.integers("seen");
         fill = pick.text("fill") == null ? null : Double.valueOf(pick.text("fill"));
-        rules = new Numbers(numberRules, pick);
+        Request[] rules = pick.objects("rules");
+        Conversion[] distinct = new Conversion[rules.length];
+        for (int i = 0; i < rules.length; i++) distinct[i] = new Conversion(rules[i], source.object("spelling"));
+        int[] ruleOf = pick.integers("rule_of");
+        conversions = new Conversion[ruleOf.length];
+        for (int i = 0; i < ruleOf.length; i++) conversions[i] = distinct[ruleOf[i]];
         numbers = kind.equals("key") ? null : new double[rows * fields.length];
         objects = kind.equals("matrix") ? null : new Object[rows * fields.length];
     }
@@ -45,7 +50,7 @@ final class Pick {
             else if (numbers != null) addAny(cells);
             else addKey(cells);
         } catch (Fault fault) {
-            fault.input = input;
+            fault.pick = number;
             throw fault;
         }
         size += fields.length;
@@ -60,12 +65,8 @@ final class Pick {
 
     private void addNumbers(Cells cells) throws Fault {
         for (int i = 0; i < fields.length; i++) {
-            int found = cells.look(fields[i], rules);
-            if (found == Cells.TEXT) {
-                throw new Fault(Fault.shown(cells.text) + " is not a number (column '" + names[i] + "')",
-                    "--drop $=COLUMN leaves out text, and in a CSV --csv $.na=WORD makes a word a missing value and "
-                    + "--csv $.decimal= sets the decimal mark; a script takes text as a frame");
-            }
+            int found = cells.look(fields[i], conversions[i]);
+            if (found == Cells.TEXT) throw refusal(cells, i);
             double value = cells.number;
             if (value != value) {
                 if (fill != null && "".equals(cells.text)) value = fill.doubleValue();
@@ -80,8 +81,9 @@ final class Pick {
     private void addAny(Cells cells) throws Fault {
         for (int i = 0; i < fields.length; i++) {
             boolean isText = (tally.seen[i] & Cells.TEXT) != 0;
-            int found = cells.look(fields[i], isText ? null : rules);
-            String text = cells.text == null || rules.isGap(cells.text) ? null : cells.text;
+            int found = cells.look(fields[i], isText && !conversions[i].isDate ? null : conversions[i]);
+            if (cells.refusal != null) throw refusal(cells, i);
+            String text = "".equals(cells.text) ? null : cells.text;
             if (isText ? text == null && cells.number != cells.number : (found & Cells.GAP) != 0) countGap(cells, i);
             if (found == Cells.TEXT && !isText && tally.stray == null && (inHead[i] & (Cells.INTEGER | Cells.DOUBLE)) != 0) {
                 tally.stray = cells.text;
@@ -89,13 +91,18 @@ final class Pick {
                 tally.strayColumn = i;
             }
             if (text != null && text.length() > MOST_BYTES / 6 && text.getBytes(StandardCharsets.UTF_8).length > MOST_BYTES) {
-                throw new Fault("a text in column '" + names[i] + "' is longer than the 65,535 bytes that the runtime's blocks hold", "leave it out with --drop");
+                throw new Fault("long_text", new String[] {"column", Fault.shown(names[i])});
             }
             if (found == Cells.TEXT && text != null && (text.indexOf('\n') >= 0 || text.indexOf('\r') >= 0)) tally.lineBreaks++;
             tally.seen[i] |= found;
             numbers[size + i] = cells.number;
             objects[size + i] = text;
         }
+    }
+
+    private Fault refusal(Cells cells, int i) {
+        String[] values = {"cell", Fault.shown(cells.text), "column", Fault.shown(names[i])};
+        return new Fault(cells.refusal == null ? "not_a_number" : cells.refusal, values).at(cells.line, cells.columnOf(fields[i]));
     }
 
     private void addKey(Cells cells) throws Fault {

@@ -54,8 +54,9 @@ final class Scan {
         }
         if (failed != null) {
             Fault fault = failed.fault;
-            String input = fault.input == null ? firstInput() : fault.input;
-            throw new Refusal(2, subject(input) + ", " + place(failed, fault.line) + ": " + fault.getMessage(), fault.hint.replace("$", input));
+            String[] worded = fault.worded(source);
+            String place = place(failed, fault.line) + (fault.column > 0 ? ", column " + fault.column : "");
+            throw new Refusal(2, subject(fault.pick) + ", " + place + ": " + worded[0], worded[1]);
         }
         checkRows();
     }
@@ -71,12 +72,8 @@ final class Scan {
         return extents;
     }
 
-    String firstInput() {
-        return source.objects("picks")[0].text("input");
-    }
-
-    String subject(String input) {
-        return "input " + input + " (" + source.text("origin") + ")";
+    String subject(int pick) {
+        return source.objects("picks")[pick].text("subject");
     }
 
     String place(Split split, long line) {
@@ -101,8 +98,12 @@ final class Scan {
             held = held == null ? chunks : held.union(chunks);
         }
         // Files give the same rows again after an executor is lost. A query may not, so the job then fails.
-        if (source.text("query") == null) held.persist(StorageLevel.MEMORY_AND_DISK());
-        else held.rdd().localCheckpoint();
+        if (source.text("query") == null) {
+            held.persist(StorageLevel.MEMORY_AND_DISK());
+        } else {
+            held.rdd().localCheckpoint();
+            held.count(); // until a job has ended, Spark would still compute a lost partition anew
+        }
         List<?> found = held.filter(new IsSplit()).collect();
         splits = new Split[found.size()];
         found.toArray(splits);
@@ -118,7 +119,7 @@ final class Scan {
     private Dataset files(int index, Request layout) throws Refusal {
         for (int i = 0; i < FOR_FILES.length; i += 2) session.conf().set(FOR_FILES[i], FOR_FILES[i + 1]);
         // ORC has times of day, which Spark takes to be in the JVM's zone.
-        if (source.text("format").equals("parquet")) session.conf().set("spark.sql.session.timeZone", "UTC");
+        session.conf().set("spark.sql.session.timeZone", source.text("format").equals("orc") ? java.util.TimeZone.getDefault().getID() : "UTC");
         List<Object> uris = new ArrayList<Object>();
         for (Request part : source.objects("parts")) {
             if (isText() || part.number("layout") == index) uris.add(part.text("uri"));
@@ -130,7 +131,7 @@ final class Scan {
         uris.toArray(paths);
         Dataset table = reader.load(paths);
         if (table.inputFiles().length != paths.length) {
-            throw new Refusal(2, subject(firstInput()) + ": Spark passes over a file whose name begins with _ or . or ends in ._COPYING_", "rename it");
+            throw new Refusal(2, subject(0) + ": Spark passes over a file whose name begins with _ or . or ends in ._COPYING_", "rename it");
         }
         return table;
     }
@@ -143,14 +144,18 @@ final class Scan {
     }
 
     private Split firstFailed() {
-        for (Split split : splits) {
+        for (int i = 0; i < splits.length; i++) {
+            Split split = splits[i];
+            boolean rowsFollow = false;
+            for (int j = i + 1; !rowsFollow && j < splits.length && splits[j].rank.equals(split.rank); j++) rowsFollow = splits[j].rows > 0;
+            if (split.fault == null) split.fault = rowsFollow ? split.ifRowsFollow : split.ifNoneFollow;
             if (split.fault != null) return split;
         }
         return null;
     }
 
     private void checkRows() throws Refusal {
-        String subject = subject(firstInput());
+        String subject = subject(0);
         if (rows == 0) throw new Refusal(2, subject + ": there are no rows of data", "check the step that made it");
         if (source.text("rows") != null && rows != source.number("rows")) {
             throw new Refusal(2, subject + ": its sidecar is stale: it says " + source.text("rows") + " rows, but the data has " + rows, "correct the sidecar, or delete it");

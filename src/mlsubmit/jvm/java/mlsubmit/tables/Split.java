@@ -20,6 +20,9 @@ final class Split implements Serializable, Comparable<Object> {
     long firstEmptyRow;
     Tally[] tallies;
     Fault fault;
+    /** Faults that depend on whether a later split of the file has rows. */
+    Fault ifRowsFollow;
+    Fault ifNoneFollow;
 
     /** The driver works these out: the table's rows, and the file's lines, that come before. */
     long top;

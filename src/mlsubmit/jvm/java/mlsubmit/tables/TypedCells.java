@@ -38,7 +38,7 @@ final class TypedCells extends Cells {
         return true;
     }
 
-    int lookInFile(int field, Numbers numbers) {
+    int lookInFile(int field, Conversion conversion) {
         text = null;
         number = Double.NaN;
         if (row.isNullAt(field)) return GAP;

@@ -1,0 +1,100 @@
+package mlsubmit.tables;
+
+import java.math.BigDecimal;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import mlsubmit.driver.Request;
+
+/** Carries out a column's rule, as spelling.py has compiled it. It knows no spelling itself. */
+final class Conversion {
+    private static final Pattern CODE = Pattern.compile("[+-]?0[0-9].*|\\+[0-9]{7,}");
+    private static final Pattern LONG = Pattern.compile("[^eEnN]*[0-9]\\)?");
+    private static final Pattern WHOLE = Pattern.compile("[+-]?[0-9]{1,300}");
+    private static final char REFUSED = (char) 1;
+
+    /** Of the cell last read: its number or its date, or the code of the diagnostic that refuses it. */
+    double value;
+    String date;
+    String refusal;
+
+    final boolean isDate;
+    private final Set<String> nullWords;
+    private final Set<String> booleans;
+    private final Map<?, ?> lookalikes;
+    private final Pattern[] patterns;
+    private final String[] replacements;
+    private final Pattern result;
+    private final String plainMark;
+
+    Conversion(Request rule, Request spelling) {
+        isDate = rule.text("type").equals("date");
+        nullWords = new HashSet<String>(Arrays.asList(spelling.texts("null_words")));
+        booleans = new HashSet<String>(Arrays.asList(spelling.texts("booleans")));
+        lookalikes = spelling.map("lookalikes");
+        String[] given = rule.texts("patterns");
+        patterns = new Pattern[given.length];
+        for (int i = 0; i < given.length; i++) patterns[i] = Pattern.compile(given[i]);
+        replacements = rule.texts("replacements");
+        result = Pattern.compile(rule.text("result"));
+        plainMark = rule.text("plain_mark");
+    }
+
+    /** Gives the cell's kind, which is TEXT for one that does not come through. */
+    int read(String cell) {
+        value = Double.NaN;
+        date = null;
+        refusal = null;
+        int kind = plainMark == null ? Cells.TEXT : plain(cell);
+        if (kind == Cells.TEXT) kind = rewritten(cell);
+        if ((kind & (Cells.INTEGER | Cells.DOUBLE)) == 0) return kind;
+        if (mayBeCode(cell) && CODE.matcher(cell).matches()) return kind | Cells.CODE;
+        if (Math.abs(value) < 1e15) return kind;
+        boolean overflows = Double.isInfinite(value) && cell.matches(".*[0-9].*");
+        if (overflows || LONG.matcher(cell).matches()) kind |= Cells.CODE;
+        boolean isWhole = !Double.isInfinite(value) && WHOLE.matcher(cell).matches();
+        return isWhole && new BigDecimal(cell).compareTo(new BigDecimal(value)) != 0 ? kind | Cells.ROUNDED : kind;
+    }
+
+    private static boolean mayBeCode(String cell) {
+        return cell.length() > 1 && cell.charAt(0) <= '0' && cell.charAt(1) != '.';
+    }
+
+    /** Nearly all cells end here. */
+    private int plain(String cell) {
+        char mark = plainMark.isEmpty() ? '0' : plainMark.charAt(0);
+        int kind = Cells.INTEGER;
+        for (int i = 0; i < cell.length(); i++) {
+            char c = cell.charAt(i);
+            if (c >= '0' && c <= '9' || c == '-' && i == 0) continue;
+            if (c != mark && c != 'e' && c != 'E' && c != '-' && c != '+') return Cells.TEXT;
+            kind = Cells.DOUBLE;
+        }
+        try {
+            value = Double.parseDouble(mark == ',' ? cell.replace(',', '.') : cell);
+            return kind;
+        } catch (NumberFormatException e) {
+            return Cells.TEXT;
+        }
+    }
+
+    private int rewritten(String given) {
+        String cell = given;
+        for (Object odd : lookalikes.keySet()) cell = cell.replace((String) odd, (String) lookalikes.get(odd));
+        cell = cell.trim().toLowerCase(Locale.ROOT);
+        if (nullWords.contains(cell)) return Cells.GAP;
+        int kind = booleans.contains(cell) ? Cells.WORD : Cells.DOUBLE;
+        for (int i = 0; i < patterns.length; i++) cell = patterns[i].matcher(cell).replaceAll(replacements[i]);
+        if (!result.matcher(cell).matches()) {
+            if (cell.indexOf(REFUSED) == 0 && given.indexOf(REFUSED) < 0) refusal = cell.substring(1);
+            else if (isDate) refusal = "not_a_date";
+            return Cells.TEXT;
+        }
+        if (isDate) date = cell;
+        else value = Double.parseDouble(cell.replace("inf", "Infinity"));
+        return isDate ? Cells.TEXT : kind;
+    }
+}
