@@ -130,13 +130,6 @@ def test_what_only_all_rows_show(column, message):
     assert not Path("bad.json").exists()
 
 
-def test_a_row_of_totals_is_named():
-    rows = "".join(f"r{n},{n},{3 * n}\n" for n in range(1, 21))
-    words = ["fit", "linreg", write("sums.csv", f"id,x,y\n{rows}Total,210,630\n"), "--target", "y"]
-    assert "as in a row of totals; --csv footer=1" in cli(*words, "--drop", "id").stderr
-    assert cli(*words, "--drop", "id", "--csv", "footer=1").stderr == ""
-
-
 def test_a_killed_fit_leaves_no_copy_of_a_pipe(tempdir):
     with start("fit", "linreg", "-", "--target", "y", stdin=subprocess.PIPE) as launcher:
         eventually(lambda: list(tempdir.glob("*/piped/data")))

@@ -85,7 +85,7 @@ def test_the_columns_that_a_fit_binds(capfd):
 def test_numbers_or_dates_do_not_become_categories_in_silence(cells, said, capfd):
     write("t.csv", "x,y\n" + "".join(f"{cell},1\n" for cell in cells.split()))
     words = ["fit", "linreg", "t.csv", "--target", "y", "--dry-run"]
-    assert run_command(words) == 0
+    assert run_command(words) == (2 if said else 0)
     warned = capfd.readouterr().err
     assert said in warned and bool(said) == ("--categorical x" in warned)
     assert run_command([*words, "--categorical", "x"]) == 0

@@ -88,12 +88,12 @@ class Delimited(Table):
         if not (_totals_label([rows]) or (self.names and is_blank.any())):
             return
         rules = self.rules_from([above], ())
+        is_text = np.array([rule.type != "number" for rule in rules.distinct])[rules.numbers]
         values = numbers(
-            grid.bare(rows.pick(np.arange(self.width))), rules, self.reading.settings.na
+            grid.bare(rows.pick(np.arange(self.width))), rules, self.reading.settings.na, is_text
         ).values
         sums, totals = np.nansum(values[:-1], axis=0), values[-1]
         is_sum = np.isclose(totals, sums, rtol=1e-3, atol=0) & (sums != 0)
-        is_text = np.array([rule.type != "number" for rule in rules.distinct])[rules.numbers]
         is_marked = is_blank[is_text].any() and len(above) > 4 and is_sum[~np.isnan(totals)].all()
         if is_sum.any() and (_totals_label([rows]) or is_marked):
             self.layout = self.layout._replace(totals_line=int(last.lines[0]))
