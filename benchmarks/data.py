@@ -26,15 +26,16 @@ CASES = (*READS, *WRITES, *SCALES)
 STAGE = """
 import sys
 from pathlib import Path
-from mlsubmit.data import inputs
-from mlsubmit.data.choices import Choices
-from mlsubmit.data.reading import Watcher
+from mlsubmit.tables import inputs
+from mlsubmit.tables.stage import stage
+from mlsubmit.tables.options import Choices
+from mlsubmit.tables.context import Progress
 from mlsubmit.host.cancel import Cancel
 
 source, folder, kind = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
 given = {"X": inputs.Input(source, {"data_type": kind})}
 reader = inputs.Reader("org.apache.sysds", "3.4.0")
-path = inputs.stage(given, folder, folder, Choices(), reader, Watcher(Cancel(), len))["X"]
+path = stage(given, folder, folder, Choices(), reader, Progress(Cancel(), len))["X"]
 print(Path(path + ".mtd").read_text())
 """
 READ = """
@@ -53,12 +54,12 @@ print('{"rows": %d}' % sum(map(len, batches)))
 CONVERT = """
 import sys
 from pathlib import Path
-from mlsubmit.data import outputs
-from mlsubmit.data.reading import Watcher
+from mlsubmit.tables import export
+from mlsubmit.tables.context import Progress
 from mlsubmit.host.cancel import Cancel
 
 with open(sys.argv[2], "wb") as out:
-    outputs.convert(Path(sys.argv[1]), out, Path(sys.argv[2]), None, Watcher(Cancel(), print))
+    export.convert(Path(sys.argv[1]), out, Path(sys.argv[2]), None, Progress(Cancel(), print))
 """
 # From a mapped Arrow file, which costs nothing to read.
 WRITE = """

@@ -26,8 +26,8 @@ from benchmarks.peers import MLSUBMIT
 from mlsubmit import clean_jobs, list_jobs
 from mlsubmit.host import folders
 from tests.cluster import control
-from tests.data.remote.stores import S3, Hdfs, Store
 from tests.support import eventually, jvms_under, processes_naming
+from tests.tables.remote.stores import S3, Hdfs, Store
 
 _ROWS = 50_000
 _FIT = [MLSUBMIT, "fit", "linreg", "t.parquet", "--target", "y"]

@@ -19,7 +19,7 @@ from pyarrow import parquet
 from benchmarks import fitting, measure, peers
 from mlsubmit.host.installation import find_installation
 from tests.cluster import control
-from tests.data.remote.stores import Hdfs
+from tests.tables.remote.stores import Hdfs
 
 FEATURES, PART_ROWS = fitting.FEATURES, 250_000
 WEIGHTS, INTERCEPT = np.arange(1.0, FEATURES + 1), 5

@@ -90,10 +90,10 @@ def test_shapes_come_from_metadata_or_are_marked_as_estimates():
 
 
 def test_a_warm_check_reads_a_table_again_only_if_it_or_an_option_has_changed(monkeypatch):
-    from mlsubmit.data import inputs
+    from mlsubmit.tables import stage
 
-    staged, stage = [], inputs.stage
-    monkeypatch.setattr(inputs, "stage", lambda *given: staged.append(stage(*given)))
+    staged, real = [], stage.stage
+    monkeypatch.setattr(stage, "stage", lambda *given: staged.append(real(*given)))
 
     def shape(**more):
         report = check("s.dml", inputs={"X": "t.csv"}, warm=True, **more)

@@ -21,7 +21,6 @@ from mlsubmit.backends import yarn
 from mlsubmit.backends.events import Outcome
 from mlsubmit.backends.textstream import TextStream
 from mlsubmit.cli.main import run_command
-from mlsubmit.data import blocks, kept
 from mlsubmit.dml.parameters import read_arguments
 from mlsubmit.dml.script import load_script
 from mlsubmit.host import folders
@@ -29,10 +28,11 @@ from mlsubmit.host.runtime import find_runtime
 from mlsubmit.jvm.protocol import Decoder
 from mlsubmit.run import statistics
 from mlsubmit.run.classify import Evidence, classify
-from tests.data.helpers import converted, stage, watcher
-from tests.data.test_tables import FILES, SHEET, workbook, written, zipped
+from mlsubmit.tables import blocks, kept
 from tests.faults.mutation import ROUNDS, mutants
 from tests.support import FORMATS, ROOT, write
+from tests.tables.helpers import converted, stage, watcher
+from tests.tables.test_tables import FILES, SHEET, workbook, written, zipped
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(2 * ROUNDS), pytest.mark.usefixtures("workdir")]
 SAMPLES = ROOT / "tests/advice/samples"

@@ -8,8 +8,8 @@ import pytest
 
 from mlsubmit import UsageError, plan, submit, tune
 from mlsubmit.options import limits
-from tests.data.helpers import stage
 from tests.support import cli, write
+from tests.tables.helpers import stage
 
 pytestmark = pytest.mark.usefixtures("workdir")
 

@@ -115,8 +115,8 @@ DRIVER = tuple(f"tests/jvm/test_{name}.py" for name in ("build", "probe", "proto
 BEHAVIOUR = (
     "tests/cli",
     "tests/api/test_submit.py",
-    "tests/data",
-    "--ignore=tests/data/remote",
+    "tests/tables",
+    "--ignore=tests/tables/remote",
     *DRIVER,
     "tests/conformance/test_defects.py",
 )

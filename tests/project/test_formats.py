@@ -8,8 +8,8 @@ import pytest
 
 from mlsubmit import get_job, plan, tune
 from mlsubmit.advice import rulebook
-from mlsubmit.data import kept
 from mlsubmit.host import folders
+from mlsubmit.tables import kept
 from tests.support import FORMATS, cli, cli_json, restore_job, write
 
 # Each sample in jobs-1/: its exit code, what it printed, and the state of each attempt.

@@ -17,9 +17,9 @@ import mlsubmit
 from mlsubmit import JobFailed, MlsubmitWarning, Session, UsageError, get_job, list_jobs, submit
 from mlsubmit.api.submission import Submission, keywords
 from mlsubmit.backends.warm import warm_key
-from mlsubmit.data import outputs
 from mlsubmit.host import streams
 from mlsubmit.host.files import Draft
+from mlsubmit.tables import export
 from tests.backends.clusters.site import Gate
 from tests.support import COMMAND, cli, cli_json, eventually, processes_naming, start, write
 
@@ -61,8 +61,8 @@ def test_a_result_that_cannot_be_converted_is_kept_as_it_was_written(workdir, mo
     def refuse(*_):
         raise ValueError("an unknown encoding")
 
-    monkeypatch.setattr(outputs, "convert", refuse)
-    monkeypatch.setattr("mlsubmit.data.kept.Result", refuse)
+    monkeypatch.setattr(export, "convert", refuse)
+    monkeypatch.setattr("mlsubmit.tables.kept.Result", refuse)
     job = submit(write("s.dml", TWO), outputs={"A": "a.csv", "B": "b.csv"}, check=False)
     assert (job.returncode, (job.log_path.parent / "outputs/B").read_text()) == (1, "7\n")
     assert "outputs/B" in job.status()["hint"]

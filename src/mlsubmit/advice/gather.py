@@ -36,7 +36,7 @@ def gather(
     if isinstance(target, str):
         target = _job_named(target) or target
     if isinstance(target, Job):
-        evidence = _of_job(target, book, stage, connection(layer_of(target)))
+        evidence = _of_job(target, book, stage, connection(layer_of(target._known, target.id)))
     else:
         evidence = _of_log(str(target), book, stage, connection())
     return evidence if stage is None else _narrow(evidence, stage, book)

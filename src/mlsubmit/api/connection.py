@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mlsubmit.api.job import Job
 from mlsubmit.backends.process import LOCAL_DEFAULTS
 from mlsubmit.errors import REDACTED
 from mlsubmit.host import connectors, folders
@@ -20,6 +19,7 @@ from mlsubmit.options.spec import OPTIONS
 from mlsubmit.planning.plan import CATALOG
 from mlsubmit.planning.profiles import gather
 from mlsubmit.run import rerun
+from mlsubmit.run.record import Record
 
 _CONNECTING = {name for name, option in OPTIONS.items() if option.connects}
 _ANSWER_SECONDS = 3600
@@ -35,13 +35,12 @@ def connection_layers(
     return [*profiles, *below, top]
 
 
-def layer_of(job: Job) -> Layer:
+def layer_of(record: Record, job_id: str) -> Layer:
     """How a job reached its files. A secret that was not recorded has to be given again."""
-    record = job._known
-    recorded = rerun.recorded_options(record, job.id)
+    recorded = rerun.recorded_options(record, job_id)
     options = {n: recorded[n] for n in _CONNECTING if n in recorded}
     options["conf"] = {k: v for k, v in options.get("conf", {}).items() if v != REDACTED}
-    return Layer(options, Path(record.cwd), lambda name, key: f"job {job.id}: {name}")
+    return Layer(options, Path(record.cwd), lambda name, key: f"job {job_id}: {name}")
 
 
 @contextlib.contextmanager

@@ -41,7 +41,7 @@ class Plan(_Command):
 
 def plan_of(plan: LaunchPlan, backend: str) -> Plan:
     """A placeholder is shown as what it stands for, or else as <its name>."""
-    from mlsubmit.data.choices import Choices
+    from mlsubmit.tables.options import Choices
 
     late: dict[str, list[str]] = {}
 

@@ -155,7 +155,7 @@ class Job:
 
     def dataframe(self, name: str) -> Any:
         """One of `outputs` as a pandas DataFrame. A matrix's columns are C1, C2 and so on."""
-        from mlsubmit.data.kept import as_dataframe
+        from mlsubmit.tables.kept import as_dataframe
 
         if name not in self.outputs:
             hint = did_you_mean(name, self.outputs) or f'name it with no path: outputs=["{name}"]'
@@ -235,7 +235,7 @@ class Job:
 
     def _load_outputs(self) -> dict[str, Any]:
         if self._outputs is None and self._known.outputs:
-            from mlsubmit.data.kept import load
+            from mlsubmit.tables.kept import load
 
             folder = self._folder.outputs
             self._outputs = {
@@ -272,7 +272,7 @@ def _remove(folder: JobFolder) -> None:
 
         prefix = drafts.prefix(folder)
         try:
-            with connect(connection_layers(None, {}, layer_of(Job(folder)))) as ask:
+            with connect(connection_layers(None, {}, layer_of(folder.read(), folder.id))) as ask:
                 for place in places:
                     for kept in ask({"ask": "sweep", "folder": place, "prefix": prefix}):
                         warn_caller(f"what was there before job {folder.id} is in {kept}")

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from mlsubmit.api.connection import connect, connection_layers
-from mlsubmit.data.choices import Choices
 from mlsubmit.host import folders
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.workspace import temporary_folder
@@ -20,6 +19,7 @@ from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import is_remote
 from mlsubmit.planning.plan import Input
 from mlsubmit.run import staging
+from mlsubmit.tables.options import Choices
 
 
 def peek(
@@ -100,13 +100,13 @@ def _peek(
     layers: Sequence[Layer],
     only_types: bool = False,
 ) -> dict[str, Any]:
-    from mlsubmit.data import peeking
+    from mlsubmit.tables import peek
 
     with temporary_folder("peek") as folder:
         if not is_remote(source):
-            return peeking.peek(source, origin, choices, folder, only_types=only_types)
-        from mlsubmit.data.remote.survey import open_table
+            return peek.peek(source, origin, choices, folder, only_types=only_types)
+        from mlsubmit.tables.remote.survey import open_table
 
         with connect(layers) as ask:
             opener = functools.partial(open_table, ask=ask)
-            return peeking.peek(source, origin, choices, folder, opener, only_types=only_types)
+            return peek.peek(source, origin, choices, folder, opener, only_types=only_types)

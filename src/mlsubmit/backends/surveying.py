@@ -5,17 +5,17 @@ from hashlib import sha256
 from typing import Any
 
 from mlsubmit.backends.base import Owner
-from mlsubmit.data import sidecar
-from mlsubmit.data.choices import Choices
-from mlsubmit.data.inputs import Input
-from mlsubmit.data.reading import Watcher
-from mlsubmit.data.remote.partfiles import Listing
-from mlsubmit.data.remote.shadows import Ask
-from mlsubmit.data.remote.survey import Places, Shape, Survey
 from mlsubmit.host.files import make_private
 from mlsubmit.options.values import moment
 from mlsubmit.planning.facts import ESTIMATED, InputInfo
 from mlsubmit.planning.plan import INPUTS, LaunchPlan
+from mlsubmit.tables import sidecar
+from mlsubmit.tables.context import Progress
+from mlsubmit.tables.inputs import Input
+from mlsubmit.tables.options import Choices
+from mlsubmit.tables.remote.samples import Ask
+from mlsubmit.tables.remote.scans import Listing
+from mlsubmit.tables.remote.survey import Places, Shape, Survey
 
 
 def survey(
@@ -27,7 +27,7 @@ def survey(
         for each in plan.inputs
     }
     places = Places(plan.request.imports, plan.request.key_folders)
-    looking = Survey(inputs, Choices.of(plan.spec), places, ask, Watcher(owner.cancel, owner.warn))
+    looking = Survey(inputs, Choices.of(plan.spec), places, ask, Progress(owner.cancel, owner.warn))
     sources = looking.sources(plan.work / "shadows", driver_sees_more=driver_sees_more)
     is_check = plan.request.check_heap is not None
     for each in (each for each in plan.inputs if each.is_remote):

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mlsubmit.data import buffers, picking
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.models import algorithms
 from mlsubmit.models.launch import Options, names_for_messages
 from mlsubmit.models.source import Source
 from mlsubmit.models.stored import Stored
 from mlsubmit.options.layers import Layer
+from mlsubmit.tables import buffers, projection
 
 _RUNTIME_TYPES = {str: "STRING", int: "INT64", float: "FP64", bool: "BOOLEAN"}
 _MOST_NAMED = 20
@@ -100,7 +100,7 @@ def _places(source: Source, names: Sequence[str], role: str = "column") -> list[
     for place, name in enumerate(source.names):
         places.setdefault(name, []).append(place)
     for name in {*names} - places.keys():
-        if alike := picking.only_alike(name, {*source.names} - {*names}):
+        if alike := projection.only_alike(name, {*source.names} - {*names}):
             places[name] = places[alike]
     if missing := [name for name in names if name not in places]:
         listed = ", ".join(map(repr, missing[:_MOST_NAMED])) + ", ..." * (
@@ -109,9 +109,9 @@ def _places(source: Source, names: Sequence[str], role: str = "column") -> list[
         others = places.keys() - set(names)
         hint = did_you_mean(missing[0], others) or "`mlsubmit peek` shows the names that it has"
         message = f"the model's {role}{'s' * (len(missing) > 1)} {listed} cannot be found"
-        raise source.reading.error(message, hint)
+        raise source.context.error(message, hint)
     for name in (name for name in names if len(places[name]) > 1):
-        raise source.reading.error(f"several columns are named {name!r}", "rename all but one")
+        raise source.context.error(f"several columns are named {name!r}", "rename all but one")
     return [places[name][0] for name in names]
 
 

@@ -130,14 +130,14 @@ def _features(
         if place not in left_out and place != roles["target"]
     }
     if not features:
-        raise source.reading.error("no column is left to learn from", "drop fewer columns")
+        raise source.context.error("no column is left to learn from", "drop fewer columns")
     for place in set(categorical) - features.keys():
         message = f"--categorical names {source.names[place]!r}, which is no feature"
-        raise source.reading.error(message, "leave it out of that list")
+        raise source.context.error(message, "leave it out of that list")
     counts = Counter(source.names)
     for place in (place for place in features if counts[source.names[place]] > 1):
         message = f"several columns are named {source.names[place]!r}, and a model goes by name"
-        raise source.reading.error(message, "rename one of them")
+        raise source.context.error(message, "rename one of them")
     return features, left_out, set(categorical) | {p for p in chosen if features.get(p) == "number"}
 
 
@@ -146,13 +146,13 @@ def _kind(source: Source, place: int, is_categorical: bool) -> str:
     if source.doubts[place] and not is_categorical:
         settings = "--csv na=WORD, decimal= or dates= may help; " if source.is_text else ""
         hint = f"{settings}--categorical {column_word(name)} takes it as categories"
-        raise source.reading.error(f"column {name!r} {source.doubts[place]}", hint)
+        raise source.context.error(f"column {name!r} {source.doubts[place]}", hint)
     if is_categorical or found == "text":
         return "category"
     if found not in (*NUMBERS, *DATES):
         message = f"column {name!r} holds {found}, which a model cannot use"
-        hint = f"leave it out with {source.reading.flag('drop', column_word(name))}"
-        raise source.reading.error(message, hint)
+        hint = f"leave it out with {source.context.flag('drop', column_word(name))}"
+        raise source.context.error(message, hint)
     return "date" if found in DATES else "number"
 
 
@@ -162,7 +162,7 @@ def _role_inputs(
     def require(role: str, types: tuple[str, ...], hint: str) -> None:
         if (place := roles[role]) is not None and source.types[place] not in types:
             fault = source.doubts[place] or f"holds {source.types[place]}"
-            raise source.reading.error(f"the {role} column {source.names[place]!r} {fault}", hint)
+            raise source.context.error(f"the {role} column {source.names[place]!r} {fault}", hint)
 
     require("weight", NUMBERS, "name a column of numbers")
     require("time", (*NUMBERS, *DATES), "name a column of numbers, or of dates like 2025-01-31")

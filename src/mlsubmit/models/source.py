@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from mlsubmit.api import tables
-from mlsubmit.data import picking
-from mlsubmit.data.choices import Choices, items
-from mlsubmit.data.inputs import Input, reading_of
-from mlsubmit.data.reading import Watcher
-from mlsubmit.data.table import Batch, Table
 from mlsubmit.errors import UsageError
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.streams import Streams
 from mlsubmit.models.launch import Options
 from mlsubmit.options import kinds
 from mlsubmit.options.values import column_word
+from mlsubmit.tables import projection
+from mlsubmit.tables.context import Progress
+from mlsubmit.tables.inputs import Input, context_of
+from mlsubmit.tables.options import Choices, items
+from mlsubmit.tables.table import Batch, Table
 
 NUMBERS = ("integer", "double", "decimal", "boolean")
 DATES = ("date", "timestamp")
@@ -34,8 +34,8 @@ class Source(Table):
     def __init__(
         self, data: object, origin: str | None, sheet: object, options: Options, streams: Streams
     ) -> None:
-        watcher = Watcher(Cancel(), streams.warn)
-        super().__init__(reading_of("", Input(data, {}, origin), Choices(), Path(), watcher))
+        watcher = Progress(Cancel(), streams.warn)
+        super().__init__(context_of("", Input(data, {}, origin), Choices(), Path(), watcher))
         self._data, self._sheet, self._options = data, sheet, options
         csv = {key: value for key, value in options.spec.csv.items() if key != "columns"}
         found = tables.peek_for_job(data, origin, sheet, csv, options.layers)
@@ -56,7 +56,7 @@ class Source(Table):
         if given is None:
             return []
         text = kinds.Columns().parse(given, self._options.base)
-        return picking.find(self, items(text, option), self.reading)
+        return projection.find(self, items(text, option), self.context)
 
     def find_one(self, option: str, given: object) -> int | None:
         """Here a whole name may hold a comma."""

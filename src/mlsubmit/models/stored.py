@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlsubmit.data.table import Doubles
 from mlsubmit.errors import UsageError
 from mlsubmit.host import shapes
 from mlsubmit.host.shapes import Entries, number
+from mlsubmit.tables.table import Doubles
 
 FORMAT, FORMAT_VERSION = "mlsubmit model", 1
 CUTS = 127

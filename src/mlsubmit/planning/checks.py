@@ -78,7 +78,7 @@ def _check_tables(spec: JobSpec) -> None:
     for name, target in spec.outputs.items():
         if not (target and target.startswith("/") and Path(target).is_file()):
             continue
-        from mlsubmit.data import tablelogs
+        from mlsubmit.tables import tablelogs
 
         if table := tablelogs.around([Path(target).resolve().parent]):
             raise UsageError(
@@ -147,9 +147,12 @@ def _check_bindings(spec: JobSpec) -> None:
     for name in _repeated([*spec.nvargs, *spec.inputs, *spec.outputs]):
         raise UsageError(f"${name} is bound twice", "use one of -nvargs, --in and --out")
     if spec.csv or spec.columns or spec.drop or spec.keep or spec.sheet:
-        from mlsubmit.data.choices import Choices
+        from mlsubmit.tables.export import check_keys
+        from mlsubmit.tables.options import Choices
 
         Choices.of(spec).check(spec.inputs, spec.outputs)
+        for name in spec.keep:
+            check_keys(name, spec.outputs[name])
 
 
 def _check_streams(spec: JobSpec) -> None:

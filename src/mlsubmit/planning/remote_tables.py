@@ -1,8 +1,5 @@
 """The plan's part in inputs and outputs that are at a Hadoop URI or in a catalog."""
 
-from mlsubmit.data import formats
-from mlsubmit.data.choices import Choices
-from mlsubmit.data.remote.sparksql import quoted
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.jvm.build import has_tables
 from mlsubmit.jvm.protocol import Export
@@ -20,6 +17,9 @@ from mlsubmit.planning.plan import (
     placeholder,
     staged_path,
 )
+from mlsubmit.tables.formats import registry
+from mlsubmit.tables.options import Choices
+from mlsubmit.tables.sparksql import quoted
 
 # What a suffix promises.
 _FORMATS = {
@@ -78,12 +78,12 @@ def _export(plan: LaunchPlan, output: Output) -> Export | None:
         table = tuple(map(quoted, table_name(target)))
         _require_tables(plan, [target])
         return export._replace(table=table, draft=f"{tag}_{plan.outputs.index(output)}")
-    suffix, compression = formats.suffix(target), formats.compression(target)
+    suffix, compression = registry.suffix(target), registry.compression(target)
     problem, found = f"output {name} cannot go to {target}", _FORMATS.get(suffix)
     if compression and not (found in _TEXT and compression in _CODECS):
         hint = "only .csv, .tsv and .jsonl are compressed there, as .gz or .bz2"
         raise UsageError(f"{problem}: Spark does not write such a file", hint)
-    if found is None and (formats.of_target(target) or suffix in formats.NOT_WRITTEN):
+    if found is None and (registry.of_target(target) or suffix in registry.NOT_WRITTEN):
         hint = "use .parquet, .orc, .csv, .tsv or .jsonl, or a local file"
         raise UsageError(f"{problem}: {suffix} files are not written to a URI", hint)
     if keys and found in (None, *_BY_RUNTIME):

@@ -27,7 +27,7 @@ def check_targets(outputs: Sequence[Output], streams: Streams) -> None:
         if target == _STDOUT and not streams.has_stdout:
             raise UsageError(f"output {name} cannot go to stdout: it is closed", "name a file")
         if target:
-            from mlsubmit.data.outputs import check_target
+            from mlsubmit.tables.export import check_target
 
             check_target(name, target)
 
@@ -68,11 +68,11 @@ def _keys(name: str, recorder: Recorder) -> Path | None:
 
 
 def _keep(written: Path, recorder: Recorder, keys: Path | None, cancel: Cancel) -> None:
-    from mlsubmit.data.kept import keep
-    from mlsubmit.data.reading import Watcher
+    from mlsubmit.tables.context import Progress
+    from mlsubmit.tables.kept import keep
 
     stem = make_private(recorder.folder.outputs) / written.name
-    file = keep(written, stem, keys, Watcher(cancel, recorder.warn))
+    file = keep(written, stem, keys, Progress(cancel, recorder.warn))
     recorder.note(outputs={**recorder.record.outputs, written.name: file.name})
 
 
@@ -96,10 +96,10 @@ def _write_targets(
     targets: dict[str, str], recorder: Recorder, workspace: Workspace, cancel: Cancel
 ) -> None:
     """Files are replaced last, since nothing that has gone into a stream can be taken back."""
-    from mlsubmit.data.outputs import convert, explained, is_stream
-    from mlsubmit.data.reading import Watcher
+    from mlsubmit.tables.context import Progress
+    from mlsubmit.tables.export import convert, explained, is_stream
 
-    watcher = Watcher(cancel, recorder.warn)
+    watcher = Progress(cancel, recorder.warn)
     drafts, poured = [], []
     with contextlib.ExitStack() as cleanup:
         for name, target in targets.items():

@@ -5,13 +5,13 @@ import json
 from pathlib import Path
 
 from mlsubmit.backends.base import Owner
-from mlsubmit.data.choices import Choices
 from mlsubmit.host import folders
 from mlsubmit.host.files import cache_key, files_of, fingerprint, make_private, write_atomically
 from mlsubmit.host.streams import Streams
 from mlsubmit.planning.facts import InputInfo
 from mlsubmit.planning.plan import INPUTS, LaunchPlan
 from mlsubmit.run import staging
+from mlsubmit.tables.options import Choices
 
 
 def stage_shapes(plan: LaunchPlan, owner: Owner, streams: Streams) -> None:

@@ -44,13 +44,13 @@ def stage_inputs(plan: LaunchPlan, owner: Owner, streams: Streams, keys: Path) -
     """
     if not plan.staged_inputs:
         return {}
-    from mlsubmit.data import inputs, sidecar
-    from mlsubmit.data.choices import Choices
-    from mlsubmit.data.reading import Watcher
+    from mlsubmit.tables import inputs, sidecar, stage
+    from mlsubmit.tables.context import Progress
+    from mlsubmit.tables.options import Choices
 
     runtime, folder = plan.jvm.installation.runtime, make_private(plan.work / INPUTS)
     reader = inputs.Reader(runtime.package, runtime.version)
-    watcher = Watcher(owner.cancel, owner.warn, streams.progress)
+    watcher = Progress(owner.cancel, owner.warn, streams.progress)
     linked, is_check = dict[str, str](), plan.request.check_heap is not None
     with contextlib.ExitStack() as stack:
         stack.callback(streams.progress, "")
@@ -62,7 +62,7 @@ def stage_inputs(plan: LaunchPlan, owner: Owner, streams: Streams, keys: Path) -
                 with _explained(each, plan.work):
                     infos[each.name] = provenance.describe(source, each.origin)
                 owner.note_input(each.name, infos[each.name])
-        inputs.stage(given, folder, keys, Choices.of(plan.spec), reader, watcher, is_check)
+        stage.stage(given, folder, keys, Choices.of(plan.spec), reader, watcher, is_check)
         for name, info in infos.items():
             rows, columns, is_estimate = sidecar.shape(folder / name / "data")
             info = info._replace(fingerprint=ESTIMATED) if is_estimate else info
@@ -73,7 +73,7 @@ def stage_inputs(plan: LaunchPlan, owner: Owner, streams: Streams, keys: Path) -
             with _explained(each, plan.work):
                 linked |= _copy_links(each, folder / each.name, plan.work, owner)
     for name in (each.name for each in plan.request.exports if (keys / each.name).is_dir()):
-        from mlsubmit.data.keys import share
+        from mlsubmit.tables.keys import share
 
         share(keys / name, folder / keys_folder(name))
     return linked

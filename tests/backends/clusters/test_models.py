@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.data.remote.stores import Hdfs
 from tests.models.peers import flights
+from tests.tables.remote.stores import Hdfs
 
 pytestmark = [pytest.mark.cluster, pytest.mark.parametrize("kind", ["yarn"], indirect=True)]
 

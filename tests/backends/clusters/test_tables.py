@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from tests.cluster import control
-from tests.data.remote.files import PARTS, sample, save
-from tests.data.remote.stores import S3, Hdfs
+from tests.tables.remote.files import PARTS, sample, save
+from tests.tables.remote.stores import S3, Hdfs
 
 pytestmark = [pytest.mark.cluster, pytest.mark.parametrize("kind", ["yarn"], indirect=True)]
 DOUBLE = "X = read($X)\nY = 2 * X\nwrite(Y, $Y)"

@@ -6,7 +6,7 @@ import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 
-/** Knows the tables whose folders hold dead rows too, which only a log tells apart. As data/tablelogs.py does. */
+/** Knows the tables whose folders hold dead rows too, which only a log tells apart. As tables/tablelogs.py does. */
 public final class TableLogs {
     private static final String[][] LOGS = {{"_delta_log", "Delta Lake"}, {".hoodie", "Hudi"}, {"_spark_metadata", "Spark streaming"}};
     private static final String ACID_PART = "((delete_)?delta_\\d{7}|base)_\\d{7}(_v?\\d+)?";

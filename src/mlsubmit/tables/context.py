@@ -1,0 +1,171 @@
+"""What is known about one input while it is read, and the wording of its messages."""
+
+import errno
+import shlex
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from mlsubmit.errors import MlsubmitError, SetupError, UsageError
+from mlsubmit.host.cancel import Cancel
+from mlsubmit.tables import diagnostics
+from mlsubmit.tables.options import Selection, Settings
+
+_QUIET_SECONDS = 0.5
+
+
+class NoRows(UsageError):
+    """In a folder, such a part is passed over."""
+
+
+@dataclass
+class Progress:
+    """Where the work on a job's inputs or outputs reports, and what can end it."""
+
+    cancel: Cancel
+    on_warning: Callable[[str], None]
+    on_progress: Callable[[str], None] | None = None
+    _said: set[str] = field(default_factory=set)
+    _waiting: deque[str] = field(default_factory=deque)
+    _thread: int = field(default_factory=threading.get_ident)
+    _reported: float = field(default_factory=time.monotonic)
+
+    def warn(self, message: str, about: str | None = None) -> None:
+        """Says it once, though a second pass or another part may find the same."""
+        if (about or message) not in self._said:
+            self._said.add(about or message)
+            self._waiting.append(message)
+        self.flush()
+
+    def flush(self) -> None:
+        """The thread that reads ahead leaves the reporting to the caller's."""
+        while self._waiting and threading.get_ident() == self._thread:
+            self.on_warning(self._waiting.popleft())
+
+    def tick(self, progress: str) -> None:
+        """Reports at most twice a second, so that a small file reports nothing."""
+        self.cancel.check()
+        is_due = time.monotonic() >= self._reported + _QUIET_SECONDS
+        if self.on_progress and is_due and threading.get_ident() == self._thread:
+            self._reported = time.monotonic()
+            self.on_progress(progress)
+
+
+@dataclass(frozen=True)
+class ReadContext:
+    name: str  # "" for `peek`, whose options name no input
+    origin: str  # the source as the user knows it
+    kind: str  # matrix, frame or scalar
+    scratch: Path  # for copies that are gone after staging
+    progress: Progress
+    settings: Settings = field(default_factory=Settings)
+    selection: Selection = field(default_factory=Selection)
+    sheet: str | None = None
+    read: Mapping[str, str] = field(default_factory=dict)  # the arguments of the script's read()
+    head_only: bool = False
+    is_check: bool = False  # then even a sparse file, or one with a sidecar, is not read whole
+
+    @property
+    def format(self) -> str | None:
+        """The format that the script insists on. "" is one that it computes: taken as CSV."""
+        return self.read["format"].lower() or "csv" if "format" in self.read else None
+
+    @property
+    def wants_header(self) -> bool | None:
+        return {"true": True, "false": False}.get(self.read.get("header", "").lower())
+
+    def declared_types(self, width: int) -> list[str]:
+        """Of a frame's first columns. In the script's schema=, * makes all of them text."""
+        schema = self.read.get("schema", "")
+        return ["string"] * width if schema == "*" else [*filter(None, schema.split(","))][:width]
+
+    @property
+    def subject(self) -> str:
+        return f"input {self.name} ({self.origin})" if self.name else self.origin
+
+    @property
+    def how_to_take_text(self) -> str:
+        return f'a script takes text with read(${self.name or "X"}, data_type="frame")'
+
+    def of(self, part: Path | str) -> "ReadContext":
+        return replace(self, origin=str(part))
+
+    def option(self, setting: str) -> str:
+        return f"--csv {self.name}.{setting}" if self.name else f"--csv {setting}"
+
+    def flag(self, flag: str, value: object) -> str:
+        return f"--{flag} {shlex.quote(f'{self.name}={value}' if self.name else str(value))}"
+
+    def warn(self, message: str) -> None:
+        self.progress.warn(f"{self.subject}: {message}", f"{self.name} {message}")
+
+    def tick(self, amount: str) -> None:
+        self.progress.tick(f"reading input {self.name}: {amount}")
+
+    def error(self, message: str, hint: str | None, line: int = 0, column: int = 0) -> UsageError:
+        place = (f", line {line}" if line else "") + (f", column {column}" if column else "")
+        return UsageError(f"{self.subject}{place}: {message}", hint)
+
+    def template(self, code: str, **values: object) -> diagnostics.Template:
+        """With this input's options filled in."""
+        own = {
+            "csv": self.option(""),
+            "drop": self.flag("drop", "COLUMN"),
+            "all_columns": self.flag("columns", "1-"),
+            "some_columns": self.flag("columns", "LIST"),
+            "as_text": self.how_to_take_text,
+        }
+        return diagnostics.filled(diagnostics.TEMPLATES[code], own | values)
+
+    def refusal(self, code: str, place: tuple[int, int] = (0, 0), **values: object) -> UsageError:
+        """`place` is a line and a column."""
+        return self.error(*self.template(code, **values), *place)
+
+    def notice(self, code: str, **values: object) -> None:
+        self.warn(self.template(code, **values).message)
+
+    def no_rows(self) -> NoRows:
+        hint = "check the step that made it, and any --csv settings"
+        return NoRows(f"{self.subject}: there are no rows of data", hint)
+
+    @contextmanager
+    def decoding(self, what: str, hint: str = "copy or export the file again") -> Iterator[None]:
+        """Around a library that reads the user's bytes: each has its own ways to refuse them."""
+        try:
+            yield
+        except (MlsubmitError, MemoryError):
+            raise
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                raise
+            reason = " ".join(str(error).split())[:300] or type(error).__name__
+            raise self.error(f"cannot be read as {what}: {reason}", hint) from None
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            raise  # of the terminal, not of the input
+        except MemoryError:
+            hint = "check that the file is sound; a CSV or Parquet file is read in batches"
+            raise self.error("it does not fit in memory", hint) from None
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                hint = "free some space, or point TMPDIR at a larger disk"
+                message = f"no space in {self.scratch.parent} to convert {self.subject}"
+                raise SetupError(message, hint) from None
+            raise self.error(error.strerror or str(error), "check the path") from None
+
+
+def joint(contexts: Sequence[ReadContext]) -> ReadContext:
+    """The table's layout is found once, so that its inputs line up row for row."""
+    columns = [context.selection.columns for context in contexts]
+    chosen = sum(columns, ()) if all(columns) else ()
+    named = sum((context.selection.drop for context in contexts), sum(columns, ()))
+    kind = "frame" if any(context.kind == "frame" for context in contexts) else "matrix"
+    return replace(contexts[0], kind=kind, selection=Selection(chosen, named))
