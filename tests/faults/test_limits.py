@@ -68,11 +68,11 @@ def test_sourced_files(files, size, limit):
 @pytest.mark.parametrize(
     ("start", "size", "kind", "sidecar", "limit"),
     [
-        (b"1,2\n" * 20_000, limits.DATA_LINE.most * 2, "matrix", None, limits.DATA_LINE),
+        (b"1,2\n" * 1_100_000, limits.DATA_LINE.most * 2, "matrix", None, limits.DATA_LINE),
         (b"1 1 1\n", limits.DATA_LINE.most * 2, "matrix", {"format": "text"}, limits.DATA_LINE),
         (b"a,b\n1," + b"x" * 140_000, 0, "frame", None, limits.CELL),
         (b"a,b\n" + b"1,x\n" * 2000 + b"1," + b"x" * 140_000, 0, "frame", None, limits.CELL),
-        (b"1" * 70_000, limits.SCALAR.most * 2, "scalar", None, limits.SCALAR),
+        (b"1" * 4_200_000, limits.SCALAR.most * 2, "scalar", None, limits.SCALAR),
     ],
     ids=["line", "triple", "first cell", "later cell", "scalar"],
 )

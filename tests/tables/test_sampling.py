@@ -8,7 +8,7 @@ import pytest
 from scipy import io, sparse
 
 from mlsubmit.host.cancel import Cancel
-from mlsubmit.tables import files, grid, inputs, sidecar
+from mlsubmit.tables import grid, input_file, inputs, sidecar
 from mlsubmit.tables.context import Progress
 from mlsubmit.tables.formats import market
 from mlsubmit.tables.options import Choices
@@ -56,7 +56,7 @@ def libsvm(path):
 )
 def test_rows_columns_and_density(tmp_path, monkeypatch, name, save, is_estimate):
     monkeypatch.setattr(grid, "CHUNK_BYTES", 1 << 17)
-    monkeypatch.setattr(files, "_SAMPLE_BYTES", 1 << 20)
+    monkeypatch.setattr(input_file, "_SAMPLE_BYTES", 1 << 20)
     monkeypatch.setattr(market, "_WHOLE_IN_A_CHECK", 0)
     save(tmp_path / name)
     given, reader = {"X": inputs.Input(str(tmp_path / name), {})}, inputs.Reader("", "3.4.0")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from mlsubmit.host import shapes
-from mlsubmit.tables import buffers, diagnostics
+from mlsubmit.tables import buffers, scan_diagnostics
 from mlsubmit.tables.context import ReadContext
 from mlsubmit.tables.table import (
     BOOLEAN,
@@ -138,7 +138,9 @@ def _convert(array: Any, out: Any, index: int, projection: Projection) -> int:
 
 
 def _passed_as_text(index: int, projection: Projection) -> int:
-    projection.context.notice("passed_as_text", column=diagnostics.shown(projection.name(index)))
+    projection.context.notice(
+        "passed_as_text", column=scan_diagnostics.shown(projection.name(index))
+    )
     return TEXT | LONG
 
 

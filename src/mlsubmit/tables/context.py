@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mlsubmit.errors import MlsubmitError, SetupError, UsageError
 from mlsubmit.host.cancel import Cancel
-from mlsubmit.tables import diagnostics
+from mlsubmit.tables import scan_diagnostics
 from mlsubmit.tables.options import Selection, Settings
 
 _QUIET_SECONDS = 0.5
@@ -110,7 +110,7 @@ class ReadContext:
         place = (f", line {line}" if line else "") + (f", column {column}" if column else "")
         return UsageError(f"{self.subject}{place}: {message}", hint)
 
-    def template(self, code: str, **values: object) -> diagnostics.Template:
+    def template(self, code: str, **values: object) -> scan_diagnostics.Template:
         """With this input's options filled in."""
         own = {
             "csv": self.option(""),
@@ -119,7 +119,7 @@ class ReadContext:
             "some_columns": self.flag("columns", "LIST"),
             "as_text": self.how_to_take_text,
         }
-        return diagnostics.filled(diagnostics.TEMPLATES[code], own | values)
+        return scan_diagnostics.filled(scan_diagnostics.TEMPLATES[code], own | values)
 
     def refusal(self, code: str, place: tuple[int, int] = (0, 0), **values: object) -> UsageError:
         """`place` is a line and a column."""

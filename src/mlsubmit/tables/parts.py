@@ -12,8 +12,8 @@ import numpy as np
 from mlsubmit.host.files import glob_matches, is_glob
 from mlsubmit.tables import sidecar, tablelogs
 from mlsubmit.tables.context import NoRows, ReadContext
-from mlsubmit.tables.files import File
 from mlsubmit.tables.formats import registry
+from mlsubmit.tables.input_file import File
 from mlsubmit.tables.spelling import Rule
 from mlsubmit.tables.table import DOUBLE, INTEGER, TEXT, Batch, Cells, Projection, Rules, Table
 from mlsubmit.tables.tablelogs import LoggedTable

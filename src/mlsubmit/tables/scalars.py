@@ -8,7 +8,7 @@ from mlsubmit.options import limits
 from mlsubmit.options.values import java_spelling
 from mlsubmit.tables import sidecar, spelling
 from mlsubmit.tables.context import ReadContext
-from mlsubmit.tables.files import File
+from mlsubmit.tables.input_file import File
 
 
 def stage(source: Any, context: ReadContext, path: Path) -> sidecar.Sidecar:

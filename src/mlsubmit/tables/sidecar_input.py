@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from mlsubmit.errors import UsageError
 from mlsubmit.tables import sidecar
 from mlsubmit.tables.context import ReadContext
-from mlsubmit.tables.files import File, lines_of
 from mlsubmit.tables.formats import registry
+from mlsubmit.tables.input_file import File, lines_of
 from mlsubmit.tables.options import Item
 
 if TYPE_CHECKING:
@@ -86,6 +86,7 @@ def told(said: sidecar.Sidecar, context: ReadContext) -> ReadContext:
         delimiter=user.delimiter or separator,
         decimal=user.decimal or (None if separator == ";" else "."),
         skip=user.skip or 0,
+        footer=user.footer or 0,
         na=(*user.na, *filter(None, words)),
     )
     fill, selection = (

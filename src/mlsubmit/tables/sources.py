@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from mlsubmit.host.files import is_glob
 from mlsubmit.tables import sidecar, sidecar_input
 from mlsubmit.tables.context import ReadContext
-from mlsubmit.tables.files import File
 from mlsubmit.tables.formats import registry
+from mlsubmit.tables.input_file import File
 from mlsubmit.tables.options import SETTINGS, Choices, Selection, items
 
 if TYPE_CHECKING:

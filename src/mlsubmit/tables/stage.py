@@ -160,11 +160,11 @@ def _form_of(table: Table, wanted: Wanted, reader: Reader) -> Form:
     needs_csv = _OF_CSV & read.keys() - ({"schema"} if read.get("schema") == "*" else set())
     name = context.format or ("csv" if needs_csv else "binary")
     is_computed = "" in (read.get("header"), read.get("sep"))
-    layout = getattr(table, "layout", None)
-    if layout and (is_computed or wanted.given.read is None):
+    dialect = getattr(table, "dialect", None)
+    if dialect and (is_computed or wanted.given.read is None):
         # What the script says, and we cannot see, can only be meant for the file as it is.
         header = table.names is not None if header is None else header
-        name, separator = "csv", read.get("sep") or layout.delimiter
+        name, separator = "csv", read.get("sep") or dialect.delimiter
     elif is_computed:
         context.warn("the script computes header= or sep=, and gets commas and no header")
     elif wanted.given.read is None:

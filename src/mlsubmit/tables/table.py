@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mlsubmit.errors import UsageError
 from mlsubmit.options.values import column_word
-from mlsubmit.tables import diagnostics
+from mlsubmit.tables import scan_diagnostics
 from mlsubmit.tables.context import ReadContext
 from mlsubmit.tables.spelling import Rule
 
@@ -81,7 +81,7 @@ class Projection:
         return self.context.error(message, hint)
 
     def warn_rounded(self, index: int) -> None:
-        column = diagnostics.shown(self.name(index))
+        column = scan_diagnostics.shown(self.name(index))
         self.context.notice("rounded", column=column, drop=self.drop(index))
 
     def select(self, indices: NDArray[np.intp]) -> "Projection":

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlsubmit.tables.context import ReadContext
-from mlsubmit.tables.files import File
+from mlsubmit.tables.input_file import File
 from mlsubmit.tables.results import Result
 from mlsubmit.tables.table import (
     DOUBLE,

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from mlsubmit.tables.arrow import ArrowTable
 from mlsubmit.tables.context import ReadContext
-from mlsubmit.tables.files import File
+from mlsubmit.tables.input_file import File
 from mlsubmit.tables.results import Result
 from mlsubmit.tables.table import Batch, Table, batch_rows
 

@@ -9,11 +9,19 @@ import numpy as np
 import pyarrow.compute as pc
 
 from mlsubmit.errors import UsageError
-from mlsubmit.tables import buffers, converting, diagnostics, dialect, grid, inference, spelling
+from mlsubmit.tables import (
+    buffers,
+    converting,
+    dialect,
+    grid,
+    inference,
+    scan_diagnostics,
+    spelling,
+)
 from mlsubmit.tables.buffers import Flags
 from mlsubmit.tables.converting import Numbers
-from mlsubmit.tables.files import File, lines_of
 from mlsubmit.tables.grid import Columnwise, Grid, Indices
+from mlsubmit.tables.input_file import File, lines_of
 from mlsubmit.tables.table import (
     DOUBLE,
     EXACT_INTEGERS,
@@ -140,7 +148,7 @@ class Delimited(Table):
     def _refuse_totals(self, latest: Sequence[Grid]) -> None:
         if latest and self.checks_totals and (label := _totals_label(latest)):
             place = latest[-1].lines[-1], 0
-            raise self.context.refusal("totals_row", place, cell=diagnostics.shown(label))
+            raise self.context.refusal("totals_row", place, cell=scan_diagnostics.shown(label))
 
     def estimated_rows(self) -> int:
         return self.file.estimated_lines() - self.dialect.above
@@ -310,8 +318,8 @@ class TextBatch:
         return projection.context.refusal(
             code,
             (self.rows.lines[row], projection.columns[index] + 1),
-            cell=diagnostics.shown(cell),
-            column=diagnostics.shown(projection.name(index)),
+            cell=scan_diagnostics.shown(cell),
+            column=scan_diagnostics.shown(projection.name(index)),
             drop=projection.drop(index, *texts),
         )
 
@@ -354,8 +362,8 @@ class TextBatch:
             ):
                 projection.context.notice(
                     "late_text",
-                    column=diagnostics.shown(projection.name(index)),
-                    cell=diagnostics.shown(cells[row * width + index].as_py()),
+                    column=scan_diagnostics.shown(projection.name(index)),
+                    cell=scan_diagnostics.shown(cells[row * width + index].as_py()),
                     place=f"line {self.rows.lines[row]}",
                 )
             projection.seen[index] = projection.seen[index] & ~np.uint8(LONG) | TEXT

@@ -16,8 +16,8 @@ from mlsubmit.errors import did_you_mean
 from mlsubmit.options import limits
 from mlsubmit.tables import printing
 from mlsubmit.tables.context import ReadContext
-from mlsubmit.tables.files import File, scratch_file
 from mlsubmit.tables.formats.delimited import Delimited
+from mlsubmit.tables.input_file import File, scratch_file
 from mlsubmit.tables.results import Result
 from mlsubmit.tables.table import EXACT_INTEGERS, Table
 

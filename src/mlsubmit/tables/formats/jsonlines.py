@@ -15,7 +15,7 @@ from pyarrow import types
 
 from mlsubmit.tables import buffers, printing
 from mlsubmit.tables.arrow import ArrowBatch, ArrowTable
-from mlsubmit.tables.files import File, scratch_file
+from mlsubmit.tables.input_file import File, scratch_file
 from mlsubmit.tables.results import Result
 from mlsubmit.tables.table import Batch
 

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from mlsubmit.tables import buffers, converting, grid
 from mlsubmit.tables.context import ReadContext
-from mlsubmit.tables.files import File
 from mlsubmit.tables.formats import market, sparse
 from mlsubmit.tables.grid import Grid
+from mlsubmit.tables.input_file import File
 from mlsubmit.tables.table import Table
 
 _HINT = "each line needs one label and then INDEX:VALUE pairs, with rising indices and no qid"

@@ -9,7 +9,7 @@ import numpy as np
 from mlsubmit.errors import UsageError
 from mlsubmit.tables import converting, grid, printing
 from mlsubmit.tables.context import ReadContext
-from mlsubmit.tables.files import File, lines_of
+from mlsubmit.tables.input_file import File, lines_of
 from mlsubmit.tables.results import Result
 from mlsubmit.tables.table import Doubles, Table
 

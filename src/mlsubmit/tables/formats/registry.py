@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 if TYPE_CHECKING:
-    from mlsubmit.tables.files import File
+    from mlsubmit.tables.input_file import File
     from mlsubmit.tables.results import Result
     from mlsubmit.tables.table import Table
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from mlsubmit.tables.context import ReadContext
-from mlsubmit.tables.files import File
 from mlsubmit.tables.formats.arrays import DenseBatch, check_size
+from mlsubmit.tables.input_file import File
 from mlsubmit.tables.results import Result
 from mlsubmit.tables.table import EXACT_INTEGERS, Batch, Entries, Table
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from mlsubmit.options import limits
 from mlsubmit.tables.context import ReadContext
-from mlsubmit.tables.files import scratch_file
+from mlsubmit.tables.input_file import scratch_file
 
 # Puts a question to Storage.java or Catalog.java. It raises an `MlsubmitError` that has a hint.
 Ask = Callable[[Mapping[str, Any]], Any]

@@ -19,8 +19,8 @@ from mlsubmit.options import limits
 from mlsubmit.options.values import table_name
 from mlsubmit.tables import parts, sparksql, spelling
 from mlsubmit.tables.context import NoRows, ReadContext
-from mlsubmit.tables.files import File
 from mlsubmit.tables.formats import registry
+from mlsubmit.tables.input_file import File
 from mlsubmit.tables.parts import Part, Parts
 from mlsubmit.tables.remote.samples import Ask, Sample, Samples
 from mlsubmit.tables.sparksql import Column

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from mlsubmit.errors import MlsubmitError, SetupError
 from mlsubmit.options import limits
 from mlsubmit.options.values import in_catalog
-from mlsubmit.tables import diagnostics, projection, sidecar, sidecar_input, sources, spelling
+from mlsubmit.tables import projection, scan_diagnostics, sidecar, sidecar_input, sources, spelling
 from mlsubmit.tables.context import Progress, ReadContext, joint
 from mlsubmit.tables.formats import registry
 from mlsubmit.tables.inputs import Input, context_of
@@ -193,7 +193,7 @@ class Survey:
             "rules": [*map(_compiled, pick.rules.distinct)],
             "rule_of": pick.rules.numbers.tolist(),
             "subject": context.subject,
-            "templates": {code: context.template(code) for code in diagnostics.TEMPLATES},
+            "templates": {code: context.template(code) for code in scan_diagnostics.TEMPLATES},
             "fill": fill or None,
             "gaps_as_null": self._inputs[context.name].is_encoded and "schema" not in read,
         }

@@ -6,7 +6,7 @@ import java.util.regex.Pattern;
 import mlsubmit.driver.Request;
 
 /**
- * A diagnostic about the data, which diagnostics.py has the words for. It travels back as a result,
+ * A diagnostic about the data, which scan_diagnostics.py has the words for. It travels back as a result,
  * since a failed task would be tried again.
  */
 @SuppressWarnings("serial")
