@@ -79,6 +79,9 @@ SAMPLES = {
     "totals": frame(SALES + "\nTotal,7.5,65\n", SALES_COLUMNS),
     "totals in a column of numbers": matrix("n,x\n1,5\n2,6\nSum:,11\n", [[1, 5], [2, 6]]),
     "totals without a word": matrix(MORE_SALES + ",15\n", [[1], [2], [3], [4], [5]], columns="n"),
+    "a last row that only happens to be a sum": matrix(
+        "t,y\na,0\nb,1\nc,0\nd,0\ne,0\n,1\n", [[0], [1], [0], [0], [0], [1]], columns="y"
+    ),
     "totals that are no sums": frame(SALES + "Total,1,2\n", "line 5: .*'Total'.*\n.*footer=1"),
     "a last row, as told": matrix(
         SALES + "Total,7.5,65\n", [[10], [20], [35], [65]], columns="price", footer=0

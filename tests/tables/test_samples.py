@@ -41,6 +41,8 @@ def test_peek_shows_types_and_units(workdir):
         {"name": "d", "type": "boolean"},
         {"name": "e", "type": "integer"},
     ]
+    mixed = write("x.csv", "a,b\n1700000000000000001,1\n5,2\n6,3\nlost,4\n")
+    assert mlsubmit.peek(mixed)["columns"][0]["type"] == "text"
 
 
 def test_a_script_that_asks_for_text_gets_it_as_written(tmp_path):

@@ -242,7 +242,7 @@ class _View:
         return self.constants[column - self.width] if column >= self.width else (None, 0)
 
     def narrowed(self, projection: Projection) -> tuple[Any, Projection]:
-        """Which of the picked columns the file has, and the pick of those."""
+        """Which of the chosen columns the file has, and the projection of those."""
         if id(projection) not in self.picks:
             held = np.flatnonzero(np.isin(projection.columns, list(self.places)))
             columns = np.array([self.places[c] for c in projection.columns[held].tolist()], np.intp)

@@ -93,8 +93,8 @@ class Projection:
 
 
 class Cells(NamedTuple):
-    numbers: Doubles  # rows by picked columns; NaN is missing, and a column of text is all 0
-    texts: dict[int, Any]  # Arrow strings, by their place among the picked columns
+    numbers: Doubles  # rows by chosen columns; NaN is missing, and a column of text is all 0
+    texts: dict[int, Any]  # Arrow strings, by their place among the chosen columns
 
 
 class Entries(NamedTuple):

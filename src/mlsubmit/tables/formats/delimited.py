@@ -107,25 +107,22 @@ class Delimited(Table):
         grids = [*islice(self._filled(self._split(grid.CHUNK_BYTES), []), 2)]
         if len(grids) != 1 or len(rows := grids[0]) < 3:
             return
-        above, last = rows[:-1], rows[-1:]
-        is_blank = ~grid.has_text(last.cells_of(np.arange(self.width)))
-        if not (_totals_label([rows]) or (self.names and is_blank.any())):
+        cells, has_label = grid.bare(rows.cells_of(np.arange(self.width))), _totals_label([rows])
+        is_filled = grid.has_text(cells).reshape(-1, self.width)
+        lacks_label = is_filled[:-1].all(axis=0) & ~is_filled[-1]
+        if not (has_label or (self.names and len(rows) > 5 and lacks_label.any())):
             return
-        rules = self.rules_from([above], ())
+        rules = self.rules_from([rows[:-1]], ())
         is_text = np.array([rule.type != "number" for rule in rules.distinct])[rules.numbers]
-        values = numbers(
-            grid.bare(rows.cells_of(np.arange(self.width))),
-            rules,
-            self.context.settings.na,
-            is_text,
-        ).values
-        sums, totals = np.nansum(values[:-1], axis=0), values[-1]
-        is_sum = np.isclose(totals, sums, rtol=1e-3, atol=0) & (sums != 0)
-        is_marked = is_blank[is_text].any() and len(above) > 4 and is_sum[~np.isnan(totals)].all()
-        if is_sum.any() and (_totals_label([rows]) or is_marked):
-            self.dialect = self.dialect._replace(totals_line=int(last.lines[0]))
+        values = numbers(cells, rules, self.context.settings.na, is_text).values
+        above, totals = np.nan_to_num(values[:-1]), values[-1]
+        is_sum = np.isclose(totals, above.sum(axis=0), rtol=1e-3, atol=0) & (totals != 0)
+        is_sum &= np.count_nonzero(above, axis=0) > (1 if has_label else 4)
+        is_marked = has_label or (lacks_label[is_text].any() and is_sum[~np.isnan(totals)].all())
+        if is_sum.any() and is_marked:
+            self.dialect = self.dialect._replace(totals_line=int(rows.lines[-1]))
             self.context.warn(
-                f"line {last.lines[0]} holds the totals of the rows above and was left out; "
+                f"line {rows.lines[-1]} holds the totals of the rows above and was left out; "
                 f"{self.context.option('footer=0')} keeps it"
             )
 
@@ -366,11 +363,10 @@ class TextBatch:
                     cell=scan_diagnostics.shown(cells[row * width + index].as_py()),
                     place=f"line {self.rows.lines[row]}",
                 )
-            projection.seen[index] = projection.seen[index] & ~np.uint8(LONG) | TEXT
         is_code, is_long = converting.codes(cells, found.values.ravel())
-        codes = _columns_of(is_code.reshape(-1, width))
-        projection.seen[np.setdiff1d(_columns_of(is_long.reshape(-1, width)), codes)] |= TEXT | LONG
-        projection.seen[codes] |= TEXT
+        texts = _columns_of(is_text | is_code.reshape(-1, width))
+        projection.seen[np.setdiff1d(_columns_of(is_long.reshape(-1, width)), texts)] |= TEXT | LONG
+        projection.seen[texts] |= TEXT
 
     def _note_numbers(self, cells: Any, found: Numbers, projection: Projection) -> None:
         values, is_boolean = found.values, found.is_boolean

@@ -49,7 +49,7 @@ class RemoteTable(Table):
 
 
 def check_types(projection: Projection, types: Mapping[int, Column]) -> None:
-    """`types` has the picked columns, by their place among those."""
+    """`types` has the chosen columns, by their place among those."""
     wrong = [index for index, column in types.items() if not column.fits(projection.context.kind)]
     if wrong:
         raise projection.no_numbers(wrong[0], types[wrong[0]].word, wrong[1:])
