@@ -50,7 +50,7 @@ public final class Loops {
         Map sizes = new HashMap();
         for (Object name : loop.variablesUpdated().getVariableNames()) {
             DataIdentifier variable = variables.getVariable((String) name);
-            if (variable != null && !variable.getDataType().isScalar()) sizes.put(name, size(variable));
+            if (variable == null || !variable.getDataType().isScalar()) sizes.put(name, variable == null ? null : size(variable));
         }
         return sizes;
     }
@@ -61,11 +61,15 @@ public final class Loops {
         for (Object name : sizesBefore.keySet()) {
             long[] before = (long[]) sizesBefore.get(name);
             DataIdentifier variable = variables.getVariable((String) name);
-            if (variable == null || java.util.Arrays.equals(before, size(variable))) continue;
+            if (before == null || variable == null || java.util.Arrays.equals(before, size(variable))) continue;
             wasKnown |= before[0] >= 0 || before[1] >= 0;
             variable = new DataIdentifier(variable);
             variable.setDimensions(-1L, -1L);
             variables.addVariable((String) name, variable);
+        }
+        // The next pass must not find the loop's own variables, or a parfor would take them for shared.
+        for (Object name : sizesBefore.keySet()) {
+            if (wasKnown && sizesBefore.get(name) == null) variables.getVariables().remove(name);
         }
         return wasKnown;
     }
