@@ -69,6 +69,6 @@ def run(
     for file in folder.glob("*.frames"):
         for kind, payload in Decoder().feed(file.read_bytes()):
             frames[file.stem, kind] += payload
-    if not any(kind == "outcome" for _, kind in frames):
+    if requests and not any(kind == "outcome" for _, kind in frames):
         raise ChildProcessError(javaopts.first_complaint(os.fsdecode(done.stderr + done.stdout)))
     return Results(frames, done.stdout)

@@ -77,6 +77,18 @@ Reading, loops and the parser:
             $5 = $5 + " (column " + ($4 + 1) + ")";
           }
 
+  unlike-parameters:
+    problem: Calls such as `qexp` and `qchisq` fail to compile side by side, since their parameters differ in name.
+    remedy: They are told apart.
+    script: |
+      print(qexp(target=0.5, rate=1) + " " + qchisq(target=0.5, df=2))
+    right: 0.6931 1.3863
+    patches:
+      - in: ParameterizedBuiltinOp.compare
+        before: |
+          if ($1 instanceof ParameterizedBuiltinOp && _paramIndexMap != null
+              && !_paramIndexMap.keySet().equals(((ParameterizedBuiltinOp) $1)._paramIndexMap.keySet())) return false;
+
   unlike-reads:
     problem: Two reads of one path fail to compile if only one of them has some argument.
     remedy: They count as different reads.
@@ -852,6 +864,8 @@ Rewrites of the optimiser:
         before: |
           Hop places = Hops.input($0, $1 ? 0 : 1);
           if (!getOp().name().equals("CTABLE") || places instanceof DataGenOp && !HopRewriteUtils.isBasic1NSequence(places)) return false;
+          Hop weight = Hops.input($0, 2);
+          if (Hops.isScalar(weight) && !(weight instanceof LiteralOp && ((LiteralOp) weight).getDoubleValue() != 0.0)) return false;
       - {skip: [fuseSeqAndTableExpand], when: "Hops.input($hop, 0) != null && !Hops.input($hop, 0).dimsKnown()"}
 
   sum-of-table:
@@ -1348,6 +1362,19 @@ Linear algebra:
       - in: LibCommonsMath.computeCholesky
         call: CholeskyDecomposition
         with: $_ = $proceed($1, $2, 0.0);
+
+  imaginary-only:
+    problem: "`ifft` fails if the real part is all zeros."
+    remedy: The zeros are filled in.
+    since: "3.3"
+    script: |
+      [P, Q] = ifft(matrix(1, rows=2, cols=2) > sum(seq(1, 2)), matrix("4 0 0 0", rows=2, cols=2))
+      print(sum(P) + " " + sum(Q))
+    right: 0 4
+    patches:
+      - in: LibCommonsMath.computeIFFT(MatrixBlock, MatrixBlock, int)
+        before: &imaginary if ($2 != null && !Blocks.isUnstored($2)) $1 = Blocks.stored($1);
+      - {in: "LibCommonsMath.computeIFFT_LINEARIZED(MatrixBlock, MatrixBlock, int)", before: *imaginary}
 
   checks-of-unknown-size:
     problem: "`det`, `diag`, `lu`, `eigen` and `fft` refuse a matrix whose size the compiler does not know."

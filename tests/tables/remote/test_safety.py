@@ -94,7 +94,7 @@ def test_the_draft_of_a_killed_driver_goes_with_the_next_job_or_with_clean(
     store.put(".mlsubmit-a00000000000-1-Y/written", b"of a job that may be running elsewhere")
     before = contents(store)
     job = killed_driver(store, tempdir)
-    assert job.id in clean_jobs(0)
+    eventually(lambda: job.id in clean_jobs(0))  # once its supervisor has let go of it
     assert contents(store) == before
 
     killed_driver(store, tempdir)

@@ -63,7 +63,7 @@ public final class Hops {
             || isScalar(input(input(hop, 1), 0)) && input(hop, 1) instanceof BinaryOp;
     }
 
-    private static boolean isScalar(Hop hop) {
+    public static boolean isScalar(Hop hop) {
         return hop != null && hop.getDataType().isScalar();
     }
 
