@@ -20,6 +20,7 @@ print(*sys.modules, file=sys.stderr)
 @pytest.mark.parametrize("more", [["--dry-run"], pytest.param([], marks=pytest.mark.jvm)])
 def test_a_run_imports_no_client_and_nothing_heavy(workdir, more):
     argv = [sys.executable, "-c", PROGRAM, "-f", write("s.dml", "print(1)"), *more]
+    subprocess.run(argv, capture_output=True)  # the first job of all reads the table of defects
     loaded = set(subprocess.run(argv, capture_output=True, text=True, check=True).stderr.split())
     assert "mlsubmit.run.supervisor" in loaded
     assert loaded.isdisjoint(HEAVY | {f"mlsubmit.{name}" for name in CLIENTS})

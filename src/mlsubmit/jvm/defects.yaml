@@ -256,15 +256,21 @@ Reading, loops and the parser:
     remedy: It adds.
     script: |
       f = function(Matrix[Double] X) return (Matrix[Double] Y) {
-        Y = X * 10
-        Y += X
+        X += X * 10
+        Y = X
       }
       Y = f(seq(1, 2))
       print(sum(Y))
     right: 33
     patches:
       - in: AssignmentStatement.rewriteStatement
-        after: ((AssignmentStatement) $_).setAccumulator(isAccumulator());
+        after: |
+          if (isAccumulator()) {
+            BinaryExpression sum = new BinaryExpression(Expression.getBinaryOp("+"), $0);
+            sum.setLeft(getTarget().rewriteExpression($1));
+            sum.setRight(((AssignmentStatement) $_).getSource());
+            $_ = new AssignmentStatement(((AssignmentStatement) $_).getTarget(), sum, $0);
+          }
 
   indexed-accumulator:
     problem: In SystemML, `X[1, ] += v` assigns `v`.
