@@ -27,8 +27,17 @@ _STATEMENTS = (
         "total = total + sum({M}) + {k}",
         "total = total + ncol({M}) * nrow({N}) + mean({O} * 0 + 1)",
     ),
+    *("T = {M}; {M} = {N}; {N} = T", "t = {k}; {k} = {j}; {j} = t", "{N} = {M}; {M} = {M} + 1"),
+    *("t = {k}; {k} = {n}; total = total + t", "T = {M}; {M} = {M} * 2; {N} = T", "total += {k}"),
+    "{M} = ifelse({N}, {k}, 2)",
 )
-_CALLS = ("{M} = f1({N}, {O}, {k})", "{M} = f1({M}, {M}, {n})", "{M} = f2({N}, {M}, {n})")
+_CALLS = (
+    "{M} = f1({N}, {O}, {k})",
+    "{M} = f1({M}, {M}, {n})",
+    "{M} = f2({N}, {M}, {n})",
+    "T = {M}; {M} = {N}; {O} = f1(T, {M}, 1)",
+    '{M} = eval("f2", {N}, {O}, {k})',
+)
 _TESTS = ("{k} > {n}", "{k} == {j}", "ncol({M}) > {n}", "sum({M}) > 0", "sum({M}) == 0", "2 > {n}")
 _START = "A = {}; B = A * 2; C = matrix(0, rows=2, cols=2); p = {}; q = 2; total = 0.5"
 _LARGEST_VALUE, _MOST_CELLS = 1e6, 400

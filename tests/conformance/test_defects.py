@@ -19,7 +19,7 @@ jvm = pytest.mark.jvm
 # that of the sample, which is the driver's.
 BEYOND_THE_ORACLE = {
     *("shifted-rand", "seeded-sample", "stale-table", "einsum", "variance-of-one-row"),
-    *("inlined-accumulator", "later-argument", "size-after-call"),
+    *("inlined-accumulator", "later-argument", "size-after-call", "evaluated-call"),
 }
 # One defect each of the parser, the optimiser, an instruction in the driver and one on executors.
 SAMPLE = """

@@ -77,6 +77,41 @@ Reading, loops and the parser:
             $5 = $5 + " (column " + ($4 + 1) + ")";
           }
 
+  swapped-variables:
+    problem: "After `T = A; A = B; B = T` in a loop or a branch, both hold `B`."
+    remedy: A variable whose old value is still wanted is assigned last.
+    script: |
+      A = seq(1, 2)
+      B = seq(5, 7)
+      for (i in 1:1) {
+        T = A
+        A = B
+        B = T
+      }
+      print(sum(A) + " " + sum(B))
+    right: 18 3
+    patches:
+      - {in: Dag.getJobs, before: Assignments.defer(nodes);}
+      - {in: Dag.getJobs, after: "Assignments.complete(nodes, $_);"}
+
+  evaluated-call:
+    problem: A function that is also called through `eval` is compiled for the sizes of its other call.
+    remedy: "`eval` stays `eval`."
+    since: "3.2"
+    script: |
+      f = function(Matrix[Double] X) return (Matrix[Double] Y) {
+        while (FALSE) {}
+        Y = as.matrix(ncol(X))
+      }
+      A = f(matrix(1, rows=2, cols=2))
+      X = matrix(1, rows=3, cols=3)
+      while (FALSE) {}
+      B = eval("f", X)
+      print(sum(A) + " " + sum(B))
+    right: 2 3
+    patches:
+      - {in: IPAPassReplaceEvalFunctionCalls.isApplicable, before: return false;}
+
   unlike-parameters:
     problem: Calls such as `qexp` and `qchisq` fail to compile side by side, since their parameters differ in name.
     remedy: They are told apart.
@@ -464,6 +499,21 @@ Reading, loops and the parser:
     patches:
       - in: HopRewriteUtils.getMaxInputDim(Hop, boolean)
         after: if ($_ == 0L && Hops.hasUnknownInput($1)) $_ = -1L;
+
+  size-of-choice:
+    problem: The parser takes `ifelse(X, 1, 2)` to have no rows if it does not know the size of `X`.
+    remedy: Its size is unknown too.
+    script: |
+      X = seq(1, 3)
+      if (sum(X) < 0) { X = t(X) }
+      M = ifelse(X, 1, 2)
+      k = nrow(M)
+      print(k + 0)
+    right: 3
+    patches:
+      - in: BuiltinFunctionExpression.setTernaryOutputProperties
+        after: &unknown_size if ($1.getDataType().isMatrix() && $1.getDim1() * $1.getDim2() == 0L) $1.setDimensions(-1L, -1L);
+      - {in: BuiltinFunctionExpression.setNaryOutputProperties, after: *unknown_size}
 
   groups-of-unknown-size:
     problem: "`aggregate` with `ngroups` fails to compile if the size of its target is not known."
