@@ -74,6 +74,12 @@ def test_a_small_function_with_a_loop_stays_in_the_driver():
 
 
 @jvm
+def test_the_median_of_an_input_of_zeros_on_spark():
+    script = "X = read($X)\nprint(median(X) + interQuartileMean(X))"
+    assert submit(dml=script, inputs={"X": np.zeros(5)}, exec="spark").stdout == "0.0\n"
+
+
+@jvm
 def test_each_defect_is_gone_and_doctor_lists_it():
     runtime = find_installation(None, None).runtime
     listed = cli_json("doctor")["corrections"]

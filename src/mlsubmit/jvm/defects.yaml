@@ -601,6 +601,18 @@ Rewrites of the optimiser:
       - skip: [simplifyColwiseAggregate, simplifyRowwiseAggregate]
         when: $hop instanceof AggUnaryOp && ((AggUnaryOp) $hop).getOp().name().equals("VAR") && !$hop.dimsKnown()
 
+  assigned-whole:
+    problem: "`X[1, 1] = max(X)` may turn a 1 x 1 matrix into a scalar, on which the next operation fails."
+    remedy: It stays a matrix.
+    script: |
+      M = rowMins(matrix(-1, rows=1, cols=3))
+      X = M
+      X[1, ncol(M)] = max(M)
+      print(toString(X))
+    right: -1
+    patches:
+      - {skip: [removeUnnecessaryLeftIndexing], when: "Hops.isScalar(Hops.input($hop, 1))"}
+
   comparison-of-one-cell:
     problem: "`sum(X > 0)` of a 1 x 1 matrix is TRUE and not 1, on which `rand` and `cdf` fail."
     remedy: A comparison of matrices stays one.
@@ -1227,7 +1239,8 @@ Statistics and sorting:
           return;
       - in: QuantilePickSPInstruction.processInstruction
         before: |
-          new Quantiles(((SparkExecutionContext) $1).getBinaryMatrixBlockRDDHandleForVariable(input1.getName()))
+          boolean hasWeights = $1.getDataCharacteristics(input1.getName()).getCols() > 1L;
+          Quantiles.of(((SparkExecutionContext) $1).getBinaryMatrixBlockRDDHandleForVariable(input1.getName()), hasWeights)
             .pick(_type.name(), input2, output.getName(), $1);
           return;
 

@@ -34,7 +34,13 @@ public final class Quantiles {
         summaries = new double[][] {summarise(0, sorted, 0, Double.POSITIVE_INFINITY)};
     }
 
-    public Quantiles(JavaPairRDD sorted) {
+    /** Of a column of zeros, Spark's sort may leave no block at all. */
+    public static Quantiles of(JavaPairRDD sorted, boolean hasWeights) {
+        Quantiles found = new Quantiles(sorted);
+        return found.summaries.length > 0 || hasWeights ? found : new Quantiles(new MatrixBlock(1, 1, true));
+    }
+
+    private Quantiles(JavaPairRDD sorted) {
         blocks = sorted;
         List<?> found = sorted.map(new Summary()).collect();
         summaries = new double[found.size()][];
