@@ -20,15 +20,21 @@ _KINDS = NULL, WHOLE, POINT, COMMA, SURE_COMMA, POINT_OR_GROUP, COMMA_OR_GROUP, 
 _ORDERS = ("dmy", "mdy")
 
 
+def first_bytes() -> int:
+    """So much of a file is always looked at."""
+    return grid.CHUNK_BYTES // 8
+
+
 def rules(
     sample: Iterable[Grid], width: int, delimiter: str, settings: Settings, wanted: Sequence[int]
 ) -> Rules:
-    """Reads the first chunk, and goes on while a wanted column is ambiguous."""
+    """Reads on while a column is empty, to the end of a chunk, or a wanted one is ambiguous."""
     evidence, size = Evidence(width, delimiter, settings), 0
     for rows in sample:
         evidence.add(rows)
         size += len(rows.source)
-        if size >= limits.SAMPLE.most or (size >= grid.CHUNK_BYTES and evidence.settles(wanted)):
+        is_enough = size >= (grid.CHUNK_BYTES if evidence.lacks_values() else first_bytes())
+        if size >= limits.SAMPLE.most or (is_enough and evidence.settles(wanted)):
             break
     return Rules.of(evidence.rules())
 
@@ -72,6 +78,9 @@ class Evidence:
         if not converting.dates(cells, Rule("date"))[1].any():
             fitting.add("")  # the month has a name, or the year comes first
         self._orders[column] = self._orders.get(column, fitting) & fitting
+
+    def lacks_values(self) -> bool:
+        return not self._counts[NULL + 1 :].any(axis=0).all()
 
     def settles(self, columns: Sequence[int]) -> bool:
         found = self.rules()

@@ -178,11 +178,14 @@ def is_null(cell: str) -> bool:
     return cell.strip().lower() in NULL_WORDS
 
 
-@lru_cache(maxsize=4096)
 def decimal_marks(cell: str) -> str:
     """Those with which the cell is a number: ".", ",", both or none."""
-    if cell.isascii() and cell.isdigit():
-        return ".,"
+    return _marks_of_shape(re.sub("[1-9]|(?<=[0-9])0", "1", cell))
+
+
+@lru_cache(maxsize=4096)
+def _marks_of_shape(cell: str) -> str:
+    """Of its digits, only a leading zero matters."""
     if not re.match(LIKE_A_NUMBER, _normal(cell)):
         return ""
     rules = {mark: Rule(decimal=mark, unit=ANY_UNIT) for mark in ".,"}

@@ -94,7 +94,7 @@ class Delimited(Table):
 
     def sample(self) -> Iterator[Grid]:
         """The rows from the top, for inference."""
-        return self._rows(self._split(grid.CHUNK_BYTES), range(self.width), [])
+        return self._rows(self._split(inference.first_bytes()), range(self.width), [])
 
     def rules_from(self, sample: Iterable[Grid], wanted: Sequence[int]) -> Rules:
         settings = self.context.settings
