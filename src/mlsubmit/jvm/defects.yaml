@@ -820,6 +820,30 @@ Rewrites of the optimiser:
         call: replaceChildReference
         with: if ($2.getDataType() == $3.getDataType()) $proceed($$);
 
+  cast-in-loop:
+    problem: "`k = as.integer(k)` in a loop is dropped, since `k` is taken to have the type with which the loop ends."
+    remedy: A cast of a scalar stays.
+    script: |
+      k = sum(matrix("2 0.25", rows=1, cols=2))
+      for (i in 1:2) { k = as.integer(k) }
+      print(k)
+    right: 2
+    patches:
+      - in: RewriteRemoveUnnecessaryCasts.rule_RemoveUnnecessaryCasts
+        call: isValueTypeCast
+        with: $_ = false;
+
+  outer-without-match:
+    problem: '`outer(seq(1, n), v, "==")` without a match gives a matrix to which no vector can be added.'
+    remedy: The rewrite is off.
+    script: |
+      v = matrix("-0.5 2.25 0 0.25 0", rows=1, cols=5)
+      print(sum(outer(seq(1, 3), v, "==") + matrix("1 2 3", rows=3, cols=1)))
+      print(toString(outer(seq(1, 3), v, "==") + matrix("1 2 3", rows=3, cols=1)))
+    right: 30 1 1 1 1 1 2 2 2 2 2 3 3 3 3 3
+    patches:
+      - skip: [simplifyOuterSeqExpand]
+
   sum-of-difference:
     problem: "`sum(X - Y)` becomes `sum(X) - sum(Y)`, which loses small differences and miscounts a repeated `Y`."
     remedy: The rewrite is off.
