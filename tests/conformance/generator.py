@@ -81,7 +81,8 @@ class _Generator:
                 exact, *others = [self.ran(each, whole) for each in (self.oracle, *self.disturbed)]
                 for name, value in exact.variables.items():
                     if not isinstance(value, list | tuple):
-                        require(all(agrees(each.variables.get(name), value) for each in others))
+                        require(all(name in each.variables for each in others))
+                        require(all(agrees(each.variables[name], value) for each in others))
                 self.oracle, self.disturbed = exact, others
                 return statement
             self.definitions = definitions
