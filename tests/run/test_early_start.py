@@ -6,7 +6,7 @@ from mlsubmit import UsageError, get_job, submit
 from mlsubmit.run import staging
 from tests.support import eventually, jvms_under, write
 
-pytestmark = pytest.mark.jvm
+pytestmark = [pytest.mark.jvm, pytest.mark.usefixtures("workdir")]
 ROWS = 1_500_000
 
 
