@@ -62,15 +62,15 @@ class MlsubmitOperator(BaseOperator):
         place = ascii((task.dag_id, task.run_id, task.task_id, task.map_index))
         variable = f"mlsubmit_{sha256(place.encode()).hexdigest()[:24]}"
         if earlier := Variable.get(variable, default=None):
-            self.log.info("Ending what an earlier try may have left on the cluster")
+            self.log.info("ExitStatus what an earlier try may have left on the cluster")
             end_application(earlier)
             Variable.delete(variable)
         streams = _TaskLog(self.log, lambda handle: Variable.set(variable, handle, place))
-        self.log.info("Job %s", submission.plan.id)
-        task.xcom_push("job_id", submission.plan.id)
+        self.log.info("Job %s", submission.id)
+        task.xcom_push("job_id", submission.id)
         job = submission.run(streams, cancel)
         streams.flush()
-        if streams.has_application and not job._known.may_be_running:
+        if streams.has_application and not job.may_be_running:
             Variable.delete(variable)
         result = {"job_id": job.id, "app_id": job.app_id, "metrics": job.metrics}
         for key in ("app_id", "metrics"):

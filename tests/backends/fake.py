@@ -6,7 +6,8 @@ from mlsubmit.backends.base import Handle
 from mlsubmit.backends.events import AppState, Exited, FrameReader, Outcome, Started
 from mlsubmit.errors import SetupError
 from mlsubmit.jvm.protocol import encode
-from mlsubmit.planning.plan import OUTPUTS, ROOT
+from mlsubmit.planning.launch import Launch
+from mlsubmit.planning.plan import OUTPUTS
 from tests import standin
 
 
@@ -22,37 +23,37 @@ class FakeBackend:
         self.confirms_kills = True
         self.on_kill = lambda: None
 
-    def adapt(self, plan):
+    def launch(self, plan, bindings):
         (self.folder / OUTPUTS).mkdir(parents=True, exist_ok=True)
-        return plan.filled({ROOT: str(self.folder)})
+        return Launch(plan, bindings, str(self.folder))
 
-    def largest_heaps(self, plan, owner):
+    def largest_heaps(self, plan, context):
         return {}
 
-    def start(self, plan, owner):
-        handle = Handle("fake", "cluster", plan.tag, "", None, {}, {}, None, None, None)
-        return FakeRun(self, handle, owner, plan)
+    def start(self, plan, bindings, context, survey):
+        handle = Handle("fake", "cluster", bindings.tag, "", None, {}, {}, None, None, None)
+        return FakeRun(self, handle, context, self.launch(plan, bindings))
 
-    def attach(self, handle, owner):
+    def attach(self, handle, context):
         if handle.tag not in self.applications:
             raise SetupError("no such application", "look elsewhere")
-        return FakeRun(self, handle, owner, None)
+        return FakeRun(self, handle, context, None)
 
     def active(self):
         return [tag for tag, (driver, _) in self.applications.items() if driver.gi_frame]
 
 
 class FakeRun:
-    def __init__(self, backend, handle, owner, plan):
+    def __init__(self, backend, handle, context, launch):
         self.handle = handle
-        self._backend, self._owner, self._plan = backend, owner, plan
+        self._backend, self._context, self._launch = backend, context, launch
 
     def start_early(self):
         self._backend.calls.append("start early")
 
     def events(self):
         backend, tag = self._backend, self.handle.tag
-        if self._plan:
+        if self._launch:
             backend.calls.append("submit")
             yield Started()
             if backend.faults:
@@ -61,16 +62,16 @@ class FakeRun:
                 yield fault
                 yield Exited(None, is_over=True)
                 return
-            request = encode(self._plan.request, self._plan.jvm.installation.runtime)
+            request = encode(self._launch.request, self._launch.installation.runtime)
             backend.applications[tag] = standin.run(json.loads(request)), bytearray()
         driver, stream = backend.applications[tag]
-        frames = FrameReader(self._owner.workspace.folder)
+        frames = FrameReader(self._context.workspace.folder)
         yield from (event for event in frames.feed(bytes(stream)) if isinstance(event, Outcome))
         yield AppState("RUNNING", tag)
         for data in driver:
             stream += data
             yield from frames.feed(data)
-            self._owner.cancel.check()
+            self._context.cancel.check()
         yield AppState("SUCCEEDED" if frames.outcome.ok else "FAILED", tag)
         yield Exited(None, is_over=True)
 

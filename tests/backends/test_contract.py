@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import pytest
 
-from mlsubmit.backends.base import Handle, Owner
+from mlsubmit.backends.base import Handle, RunContext
 from mlsubmit.backends.choose import backend_for
 from mlsubmit.backends.events import Exited, Outcome, Output, Started
-from mlsubmit.host import shapes
+from mlsubmit.host import schema
 from mlsubmit.host.cancel import Cancel, Cancelled, killed_on_request
 from mlsubmit.host.files import make_private
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.layers import keyword_layer
+from mlsubmit.planning.launch import Bindings
 from mlsubmit.planning.plan import OUTPUTS
 from mlsubmit.planning.planner import build_plan, new_id
 from tests.backends.clusters.site import Gate, Site
@@ -42,11 +43,11 @@ def place(request):
 
 
 class Bench(NamedTuple):
-    """`begin` makes an owner, a plan and its back end. `active` lists what runs on the far side."""
+    """`begin` makes a plan, its back end and a context. `active` lists what runs there."""
 
     begin: object
     active: object
-    outlives_owner: bool
+    outlives_supervisor: bool
     gate: object
 
 
@@ -56,16 +57,16 @@ def bench(place, request, workdir, tempdir, monkeypatch):
     options, fake = {"warm": kind == "warm"}, FakeBackend(workdir / "cluster")
     with contextlib.ExitStack() as cleanup:
 
-        def owner(folder):
+        def context(folder):
             workspace = cleanup.enter_context(contextlib.closing(Workspace(folder)))
             make_private(folder / OUTPUTS)
-            return Owner(workspace, Cancel(), pytest.fail)
+            return RunContext(workspace, Cancel(), pytest.fail)
 
         def begin(script, **more):
             given = {"script": write("s.dml", script), **options, **more}
             plan = build_plan([keyword_layer(given, workdir)], workdir, new_id())
             backend = fake if kind == "fake" else backend_for(plan.spec)
-            return backend, backend.adapt(plan), owner
+            return backend, plan, context
 
         def active():
             return fake.active() or list(processes_naming(f"-Djava.io.tmpdir={tempdir}"))
@@ -85,6 +86,10 @@ def bench(place, request, workdir, tempdir, monkeypatch):
         yield Bench(begin, active, kind == "fake" or mode == "cluster", gate)
 
 
+def start(backend, plan, context):
+    return backend.start(plan, Bindings(plan.tag(1)), context, lambda launch, ask: ())
+
+
 def printed(events):
     return b"".join(each.data for each in events if isinstance(each, Output) and each.kind == "out")
 
@@ -99,8 +104,10 @@ def until_printed(events, text):
 
 
 def test_a_success_ends_with_its_outcome_and_its_outputs(bench):
-    backend, plan, owner = bench.begin('print("a")\nY = as.matrix(7)\nwrite(Y, $Y)', outputs=["Y"])
-    with contextlib.closing(backend.start(plan, owner(plan.work))) as run:
+    backend, plan, context = bench.begin(
+        'print("a")\nY = as.matrix(7)\nwrite(Y, $Y)', outputs=["Y"]
+    )
+    with contextlib.closing(start(backend, plan, context(plan.work))) as run:
         assert bench.active() == []
         events = list(run.events())
         milestones = [e for e in events if isinstance(e, Started | Outcome | Exited)]
@@ -115,9 +122,9 @@ def test_a_success_ends_with_its_outcome_and_its_outputs(bench):
 
 
 def test_a_cancelled_run_is_killed_for_certain(bench):
-    backend, plan, owner = bench.begin(f'print("a")\n{bench.gate().dml}')
-    lent = owner(plan.work)
-    with contextlib.closing(backend.start(plan, lent)) as run:
+    backend, plan, context = bench.begin(f'print("a")\n{bench.gate().dml}')
+    lent = context(plan.work)
+    with contextlib.closing(start(backend, plan, lent)) as run:
         events = run.events()
         until_printed(events, b"a\n")
         lent.cancel.set(killed_on_request())
@@ -130,37 +137,37 @@ def test_a_cancelled_run_is_killed_for_certain(bench):
 
 
 def test_a_failure_is_the_drivers_own_word(bench):
-    backend, plan, owner = bench.begin('stop("no more data")')
-    with contextlib.closing(backend.start(plan, owner(plan.work))) as run:
+    backend, plan, context = bench.begin('stop("no more data")')
+    with contextlib.closing(start(backend, plan, context(plan.work))) as run:
         [outcome] = [each for each in run.events() if isinstance(each, Outcome)]
         assert not outcome.ok and "no more data" in outcome.causes[-1][1]
         assert run.kill()
         run.release()
 
 
-def test_a_stored_handle_lets_another_owner_take_over(bench, tempdir):
+def test_a_stored_handle_lets_another_supervisor_take_over(bench, tempdir):
     gate = bench.gate()
-    backend, plan, owner = bench.begin(f'print("a")\n{gate.dml}print("b")')
-    with contextlib.closing(backend.start(plan, owner(plan.work))) as first:
+    backend, plan, context = bench.begin(f'print("a")\n{gate.dml}print("b")')
+    with contextlib.closing(start(backend, plan, context(plan.work))) as first:
         with contextlib.closing(first.events()) as events:
             until_printed(events, b"a\n")
-            if bench.outlives_owner and backend.name != "fake":
+            if bench.outlives_supervisor and backend.name != "fake":
                 next(each for each in events if first.handle.delivered)
-        stored = json.dumps(shapes.to_json(first.handle))
-        if not bench.outlives_owner:
+        stored = json.dumps(schema.to_json(first.handle))
+        if not bench.outlives_supervisor:
             assert first.kill()
     if backend.name in ("process", "warm"):
         assert stored == "null"
         return
-    handle = shapes.from_json(Handle, json.loads(stored))
-    with contextlib.closing(backend.attach(handle, owner(tempdir / "second"))) as second:
-        opening = threading.Thread(target=gate.open if bench.outlives_owner else None)
+    handle = schema.from_json(Handle, json.loads(stored))
+    with contextlib.closing(backend.attach(handle, context(tempdir / "second"))) as second:
+        opening = threading.Thread(target=gate.open if bench.outlives_supervisor else None)
         opening.start()
         events = list(second.events())
         opening.join()
         outcomes = [each.ok for each in events if isinstance(each, Outcome)]
         assert (printed(events), outcomes) == (
-            (b"b\n", [True]) if bench.outlives_owner else (b"", [])
+            (b"b\n", [True]) if bench.outlives_supervisor else (b"", [])
         )
         assert isinstance(events[-1], Exited) and second.kill()
         second.release()

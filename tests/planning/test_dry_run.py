@@ -7,9 +7,10 @@ import pytest
 
 from mlsubmit import MlsubmitWarning, UsageError, get_job, plan, submit
 from mlsubmit.api.submission import Submission, keywords
-from mlsubmit.backends.command import command, properties
+from mlsubmit.backends.command import render
 from mlsubmit.host.streams import Capture
 from mlsubmit.options.redaction import Secrets
+from mlsubmit.planning.plan import work_folder
 from tests.backends.clusters.site import Gate
 from tests.support import cli, cli_json, eventually, processes_naming, write
 
@@ -35,7 +36,7 @@ def test_the_command_that_is_shown_is_the_one_that_starts(standin, tempdir, tmp_
     submission = Submission.of(keywords({"script": write("s.dml", gate.dml), "detach": True}))
     shown, job = submission.dry_run(Capture()), submission.run(Capture())
     [argv] = eventually(lambda: processes_naming(f"-Djava.io.tmpdir={tempdir}")).values()
-    request = json.loads((submission.plan.work / "request").read_text())
+    request = json.loads((work_folder(submission.id) / "request").read_text())
     gate.open()
     job.wait()
     assert argv[-len(shown.argv) : -1] == shown.argv[1:]
@@ -59,10 +60,10 @@ def test_a_plan_still_unpacks_into_three():
 @pytest.mark.parametrize("master", ["local", "spark://127.0.0.1:7077"])
 def test_a_secret_reaches_the_jvm_and_is_in_no_command_dry_run_or_record(options, master):
     submission = Submission.of(keywords({"script": "demo", "master": master, **options}))
-    planned = submission.plan
-    assert V not in str(command(planned.jvm)) + str(submission.dry_run(Capture()))
+    launch, planned = submission._launch, submission._launch.plan
+    assert V not in str(render(launch).argv) + str(submission.dry_run(Capture()))
     assert V not in str(planned.secrets.options(planned.spec))
-    assert V in str([properties(planned.jvm), planned.request.properties, planned.jvm.env])
+    assert V in str([render(launch).private, launch.request.properties, launch.env])
     assert V in planned.secrets.of(planned.spec)
 
 

@@ -5,9 +5,10 @@ import pytest
 from mlsubmit.backends.sizes import largest_heap, requested
 from mlsubmit.options.layers import keyword_layer
 from mlsubmit.options.values import size_bytes
+from mlsubmit.planning.launch import Bindings, Launch
 from mlsubmit.planning.operations import Operation
 from mlsubmit.planning.planner import build_plan, new_id
-from mlsubmit.planning.sizing import Peak, Room, applied, choose
+from mlsubmit.planning.sizing import Peak, Room, choose
 from tests.support import write
 
 GIB = 1 << 30
@@ -51,8 +52,10 @@ def test_the_buffer_pool_holds_the_variables_or_else_what_the_largest_operation_
         sizing = choose(operations, plan, LAPTOP, None)
         heap = size_bytes(sizing.driver_memory) / GIB
         assert 3 <= heap * sizing.buffer_pool_percent / 100 < min(3.2, heap - size)
+    launch = Launch(plan, Bindings("tag", sizing), "root")
+    assert launch.conf["spark.driver.memory"] == sizing.driver_memory
     key = "sysds.caching.bufferpoollimit"
-    assert applied(sizing, plan).request.settings[key] == str(sizing.buffer_pool_percent)
+    assert launch.request.settings[key] == str(sizing.buffer_pool_percent)
     assert choose([operation(1)], planned(set={key: 20}), LAPTOP, None).buffer_pool_percent is None
 
 

@@ -16,9 +16,11 @@ import pytest
 import mlsubmit
 from mlsubmit import JobFailed, MlsubmitWarning, Session, UsageError, get_job, list_jobs, submit
 from mlsubmit.api.submission import Submission, keywords
-from mlsubmit.backends.warm import warm_key
+from mlsubmit.backends.choose import backend_for
 from mlsubmit.host import streams
 from mlsubmit.host.files import Draft
+from mlsubmit.planning.launch import Bindings
+from mlsubmit.planning.planner import build_plan, new_id
 from mlsubmit.tables import export
 from tests.backends.clusters.site import Gate
 from tests.support import COMMAND, cli, cli_json, eventually, processes_naming, start, write
@@ -243,7 +245,8 @@ def test_a_rebuilt_file_gets_a_new_warm_jvm(workdir):
     """The stand-in has no spark-submit, so the key is asked for."""
 
     def key(**more):
-        return warm_key(Submission.of(keywords({"script": "demo", "warm": True, **more})).plan)
+        plan = build_plan([keywords({"script": "demo", "warm": True, **more})], workdir, new_id())
+        return backend_for(plan.spec).key(plan, Bindings(plan.tag(1)))
 
     for option in ("jars", "files", "archives"):
         file = write(f"a b/{option}.jar", "one")
@@ -280,7 +283,7 @@ def test_rerun_keeps_each_value_and_type():
     script = write("s.dml", "\n".join(f"print(${name})" for name in (*values, 1)))
     job = submit(script, nvargs=values, args=[float("-inf")])
     typed = [Submission.again(each, keywords({})) for each in (job, job.rerun())]
-    for arguments in (each.plan.request.arguments for each in typed):
+    for arguments in (each._plan.arguments for each in typed):
         assert {name: tuple(value) for name, value in arguments.items()} == {
             "1": ("double", "-Infinity"),
             "a": ("double", "Infinity"),

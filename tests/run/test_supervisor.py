@@ -6,14 +6,13 @@ import os
 import signal
 
 import pytest
+from mlsubmit.backends.agent_link import Unreachable
 
 from mlsubmit import MlsubmitWarning, SetupError, get_job
 from mlsubmit.api.submission import Submission, keywords
-from mlsubmit.backends.application import Unreachable
 from mlsubmit.backends.events import AppState
 from mlsubmit.host import cancel
 from mlsubmit.host.streams import Capture
-from mlsubmit.planning.planner import build_plan, new_id
 from tests.backends.clusters.site import Gate
 from tests.backends.fake import FakeBackend, FakeRun
 from tests.support import write
@@ -28,11 +27,12 @@ def fake(workdir):
 
 
 @pytest.fixture
-def run(fake, workdir, tempdir):
+def run(fake, workdir, tempdir, monkeypatch):
+    monkeypatch.setattr("mlsubmit.api.submission.backend_for", lambda spec, pool: fake)
+
     def submit(script, **options):
         layer = keywords({"script": write("s.dml", script), "retry_delay": 0, **options})
-        bare = build_plan([layer], workdir, new_id())
-        return Submission(fake.adapt(bare), fake, bare).run(Capture())
+        return Submission.of(layer).run(Capture())
 
     return submit
 

@@ -34,7 +34,7 @@ async def submit_async(
     lifeline, ours = descriptors.pipe()
 
     def start() -> Job:
-        return Submission.of(top, job, profile)._replace(lifeline=lifeline).run(Capture(), cancel)
+        return Submission.of(top, job, profile).run(Capture(), cancel, lifeline=lifeline)
 
     starting = asyncio.ensure_future(asyncio.to_thread(start))
     try:

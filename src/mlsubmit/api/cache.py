@@ -4,10 +4,11 @@ import contextlib
 import time
 from typing import TYPE_CHECKING, Any
 
-from mlsubmit.api.submission import Submission, keywords
+from mlsubmit.api.submission import keywords
 from mlsubmit.backends import jarcache
-from mlsubmit.backends.base import Owner
+from mlsubmit.backends.base import RunContext
 from mlsubmit.backends.choose import backend_at
+from mlsubmit.backends.local import Local
 from mlsubmit.backends.pool import Pool
 from mlsubmit.errors import MlsubmitError, UsageError
 from mlsubmit.host import folders
@@ -15,8 +16,11 @@ from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.streams import warn_caller
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.keywords import Options
-from mlsubmit.options.layers import Layer
+from mlsubmit.options.layers import Layer, keyword_layer
 from mlsubmit.options.values import moment, seconds
+from mlsubmit.planning.launch import Bindings
+from mlsubmit.planning.planner import build_plan, new_id
+from mlsubmit.planning.profiles import gather
 from mlsubmit.run.folder import JobFolder
 
 if TYPE_CHECKING:
@@ -42,23 +46,26 @@ def clean_cache_of(
     top: Layer, profile: str | None, older_than: str | float, dry_run: bool
 ) -> list[dict[str, Any]]:
     limit = time.time() - seconds(str(older_than))
-    plan = Submission.of(top, None, profile, below={"dml": "print(1)"}).plan
-    backend = backend_at(str(plan.spec.master), str(plan.spec.deploy_mode))
+    any_script = keyword_layer({"dml": "print(1)"}, top.base)
+    plan = build_plan([any_script, *gather(top, None, profile)], top.base, new_id())
+    backend, tag = backend_at(str(plan.spec.master)), plan.tag(1)
+    backend.launch(plan, Bindings(tag))  # for its checks
+    if isinstance(backend, Local) or not backend.client.user_folder(plan):
+        message = f"with the master {plan.spec.master} there is no staging folder, and no cache"
+        raise UsageError(message, "give the --master and --conf of your cluster's jobs")
     with contextlib.ExitStack() as cleanup:
         workspace = cleanup.enter_context(contextlib.closing(Workspace(plan.work)))
-        application = backend.application(plan, Owner(workspace, Cancel(), warn_caller))
-        if application is None or not application.handle.user_folder:
-            message = f"with the master {plan.spec.master} there is no staging folder, and no cache"
-            raise UsageError(message, "give the --master and --conf of your cluster's jobs")
-        cleanup.enter_context(contextlib.closing(application))
+        client = backend.client(
+            backend.handle(plan, tag), RunContext(workspace, Cancel(), warn_caller)
+        )
+        cleanup.callback(client.close)
+        ask = client.ask
 
         def is_running(tag: str, master: str) -> bool | None:
-            on_cluster = (
-                application.is_running(tag) if master == application.handle.master else None
-            )
+            on_cluster = client.is_running(tag) if master == client.handle.master else None
             return _is_running_here(tag) if on_cluster is None else on_cluster
 
-        with application.cache(plan) as (ask, folder):
+        with client.cache(plan) as folder:
             listed, removed = jarcache.entries(ask, folder, is_running), set()
             for entry in (each for each in listed if not each.used_by and each.last_used <= limit):
                 # A job may have started since the listing.

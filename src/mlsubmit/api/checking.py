@@ -2,11 +2,10 @@
 
 import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mlsubmit.api.submission import JobFiles, keywords
-from mlsubmit.backends.base import Owner
 from mlsubmit.backends.choose import backend_for
 from mlsubmit.errors import MlsubmitError, SetupError, UsageError, failure_text
 from mlsubmit.host.cancel import EXIT_TIMEOUT, Cancel, Cancelled, signals_set
@@ -15,24 +14,29 @@ from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.keywords import Options, StrPath
 from mlsubmit.options.layers import Layer
 from mlsubmit.options.values import AUTO
+from mlsubmit.planning.check_plan import as_check
 from mlsubmit.planning.facts import ESTIMATED, InputInfo
+from mlsubmit.planning.launch import Bindings
+from mlsubmit.planning.operations import operations_of
 from mlsubmit.planning.plan import LaunchPlan
 from mlsubmit.planning.planner import build_plan, new_id
 from mlsubmit.planning.profiles import gather
-from mlsubmit.run import autosizing, delivery
+from mlsubmit.run import autosizing
 from mlsubmit.run.classify import ending_for
-from mlsubmit.run.compiling import as_check, compile_script
-from mlsubmit.run.known_shapes import stage_shapes
-from mlsubmit.run.record import Ending
+from mlsubmit.run.record import ExitStatus, Record
+from mlsubmit.run.recorder import Recorder
+from mlsubmit.run.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_TRACE_BYTES = 65536
 
 
 class ScriptError(MlsubmitError):
     """`details` has the `cause`, `file`, `line`, `source` and `hint`, or None for each."""
 
-    def __init__(self, ending: Ending, plan: LaunchPlan) -> None:
+    def __init__(self, ending: ExitStatus, plan: LaunchPlan) -> None:
         file, _, lines = (ending.location or "").rpartition(":")
         line = int(lines) if lines.isdigit() else None
         source = source_line(plan, file, line)
@@ -63,25 +67,10 @@ def check_job(top: Layer, job: JobFiles, profile: str | None, streams: Streams) 
     plan = build_plan(gather(top, job, profile), top.base, new_id())
     for warning in _warnings_of_a_run(plan):
         streams.warn(warning)
-    room, cancel, inputs = autosizing.room_here(plan), Cancel(), dict[str, InputInfo]()
-    cancel.time_out(plan.policy.timeout)
-    compiling = as_check(plan, room.driver if plan.spec.driver_memory == AUTO else None)
-    with signals_set(cancel), contextlib.closing(Workspace(plan.work)) as workspace:
-        owner = Owner(workspace, cancel, streams.warn, inputs.__setitem__)
-        delivery.check_targets(plan.outputs, streams)
-        try:
-            stage_shapes(compiling, owner, streams)
-            ending, operations = compile_script(compiling, owner, streams)
-        except Cancelled as stop:
-            if stop.returncode != EXIT_TIMEOUT:
-                raise
-            raise ScriptError(ending_for(stop), plan) from None
-    for refusal in (
-        each for each in (UsageError, SetupError) if each.exit_code == ending.returncode
-    ):
-        raise refusal(str(ending.cause), ending.hint)
-    if ending.returncode:
-        raise ScriptError(ending, plan)
+    room = autosizing.room_here(plan)
+    heap = room.driver if plan.spec.driver_memory == AUTO else None
+    told, record = _compile(as_check(plan, heap), streams)
+    operations, inputs = operations_of(told, plan), record.inputs
     chosen = autosizing.choose(operations, plan, room, inputs)
     computed = dict.fromkeys(each for each in operations if not each.is_transfer)
     return {
@@ -95,8 +84,35 @@ def check_job(top: Layer, job: JobFiles, profile: str | None, streams: Streams) 
     }
 
 
+def _compile(plan: LaunchPlan, streams: Streams) -> tuple[Sequence[Mapping[str, Any]], Record]:
+    """What the driver tells of each operation, and the check's record. Raises if it fails."""
+    backend, cancel = backend_for(plan.spec), Cancel()
+    launch = backend.launch(plan, Bindings(plan.tag(1)))
+    with (
+        signals_set(cancel),
+        contextlib.closing(Workspace(plan.work)) as workspace,
+        contextlib.closing(Recorder.open(launch, streams)) as recorder,
+    ):
+        supervisor = Supervisor(recorder, workspace, cancel, plan.policy.timeout)
+        try:
+            ending = supervisor.run(plan, backend, supervisor.stage(plan, backend))
+        except Cancelled as stop:
+            if stop.returncode != EXIT_TIMEOUT:
+                raise
+            ending = ending_for(stop)
+        if ending.returncode == 0 and supervisor.outcome:
+            return supervisor.outcome.operations, recorder.record
+        if plan.spec.debug and not plan.spec.verbose:
+            streams.err(recorder.log.tail(_TRACE_BYTES).encode(), Cancel())
+    cause, hint = (text and recorder.scrubber.text(text) for text in (ending.cause, ending.hint))
+    for refusal in (UsageError, SetupError):
+        if refusal.exit_code == ending.returncode:
+            raise refusal(str(cause), hint)
+    raise ScriptError(ending._replace(cause=cause, hint=hint), plan)
+
+
 def source_line(plan: LaunchPlan, file: str, line: int | None) -> str | None:
-    texts = (each.text for each in plan.request.files if each.shown == file)
+    texts = (each.text for each in plan.files if each.shown == file)
     lines = _lines(next(texts, ""))
     return lines[line - 1].strip()[:200] or None if line and line <= len(lines) else None
 
@@ -109,7 +125,7 @@ def _lines(text: str) -> list[str]:
 def _warnings_of_a_run(plan: LaunchPlan) -> tuple[str, ...]:
     """A script can be checked where its cluster cannot be reached from."""
     try:
-        return backend_for(plan.spec).adapt(plan).warnings
+        return tuple(backend_for(plan.spec).launch(plan, Bindings(plan.tag(1))).warnings)
     except SetupError as error:
         return (*plan.warnings, f"a run would be refused here: {error.message}")
 

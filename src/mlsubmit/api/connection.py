@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mlsubmit.backends.process import LOCAL_DEFAULTS
+from mlsubmit.backends.local import LOCAL_DEFAULTS
 from mlsubmit.errors import REDACTED
 from mlsubmit.host import connectors, folders
 from mlsubmit.host.cancel import Cancel

@@ -1,4 +1,4 @@
-"""`Plan`: the public view of a `LaunchPlan`, without its secrets."""
+"""`Plan`: the public view of a `Launch`, without its secrets."""
 
 import json
 import shlex
@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mlsubmit.backends import command
-from mlsubmit.errors import REDACTED, without_passwords
+from mlsubmit.errors import without_passwords
 from mlsubmit.jvm.protocol import Export
 from mlsubmit.options.redaction import IN_MEMORY
-from mlsubmit.options.spec import JobSpec
-from mlsubmit.planning.plan import TAG, LaunchPlan
+from mlsubmit.planning.launch import Launch
 
 
 class _Command(NamedTuple):
@@ -39,25 +38,14 @@ class Plan(_Command):
         return "\n".join(lines)
 
 
-def plan_of(plan: LaunchPlan, backend: str) -> Plan:
-    """A placeholder is shown as what it stands for, or else as <its name>."""
+def plan_of(launch: Launch, backend: str) -> Plan:
+    """What is known only at the start is shown as <its name>, and a file before its upload."""
     from mlsubmit.tables.options import Choices
 
-    late: dict[str, list[str]] = {}
-
-    def show(name: str, subject: str) -> str:
-        if name == TAG:
-            return plan.tag
-        subjects = late.setdefault(name, [])
-        subjects += [without_passwords(subject)] if subject and subject not in subjects else []
-        return subject or f"<{name}>"
-
-    shown, secrets = plan.resolved(show), plan.secrets
-    jvm, request, policy = shown.jvm, shown.request, shown.policy
-    hidden_words = secrets.of(JobSpec(spark_arg=jvm.args))
-    jvm = jvm._replace(args=tuple(REDACTED if word in hidden_words else word for word in jvm.args))
-    env = {name: secrets.shown(name, value) for name, value in jvm.env.items()}
-    view = Plan(command.command(jvm), env, [*map(without_passwords, _runtime_arguments(plan))])
+    plan, request, (argv, private, _) = launch.plan, launch.request, command.render(launch)
+    secrets, policy = plan.secrets, plan.policy
+    env = {name: secrets.shown(name, value) for name, value in launch.env.items()}
+    view = Plan(argv, env, [*map(without_passwords, _runtime_arguments(launch))])
     # The script's text and the user's values are left out here, and the secret properties too.
     told = request._replace(
         files=(), flags=(), arguments={}, settings={}, properties={}, shipped=(), exports=()
@@ -68,7 +56,7 @@ def plan_of(plan: LaunchPlan, backend: str) -> Plan:
     view.details = {
         "backend": backend,
         "runtime_settings": {k: secrets.shown(k, v) for k, v in request.settings.items()},
-        "private_properties": sorted({*jvm.private, *request.properties}),
+        "private_properties": sorted({*private, *request.properties}),
         "paths": {name: without_passwords(request.arguments[name].text) for name in bound},
         **({"tables": choices} if choices else {}),
         "sources": [file.shown for file in request.files[1:]],
@@ -84,7 +72,6 @@ def plan_of(plan: LaunchPlan, backend: str) -> Plan:
             **({"exports": [*map(_export, request.exports)]} if request.exports else {}),
         },
         "policy": {**policy._asdict(), "devices": policy.devices and policy.devices._asdict()},
-        "set_at_start": late,
     }
     return view
 
@@ -94,10 +81,10 @@ def _export(export: Export) -> dict[str, Any]:
     return {k: without_passwords(v) if isinstance(v, str) else v for k, v in fields if v}
 
 
-def _runtime_arguments(plan: LaunchPlan) -> list[str]:
+def _runtime_arguments(launch: Launch) -> list[str]:
     """The request as the runtime's own command line would put it."""
-    spec = plan.spec
-    words = ["-f", plan.request.location, *plan.request.flags]
+    plan, spec = launch.plan, launch.plan.spec
+    words = ["-f", plan.location, *launch.request.flags]
     if plan.config_file:
         words += ["-config", plan.config_file]
     if spec.args:

@@ -14,7 +14,7 @@ from mlsubmit.errors import (
     did_you_mean,
     failure_text,
 )
-from mlsubmit.host import folders, shapes
+from mlsubmit.host import folders, schema
 from mlsubmit.host.cancel import TICK_SECONDS
 from mlsubmit.host.streams import Streams, warn_caller
 from mlsubmit.options.values import seconds, timestamp
@@ -102,8 +102,13 @@ class Job:
         return self._record.app_id
 
     @property
+    def may_be_running(self) -> bool:
+        """Whether it has ended without its cluster confirming that. `kill` then tries again."""
+        return self._record.may_be_running
+
+    @property
     def attempts(self) -> list[dict[str, Any]]:
-        return [shapes.to_json(attempt) for attempt in self._record.attempts]
+        return [schema.to_json(attempt) for attempt in self._record.attempts]
 
     @property
     def stats(self) -> dict[str, Any]:

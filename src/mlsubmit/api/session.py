@@ -17,6 +17,7 @@ from mlsubmit.host.folders import temp_folder
 from mlsubmit.host.streams import Capture, Streams
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.keywords import Options, StrPath
+from mlsubmit.planning.planner import build_plan, new_id
 from mlsubmit.planning.profiles import gather
 
 if TYPE_CHECKING:
@@ -67,7 +68,8 @@ class Session:
         """
         top = keywords({"script": script, **options, "warm": True, "warm_idle": 0, "detach": False})
         *below, _ = gather(top, job, profile or self._profile)
-        submission = Submission.of_layers([*below, self._defaults, top], top.base, pool=self._pool)
+        plan = build_plan([*below, self._defaults, top], top.base, new_id())
+        submission = Submission(plan, self._pool)
         self._require_open()
         if not wait:
             return self._enqueue(submission.start(self._streams(on_output), Cancel()))

@@ -8,23 +8,24 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mlsubmit.api.dryrun import Plan, plan_of
 from mlsubmit.api.job import Job
-from mlsubmit.backends.base import Backend, Handle
+from mlsubmit.backends.base import Handle
 from mlsubmit.backends.choose import backend_for
 from mlsubmit.backends.pool import Pool
 from mlsubmit.errors import UsageError
-from mlsubmit.host import shapes
-from mlsubmit.host.cancel import Cancel, handles_signals, signals_set
+from mlsubmit.host import schema
+from mlsubmit.host.cancel import Cancel, signals_set
 from mlsubmit.host.folders import working_folder
 from mlsubmit.host.streams import Capture, Streams
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.keywords import Options, StrPath
 from mlsubmit.options.layers import Layer, keyword_layer, resolve
 from mlsubmit.options.values import AUTO
-from mlsubmit.planning.plan import LaunchPlan
+from mlsubmit.planning.launch import Bindings
+from mlsubmit.planning.plan import LaunchPlan, Repeat
 from mlsubmit.planning.planner import build_plan, new_id
 from mlsubmit.planning.profiles import JobSource, gather
 from mlsubmit.run import rerun
-from mlsubmit.run.record import Ending, State
+from mlsubmit.run.record import ExitStatus, State
 from mlsubmit.run.recorder import Recorder
 from mlsubmit.run.staging import Linked
 from mlsubmit.run.supervisor import Supervisor
@@ -36,18 +37,22 @@ JobFiles = JobSource | Sequence[JobSource] | None
 _TRACE_BYTES = 200_000
 
 
-class Submission(NamedTuple):
-    """A job that has passed every check that needs no JVM."""
+class Submission:
+    """A job that has passed every check that needs no JVM, and has left no trace yet.
 
-    plan: LaunchPlan
-    backend: Backend
-    # The plan before the back end has adapted it, and the warm JVMs to use, for `auto`.
-    bare: LaunchPlan
-    pool: Pool | None = None
-    # For a detached job that belongs to this process all the same: a pipe that ends with it.
-    lifeline: int | None = None
-    # Kept outputs are loaded before the job's lock is given up, and so before `clean` may come.
-    loads_outputs: bool = False
+    It is what the command line, Airflow, models and studies start their jobs through.
+    """
+
+    def __init__(self, plan: LaunchPlan, pool: Pool | None = None) -> None:
+        self._plan = plan
+        self._backend = backend_for(plan.spec, pool)
+        # A Session has one JVM, which the check behind `auto` would take from its jobs.
+        self._may_check_warm = pool is None
+        self._launch = self._backend.launch(plan, Bindings(plan.tag(1)))
+        self.id, self.spec = plan.id, plan.spec
+        # The script's bytes, and the texts that it sources, by the runtime's names for them.
+        self.script = plan.script
+        self.sources = {file.key: file.text for file in plan.files[1:]}
 
     @classmethod
     def of(
@@ -62,20 +67,8 @@ class Submission(NamedTuple):
         return cls.of_layers([*defaults, *gather(top, job, profile)], top.base)
 
     @classmethod
-    def of_layers(
-        cls, layers: Sequence[Layer], cwd: Path, job_id: str | None = None, pool: Pool | None = None
-    ) -> "Submission":
-        return cls.of_plan(build_plan(layers, cwd, job_id or new_id()), pool)
-
-    @classmethod
-    def of_plan(cls, bare: LaunchPlan, pool: Pool | None = None) -> "Submission":
-        spec = bare.spec
-        # A Python program ends at SIGTERM without a chance to kill what it waits for.
-        is_awaited = spec.deploy_mode == "cluster" and not spec.detach and not handles_signals()
-        if is_awaited and spec.orphan is None:
-            bare = bare._replace(spec=spec._replace(orphan="kill"))
-        backend = backend_for(bare.spec, pool)
-        return cls(backend.adapt(bare), backend, bare, pool)
+    def of_layers(cls, layers: Sequence[Layer], cwd: Path) -> "Submission":
+        return cls(build_plan(layers, cwd, new_id()))
 
     @classmethod
     def again(cls, job: Job, overrides: Layer) -> "Submission":
@@ -83,35 +76,52 @@ class Submission(NamedTuple):
         record, job_id, warnings = job._known, new_id(), list[str]()
         layers = [rerun.recorded_layer(job._folder, record, job_id, warnings), overrides]
         rerun.check_complete(resolve(layers, {}).spec)
-        cwd = Path(record.cwd)
-        bare = build_plan(layers, cwd if cwd.is_dir() else overrides.base, job_id)
-        bare = bare._replace(repeats=record.id, earlier_inputs=record.inputs)
-        return cls.of_plan(bare._replace(warnings=(*bare.warnings, *warnings)))
+        cwd = Path(record.cwd) if Path(record.cwd).is_dir() else overrides.base
+        repeats = Repeat(record.id, record.inputs, tuple(warnings))
+        return cls(build_plan(layers, cwd, job_id, repeats))
 
     def dry_run(self, streams: Streams) -> Plan:
-        for warning in self.plan.warnings:
+        for warning in self._launch.warnings:
             streams.warn(warning)
-        return plan_of(self.plan, self.backend.name)
+        return plan_of(self._launch, self._backend.name)
 
     def start(self, streams: Streams, cancel: Cancel) -> "Started":
         """Opens the record and stages the inputs. Raises for what keeps the job from starting."""
+        plan, linked = self._plan, dict[str, str]()
+
+        def stage() -> None:
+            for warning in self._launch.warnings:
+                recorder.warn(warning)
+            linked.update(supervisor.stage(plan, self._backend))
+
         with signals_set(cancel), contextlib.ExitStack() as cleanup:
-            workspace = cleanup.enter_context(contextlib.closing(Workspace(self.plan.work)))
-            recorder = cleanup.enter_context(contextlib.closing(Recorder.open(self.plan, streams)))
-            supervisor = Supervisor(recorder, workspace, cancel, self.plan.policy.timeout)
-            linked = dict[str, str]()
+            workspace = cleanup.enter_context(contextlib.closing(Workspace(plan.work)))
+            recorder = Recorder.open(self._launch, streams)
+            cleanup.callback(recorder.close)
+            supervisor = Supervisor(recorder, workspace, cancel, plan.policy.timeout)
             cleanup.callback(supervisor.close)
-            supervisor.conclude(lambda: linked.update(supervisor.stage(self.plan, self.backend)))
+            supervisor.conclude(stage)
             return Started(self, supervisor, linked, cleanup.pop_all())
 
-    def run(self, streams: Streams, cancel: Cancel | None = None) -> Job:
-        """Raises for what keeps the job from starting. What befalls it later is in its record."""
+    def run(
+        self,
+        streams: Streams,
+        cancel: Cancel | None = None,
+        *,
+        lifeline: int | None = None,
+        load_outputs: bool = False,
+    ) -> Job:
+        """Raises for what keeps the job from starting. What befalls it later is in its record.
+
+        A detached job ends when the pipe `lifeline` does. With `load_outputs`, kept outputs are
+        loaded before the job's lock is given up, and so before `clean` may remove them.
+        """
         cancel = cancel or Cancel()
         with signals_set(cancel):
-            return self.start(streams, cancel).finish()
+            return self.start(streams, cancel).finish(lifeline, load_outputs)
 
     def run_for_caller(self, check: bool, on_output: Callable[[str], object] | None = None) -> Job:
-        if on_output and self.plan.spec.detach:
+        if on_output and self.spec.detach:
             raise UsageError(
                 "a job that nobody waits for has no on_output", "use job.logs(follow=True)"
             )
@@ -122,23 +132,23 @@ class Submission(NamedTuple):
         """Right after `run`. A job that was to be detached may have been killed in staging."""
         return not job._known.state.is_final
 
-    def supervise(self, supervisor: Supervisor, linked: Linked) -> Ending | None:
-        plan, owner = self.plan, supervisor.owner
-        owner.cancel.check()
+    def _supervise(
+        self, supervisor: Supervisor, linked: Linked, lifeline: int | None
+    ) -> ExitStatus | None:
+        plan, recorder, context = self._plan, supervisor.recorder, supervisor.context
+        context.cancel.check()
         if plan.spec.driver_memory == AUTO:
             from mlsubmit.run.autosizing import size
 
-            sized = size(self.bare, self.backend, supervisor.recorder, owner, self.pool)
-            if isinstance(sized, Ending):
-                return sized
-            plan = self.backend.adapt(sized)
+            if ending := size(plan, self._backend, recorder, context, self._may_check_warm):
+                return ending
         if not plan.spec.detach:
-            owner.cancel.watch(supervisor.recorder.streams.reader_gone)
-            return supervisor.run(plan, self.backend, linked)
+            context.cancel.watch(recorder.streams.reader_gone)
+            return supervisor.run(plan, self._backend, linked)
         from mlsubmit.run.background import detach
 
-        detach(plan, linked, supervisor.recorder, self.lifeline)
-        owner.workspace.close(keep_folder=True)
+        detach(plan, linked, recorder, lifeline)
+        context.workspace.close(keep_folder=True)
         return None
 
 
@@ -152,22 +162,22 @@ class Started(NamedTuple):
 
     @property
     def cancel(self) -> Cancel:
-        return self.supervisor.owner.cancel
+        return self.supervisor.context.cancel
 
     def job(self) -> Job:
-        recorder, is_detached = self.supervisor.recorder, self.submission.plan.spec.detach
+        recorder, is_detached = self.supervisor.recorder, self.submission.spec.detach
         return Job(recorder.folder, recorder.record, None if is_detached else recorder.streams)
 
-    def finish(self) -> Job:
-        spec, recorder = self.submission.plan.spec, self.supervisor.recorder
+    def finish(self, lifeline: int | None = None, load_outputs: bool = False) -> Job:
+        spec, recorder = self.submission.spec, self.supervisor.recorder
         with self.cleanup:
             if not recorder.record.state.is_final:
                 self.supervisor.conclude(
-                    lambda: self.submission.supervise(self.supervisor, self.linked)
+                    lambda: self.submission._supervise(self.supervisor, self.linked, lifeline)
                 )
             job = self.job()
             has_succeeded = recorder.record.returncode == 0
-            if not recorder.is_lasting or (self.submission.loads_outputs and has_succeeded):
+            if not recorder.is_lasting or (load_outputs and has_succeeded):
                 job._load_outputs()
             has_failed = recorder.record.returncode not in (None, 0)
             if has_failed and spec.debug and not spec.verbose:
@@ -224,4 +234,4 @@ def end_application(handle: str) -> None:
     """`handle` is what `Streams.submitting` was given. Raises unless its end is confirmed."""
     from mlsubmit.run import orphans
 
-    orphans.end_application(shapes.from_json(Handle, json.loads(handle)))
+    orphans.end_application(schema.from_json(Handle, json.loads(handle)))

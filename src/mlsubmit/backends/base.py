@@ -2,15 +2,20 @@
 
 from collections.abc import Callable, Generator, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.workspace import Workspace
-from mlsubmit.planning.facts import InputInfo
 
 if TYPE_CHECKING:
     from mlsubmit.backends.events import Event
+    from mlsubmit.planning.launch import Bindings, Launch
     from mlsubmit.planning.plan import LaunchPlan
+
+# Puts a question about remote files or tables to a JVM, and returns its answer.
+Ask = Callable[[Mapping[str, Any]], Any]
+# Looks at a launch's remote inputs through a JVM, and returns the `sources` for its driver.
+Survey = Callable[["Launch", Ask], tuple[Mapping[str, Any], ...]]
 
 
 class Handle(NamedTuple):
@@ -37,14 +42,12 @@ class Handle(NamedTuple):
     java_home: str | None = None
 
 
-class Owner(NamedTuple):
-    """What a supervisor lends to a run."""
+class RunContext(NamedTuple):
+    """What a supervisor lends to a back end."""
 
     workspace: Workspace
     cancel: Cancel
     warn: Callable[[str], None]
-    # Takes an input's name and what is known of it, whenever there is more.
-    note_input: Callable[[str, InputInfo], None] = lambda name, info: None
 
 
 class Run(Protocol):
@@ -52,7 +55,7 @@ class Run(Protocol):
 
     @property
     def handle(self) -> Handle | None:
-        """None where nothing of the attempt can outlive its owner."""
+        """None where nothing of the attempt can outlive its supervisor."""
 
     def start_early(self) -> None:
         """Called before the inputs are staged. It may start a JVM, which waits for `events`."""
@@ -83,13 +86,15 @@ class Backend(Protocol):
     @property
     def name(self) -> str: ...
 
-    def adapt(self, plan: "LaunchPlan") -> "LaunchPlan":
-        """Checks the plan, and adds all that this back end needs. Uses no network and no JVM."""
+    def launch(self, plan: "LaunchPlan", bindings: "Bindings") -> "Launch":
+        """What `start` would run, before any upload. It checks the plan, with no network or JVM."""
 
-    def largest_heaps(self, plan: "LaunchPlan", owner: Owner) -> Mapping[str, int]:
+    def largest_heaps(self, plan: "LaunchPlan", context: RunContext) -> Mapping[str, int]:
         """In bytes, for each of "driver" and "executor" that runs on a node of known size."""
 
-    def start(self, plan: "LaunchPlan", owner: Owner) -> Run: ...
+    def start(
+        self, plan: "LaunchPlan", bindings: "Bindings", context: RunContext, survey: Survey
+    ) -> Run: ...
 
-    def attach(self, handle: Handle, owner: Owner) -> Run:
-        """Takes over from an owner that has died. Raises `SetupError` if it cannot ask."""
+    def attach(self, handle: Handle, context: RunContext) -> Run:
+        """Takes over from a supervisor that has died. Raises `SetupError` if it cannot ask."""

@@ -5,13 +5,17 @@ end, and each set of entries has a `last-used-KEY`. Both list the hashes.
 """
 
 import base64
+import contextlib
+import hashlib
 import json
 import re
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from mlsubmit.host.files import cache_key
+from mlsubmit.host import folders
+from mlsubmit.host.files import cache_key, identity, write_atomically
 
 Ask = Callable[..., Any]
 
@@ -65,3 +69,20 @@ def entries(ask: Ask, folder: str, is_running: Callable[[str, str], bool | None]
                 last_used=latest, used_by=cached[key].used_by + users
             )
     return sorted(cached.values(), key=lambda entry: entry.last_used)
+
+
+def digest(files: Sequence[Path]) -> str:
+    """A hash of names and contents. It is remembered, since Spark's JARs are 300 MB."""
+    memo = folders.cache_folder() / f"digest-{cache_key([*map(identity, files)])}"
+    with contextlib.suppress(OSError, UnicodeError):
+        if re.fullmatch("[0-9a-f]{32}", remembered := memo.read_text()):
+            return remembered
+    hashed = hashlib.sha256()
+    for file in files:
+        hashed.update(repr((file.name, file.stat().st_size)).encode())
+        with file.open("rb") as stream:
+            while chunk := stream.read(1 << 20):
+                hashed.update(chunk)
+    with contextlib.suppress(OSError):
+        write_atomically(memo, hashed.hexdigest()[:32].encode())
+    return hashed.hexdigest()[:32]

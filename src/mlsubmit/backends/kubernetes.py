@@ -5,22 +5,22 @@ import json
 import os
 import re
 from collections import deque
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from mlsubmit.backends import rights, sizes
-from mlsubmit.backends.application import (
-    ARCHIVE,
-    FILE,
+from mlsubmit.backends.agent_link import STAGING_DIR
+from mlsubmit.backends.base import Handle, RunContext
+from mlsubmit.backends.client import (
     READ_BYTES,
-    STAGING_DIR,
     UPLOAD_SECONDS,
-    Application,
+    ClusterClient,
+    needs_shared_disk,
+    no_shared_disk,
     run_folder,
 )
-from mlsubmit.backends.base import Handle, Owner
-from mlsubmit.backends.cluster import Cluster, needs_shared_disk, no_shared_disk, with_all_uploaded
 from mlsubmit.backends.events import AppState
 from mlsubmit.backends.pods import (
     Pod,
@@ -33,44 +33,62 @@ from mlsubmit.backends.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.jvm.agent import AgentError
 from mlsubmit.options.spec import OPTIONS
-from mlsubmit.options.values import MIB
-from mlsubmit.planning.plan import OUTPUTS, TAG, LaunchPlan, placeholder, split_alias
+from mlsubmit.options.values import MIB, local_path
+from mlsubmit.planning.launch import Launch
+from mlsubmit.planning.plan import OUTPUTS, LaunchPlan, split_alias
 
 _IMAGES = [f"spark.kubernetes.{role}container.image" for role in ("", "driver.", "executor.")]
 _UPLOAD_PATH = "spark.kubernetes.file.upload.path"
 _NAMESPACE = "spark.kubernetes.namespace"
-_USER_FOLDER = "staging-folder"
 _LABEL = "mlsubmit-tag"
 _SERVICE_ACCOUNT = str(OPTIONS["service_account"].spark_key)
 _UMASK = "spark.hadoop.fs.permissions.umask-mode"
 _KEPT_LINES = 200
 
 
-class KubernetesApplication(Application):
+class Kubernetes(ClusterClient):
     manager = "kubernetes"
+    title = "Kubernetes"
     unreachable_hint = "check the URL with `kubectl cluster-info`, and your kubeconfig"
+    staging_keys = (STAGING_DIR, _UPLOAD_PATH)
+    # The stream is in the pod's log, of which the kubelet keeps only the last 10 MiB or so.
+    has_stream_file = False
 
-    def __init__(self, handle: Handle, owner: Owner) -> None:
-        super().__init__(handle, owner)
+    @classmethod
+    def configure(cls, launch: Launch) -> None:
+        plan, conf, folder = launch.plan, launch.conf, cls.user_folder(launch.plan)
+        _check_options(launch, folder)
+        if plan.spec.image:
+            # A role's own image, such as a site may set, would outrank the common one.
+            conf |= dict.fromkeys(_IMAGES, plan.spec.image)
+        for role in ("driver", "executor"):
+            conf[f"spark.kubernetes.{role}.label.{_LABEL}"] = launch.bindings.tag
+        for name, value in plan.spec.env.items():
+            # The kubelet expands $(NAME), and turns $$ into $.
+            literal = value.replace("$", "$$")
+            conf[f"spark.executorEnv.{name}"] = conf[f"spark.kubernetes.driverEnv.{name}"] = literal
+        conf |= _as_submitter(plan, folder)
+        if plan.spec.deploy_mode == "cluster":
+            conf["spark.kubernetes.submission.waitAppCompletion"] = "false"
+            if _UPLOAD_PATH not in plan.properties:
+                conf[_UPLOAD_PATH] = "<staging-folder>"
+
+    def __init__(self, handle: Handle, context: RunContext) -> None:
+        super().__init__(handle, context)
         url = handle.master.removeprefix("k8s://").rstrip("/")
         self._url = url if "://" in url else f"https://{url}"
-        self.server = f"the Kubernetes API server {self._url}"
+        self.agent.server = f"the Kubernetes API server {self._url}"
         self._namespace = f"/api/v1/namespaces/{self.conf.get(_NAMESPACE, 'default')}"
         self._pod: Pod | None = None
         self._stream = TextStream()
         self._log_time: str | None = None
         self._log_limit = READ_BYTES
         self._first_lines: deque[str] = deque(maxlen=_KEPT_LINES)
-        self._needs_executors = self._stages = False
+        self._submits = False
 
-    def prepare(self, plan: LaunchPlan) -> LaunchPlan:
-        is_distributed = plan.spec.exec == "spark" or bool(plan.request.sources)
-        self._needs_executors, self._stages = is_distributed or needs_shared_disk(plan), True
-        return super().prepare(plan)
-
-    def _learn_secrets(self, plan: LaunchPlan) -> None:
+    def _take_properties(self, properties: Mapping[str, str]) -> None:
         """What the agent uploads must not be open to writes, as the job's own folder is."""
-        super()._learn_secrets(plan)
+        super()._take_properties(properties)
         if self.conf.get(_UMASK) == "000":
             self.conf[_UMASK] = "022"
 
@@ -82,7 +100,7 @@ class KubernetesApplication(Application):
     def release(self) -> None:
         """A failed pod stays, for `kubectl describe`."""
         if self.is_remote_driver and self.state.state == "SUCCEEDED":
-            with self._bounded(10):
+            with self.agent.bounded(10):
                 self._kill()
         super().release()
 
@@ -96,7 +114,8 @@ class KubernetesApplication(Application):
             raise SetupError(str(error), f"they are in {source}") from None
         return True
 
-    def _check(self) -> None:
+    def _check(self, launch: Launch) -> None:
+        self._submits = True
         try:
             exists = self._call("GET", self._namespace) is not None
         except AgentError as error:
@@ -106,10 +125,11 @@ class KubernetesApplication(Application):
         if not exists:
             name = self._namespace.rpartition("/")[2]
             raise SetupError(f"Kubernetes has no namespace {name}", "see `kubectl get namespaces`")
-        self._check_rights()
+        is_distributed = launch.plan.spec.exec == "spark" or bool(launch.request.sources)
+        self._check_rights(needs_executors=is_distributed or needs_shared_disk(launch))
         self._pods()
 
-    def _check_rights(self) -> None:
+    def _check_rights(self, *, needs_executors: bool) -> None:
         namespace = self._namespace.rpartition("/")[2]
 
         def review(path: str, body: dict[str, Any]) -> bool | None:
@@ -128,7 +148,7 @@ class KubernetesApplication(Application):
                 f"in the namespace {namespace} the service account {account} may not {missing}"
             )
             hint = f"name another with --service-account, or {rights.HINT}"
-            if _SERVICE_ACCOUNT in self.conf or self._needs_executors:
+            if _SERVICE_ACCOUNT in self.conf or needs_executors:
                 raise SetupError(message, hint)
             self._warn(f"{message}, so a Spark instruction would fail; {hint}")
 
@@ -136,7 +156,7 @@ class KubernetesApplication(Application):
         """On a mounted disk, the pods' user is not ours. Others may pass through, but not list."""
         folder = super()._make_user_folder()
         if folder.startswith("file:"):
-            run = {run_folder(folder, self.handle.tag): "777"} if self._stages else {}
+            run = {run_folder(folder, self.handle.tag): "777"} if self._submits else {}
             for path, mode in {folder: "711", f"{folder}/runs": "711", **run}.items():
                 self.ask("folderWithMode", path=path, mode=mode)
         return folder
@@ -151,15 +171,26 @@ class KubernetesApplication(Application):
         offers = (node.get("status", {}).get("allocatable", {}).get("memory") for node in listed)
         return [sizes.Size(_mebibytes(offer), 1) for offer in offers if offer]
 
-    def _resolve(self, name: str, subject: str) -> str:
-        if name == _USER_FOLDER:
-            return self._user_folder
-        source, alias = split_alias(subject)
+    def _upload(self, launch: Launch) -> None:
+        if not self.is_remote_driver:
+            return
+        if _UPLOAD_PATH not in launch.plan.properties:
+            launch.conf[_UPLOAD_PATH] = self._user_folder
+        launch.app_jar = self._cached(launch.app_jar)
+        launch.jars = [*map(self._cached, launch.jars)]
+        launch.files = [self._named_copy(entry, is_archive=False) for entry in launch.files]
+        launch.archives = [self._named_copy(entry, is_archive=True) for entry in launch.archives]
+        self._upload_bundle(launch)
+
+    def _named_copy(self, entry: str, *, is_archive: bool) -> str:
+        source, alias = split_alias(entry)
+        if not local_path(source):
+            return entry
         alias = alias or source.rpartition("/")[2]
-        if name == ARCHIVE:
-            return f"{self._cached(source)}#{quote(alias)}"
-        # A driver pod's SparkContext fails on FILE#NAME, so the copy itself gets the name.
-        return self._cached(source, alias) if name == FILE else super()._resolve(name, subject)
+        # A driver pod's SparkContext fails on FILE#NAME, so a file's copy itself gets the name.
+        return (
+            f"{self._cached(source)}#{quote(alias)}" if is_archive else self._cached(source, alias)
+        )
 
     def _call(self, method: str, path: str, content: object = None, **query: object) -> str | None:
         mode = "submission." if self.is_remote_driver else ""
@@ -252,7 +283,7 @@ def _as_submitter(plan: LaunchPlan, staging: str | None) -> dict[str, str]:
         user = os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
         prefixes = ("spark.executorEnv", "spark.kubernetes.driverEnv")
         wanted = {f"{prefix}.HADOOP_USER_NAME": user for prefix in prefixes}
-    return {key: value for key, value in wanted.items() if key not in plan.jvm.said}
+    return {key: value for key, value in wanted.items() if key not in plan.properties}
 
 
 def _mebibytes(quantity: str) -> int:
@@ -262,53 +293,22 @@ def _mebibytes(quantity: str) -> int:
     return int(float(number) * (1024 if unit.endswith("i") else 1000) ** power) // MIB
 
 
-class Kubernetes(Cluster):
-    name = "kubernetes"
-    title = "Kubernetes"
-    application_class = KubernetesApplication
-    staging_keys = (STAGING_DIR, _UPLOAD_PATH)
-    has_stream_file = False
-
-    @property
-    def streams_outputs(self) -> bool:
-        # The kubelet keeps only the last 10 MiB or so of a log.
-        return not self.is_remote_driver
-
-    def check(self, plan: LaunchPlan) -> None:
-        said = plan.jvm.said
-        if not re.fullmatch(r"k8s://(https?://)?[^\s/]+(/\S*)?", self.master):
-            raise UsageError(f"{self.master} names no API server", "write k8s://https://HOST:PORT")
-        if not plan.spec.image and not any(key.endswith(".container.image") for key in said):
-            raise UsageError(
-                "Kubernetes needs a container image", "add --image with this Spark in it"
-            )
-        namespace = said.get(_NAMESPACE, "default")
-        if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", namespace):
-            raise UsageError(f"{namespace!r} cannot be a namespace", "see `kubectl get namespaces`")
-        if self.is_remote_driver and not self.user_folder(plan):
-            raise SetupError(
-                "a driver pod needs a shared folder from which to fetch the job",
-                f"add --conf {_UPLOAD_PATH}=s3a://BUCKET/PATH, or another Hadoop URI",
-            )
-        if plan.spec.service_account and not self.is_remote_driver:
-            message = "--service-account is for the driver's pod, and client mode has none"
-            raise UsageError(message, "add --deploy-mode cluster, or drop it")
-        if needs_shared_disk(plan) and not self.user_folder(plan):
-            raise no_shared_disk()
-
-    def configure(self, plan: LaunchPlan) -> LaunchPlan:
-        # A role's own image, such as a site may set, would outrank the common one.
-        conf = dict.fromkeys(_IMAGES, plan.spec.image) if plan.spec.image else {}
-        for role in ("driver", "executor"):
-            conf[f"spark.kubernetes.{role}.label.{_LABEL}"] = placeholder(TAG)
-        for name, value in plan.spec.env.items():
-            # The kubelet expands $(NAME), and turns $$ into $.
-            literal = value.replace("$", "$$")
-            conf[f"spark.executorEnv.{name}"] = conf[f"spark.kubernetes.driverEnv.{name}"] = literal
-        conf |= _as_submitter(plan, self.user_folder(plan))
-        if not self.is_remote_driver:
-            return plan.with_conf(conf)
-        conf["spark.kubernetes.submission.waitAppCompletion"] = "false"
-        if _UPLOAD_PATH not in plan.jvm.said:
-            conf[_UPLOAD_PATH] = placeholder(_USER_FOLDER)
-        return with_all_uploaded(plan.with_conf(conf))
+def _check_options(launch: Launch, folder: str | None) -> None:
+    spec, properties = launch.plan.spec, launch.properties
+    if not re.fullmatch(r"k8s://(https?://)?[^\s/]+(/\S*)?", str(spec.master)):
+        raise UsageError(f"{spec.master} names no API server", "write k8s://https://HOST:PORT")
+    if not spec.image and not any(key.endswith(".container.image") for key in properties):
+        raise UsageError("Kubernetes needs a container image", "add --image with this Spark in it")
+    namespace = properties.get(_NAMESPACE, "default")
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", namespace):
+        raise UsageError(f"{namespace!r} cannot be a namespace", "see `kubectl get namespaces`")
+    if spec.deploy_mode == "cluster" and not folder:
+        raise SetupError(
+            "a driver pod needs a shared folder from which to fetch the job",
+            f"add --conf {_UPLOAD_PATH}=s3a://BUCKET/PATH, or another Hadoop URI",
+        )
+    if spec.service_account and spec.deploy_mode != "cluster":
+        message = "--service-account is for the driver's pod, and client mode has none"
+        raise UsageError(message, "add --deploy-mode cluster, or drop it")
+    if needs_shared_disk(launch) and not folder:
+        raise no_shared_disk()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlsubmit.backends.base import Handle
-from mlsubmit.host import folders, locks, shapes
+from mlsubmit.host import folders, locks, schema
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.files import make_private, write_atomically
 from mlsubmit.host.processes import end_group
@@ -59,12 +59,12 @@ class Slot:
 
     def info(self) -> WarmJvm:
         try:
-            return shapes.from_json(WarmJvm, shapes.loads(self._info.read_bytes()))
+            return schema.from_json(WarmJvm, schema.loads(self._info.read_bytes()))
         except (OSError, ValueError):
             return WarmJvm()
 
     def note(self, info: WarmJvm) -> None:
-        write_atomically(self._info, json.dumps(shapes.to_json(info)).encode(), durable=False)
+        write_atomically(self._info, json.dumps(schema.to_json(info)).encode(), durable=False)
 
     def claim(self) -> bool:
         make_private(self.folder)

@@ -7,12 +7,14 @@ import zipfile
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
-from mlsubmit.backends.application import BUNDLE_NAME, Application, Unreachable
-from mlsubmit.backends.base import Owner
+from mlsubmit.backends.agent_link import Unreachable
+from mlsubmit.backends.base import RunContext, Survey
+from mlsubmit.backends.client import BUNDLE_NAME, ClusterClient
 from mlsubmit.backends.events import Event, Exited, Outcome, Started
 from mlsubmit.backends.process import JvmRun
 from mlsubmit.errors import MlsubmitError, SetupError
-from mlsubmit.planning.plan import INPUTS, TAG, LaunchPlan
+from mlsubmit.planning.launch import Launch
+from mlsubmit.planning.plan import INPUTS
 
 # How long to wait for an application that the manager does not list, for a manager that does not
 # answer (a failover can take minutes), for a log's last lines, and for a driver to exit.
@@ -23,41 +25,42 @@ _EXIT_SECONDS = 30
 
 
 class RemoteRun(JvmRun):
-    _application: Application
+    _client: ClusterClient
 
-    def __init__(self, plan: LaunchPlan | None, owner: Owner, application: Application) -> None:
-        """Without a plan it takes over an application that has been submitted."""
-        super().__init__(owner, application)
-        self._plan = plan and plan.filled({TAG: plan.tag})
-        self._needs_kill = plan is None
+    def __init__(
+        self, context: RunContext, client: ClusterClient, job: tuple[Launch, Survey] | None = None
+    ) -> None:
+        """Without a `job` to submit, it takes over an application that has been submitted."""
+        super().__init__(context, client)
+        self._job = job
+        self._needs_kill = job is None
         # The only process here is spark-submit, which has nothing to put in order.
         self._patience = 1
         self._offset = 0
         self._keeps_files = False
 
     def events(self) -> Generator[Event, None, None]:
-        application, frames = self._application, self._channel.frames
-        yield application.state
-        self._owner.cancel.check()
-        if self._plan:
+        client, frames = self._client, self._channel.frames
+        yield client.state
+        self._context.cancel.check()
+        if self._job:
             yield Started()
-            self._write_bundle(self._plan.work, self._request(self._surveyed(self._plan)))
-            if returncode := (yield from self._run_process(self._prepare(self._plan))):
-                yield application.poll()
-                yield Exited(returncode, is_over=application.state.is_final)
+            if returncode := (yield from self._submit(*self._job)):
+                yield client.poll()
+                yield Exited(returncode, is_over=client.state.is_final)
                 return
         yield from self._follow()
-        state = application.state
+        state = client.state
         if frames.outcome is None and state.state == "SUCCEEDED":
             # Our driver exits well only when its script has.
             self._keeps_files = True
-            fault = f" ({application.read_fault})" if application.read_fault else ""
-            place = application.where_output_is()
-            self._owner.warn(f"the driver's output could not be read in full{fault}; {place}")
+            fault = f" ({client.read_fault})" if client.read_fault else ""
+            place = client.where_output_is()
+            self._context.warn(f"the driver's output could not be read in full{fault}; {place}")
             yield Outcome(ok=True)
         elif frames.outcome is None and state.state == "UNKNOWN":
-            if state.reason and not self._plan:
-                raise Unreachable(state.reason, application.unreachable_hint)
+            if state.reason and not self._job:
+                raise Unreachable(state.reason, client.unreachable_hint)
             unknown = "the cluster manager does not know the application"
             yield state._replace(reason=state.reason or unknown)
         yield Exited(None, is_over=state.is_final)
@@ -65,7 +68,7 @@ class RemoteRun(JvmRun):
     def collect(self, folder: Path) -> None:
         try:
             # The outcome is the stream's last frame.
-            if self._application.fetch_outputs(folder) or self._channel.frames.outcome:
+            if self._client.fetch_outputs(folder) or self._channel.frames.outcome:
                 return
             cause, hint = "the driver's stream was cut short", "write them to a Hadoop URI"
         except SetupError as error:
@@ -77,60 +80,58 @@ class RemoteRun(JvmRun):
         if not self._keeps_files:
             super().release()
 
-    def _surveyed(self, plan: LaunchPlan) -> LaunchPlan:
-        """This driver cannot be talked to, so the agent looks at the remote inputs."""
-        if not plan.request.imports:
-            return plan
-        from mlsubmit.backends.surveying import survey
-
-        ask = functools.partial(self._application.ask_about_inputs, plan)
-        sources = survey(plan, ask, self._owner, driver_sees_more=True)
-        if plan.uses_catalog:
-            # An embedded metastore takes one process at a time.
-            self._application.close_agent()
-        return plan.with_request(imports={}, sources=sources)
+    def _submit(self, launch: Launch, survey: Survey) -> Generator[Event, None, int]:
+        """Returns spark-submit's exit code."""
+        if launch.request.imports:
+            # This driver cannot be talked to, so the agent looks at the remote inputs.
+            sources = survey(launch, functools.partial(self._client.ask_about_inputs, launch))
+            launch.request = launch.request._replace(imports={}, sources=sources)
+            if launch.plan.uses_catalog:
+                # An embedded metastore takes one process at a time.
+                self._client.agent.close()
+        self._write_bundle(launch.plan.work, self._request(launch))
+        self._prepare(launch)
+        return (yield from self._follow_process(self._spawn(launch)))
 
     def _write_bundle(self, work: Path, request: bytes) -> None:
         with zipfile.ZipFile(work / BUNDLE_NAME, "w", strict_timestamps=False) as bundle:
             bundle.writestr("request", request)
             for folder, folders, files in os.walk(work / INPUTS, followlinks=True):
                 for path in (Path(folder, name) for name in sorted([*folders, *files])):
-                    self._owner.cancel.check()
+                    self._context.cancel.check()
                     bundle.write(path, path.relative_to(work))
 
     def _follow(self) -> Iterator[Event]:
         """Reads the stream until the application has ended, or is not to be found."""
-        application, phase, began = self._application, None, 0.0
+        client, phase, began = self._client, None, 0.0
         while True:
-            yield application.poll()
+            yield client.poll()
             yield from self._read_stream()
             patience = self._time_allowed()
             if patience != phase:
                 phase, began = patience, time.monotonic()
             if patience is not None and time.monotonic() - began >= patience:
                 return
-            self._owner.cancel.sleep(
-                0.1 if self._channel.frames.outcome else application.poll_seconds
-            )
+            self._context.cancel.sleep(0.1 if self._channel.frames.outcome else client.poll_seconds)
 
     def _read_stream(self) -> Iterator[Event]:
-        application, channel = self._application, self._channel
-        while data := application.read(self._offset):
+        client, channel = self._client, self._channel
+        while data := client.read(self._offset):
             # What an earlier supervisor has logged is read again only for its files and outcome.
-            known = max(0, application.handle.delivered - self._offset)
+            known = max(0, client.handle.delivered - self._offset)
             repeated = channel.frames.feed(data[:known])
             channel.pending.extend(event for event in repeated if isinstance(event, Outcome))
             channel.pending.extend(channel.frames.feed(data[known:]))
             self._offset += len(data)
             yield from channel.take()
-            delivered = max(self._offset, application.handle.delivered)
-            application.handle = application.handle._replace(delivered=delivered)
-            yield application.state
-            self._owner.cancel.check()
+            delivered = max(self._offset, client.handle.delivered)
+            client.handle = client.handle._replace(delivered=delivered)
+            yield client.state
+            self._context.cancel.check()
 
     def _time_allowed(self) -> float | None:
         """How long the present state of things may last. None: as long as it likes."""
-        state, outcome = self._application.state, self._channel.frames.outcome
+        state, outcome = self._client.state, self._channel.frames.outcome
         if state.is_final:
             return 0 if outcome or state.state == "KILLED" else _LAST_LINES_SECONDS
         if outcome:
@@ -143,10 +144,10 @@ class RemoteRun(JvmRun):
 class AbandonedRun(JvmRun):
     """In client mode the driver died with its launcher. All that is left is to free the cluster."""
 
-    def __init__(self, owner: Owner, application: Application) -> None:
-        super().__init__(owner, application)
+    def __init__(self, context: RunContext, client: ClusterClient) -> None:
+        super().__init__(context, client)
         self._needs_kill = True
 
     def events(self) -> Generator[Event, None, None]:
-        self._owner.cancel.check()
+        self._context.cancel.check()
         yield Exited(None, is_over=False)

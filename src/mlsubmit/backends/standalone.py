@@ -9,63 +9,69 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from mlsubmit.backends import sizes
-from mlsubmit.backends.application import (
+from mlsubmit.backends.agent_link import STAGING_DIR, Unreachable, needs_connector
+from mlsubmit.backends.base import Handle, RunContext
+from mlsubmit.backends.client import (
     BUNDLE,
-    JAR,
     READ_BYTES,
-    STAGING_DIR,
-    STREAM,
-    Application,
-    Unreachable,
-    needs_connector,
+    ClusterClient,
+    needs_shared_disk,
+    no_shared_disk,
 )
-from mlsubmit.backends.base import Handle, Owner
-from mlsubmit.backends.cluster import Cluster, needs_shared_disk, no_shared_disk, with_all_uploaded
-from mlsubmit.backends.courier import Courier
 from mlsubmit.backends.events import AppState
+from mlsubmit.backends.fileserver import FileServer
 from mlsubmit.backends.textstream import TextStream
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.host.javaopts import DRIVER_OPTIONS, EXECUTOR_OPTIONS, SITE_DRIVER_OPTIONS
 from mlsubmit.host.machine import is_this_machine
 from mlsubmit.jvm.agent import AgentError
 from mlsubmit.options.values import local_path
-from mlsubmit.planning.plan import TAG, LaunchPlan, placeholder, plain_name, split_alias
+from mlsubmit.planning.launch import Launch
+from mlsubmit.planning.plan import plain_name, split_alias
 
-_MASTERS = "live-masters"
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+):([0-9]{1,5})"
 _FATAL = r'^(?:Error: |Exception in thread "main" )(.+)'
 _NO_JVM = r"^(?:Error occurred during initialization.*\n|(?=Unrecognized))(.+)"
-
-
 _SECURITY = (
     *("spark.authenticate", "spark.network.crypto.enabled", "spark.io.encryption.enabled"),
     *("spark.ssl.enabled", "spark.ssl.rpc.enabled", "spark.ssl.standalone.enabled"),
 )
 
 
-class StandaloneApplication(Application):
+class Standalone(ClusterClient):
     manager = "standalone"
+    title = "a standalone cluster"
     unreachable_hint = "check that it is up, and that the URL is the one at the top of its web page"
     has_overhead = False
 
-    def __init__(self, handle: Handle, owner: Owner) -> None:
-        super().__init__(handle, owner)
-        self.server = f"the master {handle.master}"
+    @classmethod
+    def configure(cls, launch: Launch) -> None:
+        spec, conf = launch.plan.spec, launch.conf
+        if not re.fullmatch(f"spark://{_ADDRESS}(,{_ADDRESS})*", str(spec.master)):
+            raise UsageError(f"{spec.master} is not a standalone master", "write spark://HOST:7077")
+        # Applications have no tags here, but the master shows their executors' options.
+        conf[EXECUTOR_OPTIONS] += f" {_marker(launch.bindings.tag)}"
+        if spec.num_executors and "spark.cores.max" not in spec.conf:
+            cores = sizes.requested(launch.properties, "executor", overhead=False).cores
+            conf["spark.executor.cores"] = str(cores)
+            conf["spark.cores.max"] = str(cores * spec.num_executors)
+        if spec.deploy_mode == "cluster":
+            _check_security(launch, cls.user_folder(launch.plan))
+            _configure_remote_driver(launch, cls.user_folder(launch.plan))
+
+    def __init__(self, handle: Handle, context: RunContext) -> None:
+        super().__init__(handle, context)
+        self.agent.server = f"the master {handle.master}"
         addresses = handle.master.removeprefix("spark://").split(",")
         self._masters = [f"spark://{address}" for address in addresses]
-        self._survey: dict[str, Any] = {"driver": None}
-        self._courier: Courier | None = None
+        self._overview: dict[str, Any] = {"driver": None}
+        self._file_server: FileServer | None = None
         self._worker_ui: str | None = None
         self._stream = TextStream()
         self._log_position = 0
-        self._needs_shared_disk = False
-
-    def prepare(self, plan: LaunchPlan) -> LaunchPlan:
-        self._needs_shared_disk = needs_shared_disk(plan)
-        return super().prepare(plan)
 
     def close(self) -> None:
-        self._stop_courier()
+        self._stop_file_server()
         super().close()
 
     def is_running(self, tag: str) -> bool | None:
@@ -77,11 +83,13 @@ class StandaloneApplication(Application):
         self._look()
         return [sizes.Size(each["memory"], each["cores"]) for each in self._live_workers()]
 
-    def _check(self) -> None:
+    def _check(self, launch: Launch) -> None:
         nodes, workers = self._nodes(), self._live_workers()
         if not nodes:
-            raise Unreachable(f"{self.server} has no live worker", "start one, or wait for it")
-        if self._needs_shared_disk and not self.handle.user_folder:
+            raise Unreachable(
+                f"{self.agent.server} has no live worker", "start one, or wait for it"
+            )
+        if needs_shared_disk(launch) and not self.handle.user_folder:
             hosts = {each["host"] for each in workers}
             if len(hosts) > 1 if self.is_remote_driver else not all(map(is_this_machine, hosts)):
                 raise no_shared_disk()
@@ -98,45 +106,59 @@ class StandaloneApplication(Application):
                 "wait for ever; lower the memory or cores of either"
             )
 
-    def _resolve(self, name: str, subject: str) -> str:
-        if name == _MASTERS:
+    def _upload(self, launch: Launch) -> None:
+        """For a remote driver, Spark sends only the paths of local files."""
+        if not self.is_remote_driver:
+            return
+        if len(self._masters) > 1:
+            # spark-submit needs every master that it is given, and after a failover one is down.
             alive = self.ask("reachable", masters=self._masters)
-            return "spark://" + ",".join(url.removeprefix("spark://") for url in alive)
-        if self._user_folder and name in (BUNDLE, STREAM):
-            return super()._resolve(name, subject)
-        source, alias = split_alias(subject)
+            addresses = (url.removeprefix("spark://") for url in alive)
+            launch.conf["spark.master"] = "spark://" + ",".join(addresses)
+        launch.app_jar = self._url(launch.app_jar)
+        launch.jars = [*map(self._url, launch.jars)]
+        launch.files = [self._url(entry, has_alias=True) for entry in launch.files]
+        launch.archives = [self._url(entry, has_alias=True) for entry in launch.archives]
+        if self._user_folder:
+            self._upload_bundle(launch)
+        else:
+            launch.conf[BUNDLE] = self._url(launch.conf[BUNDLE])
+
+    def _url(self, entry: str, *, has_alias: bool = False) -> str:
+        source, alias = split_alias(entry)
         file = local_path(source)
-        assert file
+        if file is None:
+            return entry
         if self._user_folder and not self._brings_connector:
             url = self._cached(str(file))
         else:
-            self._courier = self._courier or self._start_courier()
-            url = self._courier.offer(file, plain_name(file.name))
-        return url if name in (BUNDLE, JAR) else f"{url}#{quote(alias or file.name)}"
+            self._file_server = self._file_server or self._start_file_server()
+            url = self._file_server.offer(file, plain_name(file.name))
+        return f"{url}#{quote(alias or file.name)}" if has_alias else url
 
-    def _start_courier(self) -> Courier:
+    def _start_file_server(self) -> FileServer:
         try:
-            master = self._survey["host"].strip("[]"), self._survey["ui_port"]
-            return Courier(master, self.conf.get("spark.driver.host"))
+            master = self._overview["host"].strip("[]"), self._overview["ui_port"]
+            return FileServer(master, self.conf.get("spark.driver.host"))
         except OSError as error:
             raise SetupError(
                 f"cannot offer the job's files to the workers: {error}",
                 f"set {STAGING_DIR} to a folder that the workers share with this machine",
             ) from None
 
-    def _stop_courier(self) -> None:
-        courier, self._courier = self._courier, None
-        if courier:
-            courier.stop()
+    def _stop_file_server(self) -> None:
+        file_server, self._file_server = self._file_server, None
+        if file_server:
+            file_server.stop()
 
     def _look(self) -> None:
-        self._survey = self.ask(
+        self._overview = self.ask(
             "survey", masters=self._masters, tag=self.handle.tag, marker=_marker(self.handle.tag)
         )
 
     @property
     def _ui(self) -> str:
-        return f"http://{self._survey['host']}:{self._survey['ui_port']}"
+        return f"http://{self._overview['host']}:{self._overview['ui_port']}"
 
     def _live_workers(self) -> list[dict[str, Any]]:
         """Only the web page tells live workers from those that died a while ago."""
@@ -144,25 +166,25 @@ class StandaloneApplication(Application):
             workers = json.loads(_get(f"{self._ui}/json/"))["workers"]
             return [worker for worker in workers if worker["state"] == "ALIVE"]
         except (AgentError, ValueError, KeyError):
-            return list(self._survey["workers"])
+            return list(self._overview["workers"])
 
     def _status(self) -> AppState:
-        if not self._survey["driver"]:
+        if not self._overview["driver"]:
             self._look()
         if self.is_remote_driver:
-            return self._driver_status() if self._survey["driver"] else AppState()
+            return self._driver_status() if self._overview["driver"] else AppState()
         # How it ended is the local driver's to say: the master cannot tell a failed script.
-        if app := self._survey["running"]:
+        if app := self._overview["running"]:
             return AppState("RUNNING", app, f"{self._ui}/app/?appId={app}")
-        app = self._survey["ended"]
+        app = self._overview["ended"]
         return AppState("UNKNOWN", app, app and f"{self._ui}/app/?appId={app}")
 
     def _driver_status(self) -> AppState:
-        driver = self._survey["driver"]
+        driver = self._overview["driver"]
         told = self.ask("driver", masters=self._masters, id=driver)
         if told["worker"] and not self._worker_ui:
             self._look()
-            pages = {worker["id"]: worker["webuiaddress"] for worker in self._survey["workers"]}
+            pages = {worker["id"]: worker["webuiaddress"] for worker in self._overview["workers"]}
             self._worker_ui = pages.get(told["worker"])
         status = AppState(
             "PENDING", driver, self._log_url("logPage/", "stderr") if self._worker_ui else self._ui
@@ -213,25 +235,25 @@ class StandaloneApplication(Application):
         if self.handle.user_folder:
             return super().where_output_is()
         return (
-            f"it is in {self._survey['driver']}/stdout in its worker's work folder, and with "
+            f"it is in {self._overview['driver']}/stdout in its worker's work folder, and with "
             f"{STAGING_DIR} set it comes back without the worker's web page"
         )
 
     def _kill(self) -> None:
         # A local driver has been ended by now, and the master drops its application with it.
         if self.is_remote_driver:
-            self.ask("kill", masters=self._masters, id=self._survey["driver"])
+            self.ask("kill", masters=self._masters, id=self._overview["driver"])
 
     def _read(self, offset: int) -> bytes:
         if self.handle.user_folder:
             if data := super()._read(offset):
-                self._stop_courier()
+                self._stop_file_server()
             return data
         data = b""
         while self._worker_ui and not data and self._fetch_lines():
             data = self._stream.take(offset)
         if self._stream.length > 0:
-            self._stop_courier()
+            self._stop_file_server()
         return data
 
     def _fetch_lines(self) -> bool:
@@ -252,62 +274,39 @@ class StandaloneApplication(Application):
         return True
 
     def _log_url(self, page: str, kind: str, **more: int) -> str:
-        query = urlencode({"driverId": self._survey["driver"], "logType": kind, **more})
+        query = urlencode({"driverId": self._overview["driver"], "logType": kind, **more})
         return f"{self._worker_ui}/{page}?{query}"
 
 
-class Standalone(Cluster):
-    name = "standalone"
-    title = "a standalone cluster"
-    application_class = StandaloneApplication
-
-    def check(self, plan: LaunchPlan) -> None:
-        if not re.fullmatch(f"spark://{_ADDRESS}(,{_ADDRESS})*", self.master):
-            raise UsageError(f"{self.master} is not a standalone master", "write spark://HOST:7077")
-        said, folder = plan.jvm.said, self.user_folder(plan)
-        secured = [key for key in _SECURITY if said.get(key, "").strip().lower() == "true"]
-        brings_connector = needs_connector(folder) and (plan.jvm.jars or plan.spec.packages)
-        if self.is_remote_driver and secured and (not folder or brings_connector):
-            raise SetupError(
-                f"{secured[0]} is on, but the job's files would go to the worker over plain HTTP",
-                "set spark.mlsubmit.stagingDir to a URI that the workers can read by themselves",
-            )
-
-    def configure(self, plan: LaunchPlan) -> LaunchPlan:
-        spec, said, env = plan.spec, plan.jvm.said, dict(plan.jvm.env)
-        # Applications have no tags here, but the master shows their executors' options.
-        conf = {EXECUTOR_OPTIONS: f"{said[EXECUTOR_OPTIONS]} {_marker(placeholder(TAG))}"}
-        if spec.num_executors and "spark.cores.max" not in spec.conf:
-            cores = sizes.requested(said, "executor", overhead=False).cores
-            conf["spark.executor.cores"] = str(cores)
-            conf["spark.cores.max"] = str(cores * spec.num_executors)
-        if not self.is_remote_driver:
-            return plan.with_conf(conf)
-        conf["spark.standalone.submit.waitAppCompletion"] = "false"
-        conf["spark.master.rest.enabled"] = "false"
-        # Of all the managers, only this one forgets the site's default options.
-        options = said.get(SITE_DRIVER_OPTIONS), said[DRIVER_OPTIONS]
-        conf[DRIVER_OPTIONS] = " ".join(filter(None, options))
-        # Here spark-submit needs every master that it is given, and after a failover one is down.
-        if "," in self.master:
-            conf["spark.master"] = placeholder(_MASTERS, self.master)
-        # The worker would run the driver with the JAVA_HOME that we found on this machine.
-        if "JAVA_HOME" not in {**os.environ, **env}:
-            java = plan.jvm.installation.java.executable.parent
-            path = env.get("PATH", os.environ.get("PATH", os.defpath))
-            env.update(JAVA_HOME="", PATH=f"{java}{os.pathsep}{path}")
-        plan = plan.with_conf(conf).with_jvm(env=env)
-        # The keys of a staging folder are needed before the request can be read.
-        is_needed_first = needs_connector(self.user_folder(plan))
-        return with_all_uploaded(plan if is_needed_first else _with_keys_apart(plan))
+def _check_security(launch: Launch, folder: str | None) -> None:
+    properties, plan = launch.properties, launch.plan
+    secured = [key for key in _SECURITY if properties.get(key, "").strip().lower() == "true"]
+    has_jars = plan.spec.jars or plan.spec.packages or plan.properties.get("spark.jars")
+    if secured and (not folder or (needs_connector(folder) and has_jars)):
+        raise SetupError(
+            f"{secured[0]} is on, but the job's files would go to the worker over plain HTTP",
+            "set spark.mlsubmit.stagingDir to a URI that the workers can read by themselves",
+        )
 
 
-def _with_keys_apart(plan: LaunchPlan) -> LaunchPlan:
-    """A worker puts every property on its driver's command line."""
-    conf, hides = plan.jvm.conf, plan.secrets.hides
-    keys = {k: v for k, v in conf.items() if k.startswith("spark.hadoop.") and hides(k, v)}
-    plan = plan.with_jvm(conf={key: value for key, value in conf.items() if key not in keys})
-    return plan.with_request(properties={**plan.request.properties, **keys})
+def _configure_remote_driver(launch: Launch, folder: str | None) -> None:
+    conf, env = launch.conf, launch.env
+    conf["spark.standalone.submit.waitAppCompletion"] = "false"
+    conf["spark.master.rest.enabled"] = "false"
+    # Of all the managers, only this one forgets the site's default options.
+    options = launch.properties.get(SITE_DRIVER_OPTIONS), conf[DRIVER_OPTIONS]
+    conf[DRIVER_OPTIONS] = " ".join(filter(None, options))
+    # The worker would run the driver with the JAVA_HOME that we found on this machine.
+    if "JAVA_HOME" not in {**os.environ, **env}:
+        java = launch.installation.java.executable.parent
+        path = env.get("PATH", os.environ.get("PATH", os.defpath))
+        env.update(JAVA_HOME="", PATH=f"{java}{os.pathsep}{path}")
+    # A worker puts every property on its driver's command line. But the keys of a staging folder
+    # are needed before the request can be read.
+    if not needs_connector(folder):
+        hides = launch.plan.secrets.hides
+        keys = [k for k, v in conf.items() if k.startswith("spark.hadoop.") and hides(k, v)]
+        launch.set_privately({key: conf.pop(key) for key in keys})
 
 
 def _require_gpus(wanted: int, workers: list[dict[str, Any]]) -> None:

@@ -5,81 +5,93 @@ import os
 import time
 from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mlsubmit.backends import command, devices
-from mlsubmit.backends.base import Handle, Owner, Run
+from mlsubmit.backends.base import Handle, Run, RunContext, Survey
 from mlsubmit.backends.events import AppState, Event, Exited, Output, Started
+from mlsubmit.backends.local import Local
 from mlsubmit.backends.pool import PATIENCE_SECONDS, Pool, Slot, WarmJvm
-from mlsubmit.backends.process import JvmRun, Process
+from mlsubmit.backends.process import JvmRun
 from mlsubmit.host import descriptors, folders, processes
 from mlsubmit.host.files import cache_key, fingerprint, open_private
 from mlsubmit.jvm import archive
-from mlsubmit.jvm.build import WARM_DRIVER
-from mlsubmit.planning.plan import TAG, WARM_JVM, LaunchPlan, placeholder, split_alias
+from mlsubmit.planning.launch import Bindings, Launch
+from mlsubmit.planning.plan import LaunchPlan, split_alias
+
+if TYPE_CHECKING:
+    from mlsubmit.backends.cluster import Cluster
 
 # Variables that the JVM, Spark, Hadoop or a native library reads. DML itself can read none.
 _STICKY_VARIABLES = (
     *("JAVA_", "JDK_", "_JAVA", "SPARK_", "HADOOP_", "YARN_", "KRB5", "LD_", "TZ", "TMPDIR"),
     *("OMP_", "OPENBLAS_", "MKL_", "CUDA_", "AWS_", "AZURE_", "GOOGLE_"),
 )
-_FOLDER_PREFIX = "mlsubmit-warm-"
 _SPARK_OUT_OF_MEMORY, _KILLED = 52, -9
 
 
 class Warm:
     name = "warm"
 
-    def __init__(self, inner: Process, pool: Pool | None) -> None:
+    def __init__(self, inner: "Local | Cluster", pool: Pool | None) -> None:
         """`inner` is the back end of the master. Without a `pool` the shared one serves."""
         self._inner = inner
         self._pool = pool
+        self.cluster = None if isinstance(inner, Local) else inner
 
-    def adapt(self, plan: LaunchPlan) -> LaunchPlan:
-        """The JVM outlives the job, so its command holds nothing that is this job's alone."""
+    def launch(self, plan: LaunchPlan, bindings: Bindings) -> Launch:
+        folder = bindings.warm_folder or self.jvm_folder("<warm-jvm>")
+        return self._inner.launch(plan, bindings._replace(warm_folder=folder))
+
+    def jvm_folder(self, name: str) -> str:
         owner = self._pool and self._pool.owner
-        parent = owner.folder if owner else folders.temp_folder()
-        folder = f"{parent}/{_FOLDER_PREFIX}{placeholder(WARM_JVM)}"
-        plan = plan.with_conf({"spark.app.name": "mlsubmit (warm)"}).with_jvm(
-            folder=folder,
-            main_class=WARM_DRIVER,
-            app_args=(folder, f"{plan.spec.warm_idle:g}"),
-            log_level="WARN",
+        return f"{owner.folder if owner else folders.temp_folder()}/mlsubmit-warm-{name}"
+
+    def key(self, plan: LaunchPlan, bindings: Bindings) -> str:
+        """Jobs share a JVM only if they agree on all that sticks to one."""
+        launch = self.launch(plan, bindings._replace(tag=""))
+        files = (*launch.jars, *launch.files, *launch.archives)
+        paths = [split_alias(entry)[0] for entry in files]
+        for key in ("spark.driver.extraClassPath", "spark.kerberos.keytab"):
+            paths += launch.properties.get(key, "").split(os.pathsep)
+        spark, _, java = plan.installation
+        return cache_key(
+            (plan.installation.versions(), spark.home, java.home, plan.jvm_state, plan.submit_args),
+            (launch.app_jar, launch.app_args, launch.is_direct, launch.blas, files),
+            (launch.conf, plan.site, launch.env, launch.request.properties),
+            # The buffer pool is sized once in a JVM's life.
+            bindings.sizing and bindings.sizing.buffer_pool_percent,
+            [fingerprint(plan.cwd / path) for path in paths if path],
+            # The inode tells a folder from a new one of the same name.
+            (plan.cwd, plan.cwd.stat().st_ino, _umask()),
+            sorted(item for item in os.environ.items() if item[0].startswith(_STICKY_VARIABLES)),
         )
-        return self._inner.adapt(plan).with_request(quick_exit=False)
 
-    def largest_heaps(self, plan: LaunchPlan, owner: Owner) -> Mapping[str, int]:
-        return self._inner.largest_heaps(plan, owner)
+    def largest_heaps(self, plan: LaunchPlan, context: RunContext) -> Mapping[str, int]:
+        return self._inner.largest_heaps(plan, context)
 
-    def start(self, plan: LaunchPlan, owner: Owner) -> Run:
-        return WarmRun(plan, owner, self._inner, self._pool or Pool.shared())
+    def start(
+        self, plan: LaunchPlan, bindings: Bindings, context: RunContext, survey: Survey
+    ) -> Run:
+        return WarmRun(self, plan, bindings, context, survey, self._pool or Pool.shared())
 
-    def attach(self, handle: Handle, owner: Owner) -> Run:
-        return self._inner.attach(handle, owner)
-
-
-def warm_key(plan: LaunchPlan) -> str:
-    """Jobs share a JVM only if they agree on all that sticks to one."""
-    jvm = plan.resolved(lambda name, subject: subject).jvm
-    files = (jvm.app_jar, *jvm.jars, *jvm.files, *jvm.archives)
-    paths = [*(split_alias(entry)[0] for entry in files), *jvm.links.values()]
-    for key in ("spark.driver.extraClassPath", "spark.kerberos.keytab"):
-        paths += jvm.said.get(key, "").split(os.pathsep)
-    return cache_key(
-        jvm._replace(installation=jvm.installation.versions()),  # type: ignore[arg-type]
-        (jvm.installation.spark.home, jvm.installation.java.home, plan.request.properties),
-        [fingerprint(jvm.cwd / path) for path in paths if path and path != jvm.app_jar],
-        # The inode tells a folder from a new one of the same name.
-        (jvm.cwd.stat().st_ino, _umask()),
-        sorted(item for item in os.environ.items() if item[0].startswith(_STICKY_VARIABLES)),
-    )
+    def attach(self, handle: Handle, context: RunContext) -> Run:
+        return self._inner.attach(handle, context)
 
 
 class WarmRun(JvmRun):
-    def __init__(self, plan: LaunchPlan, owner: Owner, backend: Process, pool: Pool) -> None:
-        super().__init__(owner, None)
-        self._key = warm_key(plan)
-        self._plan = plan.filled({TAG: plan.tag})
-        self._backend = backend
+    def __init__(
+        self,
+        backend: Warm,
+        plan: LaunchPlan,
+        bindings: Bindings,
+        context: RunContext,
+        survey: Survey,
+        pool: Pool,
+    ) -> None:
+        super().__init__(context, None)
+        self._backend, self._plan, self._bindings, self._survey = backend, plan, bindings, survey
+        self._key = backend.key(plan, bindings)
         self._pool = pool
         self._slot: Slot | None = None
         # With every slot busy, a JVM for this job alone is quicker than waiting.
@@ -106,16 +118,16 @@ class WarmRun(JvmRun):
         # It may have left, idle or broken, just as the request came.
         if not frames.has_started:
             slot.stop()
-            yield from self._start_jvm(slot)
+            launch = yield from self._start_jvm(slot)
             yield from self._serve(slot)
-            if self._plan.jvm.is_direct:
-                archive.look_after(self._plan.jvm.installation, has_run=frames.has_started)
+            if launch.is_direct:
+                archive.look_after(launch.installation, has_run=frames.has_started)
         if frames.outcome is None:
             yield Exited(self._exit_status(), is_over=False)
             return
         info = slot.info()
-        if self._application:
-            state = self._application.poll()
+        if self._client:
+            state = self._client.poll()
             info = info._replace(app_id=state.app_id, tracking_url=state.url)
             yield state
         # `warm stop` may have cleared the slot by now.
@@ -134,8 +146,8 @@ class WarmRun(JvmRun):
         self._read_log(slot)
         if self._pool.owner:
             self._pool.owner.guard(0)
-        if handle and not self._application:
-            self._application = self._backend.connect(handle, self._owner)
+        if handle and self._backend.cluster and not self._client:
+            self._client = self._backend.cluster.client(handle, self._context)
         return super().kill()
 
     def release(self) -> None:
@@ -144,7 +156,7 @@ class WarmRun(JvmRun):
             super().release()
 
     def close(self) -> None:
-        self._owner.workspace.guard(0)
+        self._context.workspace.guard(0)
         super().close()
         if self._slot:
             self._slot.release()
@@ -153,56 +165,60 @@ class WarmRun(JvmRun):
         self._slot = self._pool.claim(self._key)
         if self._slot is None:
             self._is_one_off = True
-            self._slot = Slot(self._owner.workspace.folder / "slot")
+            self._slot = Slot(self._context.workspace.folder / "slot")
             self._slot.claim()
         return self._slot
 
-    def _start_jvm(self, slot: Slot) -> Iterator[Event]:
-        spec = self._plan.spec
-        plan = self._plan.filled({WARM_JVM: os.urandom(6).hex()})
-        self._application = self._backend.application(plan, self._owner)
-        info = WarmJvm(
-            temp=plan.jvm.folder,
-            cwd=str(plan.jvm.cwd),
-            master=spec.master,
-            driver_memory=spec.driver_memory,
-            handle=self._application.handle if self._application else None,
-        )
-        with devices.lease(plan, self._owner) as grant:
-            yield Started(grant.uuids)
+    def _start_jvm(self, slot: Slot) -> Generator[Event, None, Launch]:
+        plan, cluster = self._plan, self._backend.cluster
+        folder = self._backend.jvm_folder(os.urandom(6).hex())
+        bindings = self._bindings._replace(warm_folder=folder)
+        if cluster:
+            self._client = cluster.client(cluster.handle(plan, bindings.tag), self._context)
+        with devices.lease(plan, bindings, self._context) as lease:
+            yield Started(lease.uuids)
+            launch = self._backend.launch(plan, lease.bindings)
+            info = WarmJvm(
+                temp=folder,
+                cwd=str(plan.cwd),
+                master=plan.spec.master,
+                driver_memory=launch.conf.get("spark.driver.memory"),
+                handle=self._client.handle if self._client else None,
+            )
             self._occupies_slot = True
             slot.note(info)
-            Path(plan.jvm.folder).mkdir(mode=0o700)
-            os.mkfifo(Path(plan.jvm.folder, "inbox"), 0o600)
-            jvm = self._prepare(grant.plan)
+            Path(folder).mkdir(mode=0o700)
+            os.mkfifo(Path(folder, "inbox"), 0o600)
+            self._prepare(launch)
             self._needs_kill = True
             with slot.life() as alive, open(slot.log, "ab", opener=open_private) as log:
                 log.truncate(0)
-                self._started = command.spawn(jvm, log, [*grant.fds, alive])
+                self._started = command.spawn(launch, log, [*lease.fds, alive])
         pid = self._started.pid
-        self._owner.workspace.guard(pid)
+        self._context.workspace.guard(pid)
         processes.forget(self._started)
-        slot.note(info._replace(key=self._key, pid=pid, gpus=grant.uuids))
+        slot.note(info._replace(key=self._key, pid=pid, gpus=lease.uuids))
         if self._pool.owner:
             self._pool.owner.guard(pid)
+        return launch
 
     def _serve(self, slot: Slot) -> Iterator[Event]:
         """Until the JVM has told the outcome, or has died."""
         info, channel = slot.info(), self._channel
         if not (info.temp and info.pid):
             return
-        self._owner.workspace.guard(info.pid)
-        own_id = Path(info.temp).name.removeprefix(_FOLDER_PREFIX)
-        plan = self._plan.filled({WARM_JVM: own_id})
-        channel.send(self._request(plan))
+        self._context.workspace.guard(info.pid)
+        launch = self._backend.launch(self._plan, self._bindings._replace(warm_folder=info.temp))
+        channel.send(self._request(launch))
         try:
             # It stays open, since a new JVM reads it only later.
             inbox = descriptors.open_owned(Path(info.temp, "inbox"), os.O_RDWR)
         except FileNotFoundError:
             return
         try:
-            os.write(inbox, bytes(self._owner.workspace.folder) + b"\n")
-            self._survey(plan, slot.is_alive)
+            os.write(inbox, bytes(self._context.workspace.folder) + b"\n")
+            if launch.request.awaits_launcher:
+                self._let_go(launch, self._survey, slot.is_alive)
             while channel.frames.outcome is None and (channel.receive() or slot.is_alive()):
                 self._read_log(slot)
                 yield from self._tick()

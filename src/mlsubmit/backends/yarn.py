@@ -6,19 +6,20 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from mlsubmit.backends import sizes
-from mlsubmit.backends.application import STAGING_DIR, Application, digest
-from mlsubmit.backends.cluster import Cluster, with_uploaded_jars
+from mlsubmit.backends import jarcache, sizes
+from mlsubmit.backends.agent_link import STAGING_DIR, needs_connector
+from mlsubmit.backends.client import ClusterClient
 from mlsubmit.backends.events import AppState
 from mlsubmit.errors import SetupError, UsageError, did_you_mean
 from mlsubmit.host import folders
 from mlsubmit.host.files import cache_key, write_atomically
 from mlsubmit.host.site import may_configure_hadoop
-from mlsubmit.planning.plan import CATALOG, TAG, LaunchPlan, placeholder, split_alias
+from mlsubmit.planning.launch import Launch
+from mlsubmit.planning.plan import CATALOG, LaunchPlan, split_alias
 
 _CONF_HINT = "set HADOOP_CONF_DIR to the folder with the cluster's yarn-site.xml and core-site.xml"
 _NO_JVM = "the driver's JVM could not start"
-_SPARK_JARS = "uploaded-spark"
+_ARCHIVE = "spark.yarn.archive"
 # Container exit codes of transient faults.
 _TRANSIENT = {
     "-100": "the driver's node was lost",
@@ -30,27 +31,67 @@ _TRANSIENT = {
 }
 
 
-class YarnApplication(Application):
+class Yarn(ClusterClient):
     manager = "yarn"
-    server = "YARN"
+    title = "YARN"
     unreachable_hint = "check that the cluster is up, and that HADOOP_CONF_DIR describes it"
+    staging_keys = (STAGING_DIR, "spark.yarn.stagingDir")
     kept_for_an_executor = 0
+
+    @classmethod
+    def user_folder(cls, plan: LaunchPlan) -> str:
+        # Relative: in the user's home on the default file system, like Spark's own staging.
+        return super().user_folder(plan) or ".mlsubmit"
+
+    @classmethod
+    def configure(cls, launch: Launch) -> None:
+        spec, given, conf = launch.plan.spec, launch.plan.properties, launch.conf
+        by_site = may_configure_hadoop(launch.installation.spark)
+        if not by_site and not any(map(os.environ.get, ("HADOOP_CONF_DIR", "YARN_CONF_DIR"))):
+            raise SetupError(
+                "--master yarn needs a Hadoop configuration, and none is set", _CONF_HINT
+            )
+        _check_names([*spec.files, *spec.archives])
+        launch.takes_aliases = True
+        tags = given.get("spark.yarn.tags"), launch.bindings.tag
+        conf["spark.yarn.tags"] = ",".join(filter(None, tags))
+        env = {name: quote_for_container(value) for name, value in spec.env.items()}
+        if spec.image:
+            docker = {
+                "YARN_CONTAINER_RUNTIME_TYPE": "docker",
+                "YARN_CONTAINER_RUNTIME_DOCKER_IMAGE": quote_for_container(spec.image),
+            }
+            env = {**docker, **env}
+        for name, value in env.items():
+            conf[f"spark.yarn.appMasterEnv.{name}"] = conf[f"spark.executorEnv.{name}"] = value
+        if spec.deploy_mode == "cluster":
+            # YARN would run a failed script again; --retries does so only where it can help.
+            conf["spark.yarn.maxAppAttempts"] = "1"
+            # Spark allows 100 s until the context exists, and large inputs are unpacked first.
+            if "spark.yarn.am.waitTime" not in given:
+                conf["spark.yarn.am.waitTime"] = "1h"
+            conf["spark.yarn.submit.waitAppCompletion"] = "false"
+            # Without a UTF-8 locale, Java cannot name a file that is not ASCII.
+            if "spark.yarn.appMasterEnv.LC_ALL" not in given:
+                conf.setdefault("spark.yarn.appMasterEnv.LC_ALL", "C.UTF-8")
+        if _needs_spark_jars(launch.plan):
+            conf[_ARCHIVE] = "<uploaded-spark>"
 
     def is_running(self, tag: str) -> bool | None:
         report = self.ask("application", tag=tag.lower())
         return not status_of(report).is_final if report else None
 
-    def foresee(self, plan: LaunchPlan) -> LaunchPlan | None:
-        if self.stages_by_connector:
-            return None
+    def foresee(self, launch: Launch) -> bool:
+        if needs_connector(self.handle.user_folder):
+            return False
         try:
             self._user_folder = self._remembered_folder.read_text("utf-8")
         except (OSError, UnicodeError):
-            return None
-        self._learn_secrets(plan)
-        foreseen = plan.resolved(self._resolve)
+            return False
+        self._take_properties(launch.conf)
+        self._upload(launch)
         self._uploads.clear()
-        return foreseen
+        return True
 
     @property
     def _remembered_folder(self) -> Path:
@@ -65,14 +106,22 @@ class YarnApplication(Application):
             write_atomically(self._remembered_folder, folder.encode(), durable=False)
         return folder
 
-    def _resolve(self, name: str, subject: str) -> str:
-        if name != _SPARK_JARS:
-            return super()._resolve(name, subject)
+    def _upload(self, launch: Launch) -> None:
+        """Spark itself uploads --files and --archives."""
+        launch.jars = [*map(self._cached, launch.jars)]
+        if _needs_spark_jars(launch.plan):
+            launch.conf[_ARCHIVE] = self._cached_spark_jars()
+        if self.is_remote_driver:
+            launch.app_jar = self._cached(launch.app_jar)
+            self._upload_bundle(launch)
+
+    def _cached_spark_jars(self) -> str:
+        spark = self.agent.spark
         listed = (self.conf.get(key) for key in ("spark.jars", "spark.jars.packages"))
         is_extended = any((self.handle.jars, self.handle.packages, *listed))
-        used = self.spark.used_jars(on_yarn=True, with_hive=self.conf.get(CATALOG) == "hive")
-        jars = self.spark.jars() if is_extended else used
-        target = f"{self._cache_folder()}/{digest([*map(Path, jars)])}/spark.zip"
+        used = spark.used_jars(on_yarn=True, with_hive=self.conf.get(CATALOG) == "hive")
+        jars = spark.jars() if is_extended else used
+        target = f"{self._cache_folder()}/{jarcache.digest([*map(Path, jars)])}/spark.zip"
         self._uploads[target] = {"members": jars}
         return target
 
@@ -81,11 +130,11 @@ class YarnApplication(Application):
             return f"{self.ask('privateFolder', path='.mlsubmit')}/cache"
         return super()._cache_folder()
 
-    def _check(self) -> None:
+    def _check(self, launch: Launch) -> None:
         described = self.ask("configuration")
         if not described["has_site_file"] and described["address"].startswith("0.0.0.0"):
             raise SetupError("the Hadoop configuration has no yarn-site.xml", _CONF_HINT)
-        self.server = f"the YARN ResourceManager ({described['address']})"
+        self.agent.server = f"the YARN ResourceManager ({described['address']})"
         largest = self._nodes()
         for role in ("driver", "executor") if self.is_remote_driver else ("executor",):
             sizes.require_fit(role, sizes.requested(self.conf, role, overhead=True), largest)
@@ -96,7 +145,7 @@ class YarnApplication(Application):
             if queue not in known:
                 listed = f"its queues are {', '.join(known[:20])}"
                 raise SetupError(f"YARN has no queue {queue}", did_you_mean(queue, known) or listed)
-        self.server = "YARN or its file system"
+        self.agent.server = "YARN or its file system"
 
     def _nodes(self) -> list[sizes.Size]:
         return [sizes.Size(**self.ask("largestContainer"))]
@@ -120,51 +169,9 @@ class YarnApplication(Application):
         self.ask("kill", tag=self.handle.tag.lower())
 
 
-class Yarn(Cluster):
-    name = "yarn"
-    title = "YARN"
-    application_class = YarnApplication
-    takes_aliases = True
-    staging_keys = (STAGING_DIR, "spark.yarn.stagingDir")
-
-    def check(self, plan: LaunchPlan) -> None:
-        by_site = may_configure_hadoop(plan.jvm.installation.spark)
-        if not by_site and not any(map(os.environ.get, ("HADOOP_CONF_DIR", "YARN_CONF_DIR"))):
-            raise SetupError(
-                "--master yarn needs a Hadoop configuration, and none is set", _CONF_HINT
-            )
-        _check_names([*plan.spec.files, *plan.spec.archives])
-
-    def user_folder(self, plan: LaunchPlan) -> str:
-        # Relative: in the user's home on the default file system, like Spark's own staging.
-        return super().user_folder(plan) or ".mlsubmit"
-
-    def configure(self, plan: LaunchPlan) -> LaunchPlan:
-        said, conf = plan.jvm.said, {}
-        tags = said.get("spark.yarn.tags"), placeholder(TAG)
-        conf["spark.yarn.tags"] = ",".join(filter(None, tags))
-        env = {name: quote_for_container(value) for name, value in plan.spec.env.items()}
-        if image := plan.spec.image:
-            docker = {
-                "YARN_CONTAINER_RUNTIME_TYPE": "docker",
-                "YARN_CONTAINER_RUNTIME_DOCKER_IMAGE": quote_for_container(image),
-            }
-            env = {**docker, **env}
-        for name, value in env.items():
-            conf[f"spark.yarn.appMasterEnv.{name}"] = conf[f"spark.executorEnv.{name}"] = value
-        if self.is_remote_driver:
-            # YARN would run a failed script again; --retries does so only where it can help.
-            conf["spark.yarn.maxAppAttempts"] = "1"
-            # Spark allows 100 s until the context exists, and large inputs are unpacked first.
-            if "spark.yarn.am.waitTime" not in said:
-                conf["spark.yarn.am.waitTime"] = "1h"
-            conf["spark.yarn.submit.waitAppCompletion"] = "false"
-            # Without a UTF-8 locale, Java cannot name a file that is not ASCII.
-            if "spark.yarn.appMasterEnv.LC_ALL" not in said:
-                conf.setdefault("spark.yarn.appMasterEnv.LC_ALL", "C.UTF-8")
-        if not said.keys() & {"spark.yarn.jars", "spark.yarn.archive"}:
-            conf["spark.yarn.archive"] = placeholder(_SPARK_JARS)
-        return with_uploaded_jars(plan.with_conf(conf), with_driver=self.is_remote_driver)
+def _needs_spark_jars(plan: LaunchPlan) -> bool:
+    """Unless the site keeps them on the cluster."""
+    return not plan.properties.keys() & {"spark.yarn.jars", _ARCHIVE}
 
 
 def status_of(report: dict[str, Any]) -> AppState:

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 import mlsubmit
+from mlsubmit.cli.connection_options import connection_options, given
 from mlsubmit.cli.output import print_json
-from mlsubmit.cli.reaching import connection_options, given
 from mlsubmit.cli.usage import json_option
 from mlsubmit.host.streams import say
 from mlsubmit.report.page import save

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from mlsubmit.api import diagnostics
+from mlsubmit.cli.connection_options import connection_options, given
 from mlsubmit.cli.output import print_json, print_table
-from mlsubmit.cli.reaching import connection_options, given
 from mlsubmit.cli.usage import json_option
 from mlsubmit.errors import SetupError
 from mlsubmit.host.gpu.leases import Entry

@@ -10,14 +10,14 @@ import click
 from mlsubmit.api.job import Job
 from mlsubmit.api.submission import Submission
 from mlsubmit.cli import run
+from mlsubmit.cli.connection_options import connection_options, given
 from mlsubmit.cli.flags import CONTROLS, Flags, control, parse_flags
 from mlsubmit.cli.output import print_json
-from mlsubmit.cli.reaching import connection_options, given
 from mlsubmit.cli.usage import JobCommand
 from mlsubmit.errors import UsageError
 from mlsubmit.host.folders import working_folder
 from mlsubmit.host.streams import Terminal
-from mlsubmit.models import commands, fitting, launch, summary
+from mlsubmit.models import commands, fitting, jobs, summary
 from mlsubmit.models.model import load_model
 from mlsubmit.options import kinds
 from mlsubmit.options.spec import Option
@@ -77,9 +77,9 @@ def _parse(
     return operands, flags
 
 
-def _options(flags: Flags) -> launch.Options:
+def _options(flags: Flags) -> jobs.Options:
     job, profile = flags.controls.get("job"), flags.controls.get("profile")
-    return launch.Options(flags.layer(working_folder()), job, profile)
+    return jobs.Options(flags.layer(working_folder()), job, profile)
 
 
 def _finished(submission: Submission, flags: Flags, *, reports_gaps: bool) -> Job | None:
@@ -87,7 +87,7 @@ def _finished(submission: Submission, flags: Flags, *, reports_gaps: bool) -> Jo
     if flags.controls.get("dry_run"):
         run.carry_out(submission, flags)
         return None
-    job = launch.run(submission, Terminal(), reports_gaps=reports_gaps)
+    job = jobs.run(submission, Terminal(), reports_gaps=reports_gaps)
     if not submission.is_handed_over(job):
         return job
     if flags.controls.get("json"):
@@ -144,7 +144,7 @@ def predict_command(context: click.Context) -> None:
     with commands.apply(model, data, options, Terminal(), **_for_apply(told)) as submission:
         job = _finished(submission, flags, reports_gaps=True)
     if job and told.get("json"):
-        print_json({"job_id": job.id, "warnings": launch.warnings_of(job)})
+        print_json({"job_id": job.id, "warnings": jobs.warnings_of(job)})
 
 
 @click.command(

@@ -20,8 +20,8 @@ _STREAMED = ("out", "report", "data")
 _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
-    *("settings", "patches_blas", "locates_failures", "sources", "check_heap", "awaits_inputs"),
-    *("awaits_checks", "needs_corrections", "stale_drafts", "secrets", "secret_pattern"),
+    *("settings", "patches_blas", "locates_failures", "sources", "check_heap"),
+    *("needs_corrections", "stale_drafts", "secrets", "secret_pattern"),
 )
 
 
@@ -109,10 +109,9 @@ class DriverRequest(NamedTuple):
     local_threads: int | None = None
     # Skips Spark's shutdown, where the launcher removes all that it would.
     quick_exit: bool = False
-    # The driver parses the script, and then waits to be told that the inputs are staged.
-    awaits_inputs: bool = False
-    # The driver does nothing until it is told that the job has passed the cluster's checks.
-    awaits_checks: bool = False
+    # The driver reads no input and starts no Spark until the launcher has sent it the `sources`.
+    # Meanwhile it parses the script, or with `imports` it answers questions about them.
+    is_held: bool = False
     # Makes it a check: the script is compiled as for a heap of so many bytes, and not run.
     check_heap: int | None = None
     # The driver refuses any runtime but our corrected copy. Only the probe tries the original.
@@ -122,6 +121,10 @@ class DriverRequest(NamedTuple):
     separates_prints: bool = True
     patches_blas: bool = True
     locates_failures: bool = True
+
+    @property
+    def awaits_launcher(self) -> bool:
+        return self.is_held or bool(self.imports)
 
 
 def own_request(
@@ -153,7 +156,8 @@ def encode(request: DriverRequest, runtime: Runtime) -> bytes:
         "blas": blas if request.blas else None,
         "shipped": [file._asdict() for file in request.shipped],
         "exports": [export._asdict() for export in request.exports],
-        "awaits_survey": bool(request.imports),
+        "is_held": request.awaits_launcher,
+        "parses_ahead": request.is_held and bool(files) and not request.imports,
         "schemes": _schemes(request),
         **{name: getattr(request, name) for name in _SENT_AS_THEY_ARE},
     }

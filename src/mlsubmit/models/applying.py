@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.models import algorithms
-from mlsubmit.models.launch import Options, names_for_messages
+from mlsubmit.models.jobs import Options, names_for_messages
 from mlsubmit.models.source import Source
 from mlsubmit.models.stored import Stored
 from mlsubmit.options.layers import Layer

@@ -12,8 +12,8 @@ from mlsubmit.api.job import Job
 from mlsubmit.api.submission import Submission
 from mlsubmit.errors import UsageError
 from mlsubmit.host.streams import Streams
-from mlsubmit.models import fitting, launch, source
-from mlsubmit.models.launch import Options
+from mlsubmit.models import fitting, jobs, source
+from mlsubmit.models.jobs import Options
 from mlsubmit.models.stored import Stored
 from mlsubmit.options import kinds, limits
 from mlsubmit.options.layers import Layer
@@ -25,7 +25,7 @@ def fit(
     request: fitting.Request, data: object, sheet: object, options: Options, streams: Streams
 ) -> Iterator[Submission]:
     """Run it inside the block, while a copy of piped data lasts."""
-    with launch.in_own_words():
+    with jobs.in_own_words():
         fitting.check(request, options)
         with source.opened(data, sheet, options, streams) as table:
             yield _submission(fitting.layers(request, table, options), options)
@@ -38,7 +38,7 @@ def apply(
     """It predicts if `given` has `to`, and otherwise evaluates."""
     from mlsubmit.models import applying
 
-    with launch.in_own_words():
+    with jobs.in_own_words():
         applying.check(options)
         with source.opened(data, given.get("sheet"), options, streams) as table:
             applying.check_choice(model, table, given.get("columns"), given.get("drop"))

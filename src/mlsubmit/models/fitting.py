@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from mlsubmit.errors import UsageError
 from mlsubmit.models import algorithms
-from mlsubmit.models.launch import Options, names_for_messages
+from mlsubmit.models.jobs import Options, names_for_messages
 from mlsubmit.models.source import DATES, NUMBERS, Source
 from mlsubmit.models.stored import FORMAT, FORMAT_VERSION
 from mlsubmit.options import kinds

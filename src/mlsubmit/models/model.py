@@ -9,8 +9,8 @@ from mlsubmit.api.job import Job
 from mlsubmit.api.submission import JobFiles, keywords
 from mlsubmit.errors import UsageError
 from mlsubmit.host.streams import Capture
-from mlsubmit.models import commands, fitting, launch, summary
-from mlsubmit.models.launch import Options
+from mlsubmit.models import commands, fitting, jobs, summary
+from mlsubmit.models.jobs import Options
 from mlsubmit.models.stored import Stored
 from mlsubmit.options.keywords import StrPath
 from mlsubmit.report import page
@@ -90,7 +90,7 @@ class Model:
         if options.spec.detach:
             raise UsageError("a result that is returned cannot be detached", "leave detach out")
         with commands.apply(self._stored, data, options, streams, **given) as submission:
-            return launch.run(submission, streams, reports_gaps=True)
+            return jobs.run(submission, streams, reports_gaps=True)
 
 
 def fit(
@@ -120,7 +120,7 @@ def fit(
     given, streams = _options(options), Capture()
     commands.refuse_replacing(model, data, given)
     with commands.fit(request, data, sheet, given, streams) as submission:
-        job = launch.run(submission, streams, reports_gaps=False)
+        job = jobs.run(submission, streams, reports_gaps=False)
     return job if given.spec.detach else Model(commands.model_of(job, given))
 
 

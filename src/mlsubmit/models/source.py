@@ -10,7 +10,7 @@ from mlsubmit.api import tables
 from mlsubmit.errors import UsageError
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.streams import Streams
-from mlsubmit.models.launch import Options
+from mlsubmit.models.jobs import Options
 from mlsubmit.options import kinds
 from mlsubmit.options.values import column_word
 from mlsubmit.tables import projection

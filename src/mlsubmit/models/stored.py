@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlsubmit.errors import UsageError
-from mlsubmit.host import shapes
-from mlsubmit.host.shapes import Entries, number
+from mlsubmit.host import schema
+from mlsubmit.host.schema import Entries, number
 from mlsubmit.tables.table import Doubles
 
 FORMAT, FORMAT_VERSION = "mlsubmit model", 1
@@ -65,12 +65,12 @@ class Stored:
         self.content = content
         hint = "give the file that `mlsubmit fit --model` wrote, or fit the model again"
         try:
-            self.fields = fields = shapes.loads(content)
-            if not shapes.fits(fields, {"format": lambda name: name == FORMAT, "version": int}):
+            self.fields = fields = schema.loads(content)
+            if not schema.fits(fields, {"format": lambda name: name == FORMAT, "version": int}):
                 raise UsageError(f"{origin} is not a model", hint)
             if fields["version"] > FORMAT_VERSION:
                 raise UsageError(f"{origin} was saved by a newer mlsubmit", "upgrade this one")
-            shapes.require(fields, _SHAPE)
+            schema.require(fields, _SHAPE)
             # JSON can spell half of a character, which no table or ONNX file can hold.
             json.dumps(fields | {"numbers": None}, ensure_ascii=False).encode()
             self._read()
@@ -93,7 +93,7 @@ class Stored:
         self.numbers = self.features("number", "date")
         self.encoding = {name: np.array(fields["encoding"][name], float) for name in _ROWS}
         self.coded = self._coded()
-        shapes.require(fields["numbers"], dict.fromkeys(_MATRICES[self.algorithm], list))
+        schema.require(fields["numbers"], dict.fromkeys(_MATRICES[self.algorithm], list))
         self.matrices = {
             name: np.array(fields["numbers"][name], float) for name in _MATRICES[self.algorithm]
         }

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mlsubmit.dml.places import OwnFiles, builtin_name, known
-from mlsubmit.jvm.protocol import DriverRequest
+from mlsubmit.planning.plan import LaunchPlan
 
 _AGGREGATES = {"+": "sum", "sq+": "sum of squares", "*": "prod", "maxindex": "rowIndexMax"}
 _ALONG = {"RC": "", "R": " of each row", "C": " of each column"}
@@ -37,10 +37,10 @@ class Operation(NamedTuple):
         return dict(list(self._asdict().items())[:7])
 
 
-def operations_of(told: Sequence[Mapping[str, Any]], request: DriverRequest) -> list[Operation]:
-    own = OwnFiles({file.key: file.text for file in request.files} or {request.location: ""})
-    shown = {file.key: file.shown for file in request.files}
-    return [_operation(each, own, shown, request.location) for each in told]
+def operations_of(told: Sequence[Mapping[str, Any]], plan: LaunchPlan) -> list[Operation]:
+    own = OwnFiles({file.key: file.text for file in plan.files} or {plan.location: ""})
+    shown = {file.key: file.shown for file in plan.files}
+    return [_operation(each, own, shown, plan.location) for each in told]
 
 
 def _operation(

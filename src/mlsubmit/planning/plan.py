@@ -1,70 +1,23 @@
-"""`LaunchPlan`: all that a job will run. A dry run prints it, and a back end starts it."""
+"""`LaunchPlan`: what a job is to do, whichever back end runs it. The planner builds it once."""
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mlsubmit.errors import without_passwords
 from mlsubmit.host import folders
-from mlsubmit.host.blas import Blas
 from mlsubmit.host.installation import Installation
-from mlsubmit.jvm.protocol import DriverRequest, SourceFile
+from mlsubmit.jvm.protocol import SourceFile
 from mlsubmit.options.redaction import Secrets
 from mlsubmit.options.spec import JobSpec
-from mlsubmit.options.values import in_catalog, is_local_master, is_remote, is_uri
+from mlsubmit.options.values import Argument, in_catalog, is_local_master, is_remote
 from mlsubmit.planning.facts import InputInfo
 
 # In a job's temporary folder, in its staging folder and in a remote driver's bundle alike.
 INPUTS, OUTPUTS, SCRATCH, SHIPPED = "inputs", "outputs", "scratch", "files"
 CATALOG = "spark.sql.catalogImplementation"
-
-# The value of a placeholder, from its name and its subject; None leaves it for later.
-Resolver = Callable[[str, str], str | None]
-# No option can hold a NUL, so no text of the user's is taken for one.
-_PLACEHOLDER = re.compile("\0([a-z-]+)\0([^\0]*)\0")
-
-
-class JvmSpec(NamedTuple):
-    """A spark-submit call as data. Files are local paths or URIs, with an optional #alias."""
-
-    installation: Installation
-    cwd: Path
-    # The JVM's own folder, for its temporary files and for what its command needs.
-    folder: str
-    main_class: str
-    app_jar: str
-    app_args: tuple[str, ...]
-    # Only what we or the user set: spark-submit reads the site's properties by itself.
-    conf: Mapping[str, str]
-    site: Mapping[str, str]
-    args: tuple[str, ...]
-    # Laid over the launcher's own environment.
-    env: Mapping[str, str]
-    jars: tuple[str, ...]
-    files: tuple[str, ...]
-    archives: tuple[str, ...]
-    log_level: str
-    # A digest of the options that a job leaves behind in its JVM.
-    state: str
-    blas: Blas | None = None
-    # Plain java, where spark-submit would only cost time.
-    is_direct: bool = False
-    # The properties that stay off the command line, and whether a file of ours carries them.
-    private: tuple[str, ...] = ()
-    has_properties_file: bool = False
-    # Symlinks to make in `folder`, for files whose own names Spark would misread.
-    links: Mapping[str, str] = {}
-
-    @property
-    def said(self) -> dict[str, str]:
-        """Every property in force."""
-        return {**self.site, **self.conf}
-
-    @property
-    def temp(self) -> str:
-        return f"{self.folder}/tmp"
 
 
 class Input(NamedTuple):
@@ -103,8 +56,6 @@ class Devices(NamedTuple):
     min_free_bytes: int
     ids: tuple[str, ...]
     wait_seconds: float
-    # The UUIDs that have failed under this job.
-    avoid: tuple[str, ...] = ()
 
 
 class Policy(NamedTuple):
@@ -114,35 +65,63 @@ class Policy(NamedTuple):
     devices: Devices | None
 
 
+class Repeat(NamedTuple):
+    """For `rerun`: the job that is repeated, the inputs that it read, and what has changed."""
+
+    job_id: str
+    inputs: Mapping[str, InputInfo]
+    warnings: tuple[str, ...]
+
+
 class LaunchPlan(NamedTuple):
-    """What is known only at the start, such as a lease or a tag, is a named `placeholder`."""
+    """It holds nothing that is known only when an attempt starts: see `launch.Bindings`."""
 
     id: str
     # With master, deploy mode, name and driver memory filled in.
     spec: JobSpec
     secrets: Secrets
+    installation: Installation
+    cwd: Path
     # The job's folder, which lasts, and its temporary one.
     folder: Path
     work: Path
-    jvm: JvmSpec
-    request: DriverRequest
+    # Spark's properties: those that the options set, and those of spark-defaults.conf.
+    conf: Mapping[str, str]
+    site: Mapping[str, str]
+    # More words for spark-submit.
+    submit_args: tuple[str, ...]
+    # A digest of the options that a job leaves behind in its JVM.
+    jvm_state: str
+    # The script's path or URI, its bytes as found, and its text with all that it sources.
+    # Only the driver can read a script at a URI, which then has neither bytes nor files.
+    location: str
+    script: bytes | None
+    files: tuple[SourceFile, ...]
+    # The values of -args and -nvargs.
+    arguments: Mapping[str, Argument]
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
-    policy: Policy
-    # The script's bytes as found; None for one that only the driver can read.
-    script: bytes | None
-    # The runtime's XML in force.
+    # The runtime's XML in force, and the settings that it and the options give.
     config_file: str | None
+    settings: Mapping[str, str]
+    policy: Policy
     warnings: tuple[str, ...]
-    attempt: int = 1
-    # For `rerun`: the id of the job that is repeated, and the inputs that it read.
-    repeats: str | None = None
-    earlier_inputs: Mapping[str, InputInfo] = {}
+    repeats: Repeat | None = None
+    # Makes it a check: the script is compiled as for a heap of so many bytes, and not run.
+    check_heap: int | None = None
+
+    def tag(self, attempt: int) -> str:
+        """Unique to an attempt, so that its application can be found before its id is known."""
+        return f"mlsubmit-{self.id}-{attempt}"
 
     @property
-    def tag(self) -> str:
-        """Unique to an attempt, so that its application can be found before its id is known."""
-        return f"mlsubmit-{self.id}-{self.attempt}"
+    def properties(self) -> dict[str, str]:
+        """Every Spark property that the site or the user has set."""
+        return {**self.site, **self.conf}
+
+    @property
+    def is_check(self) -> bool:
+        return self.check_heap is not None
 
     @property
     def is_local(self) -> bool:
@@ -154,6 +133,12 @@ class LaunchPlan(NamedTuple):
         return [each for each in self.inputs if not each.is_remote]
 
     @property
+    def has_remote_tables(self) -> bool:
+        """Whether an input or an output is at a Hadoop URI or in a catalog."""
+        is_read = any(each.is_remote for each in self.inputs)
+        return is_read or not all(each.is_local for each in self.outputs)
+
+    @property
     def uses_catalog(self) -> bool:
         places = (*(each.source for each in self.inputs), *(each.target for each in self.outputs))
         return any(isinstance(place, str) and in_catalog(place) for place in places)
@@ -162,64 +147,10 @@ class LaunchPlan(NamedTuple):
     def events_folder(self) -> Path:
         return self.folder / "events"
 
-    @property
-    def event_log_dir(self) -> str | None:
-        """Where Spark will write this job's event log, if it writes one."""
-        said = self.jvm.said
-        if said.get("spark.eventLog.enabled", "").lower() != "true":
-            return None
-        folder = said.get("spark.eventLog.dir", "/tmp/spark-events")
-        return folder if is_uri(folder) else (self.jvm.cwd / folder).as_uri()
 
-    def with_jvm(self, **fields: Any) -> "LaunchPlan":
-        return self._replace(jvm=self.jvm._replace(**fields))
-
-    def with_conf(self, conf: Mapping[str, str]) -> "LaunchPlan":
-        return self.with_jvm(conf={**self.jvm.conf, **conf})
-
-    def with_request(self, **fields: Any) -> "LaunchPlan":
-        return self._replace(request=self.request._replace(**fields))
-
-    def resolved(self, resolve: Resolver) -> "LaunchPlan":
-        jvm, request = _resolved(self.jvm, resolve), _resolved(self.request, resolve)
-        return self._replace(jvm=jvm, request=request)
-
-    def filled(self, values: Mapping[str, str]) -> "LaunchPlan":
-        return self.resolved(lambda name, subject: values.get(name))
-
-
-def placeholder(name: str, subject: str = "") -> str:
-    return f"\0{name}\0{subject}\0"
-
-
-def is_placeholder(text: str) -> bool:
-    return text.startswith("\0")
-
-
-# The folder that holds the script's inputs, outputs and scratch. `Backend.adapt` chooses it.
-ROOT = "root"
-TAG = "tag"
-# The random part of a warm JVM's folder.
-WARM_JVM = "warm-jvm"
-
-
-def _resolved(value: Any, resolve: Resolver) -> Any:
-    def substitute(found: re.Match[str]) -> str:
-        text = resolve(found[1], found[2])
-        return found[0] if text is None else text
-
-    if isinstance(value, str):
-        return _PLACEHOLDER.sub(substitute, value) if "\0" in value else value
-    if isinstance(value, Mapping):
-        return {key: _resolved(item, resolve) for key, item in value.items()}
-    if not isinstance(value, tuple) or isinstance(value, SourceFile | Installation):
-        return value
-    return getattr(value, "_make", tuple)(_resolved(item, resolve) for item in value)
-
-
-def staged_path(name: str) -> str:
+def staged_path(root: str, name: str) -> str:
     """Of an input. The name is fixed, since Hadoop reads meaning into _, ., [ and the comma."""
-    return f"{placeholder(ROOT)}/{INPUTS}/{name}/data"
+    return f"{root}/{INPUTS}/{name}/data"
 
 
 def keys_folder(output: str) -> str:
@@ -229,6 +160,11 @@ def keys_folder(output: str) -> str:
 
 def work_folder(job_id: str) -> Path:
     return folders.temp_folder() / f"mlsubmit-{job_id}"
+
+
+def entries(properties: Mapping[str, str], key: str) -> list[str]:
+    """Of a property that is a list, such as spark.jars."""
+    return [entry.strip() for entry in properties.get(key, "").split(",") if entry.strip()]
 
 
 def split_alias(entry: str) -> tuple[str, str]:

@@ -1,20 +1,17 @@
-"""The plan's part in inputs and outputs that are at a Hadoop URI or in a catalog."""
+"""A launch's part in inputs and outputs that are at a Hadoop URI or in a catalog."""
 
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.jvm.build import has_tables
-from mlsubmit.jvm.protocol import Export
+from mlsubmit.jvm.protocol import DriverRequest, Export
 from mlsubmit.options.values import Argument, in_catalog, table_name
 from mlsubmit.planning.plan import (
     CATALOG,
     INPUTS,
     OUTPUTS,
-    ROOT,
     SCRATCH,
-    TAG,
     LaunchPlan,
     Output,
     keys_folder,
-    placeholder,
     staged_path,
 )
 from mlsubmit.tables.formats import registry
@@ -35,41 +32,46 @@ _BY_RUNTIME = ("mm", "libsvm", "hdf5", _AS_WRITTEN)
 _CODECS = {"": "none", ".gz": "gzip", ".bz2": "bzip2"}
 
 
-def with_remote_tables(plan: LaunchPlan) -> LaunchPlan:
+def added(request: DriverRequest, plan: LaunchPlan, root: str, tag: str) -> DriverRequest:
     """An input keeps its URI as its $parameter, until the survey finds that it needs converting."""
-    spec, request, root = plan.spec, plan.request, placeholder(ROOT)
+    spec = plan.spec
     remote = {each.name: str(each.source) for each in plan.inputs if each.is_remote}
-    exports = [export for each in plan.outputs if (export := _export(plan, each))]
+    exports = [_export(plan, each, root, tag) for each in plan.outputs if not each.is_local]
     for source in (each for each in remote.values() if each.startswith("table:")):
         table_name(source)
-    if not has_tables(plan.jvm.installation):
+    if not has_tables(plan.installation):
         for name, source in remote.items():
             asked = [source] if in_catalog(source) else Choices.of(spec).naming(name, spec.inputs)
             _require_tables(plan, asked)
-        plan = plan._replace(warnings=(*plan.warnings, *_unapplied(plan, remote)))
         remote = {}
     written = {export.name: Argument("string", export.written) for export in exports}
-    exported = {export.name for export in exports}
-    plan = plan.with_request(
+    return request._replace(
         arguments={**request.arguments, **written},
         exports=tuple(exports),
-        imports={name: staged_path(name) for name in remote},
+        imports={name: staged_path(root, name) for name in remote},
         key_folders={
-            name: f"{root}/{INPUTS if name in exported else OUTPUTS}/{keys_folder(name)}"
+            name: f"{root}/{INPUTS if name in written else OUTPUTS}/{keys_folder(name)}"
             for name in spec.keep
         },
     )
-    has_hive = any("/spark-hive_" in jar for jar in plan.jvm.installation.spark.jars())
-    if plan.uses_catalog and has_hive and CATALOG not in plan.jvm.said:
-        return plan.with_conf({CATALOG: "hive"})  # as in Spark's own shells
-    return plan
 
 
-def _export(plan: LaunchPlan, output: Output) -> Export | None:
-    """None for one that ends on this machine."""
-    if output.is_local:
-        return None
-    name, target, root, tag = output.name, str(output.target), placeholder(ROOT), placeholder(TAG)
+def properties(plan: LaunchPlan) -> dict[str, str]:
+    """The catalog is Hive's where Spark has its JARs, as in Spark's own shells."""
+    has_hive = any("/spark-hive_" in jar for jar in plan.installation.spark.jars())
+    is_default = plan.uses_catalog and has_hive and CATALOG not in plan.properties
+    return {CATALOG: "hive"} if is_default else {}
+
+
+def warnings(plan: LaunchPlan) -> list[str]:
+    if has_tables(plan.installation) or not Choices.of(plan.spec).shared_csv():
+        return []
+    names = (each.name for each in plan.inputs if each.is_remote)
+    return [f"--csv is not applied to input {name}, which the runtime reads" for name in names]
+
+
+def _export(plan: LaunchPlan, output: Output, root: str, tag: str) -> Export:
+    name, target = output.name, str(output.target)
     keys = f"{root}/{INPUTS}/{keys_folder(name)}" if name in plan.spec.keep else None
     export = Export(
         name, target, "table", f"{root}/{SCRATCH}/{name}", "", plan.spec.overwrite, keys
@@ -91,7 +93,7 @@ def _export(plan: LaunchPlan, output: Output) -> Export | None:
         raise UsageError(message, "end the name with .parquet, .orc or .csv")
     found = found or _AS_WRITTEN
     is_plain = found in (*_TEXT, *_BY_RUNTIME) and not (keys or compression)
-    by_runtime = found in _BY_RUNTIME or (found == "csv" and not has_tables(plan.jvm.installation))
+    by_runtime = found in _BY_RUNTIME or (found == "csv" and not has_tables(plan.installation))
     _require_tables(plan, [] if by_runtime and is_plain else [target])
     draft = f"{target.rstrip('/').rpartition('/')[0]}/.{tag}-{name}"
     return export._replace(
@@ -105,15 +107,9 @@ def _export(plan: LaunchPlan, output: Output) -> Export | None:
 
 
 def _require_tables(plan: LaunchPlan, wanted: list[str]) -> None:
-    spark, runtime, _ = installation = plan.jvm.installation
+    spark, runtime, _ = installation = plan.installation
     if wanted and not has_tables(installation):
         raise SetupError(
             f"{wanted[0]} needs SystemDS on Spark 3, not {runtime.product} on {spark.version}",
             "use a local file, or set SPARK_HOME to a Spark 3.5",
         )
-
-
-def _unapplied(plan: LaunchPlan, remote: dict[str, str]) -> list[str]:
-    if not Choices.of(plan.spec).shared_csv():
-        return []
-    return [f"--csv is not applied to input {name}, which the runtime reads" for name in remote]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mlsubmit.options.values import MIB, format_size, shown_bytes, size_bytes
+from mlsubmit.options.values import MIB, format_size, is_uri, shown_bytes, size_bytes
 from mlsubmit.planning.facts import Sizing
 from mlsubmit.planning.operations import Operation
 from mlsubmit.planning.plan import LaunchPlan
@@ -97,19 +97,20 @@ def _earlier_pool(peak: Peak | None, heap: int) -> int:
     return math.ceil(100 * min(peak.pool_bytes, peak.bytes) / heap)
 
 
-def applied(sizing: Sizing, plan: LaunchPlan) -> LaunchPlan:
+def properties(sizing: Sizing) -> dict[str, str]:
+    """The Spark properties that carry it out."""
     conf = {
         "spark.driver.memory": sizing.driver_memory,
         "spark.executor.memory": sizing.executor_memory,
         "spark.executor.instances": sizing.num_executors,
     }
-    plan = plan.with_conf({key: str(value) for key, value in conf.items() if value})
-    if sizing.buffer_pool_percent and (setting := _pool_setting(plan)):
-        pool = {setting: str(sizing.buffer_pool_percent)}
-        # The pool is sized once in a JVM's life.
-        plan = plan.with_request(settings={**plan.request.settings, **pool})
-        plan = plan.with_jvm(state=f"{plan.jvm.state}-{sizing.buffer_pool_percent}")
-    return plan._replace(spec=plan.spec._replace(driver_memory=sizing.driver_memory))
+    return {key: str(value) for key, value in conf.items() if value}
+
+
+def settings(sizing: Sizing, plan: LaunchPlan) -> dict[str, str]:
+    """The runtime's settings that carry it out."""
+    key, percent = _pool_setting(plan), sizing.buffer_pool_percent
+    return {key: str(percent)} if key and percent else {}
 
 
 def _variables_bytes(operations: Sequence[Operation], cores: int) -> int:
@@ -124,12 +125,12 @@ def _variables_bytes(operations: Sequence[Operation], cores: int) -> int:
 
 def _executors(cached: float, plan: LaunchPlan, largest: int) -> Sizing:
     """Together they can cache the largest variable. What the user has set stays."""
-    own = plan.jvm.conf
+    own = plan.conf
     memory, count = own.get("spark.executor.memory"), own.get("spark.executor.instances")
     wanted = cached / int(count) if count and count.isdigit() else min(cached / 2, _EXECUTOR_BYTES)
     rounded = math.ceil(max(wanted, 2 * _SMALLEST_WITH_SPARK) / _STEP_BYTES) * _STEP_BYTES
     each = size_bytes(memory) if memory else min(rounded, largest // MIB * MIB)
-    is_dynamic = plan.jvm.said.get("spark.dynamicAllocation.enabled", "").lower() == "true"
+    is_dynamic = plan.properties.get("spark.dynamicAllocation.enabled", "").lower() == "true"
     # Spark's own manager starts as many as fit.
     is_settled = count or is_dynamic or str(plan.spec.master).startswith("spark://")
     return Sizing(
@@ -144,11 +145,10 @@ def _executors(cached: float, plan: LaunchPlan, largest: int) -> Sizing:
 
 def _pool_setting(plan: LaunchPlan) -> str | None:
     """None where the runtime has none, or where the user may have set it."""
-    runtime, request = plan.jvm.installation.runtime, plan.request
+    runtime = plan.installation.runtime
     key = f"{runtime.prefix}.caching.bufferpoollimit"
-    return (
-        key if key in runtime.settings and not (key in request.settings or request.config) else None
-    )
+    may_be_set = key in plan.settings or is_uri(plan.config_file or "")
+    return key if key in runtime.settings and not may_be_set else None
 
 
 def _largest(needs: Sequence[tuple[int, Operation]]) -> str:

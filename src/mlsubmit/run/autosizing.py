@@ -6,23 +6,29 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from itertools import islice
 
-from mlsubmit.backends.base import Backend, Owner
-from mlsubmit.backends.pool import Pool
+from mlsubmit.backends.base import Backend, RunContext
+from mlsubmit.backends.choose import backend_for
+from mlsubmit.errors import MlsubmitError
 from mlsubmit.host import folders
 from mlsubmit.host.machine import default_driver_memory, largest_heap
+from mlsubmit.host.streams import Streams
 from mlsubmit.options.values import format_size, shown_bytes, size_bytes
 from mlsubmit.planning import sizing
+from mlsubmit.planning.check_plan import as_check
 from mlsubmit.planning.facts import InputInfo, Sizing
-from mlsubmit.planning.operations import Operation
+from mlsubmit.planning.launch import Bindings
+from mlsubmit.planning.operations import Operation, operations_of
 from mlsubmit.planning.plan import LaunchPlan
 from mlsubmit.planning.sizing import Peak, Room
 from mlsubmit.run import store
-from mlsubmit.run.compiling import as_check, compile_script
+from mlsubmit.run.classify import ending_for
 from mlsubmit.run.folder import DamagedRecord, JobFolder
-from mlsubmit.run.record import Ending, Record, State
+from mlsubmit.run.record import ExitStatus, Record, State
 from mlsubmit.run.recorder import Recorder
+from mlsubmit.run.supervisor import Supervisor
 
 _NEWEST_JOBS = 300
+_LOG_BYTES = 65536
 # The peak of a run on far smaller inputs is mostly the JVM's own, and tells nothing.
 _MOST_GROWTH = 10
 
@@ -35,31 +41,42 @@ def room_here(plan: LaunchPlan) -> Room:
 
 
 def size(
-    bare: LaunchPlan, backend: Backend, recorder: Recorder, owner: Owner, pool: Pool | None
-) -> LaunchPlan | Ending:
-    """The plan with its sizes, or how the job ends if its script does not compile.
-
-    The local inputs are staged by now. The run itself will warn of what there is to warn of.
-    """
-    room, inputs = room_here(bare), dict(recorder.record.inputs)
-    room = room._replace(**backend.largest_heaps(bare, owner))
-    check = as_check(bare._replace(spec=bare.spec._replace(explain=None)), room.driver)
-    quiet = owner._replace(warn=lambda message: None, note_input=inputs.__setitem__)
-    # A Session has one JVM, which a check would take from its jobs.
-    check = check._replace(spec=check.spec._replace(warm=check.spec.warm and pool is None))
-    ending, operations = compile_script(check, quiet, recorder.streams)
-    if ending.returncode and bare.spec.deploy_mode != "cluster":
+    plan: LaunchPlan, backend: Backend, recorder: Recorder, context: RunContext, may_be_warm: bool
+) -> ExitStatus | None:
+    """Puts the sizes in the record, or returns how the job ends if its script does not compile."""
+    room = room_here(plan)._replace(**backend.largest_heaps(plan, context))
+    check = as_check(plan, room.driver, may_be_warm=may_be_warm)
+    ending, operations, inputs = _compile(check, recorder, context)
+    if ending.returncode and plan.spec.deploy_mode != "cluster":
         return ending
     if ending.returncode:
         # A remote driver may reach files that this machine does not.
         reason = f"the script does not compile on this machine ({ending.cause})"
         recorder.warn(f"--driver-memory auto takes the default, since {reason}")
-        chosen = Sizing(format_size(min(room.default, room.driver)), reason)
+        chosen = Sizing(format_size(min(room.default, room.driver)), recorder.scrubber.text(reason))
     else:
-        chosen = choose(operations, bare, room, inputs)
+        chosen = choose(operations, plan, room, {**recorder.record.inputs, **inputs})
     recorder.update(sizing=chosen)
     recorder.streams.note(f"--driver-memory auto is {chosen.driver_memory}: {chosen.reason}")
-    return sizing.applied(chosen, bare)
+    return None
+
+
+def _compile(
+    check: LaunchPlan, job: Recorder, context: RunContext
+) -> tuple[ExitStatus, list[Operation], Mapping[str, InputInfo]]:
+    """The local inputs are staged by now. It is silent, since the job itself will warn."""
+    backend = backend_for(check.spec)
+    launch = backend.launch(check, Bindings(check.tag(1)))
+    with contextlib.closing(Recorder.open(launch, Streams())) as recorder:
+        supervisor = Supervisor(recorder, context.workspace, context.cancel, None)
+        try:
+            ending = supervisor.run(check, backend, {})
+        except MlsubmitError as error:
+            ending = ending_for(error)
+        if ending.returncode:
+            job.log.write(recorder.log.tail(_LOG_BYTES).encode())
+    told = supervisor.outcome.operations if supervisor.outcome else ()
+    return ending, operations_of(told, check), recorder.record.inputs
 
 
 def choose(

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 from mlsubmit.backends.choose import backend_at, backend_for
 from mlsubmit.errors import MlsubmitError, SetupError, log_to_stderr
-from mlsubmit.host import descriptors, folders, shapes
+from mlsubmit.host import descriptors, folders, schema
 from mlsubmit.host.cancel import Cancel, Cancelled, handle_signals, signals_set
 from mlsubmit.host.streams import Streams
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.redaction import IN_MEMORY
 from mlsubmit.planning.plan import LaunchPlan, work_folder
 from mlsubmit.run.folder import JobFolder
-from mlsubmit.run.record import ORPHANED, Ending
+from mlsubmit.run.record import ORPHANED, ExitStatus
 from mlsubmit.run.recorder import Recorder
 from mlsubmit.run.recovery import spawn_supervisor
 from mlsubmit.run.staging import Linked
@@ -49,7 +49,7 @@ def detach(plan: LaunchPlan, linked: Linked, recorder: Recorder, lifeline: int |
     }
     staged = tuple(each._replace(source=inputs[each.name]) for each in plan.inputs)
     plan = plan._replace(spec=spec._replace(inputs=inputs), inputs=staged, script=None)
-    message = json.dumps(shapes.to_json(Handover(plan, linked, lifeline))).encode()
+    message = json.dumps(schema.to_json(Handover(plan, linked, lifeline))).encode()
     reader, writer = descriptors.pipe()
     try:
         spawn_supervisor(
@@ -65,7 +65,7 @@ def detach(plan: LaunchPlan, linked: Linked, recorder: Recorder, lifeline: int |
 
 def _supervise_detached(folder: JobFolder, lock: int, pipe: int, cancel: Cancel) -> None:
     with open(pipe, "rb") as message:
-        plan, linked, lifeline = shapes.from_json(Handover, json.load(message))
+        plan, linked, lifeline = schema.from_json(Handover, json.load(message))
     recorder = Recorder(folder, folder.read(), lock, plan.secrets.of(plan.spec), Streams())
     workspace = Workspace(plan.work, adopt=True)
     supervisor = Supervisor(recorder, workspace, cancel, plan.policy.timeout)
@@ -73,7 +73,7 @@ def _supervise_detached(folder: JobFolder, lock: int, pipe: int, cancel: Cancel)
         orphaned = Cancelled(ORPHANED.returncode, "the process that awaited it has ended")
         cancel.watch(lambda: orphaned if descriptors.readable([lifeline], 0) else None)
 
-    def run() -> Ending:
+    def run() -> ExitStatus:
         # The temporary folder is gone before the record says that the job has ended.
         with contextlib.closing(workspace):
             return supervisor.run(plan, backend_for(plan.spec), linked)
@@ -89,7 +89,7 @@ def _succeed(folder: JobFolder, lock: int, pipe: int, cancel: Cancel) -> None:
     if recorder.record.options.get("orphan") == "kill":
         cancel.set(Cancelled(ORPHANED.returncode, str(ORPHANED.cause)))
 
-    def take_over() -> Ending | None:
+    def take_over() -> ExitStatus | None:
         with contextlib.closing(work), contextlib.suppress(SetupError):
             return supervisor.take_over(run, on_running=answer.close)
         return None
@@ -100,7 +100,7 @@ def _succeed(folder: JobFolder, lock: int, pipe: int, cancel: Cancel) -> None:
                 supervisor = Supervisor(
                     recorder, work, cancel, recorder.record.options.get("timeout")
                 )
-                run = backend_at(handle.master, handle.deploy_mode).attach(handle, supervisor.owner)
+                run = backend_at(handle.master).attach(handle, supervisor.context)
                 supervisor.conclude(take_over)
         except MlsubmitError as error:
             # The lock goes first, so that the reader may try again at once.

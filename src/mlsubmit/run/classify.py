@@ -19,7 +19,7 @@ from mlsubmit.options.values import is_local_master
 from mlsubmit.planning.checks import forced_heap
 from mlsubmit.planning.plan import LaunchPlan
 from mlsubmit.run import causes
-from mlsubmit.run.record import LOST, SUCCESS, Ending, State
+from mlsubmit.run.record import LOST, SUCCESS, ExitStatus, State
 
 _SPARK_OUT_OF_MEMORY = 52
 _STAGE_CODES = {"setup": 3, "options": 2}
@@ -45,7 +45,7 @@ class Evidence(NamedTuple):
     app: AppState
 
 
-def classify(evidence: Evidence, plan: LaunchPlan | None, options: Mapping[str, Any]) -> Ending:
+def classify(evidence: Evidence, plan: LaunchPlan | None, options: Mapping[str, Any]) -> ExitStatus:
     """The driver's own word counts first, then the cluster manager's, then the exit code.
 
     Success needs the driver's word: no exit code is taken for it.
@@ -54,7 +54,7 @@ def classify(evidence: Evidence, plan: LaunchPlan | None, options: Mapping[str, 
     if outcome and outcome.ok:
         return SUCCESS
     if outcome and outcome.refusal:
-        return Ending(State.FAILED, *outcome.refusal)
+        return ExitStatus(State.FAILED, *outcome.refusal)
     # YARN interrupts the script when it gives up on the application, and only it knows why.
     is_interrupted = outcome and any("Interrupted" in kind for kind, _ in outcome.causes)
     if outcome and returncode is None and not is_interrupted:
@@ -76,7 +76,7 @@ def _silent_failure(
     status: AppState,
     plan: LaunchPlan | None,
     options: Mapping[str, Any],
-) -> Ending:
+) -> ExitStatus:
     if returncode != _SPARK_OUT_OF_MEMORY:
         # The driver may have outlived an executor that ran out of memory long ago.
         log = "\n".join(line for line in log.split("\n") if not re.search(_OF_AN_EXECUTOR, line))
@@ -86,29 +86,29 @@ def _silent_failure(
     if status.is_final and status.reason and not (returncode and returncode < 0):
         state = State.KILLED if status.state == "KILLED" and not status.transient else State.FAILED
         code = SetupError.exit_code if status.is_setup_fault else 1
-        return Ending(state, code, status.reason, transient=status.transient)
+        return ExitStatus(state, code, status.reason, transient=status.transient)
     return _unreported_failure(returncode or 0, log)
 
 
-def ending_for(error: BaseException) -> Ending:
+def ending_for(error: BaseException) -> ExitStatus:
     if isinstance(error, Cancelled):
         state = State.TIMED_OUT if error.returncode == EXIT_TIMEOUT else State.KILLED
-        return Ending(state, error.returncode, error.cause, error.hint)
+        return ExitStatus(state, error.returncode, error.cause, error.hint)
     if isinstance(error, KeyboardInterrupt):
-        return Ending(State.KILLED, EXIT_INTERRUPTED, "interrupted")
+        return ExitStatus(State.KILLED, EXIT_INTERRUPTED, "interrupted")
     if isinstance(error, BrokenPipeError):
-        return Ending(State.KILLED, EXIT_CLOSED_PIPE, "stdout was closed")
+        return ExitStatus(State.KILLED, EXIT_CLOSED_PIPE, "stdout was closed")
     if isinstance(error, MlsubmitError):
-        return Ending(State.FAILED, error.exit_code, error.message, error.hint)
+        return ExitStatus(State.FAILED, error.exit_code, error.message, error.hint)
     if isinstance(error, OSError):
         cause = ": ".join(str(part) for part in (error.filename, error.strerror) if part)
-        return Ending(
+        return ExitStatus(
             State.FAILED, 1, cause or str(error), "check free space and permissions there"
         )
     if not isinstance(error, Exception):
         # Such as a scheduler's timeout, or sys.exit in a signal handler.
-        return Ending(State.KILLED, EXIT_KILLED, f"interrupted by {type(error).__name__}")
-    return Ending(State.FAILED, 1, f"the launcher failed: {error!r}")
+        return ExitStatus(State.KILLED, EXIT_KILLED, f"interrupted by {type(error).__name__}")
+    return ExitStatus(State.FAILED, 1, f"the launcher failed: {error!r}")
 
 
 def _reported_failure(
@@ -117,43 +117,45 @@ def _reported_failure(
     status: AppState,
     plan: LaunchPlan | None,
     options: Mapping[str, Any],
-) -> Ending:
+) -> ExitStatus:
     chain = list(outcome.causes) if outcome.site else causes.with_parfor_cause(outcome.causes, log)
     failure = causes.explain(outcome._replace(causes=chain), plan, log)
     text = "\n".join(f"{kind}: {message}" for kind, message in chain)
     if failure.is_scripts_own:
-        return Ending(State.FAILED, 1, failure.cause, failure.hint, failure.location)
+        return ExitStatus(State.FAILED, 1, failure.cause, failure.hint, failure.location)
     if re.search(_OUT_OF_MEMORY, text):
         return _out_of_memory(1, text, plan, options)._replace(location=failure.location)
     if fault := connectors.access_fault(text.split("\n")):
         code = 1 if outcome.stage in ("script", "outputs") else fault.exit_code
-        return Ending(State.FAILED, code, fault.message, fault.hint, failure.location)
+        return ExitStatus(State.FAILED, code, fault.message, fault.hint, failure.location)
     code = 3 if "could not load" in failure.cause else _STAGE_CODES.get(outcome.stage, 1)
     # Someone who killed the application on the cluster does not want it back.
     cancelled = status.state == "KILLED" and not status.transient
     cancelled |= _KILLED_ON_THE_MASTER in text + log
     transient = status.transient or (not cancelled and bool(re.search(_TRANSIENT_FAULT, text)))
-    return Ending(State.FAILED, code, failure.cause, failure.hint, failure.location, transient)
+    return ExitStatus(State.FAILED, code, failure.cause, failure.hint, failure.location, transient)
 
 
-def _unreported_failure(returncode: int, log: str) -> Ending:
+def _unreported_failure(returncode: int, log: str) -> ExitStatus:
     code = _exit_code(returncode)
     if code - 128 in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         name = signal.Signals(code - 128).name
         hint = "the kernel does that when memory runs short; try a lower --driver-memory"
         cause = f"the JVM was killed by {name}"
-        return Ending(
+        return ExitStatus(
             State.FAILED, code, cause, hint if name == "SIGKILL" else None, transient=True
         )
     if "A fatal error has been detected by the Java Runtime" in log:
         frame = re.search(r"Problematic frame:\n# *(.*)", log)
         cause = f"the JVM crashed in {frame[1] if frame else 'native code'}"
-        return Ending(State.FAILED, code, cause, "if that names a BLAS library, use --blas java")
+        return ExitStatus(
+            State.FAILED, code, cause, "if that names a BLAS library, use --blas java"
+        )
     errors = re.findall(_LOGGED_ERROR, log, re.MULTILINE)
     lines = [line for line in log.splitlines() if line.strip() and not line.startswith(_NOISE)]
     cannot_start = re.search(r"Could not create the Java Virtual|during initialization of VM", log)
     said = " ".join(lines[:2]) if cannot_start else (errors or lines or ["it left no message"])[-1]
-    return Ending(
+    return ExitStatus(
         State.FAILED,
         3 if cannot_start else code,
         f"the driver ended without a result: {causes.shorten(said)}",
@@ -168,7 +170,7 @@ def _exit_code(returncode: int) -> int:
 
 def _out_of_memory(
     code: int, text: str, plan: LaunchPlan | None, options: Mapping[str, Any]
-) -> Ending:
+) -> ExitStatus:
     on_cluster = not is_local_master(options.get("master"))
     side = "executor" if on_cluster and re.search(r"Lost task|ExecutorLost", text) else "driver"
     now = options.get(f"{side}_memory")
@@ -179,4 +181,4 @@ def _out_of_memory(
         )
     if re.search(r"memory limits|OOMKilled", text):
         remedy = f"raise --conf spark.{side}.memoryOverhead"
-    return Ending(State.FAILED, code, f"the {side} ran out of memory", remedy)
+    return ExitStatus(State.FAILED, code, f"the {side} ran out of memory", remedy)

@@ -6,26 +6,27 @@ import json
 from mlsubmit.errors import MlsubmitError
 from mlsubmit.host import folders
 from mlsubmit.host.files import write_atomically
+from mlsubmit.options.values import in_catalog
 from mlsubmit.planning.plan import LaunchPlan
 from mlsubmit.run.folder import JobFolder
 from mlsubmit.run.recovery import recover
 
 
-def begin(plan: LaunchPlan) -> LaunchPlan:
-    """Notes this job's places, and has its driver clear them of what ended attempts have left."""
-    at_uris = (each for each in plan.request.exports if not each.table)
-    places = {each.draft.rpartition("/")[0] + "/" for each in at_uris}
-    if not places or plan.request.check_heap is not None:
-        return plan
+def begin(plan: LaunchPlan, attempt: int) -> tuple[str, ...]:
+    """Notes where this job drafts. Returns the prefixes of what ended attempts have left there."""
+    targets = (str(each.target) for each in plan.outputs if not each.is_local)
+    places = {uri.rstrip("/").rpartition("/")[0] + "/" for uri in targets if not in_catalog(uri)}
+    if not places or plan.is_check:
+        return ()
     own = JobFolder(plan.folder)
     with contextlib.suppress(OSError):
         write_atomically(own.drafts, json.dumps(sorted(places)).encode())
     others = (JobFolder(file.parent) for file in folders.jobs_folder().glob(f"*/{own.drafts.name}"))
-    stale = [f"{prefix(own)}{attempt}-" for attempt in range(1, plan.attempt)]
+    stale = [f"{prefix(own)}{earlier}-" for earlier in range(1, attempt)]
     for other in others:
         if other.id != own.id and places & {*places_of(other)} and has_ended(other):
             stale.append(prefix(other))
-    return plan.with_request(stale_drafts=tuple(stale))
+    return tuple(stale)
 
 
 def forget(folder: JobFolder) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mlsubmit.errors import MlsubmitError
-from mlsubmit.host import locks, shapes
+from mlsubmit.host import locks, schema
 from mlsubmit.host.files import write_atomically
 from mlsubmit.run.record import FORMAT_VERSION, Record
 
@@ -42,15 +42,15 @@ class JobFolder:
     def read(self) -> Record:
         """Changes nothing, even where the supervisor has died: that is for `recovery`."""
         try:
-            return shapes.from_json(Record, self.read_json())
+            return schema.from_json(Record, self.read_json())
         except ValueError as error:
             raise self._damaged(error) from None
 
     def read_json(self) -> dict[str, Any]:
         """Of a format that we know, and otherwise unchecked."""
         try:
-            stored: dict[str, Any] = shapes.loads(self.record.read_bytes())
-            shapes.require(stored, {"format": int})
+            stored: dict[str, Any] = schema.loads(self.record.read_bytes())
+            schema.require(stored, {"format": int})
         except (OSError, ValueError) as error:
             raise self._damaged(error) from None
         if stored["format"] > FORMAT_VERSION:
@@ -60,7 +60,7 @@ class JobFolder:
         return stored
 
     def write(self, record: Record) -> None:
-        write_atomically(self.record, json.dumps(shapes.to_json(record)).encode())
+        write_atomically(self.record, json.dumps(schema.to_json(record)).encode())
 
     def supervise(self) -> int | None:
         """Makes this process the job's supervisor, unless it has one. Close the result to stop."""

@@ -6,17 +6,19 @@ from mlsubmit.errors import SetupError
 from mlsubmit.host.gpu import faults
 from mlsubmit.host.gpu.resources import DISCOVERY_SCRIPT
 from mlsubmit.run.classify import Evidence
-from mlsubmit.run.record import Ending
+from mlsubmit.run.record import ExitStatus
 
 
 class Review(NamedTuple):
-    ending: Ending
+    ending: ExitStatus
     # Whether the JVM must not serve another job, and the devices that a retry must avoid.
     taints_jvm: bool = False
     failed: tuple[str, ...] = ()
 
 
-def review(ending: Ending, evidence: Evidence, leased: tuple[str, ...], is_forced: bool) -> Review:
+def review(
+    ending: ExitStatus, evidence: Evidence, leased: tuple[str, ...], is_forced: bool
+) -> Review:
     text = f"{evidence.outcome and evidence.outcome.causes}\n{evidence.log}"
     # What a script says in stop() is its own error, whatever the words.
     if ending.returncode == 0 or "DMLScriptException" in text:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from mlsubmit.dml.scan import Call, Scan
 from mlsubmit.errors import did_you_mean
-from mlsubmit.jvm.protocol import DriverRequest, SourceFile
+from mlsubmit.jvm.protocol import SourceFile
 from mlsubmit.options.values import PLAIN_NUMBER
+from mlsubmit.planning.plan import LaunchPlan
 
 _CHECK_THE_PATH = (
     "check the path; a relative one starts at the working directory, or at your HDFS home where "
@@ -54,13 +55,13 @@ class Mistake(NamedTuple):
     message: str
     # The messages of the whole chain.
     everything: str
-    request: DriverRequest | None
+    plan: LaunchPlan | None
     # What the paths of --in end with, and the names of the runtime's functions.
     inputs: Collection[str] = ()
     functions: Collection[str] = ()
 
     def scans(self) -> Iterator[tuple[SourceFile, Scan]]:
-        return ((file, Scan(file.text)) for file in (self.request.files if self.request else ()))
+        return ((file, Scan(file.text)) for file in (self.plan.files if self.plan else ()))
 
     def calls(self, function: str) -> list[tuple[str, Call]]:
         """Each with its place."""
@@ -192,7 +193,7 @@ def _for_a_value(mistake: Mistake) -> str | None:
         for call in scan.calls("ifdef")
         if len(call.arguments) > 1 and call.arguments[0]
     }
-    for name, (kind, text) in (mistake.request.arguments if mistake.request else {}).items():
+    for name, (kind, text) in (mistake.plan.arguments if mistake.plan else {}).items():
         if kind != "string" or not re.search(
             rf"['\"°]{re.escape(text)}['\"°·]", mistake.everything
         ):

@@ -4,34 +4,24 @@ import contextlib
 import json
 from pathlib import Path
 
-from mlsubmit.backends.base import Owner
 from mlsubmit.host import folders
 from mlsubmit.host.files import cache_key, files_of, fingerprint, make_private, write_atomically
-from mlsubmit.host.streams import Streams
 from mlsubmit.planning.facts import InputInfo
 from mlsubmit.planning.plan import INPUTS, LaunchPlan
-from mlsubmit.run import staging
+from mlsubmit.run.recorder import Recorder
+from mlsubmit.run.staging import Staging, is_plain_file
 from mlsubmit.tables.options import Choices
 
 
-def stage_shapes(plan: LaunchPlan, owner: Owner, streams: Streams) -> None:
-    """As `stage_inputs` for a check, whose time is mostly the loading of the readers."""
+def stage_shapes(plan: LaunchPlan, staging: Staging, recorder: Recorder) -> None:
+    """`Staging.local_inputs` for a check, whose time is mostly the loading of the readers."""
     state = _state(plan)
-    store = folders.cache_folder() / "shapes" / cache_key(plan.request.location)
-    if state and _restore(store, state, plan, owner):
+    store = folders.cache_folder() / "shapes" / cache_key(plan.location)
+    if state and _restore(store, state, plan, recorder):
         return
-    warnings, infos = list[str](), dict[str, InputInfo]()
-
-    def warn(message: str) -> None:
-        warnings.append(message)
-        owner.warn(message)
-
-    def note_input(name: str, info: InputInfo) -> None:
-        infos[name] = info
-        owner.note_input(name, info)
-
-    listening = owner._replace(warn=warn, note_input=note_input)
-    staging.stage_inputs(plan, listening, streams, plan.work / "keys")
+    earlier = len(recorder.record.warnings)
+    staging.local_inputs()
+    infos, warnings = recorder.record.inputs, recorder.record.warnings[earlier:]
     staged = {name: plan.work / INPUTS / name / "data" for name in infos}
     # A scalar, and data that the runtime reads as it is, are more than a shape.
     if state and not any(path.is_symlink() or path.stat().st_size for path in staged.values()):
@@ -45,19 +35,19 @@ def _state(plan: LaunchPlan) -> str | None:
     """All that the shapes depend on. None if they are not to be kept."""
     local = plan.staged_inputs
     paths = [Path(each.source) for each in local if isinstance(each.source, str)]
-    is_plain = (path.is_dir() or staging.is_plain_file(path) for path in paths)
+    is_plain = (path.is_dir() or is_plain_file(path) for path in paths)
     if not (plan.spec.warm and paths and len(paths) == len(local) and all(is_plain)):
         return None
     # The readers' own code counts too, which an upgrade changes.
-    readers = sorted((Path(__file__).parents[1] / "data").glob("*.py"))
+    readers = sorted((folders.PACKAGE / "tables").rglob("*.py"))
     tops = [*paths, *(Path(f"{path}.mtd") for path in paths)]
     files = [*readers, *(file for top in tops for file in files_of(top))]
     versions = [(str(file), fingerprint(file)) for file in files]
-    runtime = plan.jvm.installation.runtime.jar
+    runtime = plan.installation.runtime.jar
     return cache_key(versions, plan.inputs, Choices.of(plan.spec), runtime)
 
 
-def _restore(store: Path, state: str, plan: LaunchPlan, owner: Owner) -> bool:
+def _restore(store: Path, state: str, plan: LaunchPlan, recorder: Recorder) -> bool:
     try:
         stored, inputs, warnings = json.loads(store.read_bytes())
     except (OSError, ValueError):
@@ -68,7 +58,7 @@ def _restore(store: Path, state: str, plan: LaunchPlan, owner: Owner) -> bool:
         folder = make_private(plan.work / INPUTS / name)
         (folder / "data").touch()
         (folder / "data.mtd").write_text(sidecar)
-        owner.note_input(name, InputInfo(*info))
+        recorder.note_input(name, InputInfo(*info))
     for warning in warnings:
-        owner.warn(warning)
+        recorder.warn(warning)
     return True

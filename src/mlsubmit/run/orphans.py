@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from mlsubmit.backends.base import Handle, Owner
+from mlsubmit.backends.base import Handle, RunContext
 from mlsubmit.backends.choose import backend_at
 from mlsubmit.errors import MlsubmitError
 from mlsubmit.host import locks
@@ -23,9 +23,8 @@ _PATIENCE_SECONDS, _PAUSE_SECONDS = 900, 1
 def end_application(handle: Handle) -> None:
     """Raises unless the cluster manager confirms that it is over."""
     with contextlib.closing(Workspace(work_folder(os.urandom(6).hex()))) as workspace:
-        owner = Owner(workspace, Cancel(), lambda message: None)
-        backend = backend_at(handle.master, handle.deploy_mode)
-        with contextlib.closing(backend.attach(handle, owner)) as run:
+        context = RunContext(workspace, Cancel(), lambda message: None)
+        with contextlib.closing(backend_at(handle.master).attach(handle, context)) as run:
             if not run.kill():
                 message = f"the application with the tag {handle.tag} may still be running"
                 raise MlsubmitError(message, "try again, or end it through the cluster manager")

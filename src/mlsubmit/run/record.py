@@ -5,7 +5,7 @@ from enum import Enum
 from typing import Annotated, Any, NamedTuple
 
 from mlsubmit.backends.base import Handle
-from mlsubmit.host import shapes
+from mlsubmit.host import schema
 from mlsubmit.options.values import timestamp
 from mlsubmit.planning.facts import InputInfo, Sizing
 from mlsubmit.run import statistics
@@ -32,7 +32,7 @@ class State(str, Enum):
         return str(self.value)
 
 
-class Ending(NamedTuple):
+class ExitStatus(NamedTuple):
     """How an attempt, or the whole job, ended."""
 
     state: State
@@ -44,9 +44,9 @@ class Ending(NamedTuple):
     transient: bool = False
 
 
-SUCCESS = Ending(State.SUCCEEDED, 0)
-ORPHANED = Ending(State.KILLED, 143, "its launcher died, and --orphan kill ended it")
-LOST = Ending(
+SUCCESS = ExitStatus(State.SUCCEEDED, 0)
+ORPHANED = ExitStatus(State.KILLED, 143, "its launcher died, and --orphan kill ended it")
+LOST = ExitStatus(
     State.LOST, 1, "its launcher died before it had ended", "`mlsubmit rerun` runs it again"
 )
 
@@ -59,13 +59,13 @@ def _is_moment(value: object) -> bool:
 
 
 Moment = Annotated[str, _is_moment]
-METRICS = shapes.Entries(shapes.number)
-_OPTIONS = shapes.Entries(
+METRICS = schema.Entries(schema.number)
+_OPTIONS = schema.Entries(
     object,
     {
         **dict.fromkeys(("master", "driver_memory"), str),
-        "timeout": shapes.number,
-        "outputs": shapes.Entries((str, None)),
+        "timeout": schema.number,
+        "outputs": schema.Entries((str, None)),
     },
 )
 
@@ -131,4 +131,4 @@ class Record(NamedTuple):
         return {**self.options, **{n: size for n in sizes if (size := getattr(self.sizing, n))}}
 
     def public(self) -> dict[str, Any]:
-        return {key: value for key, value in shapes.to_json(self).items() if key not in _PRIVATE}
+        return {key: value for key, value in schema.to_json(self).items() if key not in _PRIVATE}

@@ -18,10 +18,10 @@ from mlsubmit.options.values import moment
 from mlsubmit.planning.facts import InputInfo
 from mlsubmit.run.folder import JobFolder
 from mlsubmit.run.logs import LOG_CAP, STDOUT_CAP, CappedLog
-from mlsubmit.run.record import FORMAT_VERSION, Attempt, Ending, Record, ScriptInfo, State
+from mlsubmit.run.record import FORMAT_VERSION, Attempt, ExitStatus, Record, ScriptInfo, State
 
 if TYPE_CHECKING:
-    from mlsubmit.planning.plan import LaunchPlan
+    from mlsubmit.planning.launch import Launch
 
 _RESERVE_BYTES = 65536
 # Of the start, and of the end, of what the script prints.
@@ -49,16 +49,17 @@ class Recorder:
         self._has_warned = False
 
     @classmethod
-    def open(cls, plan: "LaunchPlan", streams: Streams) -> "Recorder":
+    def open(cls, launch: "Launch", streams: Streams) -> "Recorder":
         """The job becomes visible, as QUEUED, only after its supervisor's lock is taken."""
+        plan = launch.plan
         folder, lock = JobFolder(plan.folder), None
         with contextlib.suppress(OSError):
             make_private(folder.path)
             lock = folder.supervise()
             make_private(folder.data)
-            if plan.event_log_dir == plan.events_folder.as_uri():
+            if launch.event_log_dir == plan.events_folder.as_uri():
                 make_private(plan.events_folder)
-        recorder = cls(folder, _first_record(plan), lock, plan.secrets.of(plan.spec), streams)
+        recorder = cls(folder, _first_record(launch), lock, plan.secrets.of(plan.spec), streams)
         _write_if_possible(folder.name, recorder.record.name.encode(errors="replace"))
         if plan.script is not None:
             recorder.keep_script(plan.script)
@@ -108,14 +109,14 @@ class Recorder:
         attempts = self.record.attempts
         self.note(attempts=(*attempts, Attempt(len(attempts) + 1, State.RUNNING, moment())))
 
-    def end_attempt(self, ending: Ending) -> None:
+    def end_attempt(self, ending: ExitStatus) -> None:
         if self.record.attempts and self.record.attempts[-1].ended is None:
             reason = ending.cause and self.scrubber.text(ending.cause)
             self.note_attempt(
                 state=ending.state, returncode=ending.returncode, reason=reason, ended=moment()
             )
 
-    def finish(self, ending: Ending) -> None:
+    def finish(self, ending: ExitStatus) -> None:
         log("job %s ends as %s", self.record.id, ending.state)
         self.end_attempt(ending)
         self._close_logs()
@@ -156,8 +157,9 @@ class Recorder:
         self.log.close()
 
 
-def _first_record(plan: "LaunchPlan") -> Record:
-    spec, now, arguments = plan.spec, moment(), plan.request.arguments
+def _first_record(launch: "Launch") -> Record:
+    plan = launch.plan
+    spec, now, arguments = plan.spec, moment(), plan.arguments
     doubles = {name: float(each.text) for name, each in arguments.items() if each.type == "double"}
     return Record(
         format=FORMAT_VERSION,
@@ -174,16 +176,16 @@ def _first_record(plan: "LaunchPlan") -> Record:
         started=now,
         ended=None,
         attempts=(),
-        script=ScriptInfo(without_passwords(plan.request.location), None),
+        script=ScriptInfo(without_passwords(plan.location), None),
         options=plan.secrets.options(spec),
         secret_sources=plan.secrets.sources(spec),
         links={name: without_passwords(url) for name, url in spec.links.items()},
-        versions={"mlsubmit": __version__, **plan.jvm.installation.versions()},
+        versions={"mlsubmit": __version__, **plan.installation.versions()},
         host=os.uname().nodename,
-        cwd=str(plan.jvm.cwd),
+        cwd=str(plan.cwd),
         work=str(plan.work),
         cluster=None,
-        event_log_dir=plan.event_log_dir,
+        event_log_dir=launch.event_log_dir,
         stats={},
         outputs={},
         warnings=(),

@@ -1,4 +1,8 @@
-"""Puts a job's inputs in its temporary folder, so that every attempt reads them as submitted."""
+"""Gets a job's inputs ready for its driver.
+
+Local ones are put in its temporary folder, so that every attempt reads them as submitted. Remote
+ones are sampled through a JVM, which tells how the executors are to read them.
+"""
 
 import contextlib
 import errno
@@ -8,16 +12,18 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
-from mlsubmit.backends.base import Owner
+from mlsubmit.backends.base import Ask
 from mlsubmit.errors import MlsubmitError, SetupError, UsageError
 from mlsubmit.host import descriptors
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.files import cache_key, files_of, fingerprint, is_glob, make_private
-from mlsubmit.host.streams import Streams
-from mlsubmit.planning.facts import ESTIMATED
+from mlsubmit.planning.facts import ESTIMATED, NOT_CHECKED, InputInfo
+from mlsubmit.planning.launch import Launch
 from mlsubmit.planning.plan import INPUTS, Input, LaunchPlan, keys_folder
 from mlsubmit.run import provenance
+from mlsubmit.run.recorder import Recorder
 
 # Files and folders that the script reads in place, each with its `_version` at submission.
 Linked = Mapping[str, str]
@@ -37,46 +43,108 @@ def is_slow(plan: LaunchPlan) -> bool:
         return False
 
 
-def stage_inputs(plan: LaunchPlan, owner: Owner, streams: Streams, keys: Path) -> Linked:
-    """Returns what had no room for a copy. The columns for `--keep` go to the folder `keys`.
+class Staging:
+    """What it learns about each input goes into the job's record."""
 
-    For a check, only each table's head is read, and only its sidecar is made.
-    """
-    if not plan.staged_inputs:
-        return {}
-    from mlsubmit.tables import inputs, sidecar, stage
-    from mlsubmit.tables.context import Progress
-    from mlsubmit.tables.options import Choices
+    def __init__(self, plan: LaunchPlan, recorder: Recorder, cancel: Cancel) -> None:
+        self._plan, self._recorder, self._cancel = plan, recorder, cancel
+        # For `rerun`: the earlier job's inputs, until each has been compared with this job's.
+        earlier = plan.repeats.inputs if plan.repeats else {}
+        self._earlier = {n: info for n, info in earlier.items() if n not in recorder.record.inputs}
 
-    runtime, folder = plan.jvm.installation.runtime, make_private(plan.work / INPUTS)
-    reader = inputs.Reader(runtime.package, runtime.version)
-    watcher = Progress(owner.cancel, owner.warn, streams.progress)
-    linked, is_check = dict[str, str](), plan.request.check_heap is not None
-    with contextlib.ExitStack() as stack:
-        stack.callback(streams.progress, "")
+    def local_inputs(self) -> Linked:
+        """Converts or copies them, and returns the files that were too large for a copy.
+
+        For a check, only each table's head is read, and only its sidecar is made.
+        """
+        plan, keys = self._plan, self._recorder.folder.keys
+        if not plan.staged_inputs:
+            return {}
+        folder, linked = make_private(plan.work / INPUTS), dict[str, str]()
+        with contextlib.ExitStack() as open_sources:
+            self._convert(folder, open_sources)
+            if plan.is_check:
+                return {}
+            for each in plan.staged_inputs:
+                with _explained(each, plan.work):
+                    linked |= self._copy_links(each, folder / each.name)
+        for output in plan.outputs:
+            if not output.is_local and (keys / output.name).is_dir():
+                from mlsubmit.tables.keys import share
+
+                share(keys / output.name, folder / keys_folder(output.name))
+        return linked
+
+    def survey(self, launch: Launch, ask: Ask) -> tuple[Mapping[str, Any], ...]:
+        """The `sources` for the driver: how to read each remote input that needs converting."""
+        if not launch.request.imports:
+            return ()
+        from mlsubmit.run.surveying import survey
+        from mlsubmit.tables.context import Progress
+
+        sources, infos = survey(launch, ask, Progress(self._cancel, self._recorder.warn))
+        for name, info in infos.items():
+            self._note(name, info)
+        return sources
+
+    def _convert(self, folder: Path, open_sources: contextlib.ExitStack) -> None:
+        from mlsubmit.tables import inputs, sidecar, stage
+        from mlsubmit.tables.context import Progress
+        from mlsubmit.tables.options import Choices
+
+        plan, recorder, show = self._plan, self._recorder, self._recorder.streams.progress
+        open_sources.callback(show, "")
         given, infos = {}, {}
         for each in plan.inputs:
-            source = stack.enter_context(readable(each, plan.work, owner.cancel, streams.progress))
+            source = open_sources.enter_context(readable(each, plan.work, self._cancel, show))
             given[each.name] = inputs.Input(source, each.read, each.origin, each.is_encoded)
             if not each.is_remote:
                 with _explained(each, plan.work):
                     infos[each.name] = provenance.describe(source, each.origin)
-                owner.note_input(each.name, infos[each.name])
-        stage.stage(given, folder, keys, Choices.of(plan.spec), reader, watcher, is_check)
+                self._note(each.name, infos[each.name])
+        runtime, choices = plan.installation.runtime, Choices.of(plan.spec)
+        reader = inputs.Reader(runtime.package, runtime.version)
+        progress = Progress(self._cancel, recorder.warn, show)
+        stage.stage(given, folder, recorder.folder.keys, choices, reader, progress, plan.is_check)
         for name, info in infos.items():
             rows, columns, is_estimate = sidecar.shape(folder / name / "data")
             info = info._replace(fingerprint=ESTIMATED) if is_estimate else info
-            owner.note_input(name, info._replace(rows=rows, columns=columns))
-        if is_check:
-            return {}
-        for each in (each for each in plan.inputs if (folder / each.name).exists()):
-            with _explained(each, plan.work):
-                linked |= _copy_links(each, folder / each.name, plan.work, owner)
-    for name in (each.name for each in plan.request.exports if (keys / each.name).is_dir()):
-        from mlsubmit.tables.keys import share
+            self._note(name, info._replace(rows=rows, columns=columns))
 
-        share(keys / name, folder / keys_folder(name))
-    return linked
+    def _note(self, name: str, info: InputInfo) -> None:
+        self._recorder.note_input(name, info)
+        before, repeats = self._earlier.pop(name, None), self._plan.repeats
+        if not (before and repeats):
+            return
+        subject = f"input {name} ({info.place})"
+        if how := provenance.change(before, info, repeats.job_id):
+            self._recorder.warn(f"{subject} {how}")
+        elif before.fingerprint == NOT_CHECKED and before.place == info.place:
+            self._recorder.warn(f"{subject} was not checked, and may have changed")
+
+    def _copy_links(self, given: Input, folder: Path) -> Linked:
+        """A file that needed no conversion is staged as a symlink, and so could still change."""
+        linked = {}
+        for link in [path for path in folder.iterdir() if path.is_symlink()]:
+            source = link.resolve()
+            if source.is_relative_to(self._plan.work.resolve()):
+                source.replace(link)
+                continue
+            files = files_of(source)
+            # The job needs room for its scratch and its outputs too.
+            if sum(file.stat().st_size for file in files) > shutil.disk_usage(folder).free / 2:
+                self._recorder.warn(
+                    f"{folder.parents[2]} has no room for a copy of input {given.name}, so the job "
+                    f"reads {source} in place, and fails if that changes"
+                )
+                linked[str(source)] = _version(source)
+                continue
+            link.unlink()
+            if source.is_dir():
+                link.mkdir()
+            for file in files:
+                _copy(file, link / file.relative_to(source), self._cancel)
+        return linked
 
 
 def check_unchanged(linked: Linked) -> None:
@@ -173,31 +241,6 @@ def _read_pipe(path: Path, cancel: Cancel) -> Iterator[bytes]:
                     yield chunk
     finally:
         descriptors.close(descriptor)
-
-
-def _copy_links(given: Input, folder: Path, work: Path, owner: Owner) -> Linked:
-    """A file that needed no conversion is staged as a symlink, which its owner could rewrite."""
-    linked = {}
-    for link in [path for path in folder.iterdir() if path.is_symlink()]:
-        source = link.resolve()
-        if source.is_relative_to(work.resolve()):
-            source.replace(link)
-            continue
-        files = files_of(source)
-        # The job needs room for its scratch and its outputs too.
-        if sum(file.stat().st_size for file in files) > shutil.disk_usage(folder).free / 2:
-            owner.warn(
-                f"{folder.parents[2]} has no room for a copy of input {given.name}, so the job "
-                f"reads {source} in place, and fails if that changes"
-            )
-            linked[str(source)] = _version(source)
-            continue
-        link.unlink()
-        if source.is_dir():
-            link.mkdir()
-        for file in files:
-            _copy(file, link / file.relative_to(source), owner.cancel)
-    return linked
 
 
 def _copy(source: Path, target: Path, cancel: Cancel) -> None:

@@ -6,7 +6,7 @@ Every job runs this, so it stays cheap to import, and a line that it does not kn
 import re
 from typing import Any
 
-from mlsubmit.host import shapes
+from mlsubmit.host import schema
 
 _TITLES = ("SystemDS Statistics:", "SystemML Statistics:")
 # Bounded, so that no text can overflow a float or exceed the digit limit of int().
@@ -49,11 +49,11 @@ _SEVERAL = {
     f"GPU mem tx count {_GPU_COLUMNS}": ("gpu_transfers", _GPU_TRANSFERS),
 }
 
-SHAPE = shapes.Entries(
-    shapes.number,
+SHAPE = schema.Entries(
+    schema.number,
     {
-        **{key: shapes.Entries(shapes.number) for key, _ in _SEVERAL.values()},
-        "heavy_hitters": [{"instruction": str, "seconds": shapes.number, "count": shapes.number}],
+        **{key: schema.Entries(schema.number) for key, _ in _SEVERAL.values()},
+        "heavy_hitters": [{"instruction": str, "seconds": schema.number, "count": schema.number}],
         "blas": str,
         "spark_app_id": str,
         "other": dict,

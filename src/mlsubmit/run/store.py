@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mlsubmit.errors import UsageError, did_you_mean
-from mlsubmit.host import folders, shapes
+from mlsubmit.host import folders, schema
 from mlsubmit.host.files import write_atomically
 from mlsubmit.options.values import moment, timestamp
 from mlsubmit.run.folder import DamagedRecord, JobFolder
@@ -157,7 +157,7 @@ def _name_and_time(folder: JobFolder) -> tuple[str | None, str]:
 
 def _read_summary(folder: JobFolder) -> Summary:
     stored: Summary = {"metrics": {}} | folder.read_json()
-    is_sound = shapes.fits(stored, _LISTED) and stored["state"] in _FINAL
+    is_sound = schema.fits(stored, _LISTED) and stored["state"] in _FINAL
     return _summary(stored if is_sound else folder.read().public())
 
 

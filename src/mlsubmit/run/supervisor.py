@@ -1,4 +1,4 @@
-"""The one loop for attached, detached and reattached jobs: from the first record to the last."""
+"""The one loop for attached, detached and reattached jobs, and for checks."""
 
 import contextlib
 import json
@@ -6,21 +6,22 @@ import shutil
 import time
 from collections.abc import Callable
 
-from mlsubmit.backends.base import Backend, Owner, Run
-from mlsubmit.backends.events import AppState, Event
+from mlsubmit.backends.base import Backend, Run, RunContext
+from mlsubmit.backends.events import AppState, Event, Outcome
 from mlsubmit.errors import MlsubmitError, SetupError, UsageError, log
-from mlsubmit.host import shapes
+from mlsubmit.host import schema
 from mlsubmit.host.cancel import Cancel, Cancelled, killed_on_request
 from mlsubmit.host.files import make_private
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.values import AUTO, timestamp
-from mlsubmit.planning.facts import NOT_CHECKED, InputInfo
+from mlsubmit.planning.launch import Bindings
 from mlsubmit.planning.plan import OUTPUTS, SCRATCH, LaunchPlan
-from mlsubmit.run import delivery, drafts, provenance, staging
+from mlsubmit.run import delivery, drafts, staging
 from mlsubmit.run.classify import classify, ending_for
 from mlsubmit.run.observer import Observer
-from mlsubmit.run.record import Ending, State
+from mlsubmit.run.record import ExitStatus, State
 from mlsubmit.run.recorder import Recorder
+from mlsubmit.run.staging import Linked, Staging
 
 _LONGEST_PAUSE = 300
 
@@ -31,10 +32,7 @@ class Supervisor:
     ) -> None:
         """The `timeout` counts from the job's submission, whoever supervises it by now."""
         self.recorder = recorder
-        self.owner = Owner(workspace, cancel, recorder.warn, self._note_input)
-        # The inputs that a repeated job read, until each has been compared, and that job's id.
-        self._earlier_inputs: dict[str, InputInfo] = {}
-        self._repeats = ""
+        self.context = RunContext(workspace, cancel, recorder.warn)
         self._observer = Observer(recorder, cancel)
         self._failed_gpus: tuple[str, ...] = ()
         # Whether it is certain that nothing of the last attempt is running.
@@ -46,12 +44,12 @@ class Supervisor:
             workspace.run_after_death(f"{__package__}.orphans", str(recorder.folder.path))
         cancel.time_out(timeout, time.time() - timestamp(recorder.record.started))
 
-    def conclude(self, work: Callable[[], Ending | None]) -> None:
+    def conclude(self, work: Callable[[], ExitStatus | None]) -> None:
         """Stores how `work` ends, whatever happens. None leaves the job to another supervisor.
 
         After that it raises KeyboardInterrupt, and any error that kept the script from running.
         """
-        ending: Ending | None = None
+        ending: ExitStatus | None = None
         try:
             ending = work()
         except BaseException as error:
@@ -66,22 +64,13 @@ class Supervisor:
             if final := ending:
                 _to_the_end(lambda: self.recorder.finish(final))
 
+    @property
+    def outcome(self) -> Outcome | None:
+        """What the last attempt's driver has told."""
+        return self._observer.outcome
+
     def _has_reached_script(self) -> bool:
-        outcome = self._observer.outcome
-        return outcome is not None and outcome.stage != "inputs"
-
-    def _expect_inputs(self, plan: LaunchPlan) -> None:
-        unseen = plan.earlier_inputs.keys() - self.recorder.record.inputs.keys()
-        self._earlier_inputs = {name: plan.earlier_inputs[name] for name in unseen}
-        self._repeats = plan.repeats or ""
-
-    def _note_input(self, name: str, info: InputInfo) -> None:
-        self.recorder.note_input(name, info)
-        before = self._earlier_inputs.pop(name, None)
-        if how := before and provenance.change(before, info, self._repeats):
-            self.recorder.warn(f"input {name} ({info.place}) {how}")
-        elif before and before.fingerprint == NOT_CHECKED and before.place == info.place:
-            self.recorder.warn(f"input {name} ({info.place}) was not checked, and may have changed")
+        return self.outcome is not None and self.outcome.stage != "inputs"
 
     def close(self) -> None:
         """Ends a JVM that was started for inputs that never came."""
@@ -90,31 +79,44 @@ class Supervisor:
             with contextlib.closing(run):
                 _to_the_end(run.kill)
 
-    def stage(self, plan: LaunchPlan, backend: Backend) -> staging.Linked:
-        recorder = self.recorder
-        self._expect_inputs(plan)
-        for warning in plan.warnings:
-            recorder.warn(warning)
+    def stage(self, plan: LaunchPlan, backend: Backend) -> Linked:
+        """Returns the input files that the script will read in place."""
+        recorder, inputs = self.recorder, Staging(plan, self.recorder, self.context.cancel)
         recorder.update()
         delivery.check_targets(plan.outputs, recorder.streams)
+        if plan.is_check:
+            from mlsubmit.run.known_shapes import stage_shapes
+
+            stage_shapes(plan, inputs, recorder)
+            return {}
         if _can_start_early(plan) and staging.is_slow(plan):
-            self._early = backend.start(drafts.begin(plan), self.owner)
+            self._early = self._start(plan, backend, 1, inputs)
             self._early.start_early()
-        linked = staging.stage_inputs(plan, self.owner, recorder.streams, recorder.folder.keys)
-        self.owner.cancel.check()
+        linked = inputs.local_inputs()
+        self.context.cancel.check()
         return linked
 
-    def run(self, plan: LaunchPlan, backend: Backend, linked: staging.Linked) -> Ending:
-        recorder, policy = self.recorder, plan.policy
-        self._expect_inputs(plan)
+    def _start(self, plan: LaunchPlan, backend: Backend, attempt: int, inputs: Staging) -> Run:
+        bindings = Bindings(
+            tag=plan.tag(attempt),
+            sizing=self.recorder.record.sizing,
+            stale_drafts=drafts.begin(plan, attempt),
+            failed_gpus=self._failed_gpus,
+        )
+        return backend.start(plan, bindings, self.context, inputs.survey)
+
+    def run(self, plan: LaunchPlan, backend: Backend, linked: Linked) -> ExitStatus:
+        recorder, policy, attempt = self.recorder, plan.policy, 0
+        inputs = Staging(plan, recorder, self.context.cancel)
         while True:
-            is_last = plan.attempt > policy.retries
+            attempt += 1
+            is_last = attempt > policy.retries
             for name in (OUTPUTS, SCRATCH):
                 shutil.rmtree(plan.work / name, ignore_errors=True)
             recorder.begin_attempt()
-            log("job %s: attempt %d on %s", plan.id, plan.attempt, backend.name)
+            log("job %s: attempt %d on %s", plan.id, attempt, backend.name)
             try:
-                run = self._early or backend.start(drafts.begin(plan), self.owner)
+                run = self._early or self._start(plan, backend, attempt, inputs)
                 self._early = None
                 ending = self._attempt(run, plan, linked)
             except SetupError as error:
@@ -125,17 +127,13 @@ class Supervisor:
             if is_last or not (ending.transient and self._is_over):
                 return ending
             recorder.end_attempt(ending)
-            doubled = policy.retry_delay * 2 ** min(plan.attempt - 1, 30)
+            doubled = policy.retry_delay * 2 ** min(attempt - 1, 30)
             pause = min(doubled, max(_LONGEST_PAUSE, policy.retry_delay))
-            recorder.warn(
-                f"attempt {plan.attempt} failed: {ending.cause}; trying again in {pause:g} s"
-            )
+            recorder.warn(f"attempt {attempt} failed: {ending.cause}; trying again in {pause:g} s")
             recorder.update(state=State.QUEUED, app_id=None, tracking_url=None, cluster=None)
-            self.owner.cancel.sleep(pause)
-            devices = policy.devices and policy.devices._replace(avoid=self._failed_gpus)
-            plan = plan._replace(attempt=plan.attempt + 1, policy=policy._replace(devices=devices))
+            self.context.cancel.sleep(pause)
 
-    def take_over(self, run: Run, on_running: Callable[[], None]) -> Ending:
+    def take_over(self, run: Run, on_running: Callable[[], None]) -> ExitStatus:
         """With only the record to go by, it finishes the attempt in hand and starts no other."""
         return self._attempt(run, None, {}, on_running)
 
@@ -143,31 +141,31 @@ class Supervisor:
         self,
         run: Run,
         plan: LaunchPlan | None,
-        linked: staging.Linked,
+        linked: Linked,
         on_running: Callable[[], None] = lambda: None,
-    ) -> Ending:
-        recorder, workspace = self.recorder, self.owner.workspace
-        self._observer, self._is_over = Observer(recorder, self.owner.cancel), False
+    ) -> ExitStatus:
+        recorder, workspace = self.recorder, self.context.workspace
+        self._observer, self._is_over = Observer(recorder, self.context.cancel), False
         try:
             written = make_private(workspace.folder / OUTPUTS)
             ending = self._follow(run, plan, on_running)
-            outcome = self._observer.outcome
+            outcome = self.outcome
             # A driver that has come to its end has removed its drafts, and earlier attempts'.
             if outcome and (outcome.ok or len(recorder.record.attempts) == 1):
                 drafts.forget(recorder.folder)
             staging.check_unchanged(linked)
             # A remote input is refused as a local one is, though only the driver could see it.
             refusals = {error.exit_code: error for error in (UsageError, SetupError)}
-            is_refused = plan and self._observer.outcome and not self._has_reached_script()
+            is_refused = plan and outcome and not self._has_reached_script()
             if is_refused and ending.returncode in refusals:
                 raise refusals[ending.returncode](str(ending.cause), ending.hint)
-            if ending.returncode != 0:
+            if ending.returncode != 0 or (plan and plan.is_check):
                 return ending
             outputs = delivery.local_outputs(recorder.record)
             if outputs:
                 run.collect(written)
             recorder.end_attempt(ending)
-            delivery.deliver(outputs, recorder, workspace, self.owner.cancel)
+            delivery.deliver(outputs, recorder, workspace, self.context.cancel)
             if run.handle:
                 # Once the cluster's files are gone, only this tells recovery that all went well.
                 recorder.update()
@@ -177,7 +175,9 @@ class Supervisor:
                 if self._is_over:
                     _to_the_end(run.release)
 
-    def _follow(self, run: Run, plan: LaunchPlan | None, on_running: Callable[[], None]) -> Ending:
+    def _follow(
+        self, run: Run, plan: LaunchPlan | None, on_running: Callable[[], None]
+    ) -> ExitStatus:
         """When this returns or raises, nothing of the attempt is running, or a warning says so."""
         observer = self._observer
         try:
@@ -207,7 +207,7 @@ class Supervisor:
         if handle != stored:
             self.recorder.update(cluster=handle)
         if handle and not stored:
-            self.recorder.streams.submitting(json.dumps(shapes.to_json(handle)))
+            self.recorder.streams.submitting(json.dumps(schema.to_json(handle)))
 
     def _kill(self, run: Run) -> None:
         self._is_over = run.kill()
@@ -217,11 +217,11 @@ class Supervisor:
                 self._observer.fold(event)
         if not self._is_over:
             name = self.recorder.record.app_id or "the application"
-            again = f"; `mlsubmit kill {self.recorder.record.id}` tries again" * bool(run.handle)
+            again = f"; `mlsubmit kill {self.recorder.record.id}` tries again" if run.handle else ""
             self.recorder.warn(f"{name} may still be running{again}")
             self.recorder.note(may_be_running=bool(run.handle))
 
-    def _classify(self, plan: LaunchPlan | None) -> tuple[Ending, bool]:
+    def _classify(self, plan: LaunchPlan | None) -> tuple[ExitStatus, bool]:
         """The ending, and whether the JVM must not serve another job."""
         record, evidence = self.recorder.record, self._observer.evidence()
         ending = classify(evidence, plan, record.options_in_force())
@@ -241,7 +241,8 @@ class Supervisor:
 def _can_start_early(plan: LaunchPlan) -> bool:
     """Whether this process will run the job in a new JVM, which needs only the staged inputs."""
     spec = plan.spec
-    waits_for_more = spec.driver_memory == AUTO or plan.policy.devices or plan.request.imports
+    has_remote_inputs = any(each.is_remote for each in plan.inputs)
+    waits_for_more = spec.driver_memory == AUTO or plan.policy.devices or has_remote_inputs
     return plan.is_local and not (spec.detach or spec.warm or waits_for_more)
 
 

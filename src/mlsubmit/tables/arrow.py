@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from mlsubmit.host import shapes
 from mlsubmit.tables import buffers, scan_diagnostics
 from mlsubmit.tables.context import ReadContext
 from mlsubmit.tables.table import (
@@ -41,7 +40,7 @@ class ArrowTable(Table):
             self.names, self.width, notes = schema.names, len(schema), schema.metadata or {}
             self.types = {i: describe(t) for i, t in enumerate(schema.types) if _is_other(t)}
             if saved := notes.get(ENCODING_KEY.encode()):
-                self.take_encoding(shapes.loads(saved))
+                self.take_encoding(schema.loads(saved))
             index = json.loads(notes.get(b"pandas", "{}")).get("index_columns", ())
             for name in (name for name in index if name in schema.names):
                 reason = f"column {name!r} is the index of a pandas frame"

@@ -5,7 +5,7 @@ import re
 from pathlib import Path, PurePath
 from typing import Any
 
-from mlsubmit.host import shapes
+from mlsubmit.host import schema
 from mlsubmit.options import limits
 
 Sidecar = dict[str, Any]
@@ -40,8 +40,8 @@ def read(data: Path) -> Sidecar:
     merged: Sidecar = {}
     for part in parts(path_of(data)):
         # The runtime's parser lets a comma stand before the last brace, and its own docs do that.
-        found = shapes.loads(re.sub(rb",\s*\}\s*\Z", b"}", limits.SIDECAR.read(part)))
-        shapes.require(found, {})
+        found = schema.loads(re.sub(rb",\s*\}\s*\Z", b"}", limits.SIDECAR.read(part)))
+        schema.require(found, {})
         merged.update(found)
     # JSON can spell half a surrogate pair, which is no text.
     json.dumps(merged, ensure_ascii=False).encode()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from mlsubmit.api.session import Session
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.host.streams import Capture, Streams
-from mlsubmit.models import algorithms, fitting, launch
+from mlsubmit.models import algorithms, fitting, jobs
 from mlsubmit.models.source import Source
 from mlsubmit.options import kinds
 from mlsubmit.options.layers import Layer, expand
@@ -25,7 +25,7 @@ _BETTER_LOW = ("log_loss", "rmse", "mae", "deviance", "inertia")
 
 class _FitSession(Session):
     def _streams(self, on_output: object) -> Streams:
-        return launch.Reworded(Capture(), reports_gaps=False, shows_stdout=False)
+        return jobs.Reworded(Capture(), reports_gaps=False, shows_stdout=False)
 
 
 class FitRunner(ScriptRunner):
@@ -52,10 +52,10 @@ class FitRunner(ScriptRunner):
             raise table.error("data", "trials cannot share stdin", "name a file, not -")
         sheet, options = (
             told.pop("sheet", None),
-            launch.Options(layers[-1], layers[:-1], self._profile),
+            jobs.Options(layers[-1], layers[:-1], self._profile),
         )
         request = fitting.Request(**told)  # type: ignore[arg-type]
-        with launch.in_own_words():
+        with jobs.in_own_words():
             fitting.check(request, options)
             for p in (p for p in study.space.parameters if option_of(p.name) == "nvargs"):
                 for value in (

@@ -6,7 +6,7 @@ import threading
 import warnings
 from concurrent.futures import CancelledError
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mlsubmit.api.diagnostics import list_params
 from mlsubmit.api.session import Session
@@ -20,9 +20,6 @@ from mlsubmit.options.values import Bare, parse_argument
 from mlsubmit.tuning.space import TOP, Choice, Params, as_text
 from mlsubmit.tuning.study import Study
 from mlsubmit.tuning.trials import Trial, digest, measure
-
-if TYPE_CHECKING:
-    from mlsubmit.planning.plan import LaunchPlan
 
 _DECISIVE = (
     "args",
@@ -48,7 +45,7 @@ class ScriptRunner:
         given, named = read_job(study.path)
         self._profile = os.environ.get("MLSUBMIT_PROFILE") or named
         self._layers = self._complete(given)
-        job = self._check().plan
+        job = self._check()
         self._is_named = any("name" in layer.values for layer in given)
         self._times_warm_runs = study.target.timed and job.spec.warm
         # A used JVM is faster, which would favour late trials; and it keeps its GPUs from others.
@@ -116,13 +113,13 @@ class ScriptRunner:
     def _identity(self, given: list[Layer], script: bytes | None) -> str:
         return digest([layer.values for layer in given], script)
 
-    def _work(self, given: list[Layer], job: "LaunchPlan") -> str:
+    def _work(self, given: list[Layer], job: Submission) -> str:
         """Where a job runs decides only its time."""
         is_timed = self._study.target.timed
         values = (
             {k: v for k, v in each.values.items() if is_timed or k in _DECISIVE} for each in given
         )
-        own = [f.text for f in job.request.files[1:] if not f.key.startswith("./mlsubmit/")]
+        own = [text for key, text in job.sources.items() if not key.startswith("./mlsubmit/")]
         return digest(self._identity([], job.script), [*filter(None, values)], own)
 
     def _take_session(self) -> Session:
@@ -148,8 +145,7 @@ class ScriptRunner:
             if "-" in (layer.values.get("script"), *sources):
                 raise UsageError(f"{study.path}: trials cannot share stdin", "name a file, not -")
         first = {p.name: p.value_at(0) for p in study.space.parameters}
-        submission = self._prepare(first)
-        job = submission.plan
+        job = self._prepare(first)
         # Only the driver can read a script at a URI.
         found = job.script and list_params(str(job.spec.script), runtime_home=job.spec.runtime_home)
         known = [parameter["name"] for parameter in found or ()]
@@ -166,7 +162,7 @@ class ScriptRunner:
             if path not in (None, "-", os.devnull) and job.id not in str(path):
                 message = f"every trial overwrites the output {name}; put ${{job.id}} in its path"
                 warnings.warn(message, MlsubmitWarning, stacklevel=1)
-        return submission
+        return job
 
     def _prepare(self, params: Params) -> Submission:
         places = self._study.parameters

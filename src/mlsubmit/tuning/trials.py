@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from mlsubmit.errors import MlsubmitWarning, SetupError, UsageError
-from mlsubmit.host import locks, shapes
+from mlsubmit.host import locks, schema
 from mlsubmit.host.files import SHARED, write_atomically
 from mlsubmit.tuning.space import Params
 from mlsubmit.tuning.study import NoValue, Target
@@ -19,8 +19,8 @@ FORMAT = 1
 _FIELDS = {
     "number": lambda number: isinstance(number, int) and 0 <= number < 10**9,
     "params": dict,
-    "value": (None, shapes.number),
-    "elapsed": shapes.number,
+    "value": (None, schema.number),
+    "elapsed": schema.number,
     **dict.fromkeys(("cause", "job_id"), (str, None)),
     **dict.fromkeys(("target", "setup"), str),
 }
@@ -119,11 +119,11 @@ class Store:
 
 
 def _parse(path: Path) -> Entry:
-    record = shapes.loads(path.read_bytes())
-    shapes.require(record, {"format": int})
+    record = schema.loads(path.read_bytes())
+    schema.require(record, {"format": int})
     if record["format"] > FORMAT:
         raise SetupError(f"{path} was written by a newer mlsubmit", "upgrade mlsubmit")
-    shapes.require(record, _FIELDS)
+    schema.require(record, _FIELDS)
     trial = Trial(**{field.name: record[field.name] for field in fields(Trial)})
     return Entry(trial, record["target"], record["setup"])
 

@@ -5,13 +5,14 @@ from contextlib import closing
 
 import pytest
 
-from mlsubmit.api.submission import Submission
-from mlsubmit.backends.base import Owner
+from mlsubmit.backends.base import RunContext
+from mlsubmit.backends.choose import backend_at
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.installation import find_installation
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.jvm.build import compiled_jar
 from mlsubmit.options.layers import keyword_layer
+from mlsubmit.planning.planner import build_plan, new_id
 from tests.support import write
 
 CONNECTOR = """
@@ -32,12 +33,10 @@ def test_the_jobs_jars_reach_the_staging_folder(workdir):
     }
     jar = shutil.move(built.path, workdir / "bucket.jar")
     options = {"script": "demo", "master": "spark://127.0.0.1:7077", "conf": conf, "jars": [jar]}
-    plan, backend, *_ = Submission.of(keyword_layer(options, workdir))
-    workspace = Workspace(workdir / "temp")
-    with (
-        closing(workspace),
-        closing(backend.application(plan, Owner(workspace, Cancel(), print))) as application,
-    ):
-        folder = application.ask("privateFolder", path=application.handle.user_folder)
+    plan = build_plan([keyword_layer(options, workdir)], workdir, new_id())
+    backend, workspace = backend_at(options["master"]), Workspace(workdir / "temp")
+    handle, context = backend.handle(plan, "tag"), RunContext(workspace, Cancel(), print)
+    with closing(workspace), closing(backend.client(handle, context)) as client:
+        folder = client.ask("privateFolder", path=handle.user_folder)
         assert folder.startswith("bucket:")
     assert len(list(workdir.glob("*/.mlsubmit"))) == 1

@@ -6,8 +6,8 @@ import urllib.request
 import pytest
 
 from mlsubmit import plan
-from mlsubmit.backends.application import digest
-from mlsubmit.backends.courier import Courier
+from mlsubmit.backends.fileserver import FileServer
+from mlsubmit.backends.jarcache import digest
 from mlsubmit.errors import SetupError, UsageError
 from tests.support import write
 
@@ -92,18 +92,18 @@ def test_the_cache_key_follows_content_and_not_place(workdir):
     assert digest([one]) != before
 
 
-def test_the_courier_serves_only_what_was_offered(workdir):
+def test_the_file_server_serves_only_what_was_offered(workdir):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    courier = Courier(("127.0.0.1", 7077), None)
+    server = FileServer(("127.0.0.1", 7077), None)
     try:
-        assert courier.server_address[0] == "127.0.0.1"
-        url = courier.offer(write("offered", "content").absolute(), "offered")
+        assert server.server_address[0] == "127.0.0.1"
+        url = server.offer(write("offered", "content").absolute(), "offered")
         with direct.open(url) as reply:
             assert reply.read() == b"content"
         with pytest.raises(urllib.error.HTTPError, match="404"):
             direct.open(url.rsplit("/", 2)[0] + "/offered")
     finally:
-        courier.stop()
+        server.stop()
 
 
 @pytest.mark.parametrize("key", ["spark.authenticate", "spark.network.crypto.enabled"])

@@ -3,12 +3,12 @@
 from mlsubmit.backends.events import AppState
 from mlsubmit.run import gpu_review
 from mlsubmit.run.classify import Evidence
-from mlsubmit.run.record import Ending, State
+from mlsubmit.run.record import ExitStatus, State
 
 
 def review(log, leased=()):
     ending, evidence = (
-        Ending(State.FAILED, 1, "it failed\n table"),
+        ExitStatus(State.FAILED, 1, "it failed\n table"),
         Evidence(None, 1, log, AppState()),
     )
     return gpu_review.review(ending, evidence, tuple(leased), is_forced=True)[:2]

@@ -1,8 +1,6 @@
 package mlsubmit.driver;
 
-import java.io.EOFException;
 import java.io.File;
-import java.io.FileInputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -58,18 +56,19 @@ public final class Driver {
         try {
             request = Request.read(requestFile);
             quickExit = request.is("quick_exit");
-            File questions = new File(requestFile.getParent(), "questions");
-            if (request.is("awaits_checks")) awaitLine(questions);
             Secrets.begin(request);
             System.setOut(new Console(frames, request.is("separates_prints")));
             if (request.is("needs_corrections")) requireCorrections();
             Adapter.prepare();
-            engine = new Engine(request, questions);
+            engine = new Engine(request);
             stage = "options";
             engine.configure();
+            stage = "script";
+            if (request.is("parses_ahead")) engine.parseAhead();
             stage = "inputs";
+            File questions = new File(requestFile.getParent(), "questions");
+            Request survey = request.is("is_held") ? Survey.answer(questions, frames, engine.hadoop) : request;
             Transfers.upload(request.map("uploads"), engine.hadoop);
-            Request survey = request.is("awaits_survey") ? Survey.answer(questions, frames, engine.hadoop) : request;
             replacements = new Replacements(request.objects("exports"), engine, frames);
             replacements.check(request.texts("stale_drafts"));
             Map<Object, Object> imported = importTables(survey, frames, request.text("check_heap") != null);
@@ -106,18 +105,6 @@ public final class Driver {
             Object place = DMLScript.class.getProtectionDomain().getCodeSource().getLocation();
             throw new Refusal(3, place + " is loaded in place of mlsubmit's corrected copy of the runtime",
                 "take it off Spark's class path, and name it with --runtime-home");
-        }
-    }
-
-    /** Waits for the launcher's word. Unbuffered, since the survey's questions may follow on the same pipe. */
-    static void awaitLine(File pipe) throws IOException {
-        FileInputStream in = new FileInputStream(pipe);
-        try {
-            for (int next = in.read(); next != '\n'; next = in.read()) {
-                if (next < 0) throw new EOFException("the launcher has gone");
-            }
-        } finally {
-            in.close();
         }
     }
 

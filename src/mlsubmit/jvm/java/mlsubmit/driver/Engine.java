@@ -43,12 +43,11 @@ final class Engine {
     private final Request request;
     private final Map<String, String> gpuSettings;
     private DMLConfig config;
-    /** The pipe on which the launcher has yet to say that the inputs are staged, or null. */
-    private File staging;
+    /** The request's script, from `parseAhead` until `execute`. */
+    private DMLProgram parsed;
 
-    Engine(Request request, File questions) throws Throwable {
+    Engine(Request request) throws Throwable {
         this.request = request;
-        staging = request.is("awaits_inputs") ? questions : null;
         gpuSettings = Adapter.gpuSettings();
         // The runtime has a Hadoop configuration of its own, which Spark's properties do not reach.
         for (Object key : GuardRemote.unguarded == null ? System.getProperties().keySet().toArray() : new Object[0]) {
@@ -112,11 +111,17 @@ final class Engine {
         for (Object key : values.keySet()) config.setTextValue((String) key, (String) values.get(key));
     }
 
+    /** Puts to use the time for which the launcher holds the driver. */
+    void parseAhead() throws Throwable {
+        Sources sources = new Sources(request.map("sourced"), null, hadoop);
+        parsed = parse(request.text("name"), request.text("script"), new Arguments(request.map("arguments")), sources);
+    }
+
     /** `imported`: the paths that hold binary blocks, whatever their read() says. */
     void execute(String name, String text, Arguments arguments, Sources sources, Collection<?> imported) throws Throwable {
         Statistics.startCompileTimer();
-        DMLProgram program = parse(name, text, arguments, sources);
-        if (staging != null) awaitInputs();
+        DMLProgram program = parsed != null ? parsed : parse(name, text, arguments, sources);
+        parsed = null;
         DMLTranslator translator = new DMLTranslator(redirected(program, imported));
         validate(translator, program);
         DMLScript.initHadoopExecution(config);
@@ -139,13 +144,6 @@ final class Engine {
             DMLScript.cleanupHadoopExecution(config);
             Adapter.cleanUp();
         }
-    }
-
-    private void awaitInputs() throws IOException {
-        File pipe = staging;
-        staging = null;
-        Driver.awaitLine(pipe);
-        Statistics.startCompileTimer();
     }
 
     /** As `execute` would with a heap of that many bytes, but it runs nothing, and returns the operations. */

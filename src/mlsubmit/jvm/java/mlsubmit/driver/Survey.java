@@ -13,8 +13,9 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.sysds.runtime.controlprogram.context.SparkExecutionContext;
 
 /**
- * Lets a launcher on this machine look at the remote inputs, which saves it a JVM of its own. Each
- * line on the named pipe is a question as for the agent, and the last says how they are to be read.
+ * Holds the driver until the launcher sends it the "sources" to import, which may be none. Each line
+ * before that on the named pipe is a question about the remote inputs, as for the agent, so a
+ * launcher on this machine needs no JVM of its own to look at them.
  */
 final class Survey {
     /** Returns an object with the "sources". */

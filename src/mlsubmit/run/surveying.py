@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any
 
-from mlsubmit.backends.base import Owner
 from mlsubmit.host.files import make_private
 from mlsubmit.options.values import moment
 from mlsubmit.planning.facts import ESTIMATED, InputInfo
+from mlsubmit.planning.launch import Launch
 from mlsubmit.planning.plan import INPUTS, LaunchPlan
 from mlsubmit.tables import sidecar
 from mlsubmit.tables.context import Progress
@@ -19,23 +19,24 @@ from mlsubmit.tables.remote.survey import Places, Shape, Survey
 
 
 def survey(
-    plan: LaunchPlan, ask: Ask, owner: Owner, *, driver_sees_more: bool = False
-) -> tuple[Mapping[str, Any], ...]:
-    """The `sources` of the plan's request."""
+    launch: Launch, ask: Ask, progress: Progress
+) -> tuple[tuple[Mapping[str, Any], ...], dict[str, InputInfo]]:
+    """The `sources` for the driver, and what is known of each remote input."""
+    plan, infos = launch.plan, {}
     inputs = {
         each.name: Input(each.source, each.read, each.origin, each.is_encoded)
         for each in plan.inputs
     }
-    places = Places(plan.request.imports, plan.request.key_folders)
-    looking = Survey(inputs, Choices.of(plan.spec), places, ask, Progress(owner.cancel, owner.warn))
-    sources = looking.sources(plan.work / "shadows", driver_sees_more=driver_sees_more)
-    is_check = plan.request.check_heap is not None
+    places = Places(launch.request.imports, launch.request.key_folders)
+    looking = Survey(inputs, Choices.of(plan.spec), places, ask, progress)
+    driver_sees_more, is_check = plan.spec.deploy_mode == "cluster", plan.is_check
+    sources = looking.sources(plan.work / "samples", driver_sees_more=driver_sees_more)
     for each in (each for each in plan.inputs if each.is_remote):
         info = _described(str(each.origin), looking.listings.get(str(each.source)))
         rows, columns, is_estimate = looking.shapes.get(each.name, Shape(None, None))
         if is_estimate:
             info, rows = (info._replace(fingerprint=ESTIMATED), rows) if is_check else (info, None)
-        owner.note_input(each.name, info._replace(rows=rows, columns=columns))
+        infos[each.name] = info._replace(rows=rows, columns=columns)
     picks = (pick for source in sources for pick in source["picks"] if pick["kind"] != "key")
     for pick in picks if is_check else ():
         # Apart from the inputs' folder, in which the job that is being sized will make the blocks.
@@ -45,7 +46,7 @@ def survey(
         sidecar.write(path, sidecar.of_shape(pick["kind"], "binary", rows or -1, columns or -1))
         pick["path"] = f"file:{path}"
     others = _rows_of_other_inputs(plan, sources, looking.shapes)
-    return tuple(source | {"other_inputs": others} for source in sources)
+    return tuple(source | {"other_inputs": others} for source in sources), infos
 
 
 def _rows_of_other_inputs(

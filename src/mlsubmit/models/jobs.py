@@ -98,9 +98,9 @@ class Reworded(Streams):
 def run(submission: Submission, streams: Streams, *, reports_gaps: bool) -> Job:
     """Raises `JobFailed` unless the job has succeeded, or runs on detached."""
     # The prints then go to stderr as they come.
-    is_piped = "-" in submission.plan.spec.outputs.values()
+    is_piped = "-" in submission.spec.outputs.values()
     quiet = Reworded(streams, reports_gaps, is_piped)
-    job = submission._replace(loads_outputs=True).run(quiet)
+    job = submission.run(quiet, load_outputs=True)
     if submission.is_handed_over(job):
         return job
     for warning in () if is_piped else warnings_of(job):

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 
-class Courier(socketserver.ThreadingTCPServer):
+class FileServer(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self, master: tuple[str, int], public_host: str | None) -> None:
@@ -43,7 +43,7 @@ class Courier(socketserver.ThreadingTCPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: Courier
+    server: FileServer
     timeout = 120
 
     def do_GET(self) -> None:
