@@ -66,6 +66,7 @@ SAMPLES = {
     ),
     "commas or semicolons": frame("a,b;c\nx,y;z\n", "even rows\n.*delimiter=comma or .*semicolon"),
     "a blank line in one column": matrix("v\n1\n\n3\n", "line 3: .*blank line.*\n.*empty_rows="),
+    "a blank line, kept": frame("v\na\n\nb\n\n\n", {"v": ["a", None, "b"]}, empty_rows="keep"),
     "a blank line, as told": matrix("v\n1\n\n3\n", [[1], [3]], empty_rows="skip"),
     "one column, double-spaced": matrix("v\r\r\n1\r\r\n2\r\r\n3\r\r\n", [[1], [2], [3]]),
     "a row of nulls": matrix('a,b\n1,2\n"",\n,\n3,4\n', [[1, 2], [None, None], [3, 4]]),
@@ -83,6 +84,10 @@ SAMPLES = {
         "t,y\na,0\nb,1\nc,0\nd,0\ne,0\n,1\n", [[0], [1], [0], [0], [0], [1]], columns="y"
     ),
     "totals that are no sums": frame(SALES + "Total,1,2\n", "line 5: .*'Total'.*\n.*footer=1"),
+    "a footer": frame(SALES + "\nTotal,1,2\nSource: a survey\n\n", SALES_COLUMNS, footer=2),
+    "a footer below many rows": matrix(
+        "a,b\n" + "1,2\n" * LATE + "Total,1\n", [[1, 2]] * LATE, footer=1
+    ),
     "a last row, as told": matrix(
         SALES + "Total,7.5,65\n", [[10], [20], [35], [65]], columns="price", footer=0
     ),

@@ -24,10 +24,14 @@ def test_peek(capfd):
     write("sales.csv", SALES)
     assert run_command(["peek", "sales.csv", "--json"]) == 0
     types = {"id": "text", "town": "text", "area": "double", "price": "integer"}
+    columns = [{"name": name, "type": kind} for name, kind in types.items()]
+    columns[2]["decimal"] = "comma"
+    lines = {"header_line": 3, "first_data_line": 4, "totals_line": None}
     assert json.loads(capfd.readouterr().out) == {
         "format": "csv",
         "rows": 3,
-        "columns": [{"name": name, "type": kind} for name, kind in types.items()],
+        "dialect": {"encoding": "utf-8", "delimiter": ";", **lines},
+        "columns": columns,
         "guesses": [
             "The delimiter is semicolon.",
             "Line 3 has the names.",

@@ -37,7 +37,7 @@ def test_peek_shows_types_and_units(workdir):
     assert mlsubmit.peek(write("x.csv", "\n".join(rows)))["columns"] == [
         {"name": "a", "type": "double", "unit": "$"},
         {"name": "b", "type": "double", "unit": "%"},
-        {"name": "c", "type": "date"},
+        {"name": "c", "type": "date", "dates": "dmy"},
         {"name": "d", "type": "boolean"},
         {"name": "e", "type": "integer"},
     ]

@@ -14,7 +14,7 @@ from mlsubmit.backends.pool import Pool
 from mlsubmit.errors import UsageError
 from mlsubmit.host.cancel import Cancel, Cancelled, killed_on_request
 from mlsubmit.host.folders import temp_folder
-from mlsubmit.host.streams import Capture, Streams
+from mlsubmit.host.streams import Capture
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.keywords import Options, StrPath
 from mlsubmit.planning.planner import build_plan, new_id
@@ -72,13 +72,13 @@ class Session:
         submission = Submission(plan, self._pool)
         self._require_open()
         if not wait:
-            return self._enqueue(submission.start(self._streams(on_output), Cancel()))
+            return self._enqueue(submission.start(Capture(on_output), Cancel()))
         if worker := self._worker:
             worker.join()
         with self._turn:
             self._running = self._watching_the_queue(Cancel())
             self._require_open()
-            return submission.run(self._streams(on_output), self._running).wait(check=check)
+            return submission.run(Capture(on_output), self._running).wait(check=check)
 
     def close(self) -> None:
         """Idempotent. It kills the job that is running, and those that are waiting."""
@@ -88,9 +88,6 @@ class Session:
             worker.join()
         with self._turn:
             self._release()
-
-    def _streams(self, on_output: Callable[[str], object] | None) -> Streams:
-        return Capture(on_output)
 
     def _require_open(self) -> None:
         if self._is_closed:

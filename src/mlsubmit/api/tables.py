@@ -32,7 +32,7 @@ def peek(
     profile: str | None = None,
     **connection: Any,
 ) -> dict[str, Any]:
-    """A table's `format`, `rows`, `columns` (each a `name` and a `type`) and `guesses`.
+    """A table's `format`, `rows`, `dialect`, `columns` (each a `name` and a `type`) and `guesses`.
 
     It reads only the start of a large file. The types are then those of the first rows, and
     `rows` is None unless the format states it. For a URI, a table or a query it starts a JVM, and

@@ -110,10 +110,14 @@ def peek_command(
         return
     rows = "rows not counted" if found["rows"] is None else _counted(found["rows"], "row")
     click.echo(f"{found['format']}, {rows}, {_counted(len(found['columns']), 'column')}")
-    print_table(
-        [("", c["name"], f"{c['type']} {c.get('unit', '')}".strip()) for c in found["columns"]]
-    )
+    print_table([("", column["name"], _type_of(column)) for column in found["columns"]])
     print_table([(guess,) for guess in found["guesses"]])
+
+
+def _type_of(column: dict[str, str]) -> str:
+    """With its unit, and the settings that would say how it is written."""
+    settings = (f"({key}={column[key]})" for key in ("decimal", "dates") if key in column)
+    return " ".join(filter(None, (column["type"], column.get("unit"), *settings)))
 
 
 def _counted(count: int, thing: str) -> str:

@@ -15,6 +15,7 @@ from mlsubmit.cli.flags import CONTROLS, Flags, control, parse_flags
 from mlsubmit.cli.output import print_json
 from mlsubmit.cli.usage import JobCommand
 from mlsubmit.errors import UsageError
+from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.folders import working_folder
 from mlsubmit.host.streams import Terminal
 from mlsubmit.models import commands, fitting, jobs, summary
@@ -29,6 +30,13 @@ class _Lists(kinds.Many):
 
     def parse(self, value: object, base: Path) -> Any:
         return ",".join(super().parse(value, base))
+
+
+class _Quiet(Terminal):
+    """The script prints its metrics for programs, and the command reports them in its own way."""
+
+    def out(self, data: bytes, cancel: Cancel) -> None:
+        pass
 
 
 def _own(*options: Option) -> dict[str, Option]:
@@ -82,12 +90,12 @@ def _options(flags: Flags) -> jobs.Options:
     return jobs.Options(flags.layer(working_folder()), job, profile)
 
 
-def _finished(submission: Submission, flags: Flags, *, reports_gaps: bool) -> Job | None:
+def _finished(submission: Submission, flags: Flags) -> Job | None:
     """None after a dry run, and for a job that runs on detached."""
     if flags.controls.get("dry_run"):
         run.carry_out(submission, flags)
         return None
-    job = jobs.run(submission, Terminal(), reports_gaps=reports_gaps)
+    job = jobs.run(submission, Terminal() if "-" in submission.spec.outputs.values() else _Quiet())
     if not submission.is_handed_over(job):
         return job
     if flags.controls.get("json"):
@@ -113,7 +121,7 @@ def fit_command(context: click.Context) -> None:
     request = fitting.Request(algorithm, *map(told.get, fitting.Request._fields[1:]))
     commands.refuse_replacing(request.model, data, options)
     with commands.fit(request, data, told.get("sheet"), options, Terminal()) as submission:
-        job = _finished(submission, flags, reports_gaps=False)
+        job = _finished(submission, flags)
     if job is None:
         return
     model = commands.model_of(job, options)
@@ -142,9 +150,9 @@ def predict_command(context: click.Context) -> None:
         commands.refuse_replacing(told["to"], other, options)
     model = commands.read_model(path, options)
     with commands.apply(model, data, options, Terminal(), **_for_apply(told)) as submission:
-        job = _finished(submission, flags, reports_gaps=True)
+        job = _finished(submission, flags)
     if job and told.get("json"):
-        print_json({"job_id": job.id, "warnings": jobs.warnings_of(job)})
+        print_json({"job_id": job.id, "warnings": job.status()["warnings"]})
 
 
 @click.command(
@@ -168,7 +176,7 @@ def evaluate_command(context: click.Context) -> None:
         commands.refuse_replacing(html, other, options)
     model = commands.read_model(path, options)
     with commands.apply(model, data, options, Terminal(), **_for_apply(told)) as submission:
-        job = _finished(submission, flags, reports_gaps=True)
+        job = _finished(submission, flags)
     if job is None:
         return
     found = commands.evaluation_of(job)

@@ -20,7 +20,7 @@ _STREAMED = ("out", "report", "data")
 _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
-    *("settings", "patches_blas", "locates_failures", "sources", "check_heap"),
+    *("settings", "patches_blas", "locates_failures", "sources", "check_heap", "warning_prefix"),
     *("needs_corrections", "stale_drafts", "secrets", "secret_pattern"),
 )
 
@@ -112,6 +112,8 @@ class DriverRequest(NamedTuple):
     # The driver reads no input and starts no Spark until the launcher has sent it the `sources`.
     # Meanwhile it parses the script, or with `imports` it answers questions about them.
     is_held: bool = False
+    # A print that begins with this is a warning for the user.
+    warning_prefix: str | None = None
     # Makes it a check: the script is compiled as for a heap of so many bytes, and not run.
     check_heap: int | None = None
     # The driver refuses any runtime but our corrected copy. Only the probe tries the original.

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.models import algorithms
-from mlsubmit.models.jobs import Options, names_for_messages
+from mlsubmit.models.jobs import FOR_APPLYING, Options, names_for_messages
 from mlsubmit.models.source import Source
 from mlsubmit.models.stored import Stored
 from mlsubmit.options.layers import Layer
@@ -34,7 +34,7 @@ def for_predict(
     if kept := source.find("--keep", keep):
         carrier = next(iter(own["columns"]))
         own["keep"] = {"predictions": f"{carrier}.{source.listed(kept)}"}
-    return options.with_own("predict", own)
+    return options.with_own("predict", own, FOR_APPLYING)
 
 
 def for_evaluate(model: Stored, source: Source, options: Options, weight: object) -> list[Layer]:
@@ -48,7 +48,7 @@ def for_evaluate(model: Stored, source: Source, options: Options, weight: object
         meanings = _meanings(model)
         codes = np.array([*meanings.values()], float)
         own["inputs"] |= {"spellings": _frame([[*meanings]]), "meanings": codes}
-    return options.with_own("evaluate", own | {"outputs": ["report"]})
+    return options.with_own("evaluate", own | {"outputs": ["report"]}, FOR_APPLYING)
 
 
 def check(options: Options) -> None:

@@ -12,11 +12,10 @@ from mlsubmit.api.job import Job
 from mlsubmit.api.submission import Submission
 from mlsubmit.errors import UsageError
 from mlsubmit.host.streams import Streams
-from mlsubmit.models import fitting, jobs, source
+from mlsubmit.models import fitting, source
 from mlsubmit.models.jobs import Options
 from mlsubmit.models.stored import Stored
 from mlsubmit.options import kinds, limits
-from mlsubmit.options.layers import Layer
 from mlsubmit.options.values import is_uri
 
 
@@ -25,10 +24,9 @@ def fit(
     request: fitting.Request, data: object, sheet: object, options: Options, streams: Streams
 ) -> Iterator[Submission]:
     """Run it inside the block, while a copy of piped data lasts."""
-    with jobs.in_own_words():
-        fitting.check(request, options)
-        with source.opened(data, sheet, options, streams) as table:
-            yield _submission(fitting.layers(request, table, options), options)
+    fitting.check(request, options)
+    with source.opened(data, sheet, options, streams) as table:
+        yield Submission.of_layers(fitting.layers(request, table, options), options.base)
 
 
 @contextlib.contextmanager
@@ -38,15 +36,14 @@ def apply(
     """It predicts if `given` has `to`, and otherwise evaluates."""
     from mlsubmit.models import applying
 
-    with jobs.in_own_words():
-        applying.check(options)
-        with source.opened(data, given.get("sheet"), options, streams) as table:
-            applying.check_choice(model, table, given.get("columns"), given.get("drop"))
-            if "to" in given:
-                layers = applying.for_predict(model, table, options, given.get("keep"), given["to"])
-            else:
-                layers = applying.for_evaluate(model, table, options, given.get("weight"))
-            yield _submission(layers, options)
+    applying.check(options)
+    with source.opened(data, given.get("sheet"), options, streams) as table:
+        applying.check_choice(model, table, given.get("columns"), given.get("drop"))
+        if "to" in given:
+            layers = applying.for_predict(model, table, options, given.get("keep"), given["to"])
+        else:
+            layers = applying.for_evaluate(model, table, options, given.get("weight"))
+        yield Submission.of_layers(layers, options.base)
 
 
 def read_model(place: object, options: Options) -> Stored:
@@ -78,7 +75,3 @@ def refuse_replacing(target: object, data: object, options: Options) -> None:
     paths = [options.base / each for each in (target, data) if isinstance(each, str | os.PathLike)]
     if len(paths) == 2 and all(map(Path.is_file, paths)) and paths[0].samefile(paths[1]):
         raise UsageError(f"the result would replace {paths[1]}", "choose another path")
-
-
-def _submission(layers: list[Layer], options: Options) -> Submission:
-    return Submission.of_layers(layers, options.base)

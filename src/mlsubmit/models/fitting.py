@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from mlsubmit.errors import UsageError
 from mlsubmit.models import algorithms
-from mlsubmit.models.jobs import Options, names_for_messages
+from mlsubmit.models.jobs import FOR_FIT, Options, names_for_messages
 from mlsubmit.models.source import DATES, NUMBERS, Source
 from mlsubmit.models.stored import FORMAT, FORMAT_VERSION
 from mlsubmit.options import kinds
@@ -107,7 +107,9 @@ def layers(request: Request, source: Source, options: Options) -> list[Layer]:
     own |= {"script": algorithms.script("fit"), "nvargs": nvargs}
     return [
         Layer({"nvargs": {"job": "${job.id}"}}, options.base, lambda *_: "fit", expands=True),
-        *options.with_own(f"fit-{request.algorithm}", own | {"outputs": {"model": request.model}}),
+        *options.with_own(
+            f"fit-{request.algorithm}", own | {"outputs": {"model": request.model}}, FOR_FIT
+        ),
     ]
 
 

@@ -90,7 +90,7 @@ class Model:
         if options.spec.detach:
             raise UsageError("a result that is returned cannot be detached", "leave detach out")
         with commands.apply(self._stored, data, options, streams, **given) as submission:
-            return jobs.run(submission, streams, reports_gaps=True)
+            return jobs.run(submission, streams)
 
 
 def fit(
@@ -120,7 +120,7 @@ def fit(
     given, streams = _options(options), Capture()
     commands.refuse_replacing(model, data, given)
     with commands.fit(request, data, sheet, given, streams) as submission:
-        job = jobs.run(submission, streams, reports_gaps=False)
+        job = jobs.run(submission, streams)
     return job if given.spec.detach else Model(commands.model_of(job, given))
 
 

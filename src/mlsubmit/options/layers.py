@@ -10,6 +10,7 @@ from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.options import limits
 from mlsubmit.options.spec import GPU_OPTIONS, OPTIONS, JobSpec
 from mlsubmit.options.values import Bare
+from mlsubmit.options.wording import Wording
 
 _BY_SPARK_KEY = {option.spark_key: option for option in OPTIONS.values() if option.spark_key}
 
@@ -23,6 +24,8 @@ class Layer(NamedTuple):
     place: Callable[[str, str | None], str]
     # Only files may hold ${...}: text on a command line or in Python arrives as it is.
     expands: bool = False
+    # Of a command that builds its job from these options.
+    wording: Wording | None = None
 
 
 class Resolved(NamedTuple):

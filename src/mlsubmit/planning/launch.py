@@ -8,6 +8,7 @@ from mlsubmit.host.machine import utf8_locale
 from mlsubmit.jvm.build import DRIVER, WARM_DRIVER, driver_jar
 from mlsubmit.jvm.protocol import DriverRequest, ShippedFile
 from mlsubmit.options.values import AUTO, Argument, is_uri
+from mlsubmit.options.wording import WARNING_PREFIX
 from mlsubmit.planning import checks, sizing
 from mlsubmit.planning.facts import Sizing
 from mlsubmit.planning.plan import (
@@ -140,6 +141,7 @@ def _request(plan: LaunchPlan, bindings: Bindings, root: str) -> DriverRequest:
         read_only=(f"{root}/{INPUTS}", *checks.protected_inputs(spec)) if spec.inputs else (),
         secret_pattern=plan.secrets.spark_pattern(spec),
         check_heap=plan.check_heap,
+        warning_prefix=WARNING_PREFIX if plan.wording.is_own_script else None,
     )
 
 

@@ -13,6 +13,7 @@ from mlsubmit.jvm.protocol import SourceFile
 from mlsubmit.options.redaction import Secrets
 from mlsubmit.options.spec import JobSpec
 from mlsubmit.options.values import Argument, in_catalog, is_local_master, is_remote
+from mlsubmit.options.wording import Wording
 from mlsubmit.planning.facts import InputInfo
 
 # In a job's temporary folder, in its staging folder and in a remote driver's bundle alike.
@@ -28,6 +29,7 @@ class Input(NamedTuple):
     read: Mapping[str, str] | None
     # Whether the script calls transformencode or transformapply, for which NaN is no gap.
     is_encoded: bool
+    wording: Wording = Wording()
 
     @property
     def is_remote(self) -> bool:
@@ -39,6 +41,12 @@ class Input(NamedTuple):
         if not isinstance(self.source, str):
             return None
         return "standard input" if self.source == "-" else without_passwords(self.source)
+
+    @property
+    def subject(self) -> str:
+        """The input as messages call it."""
+        is_named = self.name and self.wording.names_inputs
+        return f"input {self.name} ({self.origin})" if is_named else str(self.origin)
 
 
 class Output(NamedTuple):
@@ -106,6 +114,7 @@ class LaunchPlan(NamedTuple):
     settings: Mapping[str, str]
     policy: Policy
     warnings: tuple[str, ...]
+    wording: Wording
     repeats: Repeat | None = None
     # Makes it a check: the script is compiled as for a heap of so many bytes, and not run.
     check_heap: int | None = None

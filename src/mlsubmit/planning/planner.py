@@ -19,6 +19,7 @@ from mlsubmit.options.layers import Layer, resolve
 from mlsubmit.options.redaction import Secrets
 from mlsubmit.options.spec import OPTIONS, JobSpec
 from mlsubmit.options.values import AUTO, Argument, size_bytes
+from mlsubmit.options.wording import Wording
 from mlsubmit.planning import checks
 from mlsubmit.planning.effective import with_defaults
 from mlsubmit.planning.plan import (
@@ -78,6 +79,7 @@ def build_plan(
     is_awaited = spec.deploy_mode == "cluster" and not spec.detach and not handles_signals()
     if is_awaited and spec.orphan is None:
         spec = spec._replace(orphan="kill")
+    wording = next((layer.wording for layer in layers if layer.wording), Wording())
     for_spark = _with_secret_args_as_conf(spec, secrets)
     proxy = ("--proxy-user", spec.proxy_user) if spec.proxy_user else ()
     sticky = [getattr(for_spark, name) for name, option in OPTIONS.items() if option.scope == "jvm"]
@@ -97,12 +99,13 @@ def build_plan(
         script=script.content,
         files=_source_files(script, arguments, bound),
         arguments=arguments,
-        inputs=_inputs(spec, script, arguments),
+        inputs=_inputs(spec, script, arguments, wording),
         outputs=tuple(Output(*pair) for pair in spec.outputs.items()),
         config_file=config_file,
         settings=settings,
         policy=Policy(spec.timeout, spec.retries, spec.retry_delay, _devices(spec)),
         warnings=(*warnings, *(repeats.warnings if repeats else ())),
+        wording=wording,
         repeats=repeats,
     )
 
@@ -164,12 +167,14 @@ def _source_files(
     return tuple(SourceFile(file.key, file.shown, file.text) for file in files)
 
 
-def _inputs(spec: JobSpec, script: Script, arguments: Mapping[str, Argument]) -> tuple[Input, ...]:
+def _inputs(
+    spec: JobSpec, script: Script, arguments: Mapping[str, Argument], wording: Wording
+) -> tuple[Input, ...]:
     given = {name: value.text for name, value in arguments.items()} | dict.fromkeys(spec.inputs, "")
     scans = [file.scan for file in script.files] if spec.inputs else []
     encodes = any(any(scan.calls("transformencode", "transformapply")) for scan in scans)
     return tuple(
-        Input(name, source, read_arguments(script, name, given), encodes)
+        Input(name, source, read_arguments(script, name, given), encodes, wording)
         for name, source in spec.inputs.items()
     )
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.host import folders
@@ -18,7 +19,7 @@ def gather(
     top: Layer, job: JobSource | Sequence[JobSource] | None, profile: str | None
 ) -> list[Layer]:
     """All layers, lowest first. PyYAML is imported only if there is a file to read."""
-    sources = [job] if isinstance(job, str | os.PathLike | Layer) else list(job or ())
+    sources: Sequence[Any] = [job] if isinstance(job, str | os.PathLike | Layer) else job or ()
     layers = []
     wanted = None
     for source in sources:

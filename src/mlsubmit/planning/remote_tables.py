@@ -89,7 +89,7 @@ def _export(plan: LaunchPlan, output: Output, root: str, tag: str) -> Export:
         hint = "use .parquet, .orc, .csv, .tsv or .jsonl, or a local file"
         raise UsageError(f"{problem}: {suffix} files are not written to a URI", hint)
     if keys and found in (None, *_BY_RUNTIME):
-        message = f"--keep {name} cannot be applied: the runtime itself writes {target}"
+        message = f"--keep cannot be applied to output {name}: the runtime itself writes {target}"
         raise UsageError(message, "end the name with .parquet, .orc or .csv")
     found = found or _AS_WRITTEN
     is_plain = found in (*_TEXT, *_BY_RUNTIME) and not (keys or compression)

@@ -14,7 +14,7 @@ from mlsubmit.host.cancel import TICK_SECONDS, Cancel
 from mlsubmit.host.files import SHARED, Draft, make_private
 from mlsubmit.host.streams import Streams
 from mlsubmit.host.workspace import Workspace
-from mlsubmit.planning.plan import OUTPUTS, Output
+from mlsubmit.planning.plan import INPUTS, OUTPUTS, Output
 from mlsubmit.run.record import Record
 from mlsubmit.run.recorder import Recorder
 
@@ -48,6 +48,11 @@ def deliver(
             raise MlsubmitError(
                 f"the script ended without writing ${name}", f"it needs a write(..., ${name})"
             )
+    if outputs and (inputs := [*workspace.folder.glob(f"{INPUTS}/*/data")]):
+        from mlsubmit.tables.sidecar import pass_on_names
+
+        for name, _ in outputs:
+            pass_on_names(inputs, written / name)
     targets = {name: target for name, target in outputs if target}
     try:
         for name in (name for name, target in outputs if target is None):

@@ -156,6 +156,9 @@ def _described(character: str) -> str:
 
 _RULES: dict[str, Callable[..., Remedy]] = {
     r"(?s)token recognition error at: '(.).* \(column (\d+)\)": _stray_character,
+    r'(?:Invalid format: |Cannot parse )"(.*?)\??"': lambda mistake, text: Remedy(
+        "write dates like 2025-01-31, or leave the cell empty", cause=f"{text!r} is not a date"
+    ),
     r"Undefined Variable \((?!null)([\w.]+)\)": _unknown_variable,
     r"[Ff]unction (?:\S*::)?([\w.]+)(?:\(\))? is (?:undefined|not defined)": _unknown_function,
     r"Named function call parameter '(\S+)' does not exist in signature of function '(\S+)'\. "

@@ -90,7 +90,10 @@ class Recorder:
                 )
 
     def warn(self, message: str) -> None:
+        """Once, though several attempts or the folds of a fit may find the same."""
         message = self.scrubber.text(message)
+        if message in self.record.warnings:
+            return
         self.note(warnings=(*self.record.warnings, message))
         self.streams.warn(message)
 

@@ -97,7 +97,9 @@ class Staging:
         given, infos = {}, {}
         for each in plan.inputs:
             source = open_sources.enter_context(readable(each, plan.work, self._cancel, show))
-            given[each.name] = inputs.Input(source, each.read, each.origin, each.is_encoded)
+            given[each.name] = inputs.Input(
+                source, each.read, each.origin, each.is_encoded, each.wording
+            )
             if not each.is_remote:
                 with _explained(each, plan.work):
                     infos[each.name] = provenance.describe(source, each.origin)
@@ -168,7 +170,7 @@ def readable(
     given: Input, work: Path, cancel: Cancel, progress: Callable[[str], None]
 ) -> Iterator[object]:
     """The source itself, or a copy of what a pipe delivers, since a pipe can be read only once."""
-    source, subject = given.source, _subject(given)
+    source, subject = given.source, given.subject
     if not isinstance(source, str) or given.is_remote:
         yield source
         return
@@ -201,12 +203,8 @@ def _explained(given: Input, work: Path) -> Iterator[None]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             hint = "free some space, or point TMPDIR at a larger disk"
             raise SetupError(f"no space in {work} to copy input {given.name}", hint) from None
-        message = f"{_subject(given)}: {error.strerror or error}"
+        message = f"{given.subject}: {error.strerror or error}"
         raise UsageError(message, "check the path") from None
-
-
-def _subject(given: Input) -> str:
-    return f"input {given.name} ({given.origin})" if given.name else str(given.origin)
 
 
 def is_plain_file(path: Path) -> bool:

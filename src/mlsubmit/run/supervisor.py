@@ -225,6 +225,8 @@ class Supervisor:
         """The ending, and whether the JVM must not serve another job."""
         record, evidence = self.recorder.record, self._observer.evidence()
         ending = classify(evidence, plan, record.options_in_force())
+        if plan and plan.wording.is_own_script:
+            ending = ending._replace(location=None)
         if not (plan and plan.policy.devices):
             return ending, False
         from mlsubmit.run.gpu_review import review

@@ -24,7 +24,7 @@ def survey(
     """The `sources` for the driver, and what is known of each remote input."""
     plan, infos = launch.plan, {}
     inputs = {
-        each.name: Input(each.source, each.read, each.origin, each.is_encoded)
+        each.name: Input(each.source, each.read, each.origin, each.is_encoded, each.wording)
         for each in plan.inputs
     }
     places = Places(launch.request.imports, launch.request.key_folders)

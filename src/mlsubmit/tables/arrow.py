@@ -21,10 +21,10 @@ from mlsubmit.tables.table import (
     Batch,
     Cells,
     Projection,
-    Spare,
     Table,
     batch_rows,
 )
+from mlsubmit.tables.table_spec import Spare
 
 # More significant digits than a double gives back.
 _LONG_DECIMAL = r"^[^eE]*[1-9](\.?[0-9]){14,}\.?[1-9]"

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from mlsubmit.errors import MlsubmitError, SetupError, UsageError
 from mlsubmit.host.cancel import Cancel
+from mlsubmit.options.wording import Wording
 from mlsubmit.tables import scan_diagnostics
 from mlsubmit.tables.options import Selection, Settings
 
@@ -66,6 +67,7 @@ class ReadContext:
     selection: Selection = field(default_factory=Selection)
     sheet: str | None = None
     read: Mapping[str, str] = field(default_factory=dict)  # the arguments of the script's read()
+    wording: Wording = field(default_factory=Wording)
     head_only: bool = False
     is_check: bool = False  # then even a sparse file, or one with a sidecar, is not read whole
 
@@ -84,34 +86,44 @@ class ReadContext:
         return ["string"] * width if schema == "*" else [*filter(None, schema.split(","))][:width]
 
     @property
+    def label(self) -> str:
+        """The name by which messages and options refer to the input, or "" if they need none."""
+        return self.name if self.wording.names_inputs else ""
+
+    @property
     def subject(self) -> str:
-        return f"input {self.name} ({self.origin})" if self.name else self.origin
+        return f"input {self.label} ({self.origin})" if self.label else self.origin
 
     @property
     def how_to_take_text(self) -> str:
-        return f'a script takes text with read(${self.name or "X"}, data_type="frame")'
+        return self.wording.text_remedy.replace("{input}", self.name or "X")
 
     def of(self, part: Path | str) -> "ReadContext":
         return replace(self, origin=str(part))
 
     def option(self, setting: str) -> str:
-        return f"--csv {self.name}.{setting}" if self.name else f"--csv {setting}"
+        return f"--csv {self.label}.{setting}" if self.label else f"--csv {setting}"
 
     def flag(self, flag: str, value: object) -> str:
-        return f"--{flag} {shlex.quote(f'{self.name}={value}' if self.name else str(value))}"
+        return f"--{flag} {shlex.quote(f'{self.label}={value}' if self.label else str(value))}"
 
     def warn(self, message: str) -> None:
-        self.progress.warn(f"{self.subject}: {message}", f"{self.name} {message}")
+        if message and self.name not in self.wording.own_inputs:
+            self.progress.warn(f"{self.subject}: {message}", f"{self.label} {message}")
 
     def tick(self, amount: str) -> None:
-        self.progress.tick(f"reading input {self.name}: {amount}")
+        self.progress.tick(
+            f"reading {f'input {self.label}' if self.label else 'the table'}: {amount}"
+        )
 
     def error(self, message: str, hint: str | None, line: int = 0, column: int = 0) -> UsageError:
         place = (f", line {line}" if line else "") + (f", column {column}" if column else "")
         return UsageError(f"{self.subject}{place}: {message}", hint)
 
     def template(self, code: str, **values: object) -> scan_diagnostics.Template:
-        """With this input's options filled in."""
+        """A diagnostic in the command's words, with this input's options filled in."""
+        template = scan_diagnostics.TEMPLATES[code]
+        template = template._replace(message=self.wording.warnings.get(code, template.message))
         own = {
             "csv": self.option(""),
             "drop": self.flag("drop", "COLUMN"),
@@ -119,7 +131,7 @@ class ReadContext:
             "some_columns": self.flag("columns", "LIST"),
             "as_text": self.how_to_take_text,
         }
-        return scan_diagnostics.filled(scan_diagnostics.TEMPLATES[code], own | values)
+        return scan_diagnostics.filled(template, own | values)
 
     def refusal(self, code: str, place: tuple[int, int] = (0, 0), **values: object) -> UsageError:
         """`place` is a line and a column."""

@@ -8,12 +8,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from mlsubmit.options import limits
 from mlsubmit.tables import sidecar, spelling
 from mlsubmit.tables.context import ReadContext
-from mlsubmit.tables.table import Spare
+from mlsubmit.tables.table_spec import Dialect, Spare
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -32,31 +32,6 @@ _UNIT = re.compile(
     r"|h|min|t|ft|sq ?ft|mi|lbs?|K|ha|ppm|psi|bar|rpm|mph|kcal|pcs|days?|years?)([/ ]|$)){1,3}"
 )
 _YEAR = re.compile("(19|20)[0-9][0-9]")
-
-
-class Dialect(NamedTuple):
-    delimiter: str
-    above: int  # lines before the first row of data
-    width: int  # cells in a row
-    names: list[str] | None
-    header_line: int = 0
-    unused: tuple[int, ...] = ()  # nameless columns at the edges, which are empty so far
-    labels: Spare | None = None  # the first column, if it may only label the rows
-    encoding: list[tuple[str | None, int]] | None = None  # as `Table.encoding`
-    # Whether some null has no quotes. Then "NA" in quotes is text.
-    has_bare_nulls: bool = False
-    empty_rows: str | None = None  # keep or skip, where that is known
-    totals_line: int = 0  # on which a last row begins that is no data
-
-    @property
-    def first(self) -> str:
-        """The row that sets the width."""
-        return "header" if self.names else "first row"
-
-    @property
-    def needed(self) -> int:
-        """A row may lack the empty cells at its end."""
-        return next(n for n in range(self.width, -1, -1) if n - 1 not in self.unused)
 
 
 def find(lines: list[str], context: ReadContext) -> Dialect:

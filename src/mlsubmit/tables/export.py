@@ -108,5 +108,5 @@ def is_stream(path: Path) -> bool:
 def check_keys(name: str, target: str | None) -> None:
     """Raises UsageError if the target has no place for the columns of `--keep`."""
     if target and (found := registry.of_target(target)) and found.numbers_only:
-        message = f"--keep {name} cannot be applied: {target} can hold only numbers"
+        message = f"--keep cannot be applied to output {name}: {target} can hold only numbers"
         raise UsageError(message, "use .csv, .parquet, .arrow, .jsonl or .xlsx")

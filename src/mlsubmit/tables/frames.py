@@ -62,6 +62,9 @@ class FrameSink(Sink):
         fields = {"data_type": "frame", "format": self.form.format, "schema": ",".join(types)}
         dialect = {"header": self._has_header, "sep": self.form.separator}
         shape = {"rows": self.rows, "cols": len(self.columns)}
+        given = [self.table.given_name(column) for column in self.columns]
+        if given == sidecar.default_names(len(given)):
+            fields |= sidecar.NAMED
         return fields | shape | (dialect if self.form.format == "csv" else {})
 
     @property

@@ -11,7 +11,7 @@ from mlsubmit.tables import buffers, converting, grid, spelling
 from mlsubmit.tables.grid import Grid
 from mlsubmit.tables.options import Settings
 from mlsubmit.tables.spelling import Rule
-from mlsubmit.tables.table import Rules
+from mlsubmit.tables.table_spec import Rules
 
 # What a cell shows. 1.234 is POINT_OR_GROUP. A SURE_COMMA, such as 1,05, cannot be a list.
 _KINDS = NULL, WHOLE, POINT, COMMA, SURE_COMMA, POINT_OR_GROUP, COMMA_OR_GROUP, DATE, TEXT = range(

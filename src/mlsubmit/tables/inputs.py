@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mlsubmit.options.wording import Wording
 from mlsubmit.tables import sidecar
 from mlsubmit.tables.context import Progress, ReadContext
 from mlsubmit.tables.options import Choices, Item, parse_settings
@@ -17,6 +18,7 @@ class Input(NamedTuple):
     read: Mapping[str, str] | None
     origin: str | None = None  # what the user calls it, if the source is a copy
     is_encoded: bool = False  # by transformencode or transformapply, for which NaN is no gap
+    wording: Wording = Wording()
 
 
 class Reader(NamedTuple):
@@ -54,6 +56,7 @@ def context_of(
         choices.selection(name),
         choices.sheet.get(name),
         read,
+        given.wording,
     )
 
 

@@ -62,7 +62,10 @@ class SavedText:
             # The driver's own note, where the runtime has lost them on the way to CSV.
             if (noted := saved.path.with_name(f"{saved.path.name}.names")).exists():
                 names = noted.read_text("utf-8", "replace").split(self._separator)
-            if len(names) == saved.cols and names != sidecar.default_names(saved.cols):
+            is_named = sidecar.NAMED.items() <= saved.fields.items()
+            if len(names) == saved.cols and (
+                is_named or names != sidecar.default_names(saved.cols)
+            ):
                 self.names = _unquoted(buffers.texts(names)).to_pylist()
 
     def _cells(self) -> Iterator[Any]:

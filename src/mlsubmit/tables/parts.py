@@ -15,7 +15,8 @@ from mlsubmit.tables.context import NoRows, ReadContext
 from mlsubmit.tables.formats import registry
 from mlsubmit.tables.input_file import File
 from mlsubmit.tables.spelling import Rule
-from mlsubmit.tables.table import DOUBLE, INTEGER, TEXT, Batch, Cells, Projection, Rules, Table
+from mlsubmit.tables.table import DOUBLE, INTEGER, TEXT, Batch, Cells, Projection, Table
+from mlsubmit.tables.table_spec import Rules, TableSpec
 from mlsubmit.tables.tablelogs import LoggedTable
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -128,13 +129,15 @@ class Parts(Table):
                 return None
 
     def infer(self, wanted: Sequence[int]) -> None:
-        if self.is_text:
-            first: Any = self._first
-            if len(self._parts) == 1:
-                first.find_totals()
-            own = first.rules_from(self._sample(), wanted)
-            rules = [*map(own.of_column, range(first.width)), *[Rule()] * len(self._keys)]
-            self.rules = Rules.of(rules)
+        if not self.is_text:
+            super().infer(wanted)
+            return
+        first: Any = self._first
+        if len(self._parts) == 1:
+            first.find_totals()
+        own = first.rules_from(self._sample(), wanted)
+        rules = Rules.of([*map(own.of_column, range(first.width)), *[Rule()] * len(self._keys)])
+        self.spec = TableSpec(self.format, first.file.encoding, first.dialect, rules)
 
     def _sample(self) -> Iterator[Any]:
         """From the parts that are laid out as the first is."""

@@ -17,7 +17,6 @@ from mlsubmit.tables.frames import schema_of
 from mlsubmit.tables.inputs import Input, context_of
 from mlsubmit.tables.options import Choices
 from mlsubmit.tables.projection import project
-from mlsubmit.tables.spelling import Rule
 from mlsubmit.tables.table import DOUBLE, GAP, LONG, TEXT, Batch, Projection, Table, ahead
 
 _CELLS = 1 << 20  # that are read at most, to the end of a batch
@@ -71,13 +70,19 @@ def _look(table: Table, choices: Choices, context: ReadContext, only_types: bool
     if context.kind == "matrix" and any(stated.get(c, "double") not in _NUMBERS for c in columns):
         raise context.error("it is no matrix", None)
     table.infer(() if only_types else columns)
-    if table.rules and only_types:
-        table.rules = table.rules._replace(distinct=[*map(Rule.settled, table.rules.distinct)])
+    if only_types:
+        table.spec = table.spec.settled()
     seen, rows = _first_rows(table, [c for c in columns if c not in stated], context)
     found = [{"name": table.name(c)} | (seen.get(c) or {"type": stated[c]}) for c in columns]
     doubts = [f"Column {each['name']!r} {each['doubt']}." for each in found if "doubt" in each]
     guesses = [*table.guesses, *doubts]
-    return {"format": table.format, "rows": rows, "columns": found, "guesses": guesses}
+    return {
+        "format": table.format,
+        "rows": rows,
+        "dialect": table.spec.describe_dialect(),
+        "columns": found,
+        "guesses": guesses,
+    }
 
 
 def _first_rows(
@@ -110,11 +115,8 @@ def _first_rows(
     if not context.settings.decimal and any(r.decimal == "," for r, _ in projection.rules.groups()):
         table.guesses.append("The decimal mark is the comma.")
     described = _described(typed, forms, doubts)
-    for rule, indices in projection.rules.groups():
-        for index in (
-            i for i in indices.tolist() if rule.unit and described[i]["type"] in _NUMBERS
-        ):
-            described[index]["unit"] = rule.unit.upper() if rule.unit.isalpha() else rule.unit
+    for column, each in zip(columns, described, strict=True):
+        each |= table.spec.describe_column(column, each["type"])
     seen = dict(zip(columns, described, strict=True))
     return seen, rows if is_whole and not table.is_cut else table.stated_rows()
 

@@ -9,7 +9,8 @@ from mlsubmit.errors import did_you_mean
 from mlsubmit.tables.context import ReadContext
 from mlsubmit.tables.options import Item
 from mlsubmit.tables.spelling import Rule
-from mlsubmit.tables.table import TEXT, Projection, Rules, Table
+from mlsubmit.tables.table import TEXT, Projection, Table
+from mlsubmit.tables.table_spec import Rules
 
 _SPAN = re.compile(r"([0-9]{1,9})(-([0-9]{0,9}))?")
 
@@ -102,10 +103,10 @@ def _nearest(text: str, table: Table) -> str:
 
 def project(table: Table, columns: Sequence[int], context: ReadContext) -> Projection:
     places = np.array(columns, np.intp)
-    if table.rules is None:
+    if table.spec.rules is None:
         rules = Rules([Rule()], np.zeros(len(places), np.intp))
     else:
-        rules = _as_wanted(table.rules.select(places), context, is_saved=bool(table.encoding))
+        rules = _as_wanted(table.spec.rules.select(places), context, is_saved=bool(table.encoding))
     is_text = np.array([rule.type != "number" for rule in rules.distinct])[rules.numbers]
     seen = is_text.astype(np.uint8) * np.uint8(TEXT)
     return Projection(context, places, lambda index: table.name(columns[index]), seen, rules)

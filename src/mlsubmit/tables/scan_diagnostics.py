@@ -75,6 +75,9 @@ _ERRORS = {
         "a text in column {column} is longer than the 65,535 bytes that the runtime's blocks hold",
         "leave it out with {drop}",
     ),
+    "broken_footer": Template(
+        "a row of the footer spans several lines", "remove the footer, or give a local copy"
+    ),
     "foreign_encoding": Template("Java does not know the encoding {encoding}", "save it as UTF-8"),
     "no_rows": Template("there are no rows of data", "check the step that made it, and {csv}skip"),
 }

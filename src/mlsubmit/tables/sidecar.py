@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -13,6 +14,8 @@ Sidecar = dict[str, Any]
 BLOCK_SIZE = 1000  # rows and columns in a full block of the binary format
 # Marks a sidecar whose rows come from a sample.
 ESTIMATED = {"description": "estimated"}
+# Of a frame whose header says C1, C2 and so on, which the runtime cannot tell from having no names.
+NAMED = {"description": "named"}
 # The runtime's frames are one row a line, so line breaks in a text travel as their symbols.
 STAND_INS = ("\n\r", "\N{SYMBOL FOR LINE FEED}\N{SYMBOL FOR CARRIAGE RETURN}")
 # The two lines of a frame's CSV that are no rows.
@@ -84,6 +87,14 @@ def of_shape(kind: str, format_name: str, rows: int, cols: int, density: float =
 def default_names(count: int) -> list[str]:
     """What the runtime calls columns that have no names."""
     return [f"C{i + 1}" for i in range(count)]
+
+
+def pass_on_names(inputs: Iterable[Path], output: Path) -> None:
+    """An output is `NAMED` if an input of its width is."""
+    fields = (read(data) for data in inputs if path_of(data).is_file())
+    widths = [each["cols"] for each in fields if NAMED.items() <= each.items()]
+    if widths and path_of(output).is_file() and (own := read(output)).get("cols") in widths:
+        write(output, own | NAMED)
 
 
 def has_header(fields: Sidecar) -> bool:

@@ -12,7 +12,7 @@ from mlsubmit.errors import UsageError
 from mlsubmit.options.values import column_word
 from mlsubmit.tables import scan_diagnostics
 from mlsubmit.tables.context import ReadContext
-from mlsubmit.tables.spelling import Rule
+from mlsubmit.tables.table_spec import Rules, Spare, TableSpec
 
 T = TypeVar("T")
 Doubles = NDArray[np.float64]
@@ -25,30 +25,6 @@ EXACT_INTEGERS = 2**53
 ENCODING_KEY = "mlsubmit.encoding"
 _BATCH_CELLS = 1 << 19
 _MOST_NAMED = 20
-
-
-class Rules(NamedTuple):
-    """The rule of each column. A table may have very many columns, but it has few rules."""
-
-    distinct: Sequence[Rule]
-    numbers: NDArray[np.intp]  # for each column, the place of its rule among those
-
-    @classmethod
-    def of(cls, rules: Sequence[Rule]) -> "Rules":
-        places: dict[Rule, int] = {}
-        numbers = np.array([places.setdefault(rule, len(places)) for rule in rules], np.intp)
-        return cls([*places], numbers)
-
-    def of_column(self, column: int) -> Rule:
-        return self.distinct[int(self.numbers[column])]
-
-    def select(self, columns: Any) -> "Rules":
-        return Rules(self.distinct, self.numbers[columns])
-
-    def groups(self) -> list[tuple[Rule, NDArray[np.intp]]]:
-        """Each rule that is in use, with its columns."""
-        found = ((rule, np.flatnonzero(self.numbers == n)) for n, rule in enumerate(self.distinct))
-        return [(rule, columns) for rule, columns in found if len(columns)]
 
 
 @dataclass
@@ -139,17 +115,10 @@ class Batch(Protocol):
     def place(self, row: int, column: int) -> str: ...
 
 
-class Spare(NamedTuple):
-    """A column that is left out unless it is asked for."""
-
-    reason: str | None  # None if that is not worth a warning
-    in_frames: bool = False  # whether a frame has it all the same
-    is_certain: bool = True
-
-
 class Table(ABC):
     format: str
     width: int
+    spec: TableSpec  # from `infer` on
     names: list[str] | None = None
     rows: int | None = None  # where that is known before reading
     is_text = False  # whether `--csv` applies, and the types are ours to find
@@ -167,11 +136,10 @@ class Table(ABC):
         self.aliases: dict[str, int] = {}  # names of single columns, where not all have one
         self.in_frames: dict[int, Any] = {}  # whole columns of text that a frame gets instead
         self.guesses: list[str] = []
-        self.rules: Rules | None = None
 
     def infer(self, wanted: Sequence[int]) -> None:
-        """Sets `rules`, if the table is text. Doubts in other columns are not pursued."""
-        return
+        """Sets `spec`. An ambiguity in a column that is not `wanted` is not pursued."""
+        self.spec = TableSpec(self.format)
 
     @abstractmethod
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:

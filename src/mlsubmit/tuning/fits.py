@@ -3,9 +3,8 @@
 import re
 from dataclasses import replace
 
-from mlsubmit.api.session import Session
 from mlsubmit.errors import UsageError, did_you_mean
-from mlsubmit.host.streams import Capture, Streams
+from mlsubmit.host.streams import Capture
 from mlsubmit.models import algorithms, fitting, jobs
 from mlsubmit.models.source import Source
 from mlsubmit.options import kinds
@@ -23,14 +22,7 @@ _BETTER_HIGH = ("accuracy", "auc", "f1", "r2", "variance_ratio")
 _BETTER_LOW = ("log_loss", "rmse", "mae", "deviance", "inertia")
 
 
-class _FitSession(Session):
-    def _streams(self, on_output: object) -> Streams:
-        return jobs.Reworded(Capture(), reports_gaps=False, shows_stdout=False)
-
-
 class FitRunner(ScriptRunner):
-    session_class = _FitSession
-
     def __init__(self, study: Study, table: Table, parallel: int) -> None:
         table.check_keys(_KEYS)
         self._table, target = table, study.target
@@ -55,14 +47,11 @@ class FitRunner(ScriptRunner):
             jobs.Options(layers[-1], layers[:-1], self._profile),
         )
         request = fitting.Request(**told)  # type: ignore[arg-type]
-        with jobs.in_own_words():
-            fitting.check(request, options)
-            for p in (p for p in study.space.parameters if option_of(p.name) == "nvargs"):
-                for value in (
-                    p.values if isinstance(p, Choice) else (p.value_at(0), p.value_at(TOP))
-                ):
-                    algorithms.check_settings(request.algorithm, {p.name: parse_argument(value)})
-            return fitting.layers(request, Source(data, None, sheet, options, Capture()), options)
+        fitting.check(request, options)
+        for p in (p for p in study.space.parameters if option_of(p.name) == "nvargs"):
+            for value in p.values if isinstance(p, Choice) else (p.value_at(0), p.value_at(TOP)):
+                algorithms.check_settings(request.algorithm, {p.name: parse_argument(value)})
+        return fitting.layers(request, Source(data, None, sheet, options, Capture()), options)
 
     def _identity(self, given: list[Layer], script: bytes | None) -> str:
         return digest([layer.values for layer in given], self._table)

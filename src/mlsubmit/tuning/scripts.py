@@ -37,8 +37,6 @@ _OPTION_BY_PREFIX = {"spark.": "conf", "sysds.": "set", "sysml.": "set"}
 
 
 class ScriptRunner:
-    session_class = Session
-
     def __init__(self, study: Study, parallel: int) -> None:
         self._study = study
         # Read once, so that editing the files does not change a study that is running.
@@ -127,7 +125,7 @@ class ScriptRunner:
             if self._is_closed:
                 raise CancelledError
             if not self._idle:
-                self._sessions.append(self.session_class())
+                self._sessions.append(Session())
                 return self._sessions[-1]
             return self._idle.pop()
 

@@ -70,8 +70,21 @@ def test_csv_settings_reach_a_uri(store, run):
     store.put("all.csv", b"1,2,3,9\n4,-999,6,9\n")
     found = copied(run, f"{store.uri}/all.csv", csv={"X.columns": "1-3", "X.na": "-999"})
     np.testing.assert_array_equal(found, [[1, 2, 3], [4, np.nan, 6]])
-    with pytest.raises(UsageError, match=r"--csv X\.footer cannot be applied"):
-        copied(run, f"{store.uri}/all.csv", csv={"X.footer": 1})
+    assert copied(run, f"{store.uri}/all.csv", csv={"X.footer": 1}).tolist() == [[1, 2, 3, 9]]
+
+
+def test_a_footer_is_dropped_wherever_spark_cuts_the_file(store, run):
+    counts = range(20, 36, 2)
+    for rows in counts:
+        lines = "a,b\n" + "1,2\n" * rows + "\n7,3\n,\n9,12345678901234567890\n\n"
+        store.put(f"{rows}.csv", lines.encode())
+    job = run(
+        "".join(f"X{rows} = read($X{rows})\nprint(sum(X{rows}))\n" for rows in counts),
+        inputs={f"X{rows}": f"{store.uri}/{rows}.csv" for rows in counts},
+        csv={"footer": 2},
+        conf={"spark.sql.files.maxPartitionBytes": 64},
+    )
+    assert [*map(float, job.stdout.split())] == [3 * rows for rows in counts]
 
 
 def test_data_with_a_sidecar_is_read_as_before_and_takes_columns(store, run):

@@ -33,10 +33,9 @@ from mlsubmit.tables.table import (
     Cells,
     Doubles,
     Projection,
-    Rules,
-    Spare,
     Table,
 )
+from mlsubmit.tables.table_spec import Rules, Spare, TableSpec
 
 _SAMPLE_CHARACTERS = 1 << 18
 _SAMPLE_LINES = 1000
@@ -90,7 +89,8 @@ class Delimited(Table):
 
     def infer(self, wanted: Sequence[int]) -> None:
         self.find_totals()
-        self.rules = self.rules_from(self.sample(), wanted)
+        rules = self.rules_from(self.sample(), wanted)
+        self.spec = TableSpec(self.format, self.file.encoding, self.dialect, rules)
 
     def sample(self) -> Iterator[Grid]:
         """The rows from the top, for inference."""

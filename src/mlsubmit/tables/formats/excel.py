@@ -4,6 +4,7 @@ import csv
 import io
 import posixpath
 import re
+import sys
 import zipfile
 from dataclasses import replace
 from datetime import date, time
@@ -24,6 +25,8 @@ from mlsubmit.tables.table import EXACT_INTEGERS, Table
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1 << 20, 1 << 14, 32_767
 _LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"')
 _FORMULA = re.compile(rb'<c r="(\w+)"([^>]*)><f[^>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*)</v>)?')
+# The python-calamine for Python 3.10 always loads merged cells, and has no such keyword.
+_WITH_MERGES = {"load_merged_cells": True} if sys.version_info >= (3, 11) else {}
 # A workbook has only doubles, so 2019 would be 2019.0. Text is in quotes, and is passed over.
 _WHOLE = re.compile(r'("[^"]*")|\.0(?=[,\n])')
 
@@ -95,9 +98,9 @@ def _sheet(book: Any, context: ReadContext) -> Any:
     names, wanted = book.sheet_names, context.sheet
     listed = ", ".join(map(repr, names))
     if wanted in names:
-        return book.get_sheet_by_name(wanted)
+        return book.get_sheet_by_name(wanted, **_WITH_MERGES)
     if wanted and re.fullmatch("[0-9]{1,4}", wanted) and 1 <= int(wanted) <= len(names):
-        return book.get_sheet_by_index(int(wanted) - 1)
+        return book.get_sheet_by_index(int(wanted) - 1, **_WITH_MERGES)
     if wanted:
         hint = did_you_mean(wanted, names) or f"the sheets are {listed}"
         raise context.error(f"there is no sheet {wanted!r}", hint)
@@ -106,7 +109,7 @@ def _sheet(book: Any, context: ReadContext) -> Any:
     visible = (
         each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
     )
-    filled = filter(_has_data, map(book.get_sheet_by_name, visible))
+    filled = filter(_has_data, (book.get_sheet_by_name(name, **_WITH_MERGES) for name in visible))
     first = next(filled, None)
     if first is None:
         raise context.error("no visible sheet has data", f"the sheets are {listed}")

@@ -131,15 +131,11 @@ class PartFiles(Parts, RemoteTable):
         """With `has_one_header` only the first part can have one, as the runtime writes them."""
         found = listing.parts(context)
         sizes = {p.location: listing.files[p.location.removeprefix(listing.root)] for p in found}
-        self._samples, self._largest = Samples(sizes, context, ask), max(sizes.values())
-        self._bytes = sum(sizes.values())
+        self._samples, self._sizes = Samples(sizes, context, ask), sizes
         self._is_single = listing.kind == "file"
         self._with_header = found[0] if has_one_header else None
         super().__init__(found, context)
         self._samples.keep(self._parts[0].location)
-        if self.is_text and context.settings.footer:
-            message = f"{context.option('footer')} cannot be applied where executors read the file"
-            raise context.error(message, "remove those rows, or give a local copy")
 
     def _sample_of(self, part: Part, table: Any) -> Iterator[Any]:
         """A longer head is fetched only if the inference reads on."""
@@ -174,7 +170,8 @@ class PartFiles(Parts, RemoteTable):
 
     def total_bytes(self) -> int | None:
         """The head of a packed part comes unpacked, and so does not tell how tight it was."""
-        return None if registry.compression(self._parts[0].location) else self._bytes
+        is_packed = registry.compression(self._parts[0].location)
+        return None if is_packed else sum(self._sizes.values())
 
     def stated_types(self) -> list[str] | None:
         if self.format not in _COLUMNAR:
@@ -218,6 +215,7 @@ class PartFiles(Parts, RemoteTable):
             described.append(
                 {
                     "uri": part.location,
+                    "bytes": self._sizes[part.location],
                     "layout": numbered[key],
                     "rows": table.rows if self.format in _COLUMNAR else None,
                     "constants": [part.partition[self._keys[place]] for place, _ in constants],
@@ -229,7 +227,7 @@ class PartFiles(Parts, RemoteTable):
             "layouts": _with_expressions(layouts, own) if self.format in _COLUMNAR else layouts,
             "fields_in_file": len(own),
             "constant_kinds": [DOUBLE if r == "matrix" else self._kinds[p] for p, r in constants],
-            "largest_file": self._largest,
+            "largest_file": max(self._sizes.values()),
         }
 
     def _opened(self, wanted: list[int]) -> Iterator[tuple[Part, Table, dict[int, int]]]:
@@ -253,11 +251,9 @@ class PartFiles(Parts, RemoteTable):
                 "known": None if context.selection.columns else self.names,
             }
         shape, unused = table.dialect, set(table.dialect.unused) - {place for place, _ in places}
-        if shape.width == 1 and context.settings.empty_rows == "keep":
-            message = (
-                f"{context.option('empty_rows=keep')} cannot be applied to a single column here"
-            )
-            raise context.error(message, 'write "" for a missing value, or give a local copy')
+        if shape.width == 1 and shape.empty_rows == "keep" and context.settings.footer:
+            message = "in a single column, the executors cannot both keep blanks and drop a footer"
+            raise context.error(message, "remove the footer, or give a local copy")
         return layout | {
             "delimiter": shape.delimiter,
             "above": shape.above,
@@ -267,6 +263,7 @@ class PartFiles(Parts, RemoteTable):
             "unused": [] if context.selection.columns else sorted(unused),
             "empty_rows": shape.empty_rows,
             "first": shape.first,
+            "footer": context.settings.footer or 0,
             "totals_line": shape.totals_line,
             "totals_labels": spelling.TOTALS_LABELS if table.checks_totals else (),
             "has_bare_nulls": shape.has_bare_nulls,

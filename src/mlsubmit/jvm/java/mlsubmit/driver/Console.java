@@ -7,16 +7,20 @@ import java.io.PrintStream;
 final class Console extends PrintStream {
     private static final Callers CALLERS = new Callers();
     private final Frames frames;
+    private final String warningPrefix;
 
     /** Unless it `separates`, all counts as the script's, as it does in the stock runtime. */
-    Console(Frames frames, boolean separates) throws Exception {
+    Console(Frames frames, boolean separates, String warningPrefix) throws Exception {
         super(new Rest(frames, separates ? "report" : "out"), true, "UTF-8");
         this.frames = frames;
+        this.warningPrefix = warningPrefix;
     }
 
     public void println(String line) {
         String caller = CALLERS.outsideConsole();
-        if (caller.endsWith(".UnaryScalarCPInstruction") || caller.endsWith(".ScalarBuiltinNaryCPInstruction")) {
+        if (warningPrefix != null && line != null && line.startsWith(warningPrefix)) {
+            frames.send("warning", line.substring(warningPrefix.length()));
+        } else if (caller.endsWith(".UnaryScalarCPInstruction") || caller.endsWith(".ScalarBuiltinNaryCPInstruction")) {
             frames.printLine(line);
         } else if (caller.endsWith(".ScriptExecutorUtils")) {
             frames.send("stats", line);

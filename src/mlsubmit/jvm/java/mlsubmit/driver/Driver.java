@@ -57,7 +57,7 @@ public final class Driver {
             request = Request.read(requestFile);
             quickExit = request.is("quick_exit");
             Secrets.begin(request);
-            System.setOut(new Console(frames, request.is("separates_prints")));
+            System.setOut(new Console(frames, request.is("separates_prints"), request.text("warning_prefix")));
             if (request.is("needs_corrections")) requireCorrections();
             Adapter.prepare();
             engine = new Engine(request);

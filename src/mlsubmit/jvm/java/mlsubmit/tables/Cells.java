@@ -36,6 +36,11 @@ abstract class Cells {
     /** Takes Spark's next row, and says whether that completes a row of data. */
     abstract boolean take(InternalRow row) throws Fault;
 
+    /** Moves on to a row that `take` has held back, if there is one. */
+    boolean takeHeld() throws Fault {
+        return false;
+    }
+
     /** Call at the end of the split. */
     void finish(Split split) throws Fault {
     }

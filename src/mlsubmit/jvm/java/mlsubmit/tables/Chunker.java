@@ -95,14 +95,14 @@ final class Chunker implements Function2<Object, Object, Object> {
 
         private void take(InternalRow row) {
             try {
-                if (!cells.take(row)) return;
-                for (int i = 0; i < picks.length; i++) picks[i].add(cells);
+                for (boolean hasRow = cells.take(row); hasRow; hasRow = cells.takeHeld()) {
+                    for (int i = 0; i < picks.length; i++) picks[i].add(cells);
+                    split.rows++;
+                    if (++held == chunkRows) flush();
+                }
             } catch (Fault fault) {
                 note(fault);
-                return;
             }
-            split.rows++;
-            if (++held == chunkRows) flush();
         }
 
         private void note(Fault fault) {
@@ -136,9 +136,11 @@ final class Chunker implements Function2<Object, Object, Object> {
             if (part.text("rows") != null) split.rowsInFile = part.number("rows");
             Request layout = source.objects("layouts")[(int) part.number("layout")];
             String format = source.text("format");
-            if (format.equals("csv")) cells = new CsvCells(layout, source.object("spelling"), split.offset == 0);
+            boolean isAtEnd = split.offset + InputFileBlockHolder.getLength() >= part.number("bytes");
+            if (format.equals("csv")) cells = new CsvCells(layout, source.object("spelling"), split.offset == 0, isAtEnd);
             else if (format.equals("jsonl")) cells = new JsonCells(layout, split.offset == 0);
             else cells = new TypedCells(schema);
+            split.needsRowsToFollow = !isAtEnd && cells instanceof CsvCells && ((CsvCells) cells).trimsEnd;
             cells.setConstants((int) source.number("fields_in_file"), part.texts("constants"), source.integers("constant_kinds"));
         }
 

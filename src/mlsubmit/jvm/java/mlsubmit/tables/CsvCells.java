@@ -3,6 +3,7 @@ package mlsubmit.tables;
 import com.univocity.parsers.csv.CsvFormat;
 import com.univocity.parsers.csv.CsvParser;
 import com.univocity.parsers.csv.CsvParserSettings;
+import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.Locale;
@@ -31,6 +32,11 @@ final class CsvCells extends LineCells {
     private final String emptyRows;
     private final String first;
     private final long totalsLine;
+    private final int footer;
+    /** Whether the last lines of the file are not all rows. */
+    final boolean trimsEnd;
+    /** At the end of a file, the lines that may turn out to be its footer, or blanks after its last row. */
+    private final ArrayDeque<String> held;
     private final Set<String> totalsLabels;
     private final Set<String> nullWords;
     private final boolean isQuotedText;
@@ -38,6 +44,8 @@ final class CsvCells extends LineCells {
     private final Pattern wholeKey;
     private final Pattern fractionalKey;
 
+    private int heldRows;
+    private long linesRead;
     private String[] cells;
     private StringBuilder open;
     private int openedAt;
@@ -48,7 +56,7 @@ final class CsvCells extends LineCells {
     private long labelCount;
     private Fault totals;
 
-    CsvCells(Request layout, Request spelling, boolean isAtTop) {
+    CsvCells(Request layout, Request spelling, boolean isAtTop, boolean isAtEnd) {
         super(layout, isAtTop);
         delimiter = layout.text("delimiter").charAt(0);
         width = (int) layout.number("width");
@@ -60,6 +68,9 @@ final class CsvCells extends LineCells {
         emptyRows = layout.text("empty_rows");
         first = layout.text("first");
         totalsLine = layout.number("totals_line");
+        footer = (int) layout.number("footer");
+        trimsEnd = footer > 0 || width == 1 && "keep".equals(emptyRows);
+        held = trimsEnd && isAtEnd ? new ArrayDeque<String>() : null;
         totalsLabels = new HashSet<String>(Arrays.asList(layout.texts("totals_labels")));
         nullWords = new HashSet<String>(Arrays.asList(layout.texts("na")));
         isQuotedText = layout.is("has_bare_nulls");
@@ -80,6 +91,31 @@ final class CsvCells extends LineCells {
     }
 
     boolean takeLine(String content) throws Fault {
+        if (held == null) return parse(content);
+        held.add(content);
+        if (isRow(content)) heldRows++;
+        linesRead = line;
+        return takeHeld();
+    }
+
+    boolean takeHeld() throws Fault {
+        if (held == null) return false;
+        while (heldRows > footer) {
+            String content = (String) held.poll();
+            if (isRow(content)) heldRows--;
+            line = linesRead - held.size();
+            if (parse(content)) return true;
+        }
+        line = linesRead;
+        return false;
+    }
+
+    private boolean isRow(String content) {
+        boolean keepsDelimiters = delimiter != ' ' && (width == 1 || "keep".equals(emptyRows));
+        return !content.replace(delimiter, ' ').trim().isEmpty() || keepsDelimiters && content.indexOf(delimiter) >= 0;
+    }
+
+    private boolean parse(String content) throws Fault {
         if (totalsLine > 0 && !isAtTop) throw atCut(new Fault("no_rows"));
         if (line <= above || totalsLine > 0 && line >= totalsLine) return false;
         boolean hasQuote = content.indexOf('"') >= 0;
@@ -142,7 +178,7 @@ final class CsvCells extends LineCells {
         } else if (emptyRows == null && cells.length > 1 && emptyCount++ == 0) {
             firstEmpty = line;
         }
-        return cells.length > 1 && "keep".equals(emptyRows);
+        return (cells.length > 1 || width == 1) && "keep".equals(emptyRows);
     }
 
     void finish(Split split) throws Fault {
@@ -150,11 +186,18 @@ final class CsvCells extends LineCells {
         split.firstEmptyRow = firstEmpty;
         split.ifRowsFollow = blanks > 0 ? new Fault("blank_line").at(line - blanks + 1, 0) : null;
         split.ifNoneFollow = split.rows > 2 ? totals : null;
+        if (held != null) checkFooter();
         if (open != null) throw atCut(unclosed());
         if (line < above) throw atCut(new Fault("no_rows"));
     }
 
-    private static Fault atCut(Fault fault) {
+    private void checkFooter() throws Fault {
+        for (Object content : held) {
+            if (((String) content).replaceAll("[^\"]", "").length() % 2 == 1) throw new Fault("broken_footer").at(line, 0);
+        }
+    }
+
+    static Fault atCut(Fault fault) {
         fault.isAtCut = true;
         return fault;
     }

@@ -45,7 +45,7 @@ final class Scan {
         read();
         Split failed = firstFailed();
         if (failed != null && failed.fault.isAtCut) {
-            // A line break in quotes lies just where Spark cut a file, so now it cuts none.
+            // A line break in quotes, or a footer, lies just where Spark cut a file, so now it cuts none.
             release();
             session.conf().set("spark.sql.files.maxPartitionBytes", source.text("largest_file"));
             session.conf().set("spark.sql.files.openCostInBytes", source.text("largest_file"));
@@ -148,6 +148,7 @@ final class Scan {
             Split split = splits[i];
             boolean rowsFollow = false;
             for (int j = i + 1; !rowsFollow && j < splits.length && splits[j].rank.equals(split.rank); j++) rowsFollow = splits[j].rows > 0;
+            if (split.needsRowsToFollow && !rowsFollow) split.fault = CsvCells.atCut(new Fault("no_rows"));
             if (split.fault == null) split.fault = rowsFollow ? split.ifRowsFollow : split.ifNoneFollow;
             if (split.fault != null) return split;
         }

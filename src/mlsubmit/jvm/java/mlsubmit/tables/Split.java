@@ -23,6 +23,8 @@ final class Split implements Serializable, Comparable<Object> {
     /** Faults that depend on whether a later split of the file has rows. */
     Fault ifRowsFollow;
     Fault ifNoneFollow;
+    /** If none do, it may have taken the footer for rows. */
+    boolean needsRowsToFollow;
 
     /** The driver works these out: the table's rows, and the file's lines, that come before. */
     long top;
