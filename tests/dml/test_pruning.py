@@ -3,24 +3,28 @@
 import pytest
 
 from mlsubmit.dml import catalog
-from mlsubmit.dml.pruning import pruned, without_dead_branches, without_unused_functions
+from mlsubmit.dml.pruning import pruned, pruned_texts
 from mlsubmit.dml.script import load_script
 from mlsubmit.host.installation import find_installation
 from tests.support import write
 
 CHAIN = """file = ifdef($X, "")
-if ($kind == "a")
+if ($kind == "a") {
   print("A")
-else if ($kind == "b" & n > 0) {
+} else if ($kind == "b" & n > 0) {
   print("B")
 
-  if (file != "")
-    print("X")
+  if (file != "") { print("X") }
 }
-else
+else {
   print("C")
+}
 print("end")
 """
+
+
+def without_dead_branches(text, arguments):
+    return pruned_texts({"main": text}, "main", arguments)["main"]
 
 
 @pytest.mark.parametrize(
@@ -33,8 +37,9 @@ print("end")
         ({}, "ABC"),
     ],
 )
-def test_a_branch_stays_unless_it_is_sure_not_to_run(arguments, printed):
-    text = without_dead_branches(CHAIN, arguments)
+@pytest.mark.parametrize("indent", ["", "  ", "\t"])
+def test_a_branch_stays_unless_it_is_sure_not_to_run(arguments, printed, indent):
+    text = without_dead_branches(CHAIN.replace("  ", indent), arguments)
     assert "".join(letter for letter in "ABXC" if f'print("{letter}")' in text) == printed
     assert text.splitlines()[11] == 'print("end")'
 
@@ -45,12 +50,12 @@ def test_a_branch_stays_unless_it_is_sure_not_to_run(arguments, printed):
         'if (!($kind == "b"))',
         'if ($kind == "b" | n > 0)',
         'if (xor($kind == "b" & n > 0, TRUE))',
-        'mode = ifdef($mode, "")\nmode = "x"\nif (mode != "")',
+        'mode = ifdef($mode, "")\nmode<-"x"\nif (mode != "")',
         'mode = ifdef($mode, "")\n[n, mode] = f()\nif (mode != "")',
     ],
 )
 def test_a_condition_that_is_not_understood_is_left_alone(head):
-    text = f'{head}\n  print("kept")\n'
+    text = f'{head} {{\n  print("kept")\n}}\n'
     assert without_dead_branches(text, {"kind": "a"}) == text
 
 
@@ -61,7 +66,7 @@ def test_functions_are_followed_through_namespaces():
     library = function("used", "inner()") + function("unused", "other()")
     library += function("inner") + function("other")
     texts = {"main": 'source("./lib") as own\nown::used()\n' + function("other"), "./lib": library}
-    kept = without_unused_functions(texts, "main")
+    kept = pruned_texts(texts, "main", {})
     assert kept["./lib"] == function("used", "inner()") + "\n" * 3 + function("inner") + "\n" * 3
     assert "other" not in kept["main"]
 
