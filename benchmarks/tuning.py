@@ -18,9 +18,9 @@ import numpy as np
 import mlsubmit
 from mlsubmit.host import folders, javaopts
 from mlsubmit.host.installation import find_installation
-from mlsubmit.tuning.samplers import History, Tuner, suggest
+from mlsubmit.tuning.samplers import Tuner, suggest
 from mlsubmit.tuning.search import Search
-from mlsubmit.tuning.space import Choice, Params, Range, Space
+from mlsubmit.tuning.space import Choice, History, Params, Range, Space
 from mlsubmit.tuning.study import Study, Target, load_study
 from mlsubmit.tuning.trials import Store, Trial
 

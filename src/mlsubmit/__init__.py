@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from mlsubmit.api.dryrun import Plan
     from mlsubmit.api.job import Job, clean_jobs, get_job, list_jobs
     from mlsubmit.api.session import Session
-    from mlsubmit.api.submission import plan, submit
+    from mlsubmit.api.submission import plan, rerun, submit
     from mlsubmit.api.tables import peek
     from mlsubmit.errors import JobFailed, MlsubmitError, MlsubmitWarning, SetupError, UsageError
     from mlsubmit.models.model import Model, fit, load_model
@@ -65,6 +65,7 @@ __all__ = [
     "load_model",
     "peek",
     "plan",
+    "rerun",
     "stop_warm_jvms",
     "submit",
     "submit_async",
@@ -85,7 +86,7 @@ _MODULES = {
     "api.dryrun": ("Plan",),
     "api.job": ("Job", "clean_jobs", "get_job", "list_jobs"),
     "api.session": ("Session",),
-    "api.submission": ("plan", "submit"),
+    "api.submission": ("plan", "rerun", "submit"),
     "api.tables": ("peek",),
     "errors": ("JobFailed", "MlsubmitError", "MlsubmitWarning", "SetupError", "UsageError"),
     "models.model": ("Model", "fit", "load_model"),

@@ -91,8 +91,9 @@ class MlsubmitOperator(BaseOperator):
         given = {option: getattr(self, name) for name, option in _KEYWORDS.items()}
         options = {name: value for name, value in given.items() if value is not None}
         # A template gives text, which is typed as on the command line.
-        for name in (name for name in self._templated if isinstance(options["nvargs"][name], str)):
-            options["nvargs"] = {**options["nvargs"], name: Bare(options["nvargs"][name])}
+        for name in self._templated:
+            if isinstance(options["nvargs"][name], str):
+                options["nvargs"] = {**options["nvargs"], name: Bare(options["nvargs"][name])}
         return options
 
 

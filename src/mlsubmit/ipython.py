@@ -52,7 +52,8 @@ class Magic:
         except ValueError as error:
             raise error if isinstance(error, UsageError) else UsageError(str(error)) from None
         refused = flags.values.keys() & {"script", "dml", "detach"}
-        for name in refused | (flags.controls.keys() - {"job", "profile"}):
+        if refused := refused | (flags.controls.keys() - {"job", "profile"}):
+            name = min(refused)
             raise UsageError(f"%%dml takes no --{name.replace('_', '-')}", "leave it out")
         options, variables = {**flags.values, **flags.controls}, self._shell.user_ns
         inputs, nvargs = {}, {}

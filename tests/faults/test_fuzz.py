@@ -31,7 +31,7 @@ from mlsubmit.run.classify import Evidence, classify
 from mlsubmit.tables import blocks, kept
 from tests.faults.mutation import ROUNDS, mutants
 from tests.support import FORMATS, ROOT, write
-from tests.tables.helpers import converted, stage, watcher
+from tests.tables.helpers import converted, progress, stage
 from tests.tables.test_tables import FILES, SHEET, workbook, written, zipped
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(2 * ROUNDS), pytest.mark.usefixtures("workdir")]
@@ -202,7 +202,7 @@ def test_what_a_script_wrote(workdir, form):
     def read(content):
         Path("data").write_bytes(content)
         converted(workdir / "data")
-        kept.load(kept.keep(workdir / "data", workdir / "kept", None, watcher()))
+        kept.load(kept.keep(workdir / "data", workdir / "kept", None, progress()))
 
     fuzz(WRITTEN[form][0], read)
 

@@ -97,7 +97,8 @@ def python(*, oldest):
     venv = CACHE / f"venv-{version}"
     if not venv.exists():
         subprocess.run([conda("python", version, "python"), "-m", "venv", venv], check=True)
-    minimums = re.findall(r'"((?!nvidia-cu)[\w.-]+)>=([\d.]+)', project) if oldest else []
+    bound = r'"((?!nvidia-cu)[\w.-]+)>=([\d.]+)(?![\d.]*; python_version >)'
+    minimums = re.findall(bound, project) if oldest else []
     (venv / "oldest.txt").write_text("".join(f"{name}=={low}\n" for name, low in minimums))
     install = [venv / "bin/pip", "install", "--quiet", "-c", venv / "oldest.txt"]
     subprocess.run([*install, f"{ROOT}[dev]"], check=True)

@@ -54,7 +54,7 @@ def stage_all(folder, sources, reads=None, reader=READER, watching=None, **choic
     given = {
         name: inputs.Input(each, (reads or {}).get(name, {})) for name, each in sources.items()
     }
-    watching = watching or watcher(warnings.append)
+    watching = watching or progress(warnings.append)
     paths = stage_inputs(given, private, private / "keys", Choices(**choices), reader, watching)
     return {
         name: Staged(Path(path), json.loads(Path(path + ".mtd").read_text()), warnings)
@@ -74,11 +74,11 @@ def stage(folder, source, kind="matrix", read=None, **options):
     return stage_all(folder, {"X": source}, reads, csv=csv, **own)["X"]
 
 
-def watcher(warn=print):
+def progress(warn=print):
     return Progress(Cancel(), warn)
 
 
 def converted(written, target="-", keys=None, warn=print):
     """The bytes that `--out` would give."""
-    export.convert(written, out := io.BytesIO(), Path(target), keys, watcher(warn))
+    export.convert(written, out := io.BytesIO(), Path(target), keys, progress(warn))
     return out.getvalue()

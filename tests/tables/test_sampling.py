@@ -60,8 +60,8 @@ def test_rows_columns_and_density(tmp_path, monkeypatch, name, save, is_estimate
     monkeypatch.setattr(market, "_WHOLE_IN_A_CHECK", 0)
     save(tmp_path / name)
     given, reader = {"X": inputs.Input(str(tmp_path / name), {})}, inputs.Reader("", "3.4.0")
-    watcher = Progress(Cancel(), lambda message: None)
-    stage_inputs(given, tmp_path, tmp_path, Choices(), reader, watcher, is_check=True)
+    progress = Progress(Cancel(), lambda message: None)
+    stage_inputs(given, tmp_path, tmp_path, Choices(), reader, progress, is_check=True)
     data, close = tmp_path / "X/data", {"rel": 0.15 * is_estimate}
     assert sidecar.shape(data) == (pytest.approx(ROWS, **close), 10, is_estimate)
     assert sidecar.read(data)["nnz"] == pytest.approx(np.count_nonzero(CELLS), rel=0.15)

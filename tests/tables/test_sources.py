@@ -9,7 +9,7 @@ from mlsubmit.errors import UsageError
 from mlsubmit.tables import inputs
 from mlsubmit.tables.options import Choices
 from mlsubmit.tables.stage import stage as stage_inputs
-from tests.tables.helpers import READER, stage, stage_all, watcher
+from tests.tables.helpers import READER, progress, stage, stage_all
 
 
 def npy(array):
@@ -27,7 +27,7 @@ def described(folder, content, **fields):
 
 def test_a_remote_input_is_not_staged(tmp_path):
     given = {"X": inputs.Input("hdfs://namenode/x.csv", {})}
-    bound = stage_inputs(given, tmp_path, tmp_path, Choices(), READER, watcher())
+    bound = stage_inputs(given, tmp_path, tmp_path, Choices(), READER, progress())
     assert (bound, list(tmp_path.iterdir())) == ({"X": "hdfs://namenode/x.csv"}, [])
 
 
@@ -212,7 +212,7 @@ def test_gaps_for_systemmls_encoder(tmp_path):
     (path := tmp_path / "x.csv").write_text("t;a\nx;1,5\ny;NA\n")
     given = {"F": inputs.Input(path, {"data_type": "frame"}, is_encoded=True)}
     reader, warnings = inputs.Reader("org.apache.sysml", "1.2.0"), []
-    stage_inputs(given, tmp_path, tmp_path, Choices(), reader, watcher(warnings.append))
+    stage_inputs(given, tmp_path, tmp_path, Choices(), reader, progress(warnings.append))
     assert (tmp_path / "F/data").read_text() == "t,a\nx,1.5\ny,\n"
     assert "SystemML counts a gap among numbers as 0" in warnings[-1]
 

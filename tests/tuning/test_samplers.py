@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from mlsubmit.errors import SetupError
 from mlsubmit.tuning import samplers
-from mlsubmit.tuning.samplers import History, Tuner, suggest
-from mlsubmit.tuning.space import TOP, Choice, Range, Space
+from mlsubmit.tuning.samplers import Tuner, suggest
+from mlsubmit.tuning.space import TOP, Choice, History, Range, Space
 
 SQUARE = Space((Range("x", 0, 1), Range("y", 0, 1)))
 

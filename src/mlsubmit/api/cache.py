@@ -67,7 +67,8 @@ def clean_cache_of(
 
         with client.cache(plan) as folder:
             listed, removed = jarcache.entries(ask, folder, is_running), set()
-            for entry in (each for each in listed if not each.used_by and each.last_used <= limit):
+            unused = [each for each in listed if not each.used_by and each.last_used <= limit]
+            for entry in unused:
                 # A job may have started since the listing.
                 if dry_run or entry in jarcache.entries(ask, folder, is_running):
                     removed.add(entry.path)
@@ -82,7 +83,7 @@ def clean_cache_of(
 
 
 def _is_running_here(tag: str) -> bool | None:
-    """A warm JVM keeps the tag of the job that started it, and outlives that job."""
+    """Whether a job or a warm JVM on this machine still uses the tag; None if unknown."""
     handles = (slot.info().handle for slot in Pool.shared().running())
     if any(handle and handle.tag == tag for handle in handles):
         return True

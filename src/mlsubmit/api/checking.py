@@ -34,7 +34,10 @@ _TRACE_BYTES = 65536
 
 
 class ScriptError(MlsubmitError):
-    """`details` has the `cause`, `file`, `line`, `source` and `hint`, or None for each."""
+    """A mistake in a script.
+
+    `details` has the `cause`, `file`, `line`, `source` and `hint`, or None for each.
+    """
 
     def __init__(self, ending: ExitStatus, plan: LaunchPlan) -> None:
         file, _, lines = (ending.location or "").rpartition(":")
@@ -123,7 +126,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _warnings_of_a_run(plan: LaunchPlan) -> tuple[str, ...]:
-    """A script can be checked where its cluster cannot be reached from."""
+    """The warnings that a run would give, with one more if it would be refused here."""
     try:
         return tuple(backend_for(plan.spec).launch(plan, Bindings(plan.tag(1))).warnings)
     except SetupError as error:

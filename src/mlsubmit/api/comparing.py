@@ -58,7 +58,7 @@ def _flat(nested: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """1, 1.0 and TRUE are different values to a script."""
+    """The entries that differ. 1, 1.0 and TRUE are different values to a script."""
     pairs = {name: [first.get(name), second.get(name)] for name in {**first, **second}}
     return {name: pair for name, pair in pairs.items() if repr(pair[0]) != repr(pair[1])}
 

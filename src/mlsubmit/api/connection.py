@@ -28,9 +28,9 @@ _ANSWER_SECONDS = 3600
 def connection_layers(
     profile: str | None, options: Mapping[str, Any], *below: Layer
 ) -> list[Layer]:
-    """Raises `TypeError` for an option that has no bearing on a connection."""
-    for name in options.keys() - _CONNECTING:
-        raise TypeError(f"got an unexpected keyword argument {name!r}")
+    """The layers of options for reaching remote files. `TypeError` for any other option."""
+    if unknown := options.keys() - _CONNECTING:
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
     *profiles, top = gather(keyword_layer(options, folders.working_folder()), None, profile)
     return [*profiles, *below, top]
 

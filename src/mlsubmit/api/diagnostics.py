@@ -127,7 +127,7 @@ def list_scripts(*, runtime_home: StrPath | None = None, all: bool = False) -> l
         for each in catalog.entries(runtime)
     ]
     for each in builtins.load(runtime, *builtins.names(runtime)) if all else ():
-        summary = f"(Not by name: {each.obstacle}.) " * bool(each.obstacle) + each.summary
+        summary = (f"(Not by name: {each.obstacle}.) " if each.obstacle else "") + each.summary
         path = builtins.PREFIX + each.name
         found.append({"name": each.name, "origin": "builtin", "path": path, "summary": summary})
     return found
@@ -168,7 +168,7 @@ def _parameter(
 
 
 def _type_of(default: str | None) -> str | None:
-    """The empty text is the usual default of a file that may be left out."""
+    """A parameter's type, from its default. "" is that of a file that may be left out."""
     if default is None or default.strip("\"'") == "":
         return None
     found = parse_argument(Bare(default)).type
@@ -212,7 +212,7 @@ def list_warm_jvms() -> list[dict[str, Any]]:
 
 
 def stop_warm_jvms() -> list[int | None]:
-    """Returns their pids. A job that is running in one fails."""
+    """Stops this user's warm JVMs, and returns their pids. A job running in one fails."""
     stopped = []
     for slot in Pool.shared().running():
         stopped.append(slot.info().pid)
@@ -235,7 +235,7 @@ def _corrected(found: probe.Findings, runtime: Runtime) -> str:
 
 
 def _working(java: javas.Java) -> javas.Java:
-    """A release file is enough for a plan; a doctor has to see it start."""
+    """Starts the Java to see that it works, where a plan only reads its release file."""
     if javas.ask_version(java.executable, java.found_by) is None:
         raise SetupError(f"{java.executable} does not start", "reinstall it, or set JAVA_HOME")
     return java

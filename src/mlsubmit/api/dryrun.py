@@ -39,7 +39,7 @@ class Plan(_Command):
 
 
 def plan_of(launch: Launch, backend: str) -> Plan:
-    """What is known only at the start is shown as <its name>, and a file before its upload."""
+    """Shows a launch. A value known only at the start is <its name>, and nothing is uploaded."""
     from mlsubmit.tables.options import Choices
 
     plan, request, (argv, private, _) = launch.plan, launch.request, command.render(launch)

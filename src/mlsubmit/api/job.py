@@ -33,7 +33,8 @@ _SECONDS_BETWEEN_RECOVERIES = 15
 
 
 class Job:
-    """Every property tells the present: the record is read again until the job has ended."""
+    """A recorded job. Every property tells the present, by reading the record until it has
+    ended."""
 
     def __init__(
         self, folder: JobFolder, record: Record | None = None, streams: Streams | None = None
@@ -98,7 +99,7 @@ class Job:
 
     @property
     def app_id(self) -> str | None:
-        """None for a job that never needed Spark."""
+        """The Spark application's id, or None for a job that never needed Spark."""
         return self._record.app_id
 
     @property
@@ -121,7 +122,7 @@ class Job:
 
     @property
     def options(self) -> dict[str, Any]:
-        """Those that differ from their defaults, without secrets."""
+        """The options that differ from their defaults, without secrets."""
         return dict(self._known.options)
 
     @property
@@ -145,7 +146,7 @@ class Job:
 
     @property
     def stdout(self) -> str:
-        """Whole and exact after a `submit` that waited; otherwise the stored, capped copy."""
+        """What the script printed: all of it after a `submit` that waited, else the capped copy."""
         whole = self._streams.captured()
         if whole is None:
             whole = b"".join(data for name, data in log_chunks(self, False) if name == "stdout")
@@ -182,7 +183,8 @@ class Job:
             yield pending.decode(errors="replace")
 
     def wait(self, timeout: float | None = None, *, check: bool = True) -> "Job":
-        """Raises `JobFailed` unless `check` is false. `TimeoutError` leaves the job running."""
+        """Waits for the end. Raises `JobFailed` if `check`; `TimeoutError` leaves the job
+        running."""
         began = time.monotonic()
         while not self._has_ended():
             if timeout is not None and time.monotonic() - began > timeout:
@@ -193,7 +195,7 @@ class Job:
         return self
 
     def kill(self) -> "Job":
-        """Returns when the job has ended. Idempotent: a job that has ended stays as it is."""
+        """Ends the job, and returns when it has ended. A job that has ended stays as it is."""
         if self.state.is_final and self._known.may_be_running:
             from mlsubmit.run.orphans import kill_again
 
@@ -212,10 +214,7 @@ class Job:
 
     def rerun(self, *, check: bool = True, wait: bool = True, **overrides: Any) -> "Job":
         """A new job with the recorded options, under any that are given here."""
-        # Imported late, so that reading records stays quick.
-        from mlsubmit.api.submission import Submission, keywords
-
-        return Submission.again(self, keywords(overrides, wait)).run_for_caller(check)
+        return mlsubmit.rerun(self, check=check, wait=wait, **overrides)
 
     def clean(self) -> None:
         """Removes the job's record, logs, outputs and `dir`."""
@@ -230,7 +229,7 @@ class Job:
         return mlsubmit.advise(self, rules=rules, stage=stage, **connection)
 
     def _has_ended(self) -> bool:
-        """Raises where waiting cannot help, because the fault is on this side."""
+        """Whether the job has ended. Raises where waiting cannot help."""
         if self.state.is_final:
             return True
         if self._fault and not self._fault.transient:
@@ -250,14 +249,14 @@ class Job:
 
 
 def get_job(job_id: str) -> Job:
-    """By id, by a prefix that only one id has, by name (its newest job), or "last"."""
+    """Finds a job by id, by a prefix that only one id has, by name (its newest), or "last"."""
     job = Job(store.find(job_id))
     job._known = job._record
     return job
 
 
 def list_jobs(*, name: str | None = None, state: str | None = None) -> list[Job]:
-    """Newest first."""
+    """The recorded jobs, newest first."""
     root = folders.jobs_folder()
     return [Job(JobFolder(root / job["id"])) for job in summaries(name, state)]
 
@@ -271,7 +270,7 @@ def clean_jobs(older_than: str | float = "30d", *, dry_run: bool = False) -> lis
 
 
 def _remove(folder: JobFolder) -> None:
-    """With the drafts that its driver left, since only its record tells that they are dead."""
+    """Removes a job's folder, and the remote drafts that its driver has left."""
     if (places := drafts.places_of(folder)) and drafts.has_ended(folder):
         from mlsubmit.api.connection import connect, connection_layers, layer_of
 
@@ -299,9 +298,10 @@ def summaries(
     """
     jobs = store.select(store.summaries(warn_caller), name, state)
     known = {metric for job in jobs for metric in job["metrics"]} if metrics else set()
-    for metric in (metric for metric in metrics if jobs and metric not in known):
-        hint = did_you_mean(metric, known) or f"have the script print {metric}=NUMBER"
-        raise UsageError(f"none of these jobs has a metric {metric}", hint)
+    for metric in metrics:
+        if jobs and metric not in known:
+            hint = did_you_mean(metric, known) or f"have the script print {metric}=NUMBER"
+            raise UsageError(f"none of these jobs has a metric {metric}", hint)
     if sort is None:
         return jobs[::-1] if reverse else jobs
     sign = -1 if reverse else 1

@@ -81,7 +81,7 @@ class Session:
             return submission.run(Capture(on_output), self._running).wait(check=check)
 
     def close(self) -> None:
-        """Idempotent. It kills the job that is running, and those that are waiting."""
+        """Kills the running job and the waiting ones, and ends the JVM. Idempotent."""
         self._is_closed = True
         self._running.set(killed_on_request())
         if worker := self._worker:
@@ -116,7 +116,7 @@ class Session:
                 _finish(started)
 
     def _watching_the_queue(self, running: Cancel) -> Cancel:
-        """So that a waiting job that is killed, or times out, need not wait for its turn to end."""
+        """Has the running job's token also end the waiting jobs that are killed or time out."""
 
         def end_the_cancelled() -> None:
             for started in list(self._queue):
@@ -132,7 +132,7 @@ class Session:
 
 
 def _finish(started: Started) -> None:
-    """Whatever goes wrong is in the job's record, and the next job is not to suffer for it."""
+    """Runs a queued job. Any error is in its record, and must not stop the next job."""
     with contextlib.suppress(Exception):
         started.finish()
 

@@ -4,10 +4,10 @@ import contextlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mlsubmit.api.dryrun import Plan, plan_of
-from mlsubmit.api.job import Job
+from mlsubmit.api.job import Job, get_job
 from mlsubmit.backends.base import Handle
 from mlsubmit.backends.choose import backend_for
 from mlsubmit.backends.pool import Pool
@@ -24,9 +24,9 @@ from mlsubmit.planning.launch import Bindings
 from mlsubmit.planning.plan import LaunchPlan, Repeat
 from mlsubmit.planning.planner import build_plan, new_id
 from mlsubmit.planning.profiles import JobSource, gather
-from mlsubmit.run import rerun
 from mlsubmit.run.record import ExitStatus, State
 from mlsubmit.run.recorder import Recorder
+from mlsubmit.run.rerun import check_complete, recorded_layer
 from mlsubmit.run.staging import Linked
 from mlsubmit.run.supervisor import Supervisor
 
@@ -62,7 +62,7 @@ class Submission:
         profile: str | None = None,
         below: Mapping[str, object] = {},
     ) -> "Submission":
-        """`top` holds the flags or keywords, which win over job files, profiles and `below`."""
+        """Plans a job. The flags or keywords in `top` win over job files, profiles and `below`."""
         defaults = [keyword_layer(below, top.base)] if below else []
         return cls.of_layers([*defaults, *gather(top, job, profile)], top.base)
 
@@ -72,10 +72,10 @@ class Submission:
 
     @classmethod
     def again(cls, job: Job, overrides: Layer) -> "Submission":
-        """No profile is read again: the record holds what the first run's profile gave."""
+        """Plans a rerun. No profile is read again: the record holds what it gave."""
         record, job_id, warnings = job._known, new_id(), list[str]()
-        layers = [rerun.recorded_layer(job._folder, record, job_id, warnings), overrides]
-        rerun.check_complete(resolve(layers, {}).spec)
+        layers = [recorded_layer(job._folder, record, job_id, warnings), overrides]
+        check_complete(resolve(layers, {}).spec)
         cwd = Path(record.cwd) if Path(record.cwd).is_dir() else overrides.base
         repeats = Repeat(record.id, record.inputs, tuple(warnings))
         return cls(build_plan(layers, cwd, job_id, repeats))
@@ -129,7 +129,7 @@ class Submission:
         return job if self.is_handed_over(job) else job.wait(check=check)
 
     def is_handed_over(self, job: Job) -> bool:
-        """Right after `run`. A job that was to be detached may have been killed in staging."""
+        """Whether the job that `run` has just returned runs on detached."""
         return not job._known.state.is_final
 
     def _supervise(
@@ -221,8 +221,14 @@ def plan(
     return Submission.of(keywords({"script": script, **options}), job, profile).dry_run(Capture())
 
 
+def rerun(job: Job | str, *, check: bool = True, wait: bool = True, **overrides: Any) -> Job:
+    """Runs a job, or the one with that id or name, again with its options under any given here."""
+    earlier = get_job(job) if isinstance(job, str) else job
+    return Submission.again(earlier, keywords(overrides, wait)).run_for_caller(check)
+
+
 def layers_of(top: Layer, job: JobFiles, profile: str | None) -> list[Layer]:
-    """With the profile's and the job files', for a client that adds its own."""
+    """All layers of options, lowest first, for a client that adds its own."""
     return gather(top, job, profile)
 
 
@@ -231,7 +237,7 @@ def keywords(options: Mapping[str, object], wait: bool = True) -> Layer:
 
 
 def end_application(handle: str) -> None:
-    """`handle` is what `Streams.submitting` was given. Raises unless its end is confirmed."""
+    """Ends the application that `Streams.submitting` named. Raises unless confirmed."""
     from mlsubmit.run import orphans
 
     orphans.end_application(schema.from_json(Handle, json.loads(handle)))

@@ -52,7 +52,7 @@ def peek_for_job(
     csv: Mapping[str, str],
     layers: Sequence[Layer],
 ) -> dict[str, Any]:
-    """At every column, with the settings that a job has for all its inputs."""
+    """`peek` at every column, with the settings that a job has for all its inputs."""
     choices = _choices({}, "1-", None, sheet)
     return _peek(source, origin, choices._replace(csv=csv), layers, only_types=True)
 
@@ -105,7 +105,7 @@ def _peek(
     with temporary_folder("peek") as folder:
         if not is_remote(source):
             return peek.peek(source, origin, choices, folder, only_types=only_types)
-        from mlsubmit.tables.remote.survey import open_table
+        from mlsubmit.tables.remote.schema_inference import open_table
 
         with connect(layers) as ask:
             opener = functools.partial(open_table, ask=ask)

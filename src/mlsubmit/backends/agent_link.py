@@ -40,7 +40,7 @@ def needs_connector(folder: str | None) -> bool:
 
 
 class AgentLink:
-    """Any process can make one from the handle. That raises `SetupError` if its Spark is gone."""
+    """Asks a cluster through an agent JVM. Any process can make one from a handle."""
 
     def __init__(
         self, manager: str, handle: Handle, context: RunContext, server: str, hint: str
@@ -58,7 +58,7 @@ class AgentLink:
         self._deadline: float | None = None
 
     def add_properties(self, properties: Mapping[str, str]) -> None:
-        """A handle holds no secrets, so the process that submits adds the job's properties."""
+        """Adds the job's Spark properties, with the secrets that a handle lacks."""
         self.conf.update({k: v for k, v in properties.items() if k.startswith("spark.")})
 
     def ask(self, method: str, seconds: float = ANSWER_SECONDS, /, **question: Any) -> Any:
@@ -68,7 +68,7 @@ class AgentLink:
         return self._agent.ask({**question, "ask": method}, seconds, self._cancel)
 
     def close(self) -> None:
-        """The next question starts another agent."""
+        """Ends the agent. The next question starts another."""
         if self._agent:
             self._agent.close()
 
@@ -85,7 +85,7 @@ class AgentLink:
 
     @contextlib.contextmanager
     def bounded(self, seconds: float) -> Iterator[None]:
-        """For clean-up, which gives up in silence. The time runs once the agent is up."""
+        """A block for clean-up: it ignores errors, and has `seconds` once the agent is up."""
         with self.uncancelled(), contextlib.suppress(AgentError, SetupError):
             with contextlib.suppress(AgentError, SetupError):
                 self.ask("ready")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # Puts a question about remote files or tables to a JVM, and returns its answer.
 Ask = Callable[[Mapping[str, Any]], Any]
 # Looks at a launch's remote inputs through a JVM, and returns the `sources` for its driver.
-Survey = Callable[["Launch", Ask], tuple[Mapping[str, Any], ...]]
+InferSchemas = Callable[["Launch", Ask], tuple[Mapping[str, Any], ...]]
 
 
 class Handle(NamedTuple):
@@ -55,7 +55,7 @@ class Run(Protocol):
 
     @property
     def handle(self) -> Handle | None:
-        """None where nothing of the attempt can outlive its supervisor."""
+        """What finds the application again, or None if nothing can outlive the supervisor."""
 
     def start_early(self) -> None:
         """Called before the inputs are staged. It may start a JVM, which waits for `events`."""
@@ -67,10 +67,10 @@ class Run(Protocol):
         """
 
     def kill(self) -> bool:
-        """Bounded, idempotent and deaf to the token. True only once the end is confirmed."""
+        """Ends the attempt, and is true once that is confirmed. Idempotent, and never cancelled."""
 
     def last_events(self) -> "Iterable[Event]":
-        """What came while it was being killed."""
+        """The events that came while it was being killed."""
 
     def collect(self, folder: Path) -> None:
         """Brings the outputs of a successful run to `folder`, whole, or raises `MlsubmitError`."""
@@ -90,10 +90,14 @@ class Backend(Protocol):
         """What `start` would run, before any upload. It checks the plan, with no network or JVM."""
 
     def largest_heaps(self, plan: "LaunchPlan", context: RunContext) -> Mapping[str, int]:
-        """In bytes, for each of "driver" and "executor" that runs on a node of known size."""
+        """The largest heap, in bytes, that a node offers the "driver" and the "executor"."""
 
     def start(
-        self, plan: "LaunchPlan", bindings: "Bindings", context: RunContext, survey: Survey
+        self,
+        plan: "LaunchPlan",
+        bindings: "Bindings",
+        context: RunContext,
+        infer_schemas: InferSchemas,
     ) -> Run: ...
 
     def attach(self, handle: Handle, context: RunContext) -> Run:

@@ -15,7 +15,7 @@ from mlsubmit.planning.plan import OUTPUTS
 
 
 class Channel:
-    """No end of a pipe is waited for, since a stray child may hold the other side open."""
+    """The pipes of one JVM. Their end is never waited for, as a stray child may hold them."""
 
     def __init__(self, work: Path) -> None:
         self.frames = FrameReader(work / OUTPUTS)
@@ -31,7 +31,7 @@ class Channel:
         return self._log is not None
 
     def open_log(self) -> int:
-        """Returns the end to write to."""
+        """Opens the pipe for the JVM's log, and returns the end to write to."""
         self._log, writer = descriptors.pipe()
         return writer
 
@@ -49,7 +49,7 @@ class Channel:
         return descriptors.open_owned(self._work / name, os.O_RDWR | flags)
 
     def tell(self, message: Mapping[str, Any], check: Callable[[], None]) -> None:
-        """A line for Survey.java. `check` is called while waiting, and may raise."""
+        """Sends a line to Hold.java. `check` is called while waiting, and may raise."""
         assert self._questions is not None
         rest = memoryview(as_json(message) + b"\n")
         while rest:

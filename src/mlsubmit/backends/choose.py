@@ -19,7 +19,7 @@ _CLIENTS = {"yarn": "Yarn", "spark://.*": "Standalone", "k8s://.*": "Kubernetes"
 
 
 def backend_for(spec: JobSpec, pool: Pool | None = None) -> Backend:
-    """A warm job uses `pool`, or else the one that this user's launchers share."""
+    """The back end for a job. A warm one uses `pool`, or else this user's shared pool."""
     backend = backend_at(str(spec.master))
     return Warm(backend, pool) if spec.warm else backend
 

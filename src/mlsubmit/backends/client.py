@@ -115,7 +115,7 @@ class ClusterClient(ABC):
 
     @abstractmethod
     def is_running(self, tag: str) -> bool | None:
-        """Of another attempt. None if the manager knows of no application with that tag."""
+        """Whether another attempt runs, or None if the manager knows no such tag."""
 
     # Before the submission
 
@@ -134,7 +134,7 @@ class ClusterClient(ABC):
         }
 
     def ask_about_inputs(self, launch: Launch, question: Mapping[str, Any]) -> Any:
-        """For the survey, before `prepare`."""
+        """Asks the agent about a remote input, before `prepare`."""
         self._take_properties({**launch.conf, **launch.request.properties})
         self.agent.needs_connectors = True
         try:
@@ -178,7 +178,7 @@ class ClusterClient(ABC):
         self.agent.add_properties(properties)
 
     def _upload_bundle(self, launch: Launch) -> None:
-        """To the shared folder, where the driver's stream will be too."""
+        """Uploads a remote driver's bundle to the shared folder, beside its stream."""
         folder = f"{run_folder(self._user_folder, self.handle.tag)}-driver"
         target = f"{folder}/{BUNDLE_NAME}"
         self.ask("store", UPLOAD_SECONDS, source=launch.conf[BUNDLE], target=target)
@@ -194,7 +194,7 @@ class ClusterClient(ABC):
 
     @property
     def _brings_connector(self) -> bool:
-        """If so, the cluster's own daemons cannot fetch JARs from the staging folder."""
+        """Whether the staging folder needs the job's own JARs, which the daemons lack."""
         has_more = self.conf.get("spark.jars.packages") or self.conf.get("spark.jars")
         is_chosen = STAGING_DIR in self.conf and needs_connector(self.handle.user_folder)
         return is_chosen and bool(has_more or self.handle.jars)
@@ -213,11 +213,11 @@ class ClusterClient(ABC):
 
     @property
     def poll_seconds(self) -> float:
-        """A young job is asked about often and an old one seldom, to spare a shared server."""
+        """The time between polls. It grows with the job's age, to spare a shared server."""
         return min(_QUICKEST_POLL + (time.monotonic() - self._began) / 100, _SLOWEST_POLL)
 
     def reach(self) -> None:
-        """The first question, even with a kill due. Raises `SetupError` without an answer."""
+        """Asks for the state, even with a kill due. Raises `SetupError` without an answer."""
         with self.agent.uncancelled(), self.agent.explained():
             self.state = self._status()
 
@@ -252,15 +252,15 @@ class ClusterClient(ABC):
         return base64.b64decode(data)
 
     def fetch_outputs(self, folder: Path) -> bool:
-        """Copies them to `folder`, or says False: they came in the stream. Raises `SetupError`."""
+        """Copies the outputs to `folder`, or is false if they came in the stream."""
         return False
 
     def where_output_is(self) -> str:
-        """For the user, when `read` could not get it all."""
+        """Where the user finds the driver's output, if `read` could not get it all."""
         return f"it is in {self._driver_folder}/stream"
 
     def kill(self) -> bool:
-        """Keeps trying while the manager refuses connections, as during a failover."""
+        """Ends the application, and says if that is confirmed. It outwaits a failover."""
         patience = time.monotonic() + _FAILOVER_SECONDS
         while not self.state.is_final:
             with self.agent.bounded(_KILL_SECONDS):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mlsubmit.backends import command, driver_setup
 from mlsubmit.backends.agent_link import REMEMBERED_ENV
-from mlsubmit.backends.base import Handle, Run, RunContext, Survey
+from mlsubmit.backends.base import Handle, InferSchemas, Run, RunContext
 from mlsubmit.backends.client import BUNDLE, BUNDLE_NAME, STREAM, ClusterClient, run_folder
 from mlsubmit.backends.process import ProcessRun
 from mlsubmit.backends.remote import AbandonedRun, RemoteRun
@@ -60,12 +60,12 @@ class Cluster:
             return client.largest_heaps(plan)
 
     def start(
-        self, plan: LaunchPlan, bindings: Bindings, context: RunContext, survey: Survey
+        self, plan: LaunchPlan, bindings: Bindings, context: RunContext, infer_schemas: InferSchemas
     ) -> Run:
         client = self.client(self.handle(plan, bindings.tag), context)
         if _has_remote_driver(plan):
-            return RemoteRun(context, client, (self.launch(plan, bindings), survey))
-        return ProcessRun(self, plan, bindings, context, survey, client)
+            return RemoteRun(context, client, (self.launch(plan, bindings), infer_schemas))
+        return ProcessRun(self, plan, bindings, context, infer_schemas, client)
 
     def attach(self, handle: Handle, context: RunContext) -> Run:
         client = self.client(handle, context)

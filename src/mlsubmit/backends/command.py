@@ -47,7 +47,7 @@ class Command(NamedTuple):
 
 
 def render(launch: Launch) -> Command:
-    """For the dry run and the start alike."""
+    """The command of a launch, for the dry run and the start alike."""
     conf, links = {k: v for k, v in launch.conf.items() if k not in _LISTS}, dict[str, str]()
     if launch.is_direct:
         private = {k: v for k, v in conf.items() if k in launch.request.properties}
@@ -112,7 +112,7 @@ def can_be_direct(launch: Launch) -> bool:
 
 
 def use_java(launch: Launch) -> None:
-    """There is no file of properties then, so the request carries the private ones."""
+    """Starts the driver with plain java. The request then carries the private properties."""
     site = {key: value for key, value in launch.plan.site.items() if key.startswith("spark.")}
     launch.conf, launch.is_direct = site | launch.conf, True
     launch.conf.pop(CATALOG, None)  # Hive's JARs are left out
@@ -155,7 +155,7 @@ def _listable(entry: str, launch: Launch, links: dict[str, str], renames: bool =
 
 
 def _private(launch: Launch, conf: dict[str, str]) -> dict[str, str]:
-    """Secrets, and what spark-class would change: it strips carriage returns from arguments."""
+    """The properties to keep out of argv: secrets, and what spark-class would alter."""
     plan = launch.plan
 
     def is_private(key: str, value: str) -> bool:

@@ -36,7 +36,7 @@ def local_root(plan: LaunchPlan) -> str:
 
 
 def for_this_machine(launch: Launch, *, gpu_jars: bool) -> None:
-    """With a local master, and in client deploy mode."""
+    """Sets up a driver for a local master, or for client deploy mode."""
     plan, temp = launch.plan, launch.temp
     own = ["-XX:-UsePerfData", f"-Djava.io.tmpdir={temp}", f"-XX:ErrorFile={temp}/crash.log"]
     if not plan.spec.warm:
@@ -56,7 +56,7 @@ def for_this_machine(launch: Launch, *, gpu_jars: bool) -> None:
 
 
 def for_a_node(launch: Launch, manager: str) -> None:
-    """In cluster deploy mode."""
+    """Sets up a driver for cluster deploy mode."""
     plan, request = launch.plan, launch.request
     # It has its own libraries, and says so if this one is not among them.
     blas = plan.spec.blas if plan.spec.blas in ("openblas", "mkl") else None
@@ -76,14 +76,14 @@ def for_a_node(launch: Launch, manager: str) -> None:
 
 
 def add_java_options(launch: Launch, key: str, *more: str) -> None:
-    """Spark lets --conf replace the site's options. All are kept here, and the last one wins."""
+    """Sets Java options: ours, then the site's, then the user's. The last one wins."""
     ours = javaopts.join([*javaopts.runtime_options(launch.installation), *more])
     given = launch.plan.site.get(key), launch.conf.get(key)
     launch.conf[key] = " ".join(filter(None, (ours, *given)))
 
 
 def _move_secret_options(launch: Launch) -> None:
-    """Java options end up in a local driver's argv even from a file, so secret -D ones go apart."""
+    """Moves secret -D options to the request, since Java options end up in argv."""
     hides, options = launch.plan.secrets.hides, launch.conf.get(DRIVER_OPTIONS, "")
     if not hides("", options):
         return
@@ -101,7 +101,7 @@ def _add_runtime_jars(launch: Launch, *, gpu_jars: bool) -> None:
 
 
 def _add_event_log(launch: Launch, own_folder: str | None) -> None:
-    """Evidence for -stats and --advise. What the site or the user says about event logs stands."""
+    """Turns on Spark's event log for -stats and --advise, unless it is configured."""
     spec, properties = launch.plan.spec, launch.properties
     # A warm JVM's log would span many jobs.
     if not (spec.stats or spec.advise) or spec.warm or "spark.eventLog.enabled" in properties:
@@ -121,7 +121,7 @@ def _add_event_log(launch: Launch, own_folder: str | None) -> None:
 
 
 def _request_gpus(launch: Launch, manager: str) -> None:
-    """In cluster mode the cluster manager hands out the devices."""
+    """Asks the cluster manager for the driver's GPUs."""
     devices = launch.plan.policy.devices
     if not devices:
         return

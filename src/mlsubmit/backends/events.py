@@ -10,7 +10,7 @@ from mlsubmit.jvm.protocol import Decoder
 
 
 class Started(NamedTuple):
-    """The attempt waits for nothing more of ours."""
+    """The attempt has its GPUs, if any, and is starting."""
 
     gpus: tuple[str, ...] = ()
 
@@ -53,7 +53,7 @@ class Site(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """The driver's own word."""
+    """How the script ended, as the driver reports it."""
 
     ok: bool
     # How far it had come, and each exception's class and message, outermost first.
@@ -83,7 +83,7 @@ Event = Started | Output | AppState | Outcome | Exited
 
 
 class FrameReader:
-    """Outputs that come in the stream are saved in `downloads`."""
+    """Turns a driver's stream into events, and saves the outputs in it in `downloads`."""
 
     def __init__(self, downloads: Path) -> None:
         self.has_started = False

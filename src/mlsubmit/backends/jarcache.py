@@ -45,7 +45,7 @@ def claim_path(folder: str, tag: str) -> str:
 
 
 def entries(ask: Ask, folder: str, is_running: Callable[[str, str], bool | None]) -> list[Entry]:
-    """`is_running` takes a tag and a master, and gives None where that cannot be told."""
+    """Lists the cache. `is_running` takes a tag and a master, and gives None if unknown."""
     found = {
         name: Entry(f"{folder}/{name}", files, size, changed, [])
         for name, files, size, changed in ask("children", path=folder)

@@ -98,7 +98,7 @@ class Kubernetes(ClusterClient):
         return bool(phases - {"Succeeded", "Failed"}) if phases else None
 
     def release(self) -> None:
-        """A failed pod stays, for `kubectl describe`."""
+        """Also deletes the driver's pod, unless it failed and so stays for `kubectl describe`."""
         if self.is_remote_driver and self.state.state == "SUCCEEDED":
             with self.agent.bounded(10):
                 self._kill()
@@ -251,7 +251,7 @@ class Kubernetes(ClusterClient):
         return data
 
     def _fetch_lines(self, pod: Pod) -> bool:
-        """Says whether to go on. The log is asked by whole seconds, so lines do come twice."""
+        """Reads more of the pod's log, and says whether to go on. Lines may come twice."""
         if pod["status"].get("phase") == "Pending":
             return False
         query: dict[str, object] = {"container": driver_container(pod), "timestamps": "true"}
@@ -273,7 +273,7 @@ class Kubernetes(ClusterClient):
 
 
 def _as_submitter(plan: LaunchPlan, staging: str | None) -> dict[str, str]:
-    """A pod runs as its image's user, whom the submitter's staging folder would shut out."""
+    """Properties that let a pod's user into the submitter's staging folder."""
     spec, wanted = plan.spec, {}
     if (staging or "").startswith("file:"):
         # Each must be able to write in what the other has made, inside the job's own folder.
@@ -287,7 +287,7 @@ def _as_submitter(plan: LaunchPlan, staging: str | None) -> dict[str, str]:
 
 
 def _mebibytes(quantity: str) -> int:
-    """A node states its memory in bytes, or with a unit such as Ki or G."""
+    """Parses a node's memory, which is in bytes or has a unit such as Ki or G."""
     number, unit = quantity.rstrip("kKMGTi"), quantity.lstrip("0123456789.")
     power = " KMGT".index(unit[:1].upper() or " ")
     return int(float(number) * (1024 if unit.endswith("i") else 1000) ** power) // MIB

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from mlsubmit.backends import command, driver_setup
-from mlsubmit.backends.base import Handle, Run, RunContext, Survey
+from mlsubmit.backends.base import Handle, InferSchemas, Run, RunContext
 from mlsubmit.backends.process import ProcessRun
 from mlsubmit.errors import SetupError, UsageError
 from mlsubmit.host.blas import automatic_blas
@@ -60,16 +60,16 @@ class Local:
         return {}
 
     def start(
-        self, plan: LaunchPlan, bindings: Bindings, context: RunContext, survey: Survey
+        self, plan: LaunchPlan, bindings: Bindings, context: RunContext, infer_schemas: InferSchemas
     ) -> Run:
-        return ProcessRun(self, plan, bindings, context, survey, None)
+        return ProcessRun(self, plan, bindings, context, infer_schemas, None)
 
     def attach(self, handle: Handle, context: RunContext) -> Run:
         raise SetupError(f"a job on {handle.master} ends with its launcher", "run it again")
 
 
 def _choose_blas(launch: Launch) -> None:
-    """Unless the user has, or may have in a configuration that only the driver can read."""
+    """Picks a native BLAS, unless the user has or may have in a remote configuration."""
     request, runtime = launch.request, launch.installation.runtime
     is_configured = f"{runtime.prefix}.native.blas" in request.settings or request.config
     if request.blas or is_configured or runtime.is_systemml:
@@ -80,7 +80,7 @@ def _choose_blas(launch: Launch) -> None:
 
 
 def _local_threads(launch: Launch) -> int | None:
-    """None unless the sizes are Spark's defaults, which the driver knows without a context."""
+    """The master's threads, 0 for all cores; None if Spark's sizes are not its defaults."""
     spec = launch.plan.spec
     is_resized = any(key.startswith(_SIZING_PROPERTIES) for key in launch.properties)
     if is_resized or spec.launcher != "auto":

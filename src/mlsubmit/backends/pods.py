@@ -22,7 +22,7 @@ _CANNOT_START = r'Exception in thread "main"|Error: '
 
 
 def driver_container(pod: Pod) -> str:
-    """A pod template's containers stand before Spark's, and a webhook's may stand after it."""
+    """The name of Spark's own container, among a template's and a webhook's."""
     every = pod["spec"]["containers"]
     for container in every:
         if any(port.get("name") == "driver-rpc-port" for port in container.get("ports", ())):
@@ -31,7 +31,7 @@ def driver_container(pod: Pod) -> str:
 
 
 def pod_status(pod: Pod) -> AppState:
-    """The driver's container decides, since a sidecar can keep its pod running."""
+    """The application's state, by the driver's container: a sidecar may keep a pod running."""
     status = AppState("PENDING", pod["metadata"]["labels"].get("spark-app-selector"))
     phase = pod["status"].get("phase")
     states = {each["name"]: each["state"] for each in pod["status"].get("containerStatuses", [])}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlsubmit.backends import command, devices
-from mlsubmit.backends.base import Backend, Handle, RunContext, Survey
+from mlsubmit.backends.base import Backend, Handle, InferSchemas, RunContext
 from mlsubmit.backends.channel import Channel
 from mlsubmit.backends.events import Event, Exited, Started
 from mlsubmit.backends.pool import PATIENCE_SECONDS
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class _DriverGone(BaseException):
-    """It passes the handlers around a library that reads the user's bytes."""
+    """The driver has ended. No `Exception`, so that `ReadContext.decoding` lets it pass."""
 
 
 class JvmRun:
@@ -43,7 +43,7 @@ class JvmRun:
         return self._client.handle if self._client else None
 
     def start_early(self) -> None:
-        """Only a cold JVM for a local master does."""
+        """Does nothing, but for a new JVM on a local master."""
 
     def kill(self) -> bool:
         is_gone = self._end_process()
@@ -87,8 +87,10 @@ class JvmRun:
         if self._client:
             self._client.prepare(launch)
 
-    def _let_go(self, launch: Launch, survey: Survey, is_alive: Callable[[], bool]) -> None:
-        """Lets a held driver go on, after it has served for the survey of the remote inputs."""
+    def _let_go(
+        self, launch: Launch, infer_schemas: InferSchemas, is_alive: Callable[[], bool]
+    ) -> None:
+        """Lets a held driver go on, after it has served to look at the remote inputs."""
         channel, client = self._channel, self._client
 
         def check() -> None:
@@ -101,7 +103,7 @@ class JvmRun:
         # Its own words, or its exit code, then say why.
         with contextlib.suppress(_DriverGone):
             try:
-                sources = survey(launch, lambda question: channel.ask(question, check))
+                sources = infer_schemas(launch, lambda question: channel.ask(question, check))
             except MlsubmitError as error:
                 # It ends as after any failed job, so that a warm JVM lives on.
                 channel.tell({"refusal": [error.exit_code, error.message, error.hint]}, check)
@@ -109,7 +111,7 @@ class JvmRun:
                 channel.tell({"sources": sources}, check)
 
     def _follow_process(self, process: processes.Process) -> Generator[Event, None, int]:
-        """Returns its exit code, which is negative for a signal."""
+        """Yields its events until the process ends, and returns its exit code."""
         while process.poll() is None:
             if self._channel.is_log_open:
                 self._channel.receive()
@@ -138,7 +140,7 @@ class JvmRun:
             yield self._client.poll()
 
     def _end_process(self) -> bool:
-        """Keeps reading, since a JVM that cannot write its last output cannot exit."""
+        """Ends the process, and keeps reading, since a JVM that cannot write cannot exit."""
         process = self._process
         if process is None:
             return True
@@ -164,11 +166,16 @@ class ProcessRun(JvmRun):
         plan: LaunchPlan,
         bindings: Bindings,
         context: RunContext,
-        survey: Survey,
+        infer_schemas: InferSchemas,
         client: "ClusterClient | None",
     ) -> None:
         super().__init__(context, client)
-        self._backend, self._plan, self._bindings, self._survey = backend, plan, bindings, survey
+        self._backend, self._plan, self._bindings, self._infer_schemas = (
+            backend,
+            plan,
+            bindings,
+            infer_schemas,
+        )
         self._held: Launch | None = None
 
     def start_early(self) -> None:
@@ -181,7 +188,7 @@ class ProcessRun(JvmRun):
             process = self._process
             assert process
             if launch.request.awaits_launcher:
-                self._let_go(launch, self._survey, lambda: process.poll() is None)
+                self._let_go(launch, self._infer_schemas, lambda: process.poll() is None)
             returncode = yield from self._follow_process(process)
         frames = self._channel.frames
         if launch.is_direct:
@@ -192,7 +199,7 @@ class ProcessRun(JvmRun):
         yield Exited(returncode, is_over=not self._needs_kill)
 
     def _start(self, lease: devices.Lease) -> Launch:
-        """If the uploads' places can be foreseen, the JVM starts while the client makes them."""
+        """Starts the JVM. If the client can foresee its uploads, it does so while they are made."""
         launch = self._backend.launch(self._plan, lease.bindings)
         try:
             if self._client:
@@ -218,7 +225,7 @@ class ProcessRun(JvmRun):
         self._spawn(launch, fds)
 
     def _comes_up_as(self, held: Launch, wanted: Launch) -> bool:
-        """spark-submit fails if it has looked for a JAR before the client had uploaded it."""
+        """Whether the held JVM has the right command, and has found its JARs in time."""
         process, frames = self._process, self._channel.frames
         if command.render(held) != command.render(wanted):
             return False
@@ -229,7 +236,7 @@ class ProcessRun(JvmRun):
         return frames.has_started
 
     def _drop_held(self) -> None:
-        """It has submitted nothing, and its log would only mislead."""
+        """Ends a held JVM, and forgets its log. It has submitted nothing."""
         if self._held:
             self._held, self._needs_kill = None, False
             self._end_process()

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from mlsubmit.backends.agent_link import Unreachable
-from mlsubmit.backends.base import RunContext, Survey
+from mlsubmit.backends.base import InferSchemas, RunContext
 from mlsubmit.backends.client import BUNDLE_NAME, ClusterClient
 from mlsubmit.backends.events import Event, Exited, Outcome, Started
 from mlsubmit.backends.process import JvmRun
@@ -28,7 +28,10 @@ class RemoteRun(JvmRun):
     _client: ClusterClient
 
     def __init__(
-        self, context: RunContext, client: ClusterClient, job: tuple[Launch, Survey] | None = None
+        self,
+        context: RunContext,
+        client: ClusterClient,
+        job: tuple[Launch, InferSchemas] | None = None,
     ) -> None:
         """Without a `job` to submit, it takes over an application that has been submitted."""
         super().__init__(context, client)
@@ -80,11 +83,13 @@ class RemoteRun(JvmRun):
         if not self._keeps_files:
             super().release()
 
-    def _submit(self, launch: Launch, survey: Survey) -> Generator[Event, None, int]:
+    def _submit(self, launch: Launch, infer_schemas: InferSchemas) -> Generator[Event, None, int]:
         """Returns spark-submit's exit code."""
         if launch.request.imports:
             # This driver cannot be talked to, so the agent looks at the remote inputs.
-            sources = survey(launch, functools.partial(self._client.ask_about_inputs, launch))
+            sources = infer_schemas(
+                launch, functools.partial(self._client.ask_about_inputs, launch)
+            )
             launch.request = launch.request._replace(imports={}, sources=sources)
             if launch.plan.uses_catalog:
                 # An embedded metastore takes one process at a time.

@@ -17,7 +17,7 @@ _OF_A_SUBMITTER = (*_OF_A_DRIVER, ("create", "services"), ("get", "pods/log"))
 
 
 def missing(review: Review, namespace: str, account: str | None, submits: bool = False) -> str:
-    """In words, for that service account, or else for this user, who `submits` a pod or drives."""
+    """The rights that a service account, or else this user, lacks, as words."""
     refused = []
     for verb, name in _OF_A_SUBMITTER if submits else _OF_A_DRIVER:
         resource, _, part = name.partition("/")

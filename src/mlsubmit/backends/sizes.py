@@ -17,7 +17,7 @@ class Size(NamedTuple):
 
 
 def requested(conf: Mapping[str, str], role: str, *, overhead: bool) -> Size:
-    """`role` is driver or executor. Containers hold `overhead` beside the heap."""
+    """What the driver or an executor asks of a node, with any `overhead` beside the heap."""
     try:
         memory = _mib(conf.get(f"spark.{role}.memory", "1g"))
         if overhead:
@@ -32,7 +32,7 @@ def requested(conf: Mapping[str, str], role: str, *, overhead: bool) -> Size:
 
 
 def largest_heap(conf: Mapping[str, str], role: str, node_mib: int, overhead: bool) -> int:
-    """In bytes, for which the request still fits that node."""
+    """The largest heap, in bytes, whose request still fits that node."""
 
     def request(heap_mib: int) -> int:
         return requested(
@@ -59,7 +59,7 @@ def require_fit(role: str, size: Size, nodes: Sequence[Size]) -> None:
 
 
 def fit_together(driver: Size, executor: Size, nodes: Sequence[Size]) -> bool:
-    """Given that each fits some node on its own."""
+    """Whether a driver and an executor fit at once, given that each fits on its own."""
 
     def homes(size: Size) -> list[int]:
         return [i for i, n in enumerate(nodes) if n.memory >= size.memory and n.cores >= size.cores]
@@ -69,7 +69,7 @@ def fit_together(driver: Size, executor: Size, nodes: Sequence[Size]) -> bool:
 
 
 def _mib(size: str) -> int:
-    """Beside our own forms, Spark takes a count of bytes, and an overhead of nothing."""
+    """Parses a size. Spark also takes a count of bytes, and an overhead of nothing."""
     if plain := re.fullmatch(r"([0-9]{1,18})b|0+[kmgt]?b?", size.strip().lower()):
         return int(plain[1] or 0) // MIB
     return size_bytes(size) // MIB

@@ -75,7 +75,7 @@ class Standalone(ClusterClient):
         super().close()
 
     def is_running(self, tag: str) -> bool | None:
-        driver = self.ask("survey", masters=self._masters, tag=tag, marker=_marker(tag))["driver"]
+        driver = self.ask("overview", masters=self._masters, tag=tag, marker=_marker(tag))["driver"]
         state = driver and self.ask("driver", masters=self._masters, id=driver)["state"]
         return state not in ("FINISHED", "KILLED", "FAILED", "ERROR") if state else None
 
@@ -153,7 +153,7 @@ class Standalone(ClusterClient):
 
     def _look(self) -> None:
         self._overview = self.ask(
-            "survey", masters=self._masters, tag=self.handle.tag, marker=_marker(self.handle.tag)
+            "overview", masters=self._masters, tag=self.handle.tag, marker=_marker(self.handle.tag)
         )
 
     @property
@@ -161,7 +161,7 @@ class Standalone(ClusterClient):
         return f"http://{self._overview['host']}:{self._overview['ui_port']}"
 
     def _live_workers(self) -> list[dict[str, Any]]:
-        """Only the web page tells live workers from those that died a while ago."""
+        """The live workers, from the web page. Only it leaves out those that have died."""
         try:
             workers = json.loads(_get(f"{self._ui}/json/"))["workers"]
             return [worker for worker in workers if worker["state"] == "ALIVE"]
@@ -202,8 +202,10 @@ class Standalone(ClusterClient):
             case "KILLED":
                 return status._replace(state="KILLED", reason="the driver was killed on the master")
             case "ERROR" if told["error"]:
-                remedy = f"; if it cannot reach this machine, set {STAGING_DIR}" * (
-                    not self.handle.user_folder
+                remedy = (
+                    ""
+                    if self.handle.user_folder
+                    else f"; if it cannot reach this machine, set {STAGING_DIR}"
                 )
                 return status._replace(
                     state="FAILED",
@@ -218,7 +220,7 @@ class Standalone(ClusterClient):
         return status
 
     def _failure(self, status: AppState) -> AppState:
-        """The master keeps no exit code, so a driver that left no error is taken for killed."""
+        """Why the driver failed, from its log. With no error there, it is taken for killed."""
         try:
             urls = (self._log_url("log", kind, byteLength=16384) for kind in ("stdout", "stderr"))
             tail = b"\n".join(map(_get, urls)).decode(errors="replace")
@@ -310,7 +312,7 @@ def _configure_remote_driver(launch: Launch, folder: str | None) -> None:
 
 
 def _require_gpus(wanted: int, workers: list[dict[str, Any]]) -> None:
-    """The master would keep such a driver waiting for ever."""
+    """Refuses more GPUs than a worker has, for which the master would wait for ever."""
     resources = [worker["resources"] for worker in workers if "resources" in worker]
     declared = [len(each.get("gpu", {}).get("addresses", ())) for each in resources]
     if declared and wanted > max(declared):

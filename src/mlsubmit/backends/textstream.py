@@ -9,7 +9,7 @@ _LINE = re.compile(
 
 
 class TextStream:
-    """Lines may come twice, since log services are asked by time and not by position."""
+    """Puts a driver's stream together from log lines, which may come twice."""
 
     def __init__(self) -> None:
         # Whether bytes are missing, as after log rotation. Nothing past such a gap is given out.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlsubmit.backends import command, devices
-from mlsubmit.backends.base import Handle, Run, RunContext, Survey
+from mlsubmit.backends.base import Handle, InferSchemas, Run, RunContext
 from mlsubmit.backends.events import AppState, Event, Exited, Output, Started
 from mlsubmit.backends.local import Local
 from mlsubmit.backends.pool import PATIENCE_SECONDS, Pool, Slot, WarmJvm
@@ -48,7 +48,7 @@ class Warm:
         return f"{owner.folder if owner else folders.temp_folder()}/mlsubmit-warm-{name}"
 
     def key(self, plan: LaunchPlan, bindings: Bindings) -> str:
-        """Jobs share a JVM only if they agree on all that sticks to one."""
+        """A digest of all that sticks to a JVM. Jobs share a JVM only if theirs are equal."""
         launch = self.launch(plan, bindings._replace(tag=""))
         files = (*launch.jars, *launch.files, *launch.archives)
         paths = [split_alias(entry)[0] for entry in files]
@@ -71,9 +71,9 @@ class Warm:
         return self._inner.largest_heaps(plan, context)
 
     def start(
-        self, plan: LaunchPlan, bindings: Bindings, context: RunContext, survey: Survey
+        self, plan: LaunchPlan, bindings: Bindings, context: RunContext, infer_schemas: InferSchemas
     ) -> Run:
-        return WarmRun(self, plan, bindings, context, survey, self._pool or Pool.shared())
+        return WarmRun(self, plan, bindings, context, infer_schemas, self._pool or Pool.shared())
 
     def attach(self, handle: Handle, context: RunContext) -> Run:
         return self._inner.attach(handle, context)
@@ -86,11 +86,16 @@ class WarmRun(JvmRun):
         plan: LaunchPlan,
         bindings: Bindings,
         context: RunContext,
-        survey: Survey,
+        infer_schemas: InferSchemas,
         pool: Pool,
     ) -> None:
         super().__init__(context, None)
-        self._backend, self._plan, self._bindings, self._survey = backend, plan, bindings, survey
+        self._backend, self._plan, self._bindings, self._infer_schemas = (
+            backend,
+            plan,
+            bindings,
+            infer_schemas,
+        )
         self._key = backend.key(plan, bindings)
         self._pool = pool
         self._slot: Slot | None = None
@@ -203,7 +208,7 @@ class WarmRun(JvmRun):
         return launch
 
     def _serve(self, slot: Slot) -> Iterator[Event]:
-        """Until the JVM has told the outcome, or has died."""
+        """Sends the job to the JVM, and yields events until its outcome or the JVM's death."""
         info, channel = slot.info(), self._channel
         if not (info.temp and info.pid):
             return
@@ -218,7 +223,7 @@ class WarmRun(JvmRun):
         try:
             os.write(inbox, bytes(self._context.workspace.folder) + b"\n")
             if launch.request.awaits_launcher:
-                self._let_go(launch, self._survey, slot.is_alive)
+                self._let_go(launch, self._infer_schemas, slot.is_alive)
             while channel.frames.outcome is None and (channel.receive() or slot.is_alive()):
                 self._read_log(slot)
                 yield from self._tick()
@@ -240,7 +245,7 @@ class WarmRun(JvmRun):
                 self._channel.pending.append(Output("log", chunk))
 
     def _exit_status(self) -> int:
-        """Only its parent learns how a process ended. For the others, the log has to tell."""
+        """The JVM's exit code. Only its parent learns it, so others guess it from the log."""
         code = processes.exit_code(self._started, PATIENCE_SECONDS) if self._started else None
         if code is not None:
             return code
@@ -248,7 +253,7 @@ class WarmRun(JvmRun):
 
 
 def _umask() -> str:
-    """Read without setting it, which would race with other threads."""
+    """This process's umask, read without setting it, which would race with other threads."""
     try:
         return Path("/proc/self/status").read_text().partition("Umask:")[2].partition("\n")[0]
     except OSError:

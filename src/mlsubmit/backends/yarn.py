@@ -170,7 +170,7 @@ class Yarn(ClusterClient):
 
 
 def _needs_spark_jars(plan: LaunchPlan) -> bool:
-    """Unless the site keeps them on the cluster."""
+    """Whether we must upload Spark's JARs, since the site keeps none on the cluster."""
     return not plan.properties.keys() & {"spark.yarn.jars", _ARCHIVE}
 
 
@@ -219,7 +219,10 @@ def _diagnose(diagnostics: str) -> tuple[str, bool]:
 
 
 def quote_for_container(value: str) -> str:
-    """YARN rewrites {{, }} and <CPS>, and then pastes the value into `export NAME="..."`."""
+    """Escapes a variable's value.
+
+    YARN rewrites {{, }} and <CPS>, and then pastes the value into `export NAME="..."`.
+    """
     escaped = re.sub(r'([\\$`"])', r"\\\1", value)
     # An empty pair of quotes splits such a marker, and keeps Spark from trimming white space.
     return re.sub(

@@ -44,8 +44,9 @@ def _show(report: Mapping[str, Any]) -> None:
         for name, each in report["inputs"].items()
     )
     costliest: dict[str, Any] = {}
-    for each in (each for each in report["operations"] if each["memory_bytes"] is not None):
-        costliest.setdefault(_place(each), each)
+    for each in report["operations"]:
+        if each["memory_bytes"] is not None:
+            costliest.setdefault(_place(each), each)
     rows = [
         (place, e["name"], _shape(e), shown_bytes(e["memory_bytes"]), e["where"], e["source"])
         for place, e in list(costliest.items())[:_MOST_LINES]
@@ -55,7 +56,7 @@ def _show(report: Mapping[str, Any]) -> None:
     unknown = [each for each in report["operations"] if each["memory_bytes"] is None]
     unknown.sort(key=lambda each: (each["file"], each["line"] or 0))
     if places := list(dict.fromkeys(map(_place, unknown))):
-        more = f" and {len(places) - _MOST_LINES} more lines" * (len(places) > _MOST_LINES)
+        more = f" and {len(places) - _MOST_LINES} more lines" if len(places) > _MOST_LINES else ""
         print_lines([f"unknown until run time: sizes at {', '.join(places[:_MOST_LINES])}{more}"])
     print_lines([f"--driver-memory auto: {report['driver_memory']} ({report['reason']})"])
 

@@ -57,7 +57,7 @@ def parse_flags(
     controls: Mapping[str, Option] = CONTROLS,
     operands: list[str] | None = None,
 ) -> Flags:
-    """A control takes the place of an option of its name. Other words go to any `operands`."""
+    """Parses job options and a command's own `controls`. Other words go to `operands`."""
     known = {
         flag: option
         for option in (*OPTIONS.values(), *controls.values())
@@ -117,7 +117,7 @@ def _take_values(
 
 
 def _is_flag(word: str, known: Mapping[str, Option]) -> bool:
-    """Negative numbers, a lone dash and text with spaces are values."""
+    """Whether a word is a flag. Negative numbers, a lone dash and text with spaces are not."""
     return word.partition("=")[0] in known or bool(
         re.fullmatch(r"--?[a-zA-Z][\w-]*(=.*)?", word, re.DOTALL)
     )

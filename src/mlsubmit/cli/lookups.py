@@ -115,13 +115,13 @@ def peek_command(
 
 
 def _type_of(column: dict[str, str]) -> str:
-    """With its unit, and the settings that would say how it is written."""
+    """A column's type, with its unit and the settings that say how it is written."""
     settings = (f"({key}={column[key]})" for key in ("decimal", "dates") if key in column)
     return " ".join(filter(None, (column["type"], column.get("unit"), *settings)))
 
 
 def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"{count:,} {thing}{'s' if count != 1 else ''}"
 
 
 @click.command("params")

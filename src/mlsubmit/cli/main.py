@@ -32,7 +32,7 @@ def main() -> NoReturn:
 
 
 def _fill_closed_streams() -> None:
-    """After `>&-`, the next file that we open would become stdout."""
+    """Reopens closed standard streams, or the next file opened would become one."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)

@@ -33,7 +33,7 @@ class _Lists(kinds.Many):
 
 
 class _Quiet(Terminal):
-    """The script prints its metrics for programs, and the command reports them in its own way."""
+    """Hides the script's prints, since the command reports the metrics in its own way."""
 
     def out(self, data: bytes, cancel: Cancel) -> None:
         pass
@@ -91,7 +91,7 @@ def _options(flags: Flags) -> jobs.Options:
 
 
 def _finished(submission: Submission, flags: Flags) -> Job | None:
-    """None after a dry run, and for a job that runs on detached."""
+    """Runs the job and returns it, or None after a dry run and for a detached job."""
     if flags.controls.get("dry_run"):
         run.carry_out(submission, flags)
         return None

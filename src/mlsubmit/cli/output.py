@@ -10,7 +10,7 @@ def print_json(value: object) -> None:
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    """Control characters in users' text are shown, not obeyed."""
+    """Prints lines, in which control characters are shown and not obeyed."""
     if shown := [*map(_printable, lines)]:
         _print("\n".join(shown))
 

@@ -282,7 +282,7 @@ def _input(info: Mapping[str, Any]) -> str:
 
 
 def _as_typed(value: object) -> str:
-    """Text that could be taken for a number or a boolean is quoted."""
+    """A value as it would be typed: text that looks like a number or a boolean is quoted."""
     is_plain = isinstance(value, str) and not re.fullmatch(r"(?i)[-+.\de]*|true|false", value)
     return str(value) if is_plain else json.dumps(value, ensure_ascii=False)
 

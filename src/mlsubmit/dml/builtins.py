@@ -65,7 +65,7 @@ def find(location: str, runtime: Runtime) -> Builtin:
 
 
 def wrapper(builtin: Builtin, bound: Mapping[str, Argument | None]) -> str:
-    """`bound` has None for a name of --in or --out. What is not given keeps its own default."""
+    """The script that calls a builtin with what is `bound`; None there is --in or --out."""
     _check(builtin, bound)
     lines, passed = [], []
     for each in builtin.inputs:
@@ -78,7 +78,7 @@ def wrapper(builtin: Builtin, bound: Mapping[str, Argument | None]) -> str:
             lines.append(f'{each.own_name} = read(${each.name}, data_type="{each.type}")')
             passed.append(f"{each.own_name}={each.own_name}")
     results = ", ".join(f"made_{each.name}" for each in builtin.outputs)
-    lines.append(f"[{results}] = " * bool(results) + f"{builtin.name}({', '.join(passed)})")
+    lines.append((f"[{results}] = " if results else "") + f"{builtin.name}({', '.join(passed)})")
     for each in builtin.outputs:
         if each.name in bound:
             lines.append(f"write(made_{each.name}, ${each.name})")
@@ -124,7 +124,7 @@ def _parse(name: str, text: str) -> Builtin:
     inputs = _variables(scan, call.arguments, "INPUTS?")
     taken = {each.name for each in inputs}
     outputs = [
-        each._replace(name=each.name + "_out" * (each.name in taken))
+        each._replace(name=each.name + ("_out" if each.name in taken else ""))
         for each in _variables(scan, returned[0] if returned else [], "OUTPUTS?")
     ]
     obstacle = None
@@ -136,7 +136,7 @@ def _parse(name: str, text: str) -> Builtin:
 
 
 def _variables(scan: Scan, declarations: list[list[Token]], heading: str) -> list[Variable]:
-    """Each is a type, perhaps with another in brackets, a name, and perhaps = and a default."""
+    """Parses a signature's declarations: a type, a name, and perhaps a default."""
     found = []
     for tokens in filter(None, declarations):
         words = [token.text for token in tokens]

@@ -32,7 +32,7 @@ class Entry(NamedTuple):
         return f"scripts/{self.relative}" if self.in_jar else str(self.file)
 
     def summary(self) -> str:
-        """Ours begin with a line that says what they do; the runtime's with a licence."""
+        """The line that says what the script does, if it is one of ours."""
         if self.origin != "mlsubmit":
             return ""
         return self.read().partition(b"\n")[0].decode().lstrip("# ")
@@ -57,7 +57,7 @@ def entries(runtime: Runtime) -> list[Entry]:
 
 
 def own_folder() -> Path:
-    """In a clone it is at the top; a wheel carries it inside the package."""
+    """The folder of our scripts: at the top of a clone, or inside the installed package."""
     inside = folders.PACKAGE / "scripts"
     return inside if inside.is_dir() else folders.PACKAGE.parents[1] / "scripts"
 
@@ -71,7 +71,7 @@ def fit_algorithms() -> dict[str, Path]:
 
 
 def look_up(name: str, runtime: Runtime, cwd: Path) -> Entry | None:
-    """None for the name of a builtin that is no script's."""
+    """Finds a script by name. None means that the name is a builtin's."""
     known = entries(runtime)
     endings = (f"/{name}",) if name.endswith(SUFFIXES) else (f"/{name}.dml",)
     matches = [entry for entry in known if f"/scripts/{entry.relative}".endswith(endings)]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 
 def descriptions(text: str, names: Collection[str], heading: str) -> dict[str, str]:
-    """From the list below a line such as `# INPUT:`, in which an entry may run over lines."""
+    """Each name's description, from the list below a comment such as `# INPUT:`."""
     found: dict[str, str] = {}
     block = re.search(rf"(?mi)^# *{heading}\b.*\n((?:#(?! *OUTPUTS?:).*\n)+)", text)
     name = None

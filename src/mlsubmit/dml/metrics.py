@@ -9,7 +9,7 @@ _MOST_METRICS = 200
 
 
 def line_pattern(name: str) -> re.Pattern[str]:
-    """`name` is a regular expression. The groups are the name and the value."""
+    """The pattern of a NAME=NUMBER line, with both as groups. `name` is a pattern too."""
     return re.compile(rf"(?m)^[^\S\n]*({name})[^\S\n]*[=:,](.*)")
 
 
@@ -18,7 +18,7 @@ def without_colours(text: str) -> str:
 
 
 def printed_metrics(stdout: str) -> dict[str, float]:
-    """The last line of each name counts, so a loss that ends as NaN has no value."""
+    """The NAME=NUMBER lines. The last of each counts, so one that ends as NaN has none."""
     found = {}
     for name, text in dict(line_pattern(ANY_NAME).findall(without_colours(stdout))).items():
         try:

@@ -18,7 +18,7 @@ class Parameter(NamedTuple):
 
 
 def parameters(script: Script) -> list[Parameter]:
-    """In order of first use. One use outside ifdef() makes a parameter required."""
+    """The script's $parameters in order of first use. A use outside ifdef() requires one."""
     found: dict[str, Parameter] = {}
     for file in script.files:
         defaults = {
@@ -50,7 +50,7 @@ def check_parameters(script: Script, given: Collection[str], typed: Mapping[str,
     missing = [each for each in known.values() if each.default is None and each.name not in bound]
     if missing:
         names = ", ".join(f"${each.name}" for each in missing[:_MOST_NAMED])
-        more = " and more" * (len(missing) > _MOST_NAMED)
+        more = " and more" if len(missing) > _MOST_NAMED else ""
         raise UsageError(
             f"the script needs {names}{more} ({missing[0].place})",
             _remedy(script, missing[0].name, unused),
@@ -71,7 +71,7 @@ def check_parameters(script: Script, given: Collection[str], typed: Mapping[str,
 
 
 def _is_typing_slip(typed: str, name: str) -> bool:
-    """Letter case, two letters swapped, or one added, dropped or changed. Digits number things."""
+    """Whether they differ by case, or a letter (not a digit) swapped, added, lost or changed."""
     typed, name = typed.lower(), name.lower()
     while typed[:1] == name[:1] != "":
         typed, name = typed[1:], name[1:]

@@ -20,7 +20,7 @@ class OwnFiles:
         self._callers: dict[str, Place | None] = {}
 
     def innermost(self, places: Sequence[Place]) -> Place | None:
-        """`places` has each call that led to an operation, and then the operation's own."""
+        """The last of `places`, the calls that led to an operation, in a file of the user's."""
         own = [place for place in places if place[0] in self._texts]
         if own or not places:
             return own[-1] if own else None
@@ -42,7 +42,7 @@ class OwnFiles:
         )
 
     def _only_call(self, builtin: str) -> Place | None:
-        """The compiler has inlined it, and perhaps lmDS into lm before that."""
+        """The place of a builtin's only call, for one that the compiler has inlined."""
         names = {builtin, re.sub(r"[A-Z]+$", "", builtin)}
         scans = {key: Scan(text) for key, text in self._texts.items()}
         calls = {(key, s.line(call.start)) for key, s in scans.items() for call in s.calls(*names)}

@@ -26,7 +26,7 @@ def pruned(script: Script, arguments: Mapping[str, str]) -> list[File]:
 def pruned_texts(
     texts: Mapping[str, str], main: str, arguments: Mapping[str, str]
 ) -> dict[str, str]:
-    """`texts` has the script `main` and its sources, by the paths that source() gives."""
+    """Prunes the script `main` and its sources, which go by the paths that source() gives."""
     files, used = {main: _Code(texts[main], arguments)}, set[tuple[str, str]]()
     pending = [(main, files[main].top_level())]
     while pending:
@@ -110,7 +110,7 @@ class _Code:
                 yield from bodies[1:] if truth else bodies[:1]
 
     def _bodies(self, at: int) -> Iterator[range]:
-        """Of the `if` there and of its `else` branches, up to the first that has no braces."""
+        """The bodies of an `if` and its `else` branches, up to the first that has no braces."""
         words, closing = self._words, self._closing
         while True:
             opening = closing[at + 1] + 1 if words[at] == "if" else at
@@ -123,7 +123,7 @@ class _Code:
 
 
 def _closing_brackets(words: list[str]) -> dict[int, int]:
-    """By the place of the opening one."""
+    """The place of each closing bracket, by that of its opening one."""
     closing, opened = {}, []
     for at, word in enumerate(words):
         if word in ("(", "[", "{"):
@@ -134,7 +134,7 @@ def _closing_brackets(words: list[str]) -> dict[int, int]:
 
 
 def _truth(condition: str, known: Mapping[str, str]) -> bool | None:
-    """None unless it is certain. In DML, `&` binds more tightly than `|`."""
+    """The value of a condition, or None if not certain. `&` binds more tightly than `|`."""
 
     def of_comparison(text: str) -> bool | None:
         match = _COMPARISON.fullmatch(text)

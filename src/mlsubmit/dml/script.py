@@ -84,7 +84,7 @@ def load_script(
 
 
 class _Loader:
-    """A source() is looked for beside the file that asks, then in `folders`, then in the JAR."""
+    """Loads sources: from beside the file that asks, then from `folders`, then from the JAR."""
 
     def __init__(self, folders: list[Path]) -> None:
         self.folders = folders
@@ -145,7 +145,7 @@ class _Loader:
 
 
 def _safe_name(name: str) -> str:
-    """Names become part of the runtime's instructions, whose separators are not ASCII."""
+    """The name in ASCII, as it becomes part of instructions whose separators are not ASCII."""
     return "".join(char if char.isascii() and char not in '"\\' else "_" for char in name)
 
 

@@ -50,7 +50,7 @@ def build_once(
     wait: bool = True,
     cancel: Cancel | None = None,
 ) -> None:
-    """`build` makes the file in the empty folder that it is given. Racing builders take turns."""
+    """Builds a cached file unless it is sound; `build` gets an empty folder to work in."""
     if is_sound(artifact):
         return
     path, folder = Path(f"{artifact}.lock"), Path(f"{artifact}.build")
@@ -82,7 +82,7 @@ def _describe(artifact: Path) -> str:
 
 
 def _evict(of_one_kind: Iterable[Path]) -> None:
-    """Upgrades outdate these. The ones used last stay, and any that a warm JVM may still have."""
+    """Removes outdated files of one kind, but for the last used and any a warm JVM may have."""
     used = {path: _stamp(path).stat().st_mtime for path in of_one_kind if _stamp(path).exists()}
     for path in sorted(used, key=used.__getitem__)[:-_SPARED_COUNT]:
         if time.time() - used[path] > _SPARED_DAYS * _DAY_SECONDS:

@@ -43,7 +43,7 @@ class Blas(NamedTuple):
 
     @property
     def link(self) -> Path:
-        """The runtime loads one exact file name, which most packages do not install."""
+        """The symlink with the one file name that the runtime loads, which most packages lack."""
         folder = folders.cache_folder() / f"blas-{cache_key(str(self.library))}"
         return folder / _FILES[self.name][0]
 
@@ -90,7 +90,7 @@ def _find(name: str) -> Blas | None:
 
 
 def _objection(library: Path) -> str:
-    """Tried once per library and host, in a process of its own, since a bad build may crash."""
+    """Why a library is unfit, if it is. It is tried in a process of its own, as it may crash."""
     key = cache_key(identity(library), os.uname(), os.environ.get("OPENBLAS_CORETYPE"))
     cached = folders.cache_folder() / f"blas-{key}.json"
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError):

@@ -21,7 +21,7 @@ def objection(path: str) -> str:
 
 
 def _multiplies_correctly(library: ctypes.CDLL, size: int = 150) -> bool:
-    """With A[i][k] = i + k, each cell of A times A has a closed form that doubles hold exactly."""
+    """Whether A times A is exact for A[i][k] = i + k, which has a closed form."""
     cells = [(i, k) for i in range(size) for k in range(size)]
     a = (ctypes.c_double * len(cells))(*(i + k for i, k in cells))
     product = (ctypes.c_double * len(cells))()

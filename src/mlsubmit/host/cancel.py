@@ -33,7 +33,7 @@ class Cancel:
         self._next_look = 0.0
 
     def set(self, reason: Cancelled) -> None:
-        """Safe in a signal handler and from any thread. The first reason stands."""
+        """Cancels. Safe in a signal handler and from any thread. The first reason stands."""
         self._reason = self._reason or reason
 
     def watch(self, look: Callable[[], Cancelled | None]) -> None:
@@ -74,7 +74,7 @@ _signalled: list[Cancel] = []
 
 
 def handle_signals() -> None:
-    """For the main thread of a process of ours. Under nohup, SIGHUP stays ignored."""
+    """Makes stopping signals cancel, from the main thread. Under nohup, SIGHUP does not."""
     for number in _stopping_signals():
         if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _on_signal)

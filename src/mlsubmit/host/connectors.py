@@ -22,7 +22,7 @@ _LONGEST_CAUSE = 300
 
 
 def access_fault(causes: Sequence[str]) -> MlsubmitError | None:
-    """`causes` has each exception's class and message, outermost first."""
+    """The error for a file system that cannot be used, if Java's `causes` show that."""
     text = "\n".join(causes)
     if missing := re.search(r"Hadoop (\S+) has no connector for ([\w+.-]+)://", text):
         return SetupError(missing[0], _connector_hint(*missing.groups()))
@@ -39,7 +39,7 @@ def access_fault(causes: Sequence[str]) -> MlsubmitError | None:
 
 
 def explain(causes: Sequence[str]) -> MlsubmitError:
-    """For a question about a user's files or tables that got no answer."""
+    """The error for a question about a user's files or tables that got no answer."""
     if fault := access_fault(causes):
         return fault
     if query := _last(causes, r"AnalysisException|ParseException|NoSuch\w+Exception"):

@@ -48,7 +48,7 @@ def close(*descriptors: int) -> None:
 
 
 def readable(descriptors: Iterable[int], seconds: float = TICK_SECONDS) -> list[int]:
-    """Those that have data or have ended. select() would fail on a number above 1023."""
+    """The descriptors that have data or have ended. select() fails on numbers above 1023."""
     poller = select.poll()
     for descriptor in descriptors:
         poller.register(descriptor, select.POLLIN)
@@ -64,7 +64,7 @@ def read(descriptor: int, cancel: Cancel) -> bytes:
 
 
 def write_all(descriptor: int, data: bytes, cancel: Cancel) -> None:
-    """Waits for a slow reader. A pipe with any room takes PIPE_BUF bytes without blocking."""
+    """Writes all of `data`, and can be cancelled while it waits for a slow reader."""
     poller, view = select.poll(), memoryview(data)
     step = len(data) if stat.S_ISREG(os.fstat(descriptor).st_mode) else select.PIPE_BUF
     poller.register(descriptor, select.POLLOUT)
@@ -79,7 +79,7 @@ def write_all(descriptor: int, data: bytes, cancel: Cancel) -> None:
 
 
 def _disown() -> None:
-    """The numbers stay taken, so that a finaliser in the child closes nothing of another's."""
+    """Releases a forked child's copies. The numbers stay taken, for the sake of finalisers."""
     if _owned:
         nothing = os.open(os.devnull, os.O_RDWR)
         for descriptor in _owned:

@@ -19,7 +19,7 @@ class Draft:
 
     @contextlib.contextmanager
     def writing(self, mode: int = PRIVATE, *, durable: bool = True) -> Iterator[BinaryIO]:
-        """The umask applies to `mode`. The content is on disk when the block ends."""
+        """Opens the draft. The umask applies to `mode`, and it is on disk when the block ends."""
         with open(self.path, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
             yield file
             if durable:
@@ -57,7 +57,7 @@ def could_write(folder: Path) -> bool:
 
 
 def make_private(folder: Path) -> Path:
-    """Missing parents are made private too, which mkdir(parents=True) would not do."""
+    """Makes a folder, and any missing parents, that only this user can enter."""
     if not folder.parent.exists():
         make_private(folder.parent)
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -70,13 +70,13 @@ def open_private(path: str | Path, flags: int) -> int:
 
 
 def cache_key(*parts: object) -> str:
-    """Two 32-bit checksums. hashlib would load OpenSSL on every start, and nobody forges these."""
+    """A short digest for cache names. It is no hashlib hash, which would load OpenSSL."""
     text = repr(parts).encode(errors="replace")
     return f"{zlib.crc32(text):08x}{zlib.crc32(text[::-1]):08x}"
 
 
 def identity(path: Path) -> tuple[str, int, int]:
-    """Changes when the file is replaced or edited, and survives a copy of its whole tree."""
+    """A file's version: it changes with an edit, and survives a copy of its whole tree."""
     status = path.stat()
     return str(path), status.st_size, status.st_mtime_ns
 
@@ -91,7 +91,7 @@ def fingerprint(path: Path) -> str:
 
 
 def is_glob(text: str) -> bool:
-    """A path that exists is none."""
+    """Whether the text is a glob pattern. A path that exists is none."""
     return any(mark in text for mark in "*?[") and not os.path.lexists(text)
 
 

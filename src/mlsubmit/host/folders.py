@@ -27,7 +27,7 @@ def jobs_folder() -> Path:
 
 
 def warm_folder() -> Path:
-    """Per host, since a home may be mounted on many."""
+    """The folder of this user's warm JVMs. It is per host, as a home may be shared."""
     state = jobs_folder().parent
     return (state if could_write(state) else cache_folder()) / "warm" / os.uname().nodename
 
@@ -47,7 +47,7 @@ def cache_folder() -> Path:
 
 
 def temp_folder() -> Path:
-    """TMPDIR without the cost of importing tempfile. The runtime cannot take every path."""
+    """The folder for temporary files: TMPDIR, if the runtime can take its path."""
     chosen = os.environ.get("TMPDIR", "")
     usable = chosen.startswith("/") and os.access(chosen, os.W_OK) and chosen.isascii()
     return Path(chosen if usable and not set(chosen) & set(",#%:*?[]{}\\\"'\n") else "/tmp")

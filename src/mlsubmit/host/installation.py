@@ -40,7 +40,7 @@ def find_installation(
 
 
 def find_fitting_java(spark: Spark, runtime: Runtime) -> Java:
-    """Raises `SetupError` if there is none, or if Spark and the runtime do not go together."""
+    """A Java for this Spark and runtime. Raises `SetupError` if none fits both."""
     pair = f"{runtime.product} {runtime.version} on Spark {spark.version}"
     for_spark = _java_versions(spark)
     suitable = range(max(for_spark.start, runtime.least_java), for_spark.stop)

@@ -48,7 +48,7 @@ class Java(NamedTuple):
 
 
 def find_java(suitable: range, needed_by: str) -> Java:
-    """JAVA_HOME, PATH, the usual folders. A JAVA_HOME that does not suit is an error."""
+    """Looks in JAVA_HOME, PATH and the usual folders. A JAVA_HOME that is unfit is an error."""
     needs = f"{needed_by} needs Java {describe_range(suitable)}"
     install = f"install it with `{install_command(suitable)}`"
     if variable := os.environ.get("JAVA_HOME"):
@@ -110,7 +110,7 @@ def inspect_java(home: Path, found_by: str, command: Path | None = None) -> Java
 
 
 def ask_version(command: Path, found_by: str) -> Java | None:
-    """For shims and stubs, whose real home only Java itself knows."""
+    """Starts a Java to learn its version and home, which a shim or a stub hides."""
     try:
         shown = processes.run([command, "-XshowSettings:properties", "-version"], timeout=30)
     except OSError:

@@ -41,7 +41,7 @@ def runtime_options(installation: Installation) -> list[str]:
 
 
 def for_one_job(installation: Installation) -> list[str]:
-    """For a driver that will not be kept warm."""
+    """The options for a driver that will not be kept warm."""
     if installation.java.major < 17:
         return []
     scaled = f"-XX:CompileCommand=CompileThresholdScaling,{installation.runtime.package}.runtime"
@@ -49,7 +49,7 @@ def for_one_job(installation: Installation) -> list[str]:
 
 
 def first_complaint(output: str) -> str:
-    """Of a helper JVM that failed, without its notes on JAVA_TOOL_OPTIONS and on modules."""
+    """The first line of a failed helper JVM that is not one of its usual notes."""
     lines = [line for line in output.splitlines() if not re.match(_NOTES, line)]
     return re.sub(r"org\.codehaus\S+ ", "", " ".join(lines[:2]))[:500] or "it left no message"
 

@@ -16,7 +16,7 @@ _NAME_BYTES = 107
 
 
 def try_lock(path: Path) -> int | None:
-    """None if another has it. The lock lasts until `unlock`, and in any child that was given it."""
+    """Takes a lock, or gives None. It lasts until `unlock`, and in any child given it."""
     descriptor = descriptors.open_owned(path, os.O_RDWR | os.O_CREAT)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -57,7 +57,7 @@ def unlock(descriptor: int) -> None:
 
 
 def is_held(path: Path) -> bool:
-    """Asks with a shared lock, so that two who ask do not take each other for the holder."""
+    """Whether the lock is held. Two who ask at once do not take each other for the holder."""
     try:
         with descriptors.fork_lock, path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -47,7 +47,7 @@ def _limit_files(root: Path) -> list[Path]:
 
 
 def utf8_locale() -> str:
-    """A JVM in any other locale turns non-ASCII file names into question marks."""
+    """A UTF-8 locale for JVMs, which in any other turn file names into question marks."""
     if sys.platform != "darwin" and any(
         Path("/usr/lib/locale", name).exists() for name in ("C.utf8", "C.UTF-8")
     ):
@@ -56,7 +56,7 @@ def utf8_locale() -> str:
 
 
 def is_this_machine(host: str) -> bool:
-    """Only an address of its own can be bound. Nothing is sent."""
+    """Whether the host is this machine, by binding its address. Nothing is sent."""
     import socket
 
     try:

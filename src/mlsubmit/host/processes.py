@@ -58,7 +58,7 @@ def spawn(
 
 
 def _encodable(text: str | Path) -> str:
-    """Text from a file need not fit an ASCII locale, and our JVMs read UTF-8."""
+    """An argument in UTF-8, since text from a file need not fit an ASCII locale."""
     encoding = sys.getfilesystemencoding().replace("ascii", "utf-8")
     return os.fsdecode(os.fspath(text).encode(encoding, "surrogateescape"))
 
@@ -124,7 +124,7 @@ def _wait_for_the_forgotten() -> None:
 
 
 def exit_code(process: Process, seconds: float) -> int | None:
-    """None if it is still running after that long."""
+    """Waits for the exit code, and gives None if it is still running after that long."""
     with contextlib.suppress(subprocess.TimeoutExpired):
         return process.wait(seconds)
     return None
@@ -135,7 +135,7 @@ def end(process: Process, patience: float) -> bool:
 
 
 def end_group(group: int, is_gone: Callable[[], bool], patience: float) -> bool:
-    """TERM, wait, KILL. The KILL also takes children that outlived their leader."""
+    """Ends a process group: TERM, wait, then KILL, which also takes stray children."""
     for number, seconds in ((signal.SIGTERM, patience), (signal.SIGKILL, _KILL_SECONDS)):
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(group, number)

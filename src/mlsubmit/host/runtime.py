@@ -73,7 +73,7 @@ class Runtime(NamedTuple):
 
 
 def find_runtime(chosen: str | None) -> Runtime:
-    """--runtime-home, SYSTEMDS_ROOT, SYSTEMML_HOME, the wheel. A wrong setting is an error."""
+    """Looks in --runtime-home, SYSTEMDS_ROOT, SYSTEMML_HOME, then the installed package."""
     if chosen:
         return _inspect(Path(chosen), "--runtime-home")
     for variable in ("SYSTEMDS_ROOT", "SYSTEMML_HOME"):
@@ -107,7 +107,7 @@ def _candidates(folder: Path) -> list[Path]:
 
 
 def _facts(jar: Path) -> dict[str, Any] | None:
-    """Cached, because listing the JAR would cost more than all the rest of a dry run."""
+    """What the JAR holds. Cached, as listing it would cost more than the rest of a dry run."""
     try:
         key = cache_key(__version__, identity(jar))
     except OSError:

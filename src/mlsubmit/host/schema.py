@@ -25,12 +25,12 @@ class Entries:
 
 
 def number(value: object) -> bool:
-    """Neither NaN, nor infinite, nor an integer that no float holds."""
+    """Whether it is a finite number that a float can hold."""
     return isinstance(value, int | float) and abs(value) <= sys.float_info.max
 
 
 def loads(content: bytes) -> Any:
-    """Raises `ValueError` for all that is not JSON."""
+    """Parses JSON, and raises `ValueError` for all that is none."""
     try:
         return json.loads(content)
     except RecursionError:
@@ -77,7 +77,7 @@ def to_json(value: Any) -> Any:
 
 
 def from_json(kind: type[_Value], value: Any) -> _Value:
-    """A named tuple. Raises a `ValueError` that names the first field that is not of its type."""
+    """Builds a named tuple. A `ValueError` names the first field that is not of its type."""
     require(value, {})
     fields = {}
     for name, hint in kind.__annotations__.items():

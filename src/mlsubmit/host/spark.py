@@ -40,14 +40,14 @@ class Spark(NamedTuple):
         return [f"{self.jars_folder}/{name}" for name in names if name.endswith(".jar")]
 
     def used_jars(self, *, on_yarn: bool = False, with_hive: bool = False) -> list[str]:
-        """Those that the runtime can need. A user's own JARs may need any."""
-        unused = [_UNUSED, *[_HIVE] * (not with_hive), *[_YARN] * (not on_yarn)]
+        """Spark's JARs that the runtime can need. A user's own JARs may need any."""
+        unused = [_UNUSED, *([] if with_hive else [_HIVE]), *([] if on_yarn else [_YARN])]
         pattern = re.compile(f"/({'|'.join(unused)})[^/]*$")
         return [jar for jar in self.jars() if not pattern.search(jar)]
 
 
 def find_spark(chosen: str | None, master: str | None = None) -> Spark:
-    """--spark-home, SPARK_HOME, for a cluster PATH, pyspark, findspark. A wrong one is an error."""
+    """Looks in --spark-home, SPARK_HOME, PATH (for a cluster), pyspark, then findspark."""
     for variable in ("SPARK_CONF_DIR", "HADOOP_CONF_DIR", "YARN_CONF_DIR"):
         folders = os.environ.get(variable, "")
         if folders and not any(map(os.path.isdir, folders.split(os.pathsep))):

@@ -132,7 +132,7 @@ def warn_caller(message: str) -> None:
 
 
 def write(descriptor: int, data: bytes) -> None:
-    """Unbuffered, and patient with a pipe that its reader has made non-blocking."""
+    """Writes unbuffered, and waits for a pipe that its reader has made non-blocking."""
     view = memoryview(data)
     while view:
         try:
@@ -142,6 +142,6 @@ def write(descriptor: int, data: bytes) -> None:
 
 
 def say(message: str) -> None:
-    """A line on stderr. With stderr gone there is nobody to tell."""
+    """Prints a line on stderr, if that is still open."""
     with contextlib.suppress(OSError):
         write(2, f"mlsubmit: {message}\n".encode(errors="backslashreplace"))

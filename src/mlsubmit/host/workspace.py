@@ -13,7 +13,7 @@ from mlsubmit.host.folders import temp_folder
 
 
 class Workspace:
-    """A reaper process cleans up if this one is killed, even by kill -9."""
+    """A temporary folder. A reaper process cleans up if this one is killed, even by kill -9."""
 
     def __init__(self, folder: Path, *, adopt: bool = False) -> None:
         """`adopt` takes over a folder that another process has made."""
@@ -42,7 +42,7 @@ class Workspace:
         self._order(b"%d" % group)
 
     def guard_file(self, path: Path) -> None:
-        """Call it before the file is made."""
+        """Has the file removed if this process dies. Call it before the file is made."""
         self._order(b"file " + bytes(path).hex().encode())
 
     def run_after_death(self, module: str, *args: str) -> None:
@@ -68,7 +68,7 @@ class Workspace:
 
 @contextlib.contextmanager
 def temporary_folder(purpose: str) -> Iterator[Path]:
-    """Unlike tempfile's, it is removed after kill -9 too."""
+    """A temporary folder that, unlike tempfile's, is removed after kill -9 too."""
     folder = temp_folder() / f"mlsubmit-{purpose}-{os.urandom(6).hex()}"
     with contextlib.closing(Workspace(folder)):
         yield folder

@@ -45,7 +45,7 @@ class AgentError(Exception):
 def with_connectors(
     conf: Mapping[str, str], jars: Sequence[str], packages: Sequence[str]
 ) -> dict[str, str]:
-    """A file system such as s3a:// is reached through the job's JARs and packages."""
+    """The properties with the job's JARs and packages, which s3a:// and the like need."""
     joined = dict(conf)
     for key, more in (("spark.jars", jars), ("spark.jars.packages", packages)):
         if entries := [*filter(None, (*joined.pop(key, "").split(","), *more))]:

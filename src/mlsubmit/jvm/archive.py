@@ -24,7 +24,7 @@ _SECONDS_TO_BUILD = 900
 
 
 def class_archive(installation: Installation) -> Path:
-    """Use it only if `artifacts.is_sound`. A JVM ignores one whose JARs have changed."""
+    """The path of the class-data archive. Use it only if `artifacts.is_sound`."""
     spark, _, java = installation
     driver = driver_jar(installation).path
     copies = runtime_jar(installation), hadoop_defaults.jar(spark)
@@ -34,7 +34,7 @@ def class_archive(installation: Installation) -> Path:
 
 
 def look_after(installation: Installation, *, has_run: bool) -> None:
-    """Never waits and never fails. A JVM that could not even start casts doubt on the archive."""
+    """Builds or drops the archive in the background. It never waits and never fails."""
     spark, runtime, java = installation
     archive = class_archive(installation)
     if not has_run:

@@ -36,7 +36,7 @@ class Results(NamedTuple):
 
 
 def defect_requests(defects: Iterable[Defect], runtime: Runtime) -> dict[str, DriverRequest]:
-    """The runtime counts its cores without Spark, so that only the scripts on Spark start it."""
+    """A request for each defect's script. Only those on Spark start a SparkContext."""
     requests = {}
     for defect in sorted(defects, key=lambda each: each.on_spark):
         request = own_request(f"{defect.script}\n", runtime)
@@ -55,7 +55,7 @@ def run(
     cancel: Cancel | None,
     jar: Path | None = None,
 ) -> Results:
-    """In `folder`, on the corrected runtime or on `jar`. Raises `OSError` if none could run."""
+    """Runs requests in one JVM, on the corrected runtime or `jar`. `OSError` if none could run."""
     for name, request in requests.items():
         request = request._replace(needs_corrections=jar is None)
         write_atomically(folder / f"{name}.request", encode(request, installation.runtime))

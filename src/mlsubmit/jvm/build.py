@@ -32,7 +32,7 @@ _SECONDS_TO_COMPILE = 600
 
 
 class CompiledJar(NamedTuple):
-    """`path` is known without compiling anything; `ensure` makes the file exist."""
+    """A JAR of our Java. `path` is known without compiling; `ensure` makes the file."""
 
     path: Path
     sources: Sequence[Path]
@@ -54,7 +54,7 @@ class CompiledJar(NamedTuple):
         return [*self.spark.jars(), *hadoop_jars(), *map(str, runtime)]
 
     def copy_sources(self, folder: Path) -> list[Path]:
-        """The driver imports from SystemDS. SystemML has the same classes in another package."""
+        """Copies the sources, with SystemML's package in place of SystemDS's if need be."""
         family = self.runtime.prefix if self.runtime else "sysds"
         for source in self.sources:
             text = re.sub(_FAMILY_IMPORT, rf"\1.{family}.", source.read_text(encoding="utf-8"))
@@ -114,10 +114,10 @@ def driver_jar(installation: Installation) -> CompiledJar:
 
 
 def agent_jar(manager: str, spark: Spark, java: Java) -> CompiledJar:
-    """`manager` is yarn, standalone, kubernetes or "". A Spark may lack the others' libraries."""
+    """The agent for one manager, or for "". A Spark may lack the others' libraries."""
     own = dict.fromkeys(("EventLogs", "Agent", f"{manager.capitalize()}Agent"))
     sources = [*(SOURCES / "agent" / f"{name}.java" for name in own), *_sources("storage")]
-    sources += [SOURCES / "tables" / "Catalog.java"] * _is_spark_3(spark)
+    sources += [SOURCES / "tables" / "Catalog.java"] if _is_spark_3(spark) else []
     return compiled_jar(f"{manager}agent", sources, spark, java)
 
 
@@ -136,7 +136,7 @@ def compiled_jar(
 
 
 def hadoop_jars() -> list[str]:
-    """A Spark built without Hadoop is told where it is by this variable."""
+    """The JARs of a Spark built without Hadoop, from SPARK_DIST_CLASSPATH."""
     jars: list[str] = []
     for entry in filter(None, os.environ.get("SPARK_DIST_CLASSPATH", "").split(os.pathsep)):
         jars += map(str, Path(entry).parent.glob("*.jar")) if entry.endswith("*") else [entry]

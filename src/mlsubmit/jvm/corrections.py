@@ -119,13 +119,13 @@ def patch(
 
 
 def _needs_libraries(installation: Installation) -> bool:
-    """Its lib/ folder holds a second Spark and Hadoop. What 3.2 to 3.4 need from it is known."""
+    """Whether this runtime needs its lib/ folder, which holds a second Spark and Hadoop."""
     spark, runtime, _ = installation
     return spark.release < (4, 0) and not (3, 2) <= runtime.release <= (3, 4)
 
 
 def _original(installation: Installation, folder: Path) -> Path:
-    """A copy finds no lib/ folder beside it."""
+    """The stock runtime's JAR, or a copy of it that finds no lib/ folder beside it."""
     jar = installation.runtime.jar
     return (
         jar if _needs_libraries(installation) else Path(shutil.copy(jar, folder / "original.jar"))
@@ -133,7 +133,7 @@ def _original(installation: Installation, folder: Path) -> Path:
 
 
 def _full_names(runtime: Runtime, driver: Path) -> dict[str, str]:
-    """Of each class that a patch may name. Releases differ in where they keep them."""
+    """The full name of each class that a patch may name, as packages differ by release."""
     package = runtime.package.replace(".", "/")
     with zipfile.ZipFile(runtime.jar) as theirs, zipfile.ZipFile(driver) as ours:
         entries = [name for name in theirs.namelist() if name.startswith(package)]
@@ -158,6 +158,6 @@ def _for_this_release(patch: Patch, names: Mapping[str, str]) -> Patch:
 
 
 def _spelt_out(code: str, names: Mapping[str, str]) -> str:
-    """Strings stay as they are, and so does a class that has its package."""
+    """A patch's code with full class names. Strings stay as they are."""
     words = r'"(?:\\.|[^"\\])*"|(?<![\w.$])[A-Z]\w*|(?<=\.)[a-z]\w*'
     return re.sub(words, lambda word: names.get(word[0], word[0]), code)

@@ -19,7 +19,7 @@ def ensure(spark: Spark) -> None:
 
 
 def _build(spark: Spark, target: Path) -> Path:
-    """It stays empty for a Spark that brings no Hadoop."""
+    """Writes the JAR of Hadoop's defaults, which is empty for a Spark without Hadoop."""
     from zipfile import ZipFile
 
     with ZipFile(target, "w") as short:

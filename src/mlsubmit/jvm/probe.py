@@ -85,7 +85,7 @@ def prepare(installation: Installation, cancel: Cancel | None = None) -> None:
 
 
 def findings(installation: Installation, cancel: Cancel | None = None) -> Findings:
-    """The first call prepares the installation, and starts a JVM. Raises `SetupError`."""
+    """What the probe has proven. The first call starts a JVM. Raises `SetupError`."""
     _, runtime, java = installation
     blas = None if runtime.is_systemml else automatic_blas()[0]
     inputs = [Path(__file__), _KERNELS, *([blas.library] if blas else [])]
@@ -119,7 +119,7 @@ def _trying(installation: Installation) -> Iterator[None]:
 
 
 def check_corrections(found: Findings, runtime: Runtime) -> None:
-    """A script that fails says so itself. One that succeeds with a wrong answer does not."""
+    """Refuses a runtime on which a defect's script still gives a wrong answer."""
     for each in found.corrections:
         if each.state == "wrong":
             raise SetupError(
@@ -160,7 +160,7 @@ def restrict(
 
 
 def _may_write(request: DriverRequest) -> bool:
-    """What only the driver can read, a remote script or a file in the runtime's JAR, may."""
+    """Whether the script may call write(). One that only the driver can read may."""
     texts = [file.text for file in request.files]
     return not texts or any(re.search(r"\b(write|save|source)\b", text) for text in texts)
 

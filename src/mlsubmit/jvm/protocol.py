@@ -84,8 +84,8 @@ class DriverRequest(NamedTuple):
     exports: tuple[Export, ...] = ()
     # What the names of drafts begin with whose drivers are known to be dead.
     stale_drafts: tuple[str, ...] = ()
-    # The remote inputs that await a survey, and the outputs of --keep, each with the place for
-    # what the executors may make for it. The survey gives the `sources`, for Imports.java.
+    # The remote inputs that await schema inference, and the outputs of --keep, each with the
+    # place for what the executors may make for it. Inference gives the `sources`, for Imports.java.
     imports: Mapping[str, str] = {}
     key_folders: Mapping[str, str] = {}
     sources: tuple[Mapping[str, Any], ...] = ()
@@ -132,7 +132,7 @@ class DriverRequest(NamedTuple):
 def own_request(
     script: str, runtime: Runtime, *flags: str, blas: Blas | None = None
 ) -> DriverRequest:
-    """For a script of ours, which leaves nothing outside its working directory."""
+    """The request for a script of ours, which writes only in its working directory."""
     return DriverRequest(
         "mlsubmit.dml",
         (SourceFile("mlsubmit.dml", "mlsubmit.dml", script),),
@@ -144,7 +144,7 @@ def own_request(
 
 
 def encode(request: DriverRequest, runtime: Runtime) -> bytes:
-    """One JSON object, with the version first."""
+    """The request as one JSON object, with the version first."""
     files, limit = request.files, limits.SCRIPT
     is_python = runtime.is_systemml and request.location.endswith(".pydml")
     blas = {"name": request.blas, "folder": request.blas_folder, "required": request.requires_blas}
@@ -167,12 +167,12 @@ def encode(request: DriverRequest, runtime: Runtime) -> bytes:
 
 
 def as_json(value: Mapping[str, Any]) -> bytes:
-    """With no blanks, fractions or negative numbers: Json.java reads no more than that."""
+    """Compact JSON, in which Json.java reads no fractions or negative numbers."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=dict).encode()
 
 
 def _schemes(request: DriverRequest) -> list[str]:
-    """Of all that looks like a URI, for the write guard."""
+    """The scheme of all that looks like a URI in the request, for the write guard."""
     texts = [file.text for file in request.files] + [a.text for a in request.arguments.values()]
     found = (re.findall(r"\b([a-z][a-z0-9+-]{1,20}):/", text) for text in texts if ":/" in text)
     return sorted({scheme for schemes in found for scheme in schemes})
@@ -188,7 +188,7 @@ def _literal(argument: Argument, is_python: bool) -> str:
 
 
 class Decoder:
-    """Bytes outside frames, such as a JVM's warnings in a container's log, have the kind "log"."""
+    """Splits a stream into frames. Bytes outside any, such as a JVM's warnings, are "log"."""
 
     def __init__(self) -> None:
         self._buffer = b""

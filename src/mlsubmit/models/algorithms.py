@@ -29,7 +29,7 @@ def check_name(algorithm: str) -> None:
 
 
 def setting_types(algorithm: str) -> dict[str, str]:
-    """All have a seed, since that also shuffles the folds."""
+    """The type of each setting. All algorithms have a seed, which also shuffles folds."""
     found = list_params(f"{catalog.FIT_PREFIX}{algorithm}")
     return {each["name"]: each["type"] for each in found} | {"seed": "integer"}
 

@@ -52,7 +52,8 @@ def for_evaluate(model: Stored, source: Source, options: Options, weight: object
 
 
 def check(options: Options) -> None:
-    for name in options.spec.nvargs:
+    if options.spec.nvargs:
+        name = min(options.spec.nvargs)
         raise UsageError(f"-nvargs {name} has no effect on a fitted model", "leave it out")
     if "columns" in options.spec.csv:
         raise UsageError("a model takes its columns by name", "leave --csv columns out")
@@ -60,10 +61,11 @@ def check(options: Options) -> None:
 
 
 def check_choice(model: Stored, source: Source, columns: object, drop: object) -> None:
-    """A model takes its own columns, so these options can only be in its way."""
+    """Refuses --columns or --drop that leave out a column that the model needs."""
     chosen = source.find("--columns", columns) or range(source.width)
     left = {source.names[place] for place in set(chosen) - set(source.find("--drop", drop))}
-    for name in set(source.names).intersection(model.features("number", "category", "date")) - left:
+    if lost := set(source.names).intersection(model.features("number", "category", "date")) - left:
+        name = min(lost)
         message = f"the model needs the column {name!r}, which --columns or --drop leaves out"
         raise UsageError(message, "give neither: columns that the model does not use are ignored")
 
@@ -103,20 +105,21 @@ def _places(source: Source, names: Sequence[str], role: str = "column") -> list[
         if alike := projection.only_alike(name, {*source.names} - {*names}):
             places[name] = places[alike]
     if missing := [name for name in names if name not in places]:
-        listed = ", ".join(map(repr, missing[:_MOST_NAMED])) + ", ..." * (
-            len(missing) > _MOST_NAMED
+        listed = ", ".join(map(repr, missing[:_MOST_NAMED])) + (
+            ", ..." if len(missing) > _MOST_NAMED else ""
         )
         others = places.keys() - set(names)
         hint = did_you_mean(missing[0], others) or "`mlsubmit peek` shows the names that it has"
-        message = f"the model's {role}{'s' * (len(missing) > 1)} {listed} cannot be found"
+        message = f"the model's {role}{'s' if len(missing) > 1 else ''} {listed} cannot be found"
         raise source.context.error(message, hint)
-    for name in (name for name in names if len(places[name]) > 1):
-        raise source.context.error(f"several columns are named {name!r}", "rename all but one")
+    for name in names:
+        if len(places[name]) > 1:
+            raise source.context.error(f"several columns are named {name!r}", "rename all but one")
     return [places[name][0] for name in names]
 
 
 def _matrices(model: Stored) -> list[Any]:
-    """As encoding.dml and the algorithm list them, with the classes in the order of showing."""
+    """The model's matrices in the order of apply.dml, with the classes in that of showing."""
     found, order = dict(model.matrices), model.label_order()
     if order and "weights" in found:
         found["weights"] = found["weights"][order]
@@ -128,7 +131,7 @@ def _matrices(model: Stored) -> list[Any]:
 
 
 def _meanings(model: Stored) -> dict[str, int]:
-    """Another format may spell a number or a boolean in another way."""
+    """The code of each way to spell a label, as formats differ on numbers and booleans."""
     own: dict[str, int] = {}
     others: dict[str, int] = {}
     for code, place in enumerate(model.label_order(), 1):
@@ -143,7 +146,7 @@ def _meanings(model: Stored) -> dict[str, int]:
 
 
 def _frame(columns: Sequence[Sequence[str]]) -> Any:
-    """Columns of text. A short one is filled up with gaps."""
+    """Columns of text. A short one is filled up with nulls."""
     rows = max(map(len, columns))
     arrays = [
         pa.concat_arrays([buffers.texts(each), pa.nulls(rows - len(each), pa.string())])

@@ -23,7 +23,7 @@ from mlsubmit.options.values import is_uri
 def fit(
     request: fitting.Request, data: object, sheet: object, options: Options, streams: Streams
 ) -> Iterator[Submission]:
-    """Run it inside the block, while a copy of piped data lasts."""
+    """Plans a fit. Run it inside the block, while a copy of piped data lasts."""
     fitting.check(request, options)
     with source.opened(data, sheet, options, streams) as table:
         yield Submission.of_layers(fitting.layers(request, table, options), options.base)
@@ -33,7 +33,7 @@ def fit(
 def apply(
     model: Stored, data: object, options: Options, streams: Streams, **given: object
 ) -> Iterator[Submission]:
-    """It predicts if `given` has `to`, and otherwise evaluates."""
+    """Plans a prediction if `given` has `to`, and otherwise an evaluation."""
     from mlsubmit.models import applying
 
     applying.check(options)
@@ -54,7 +54,7 @@ def read_model(place: object, options: Options) -> Stored:
 
 
 def model_of(job: Job, options: Options) -> Stored:
-    """The one that a finished job of `fit` has made."""
+    """The model that a finished job of `fit` has made."""
     places = job.options.get("outputs", {})
     if "model" not in places or job.returncode != 0:
         raise UsageError(f"job {job.id} has made no model", "give a job of fit that has succeeded")
@@ -71,7 +71,7 @@ def evaluation_of(job: Job) -> dict[str, Any]:
 
 
 def refuse_replacing(target: object, data: object, options: Options) -> None:
-    """A slip of one word must not cost the user a table or a model."""
+    """Refuses a target that is the same file as the table or the model."""
     paths = [options.base / each for each in (target, data) if isinstance(each, str | os.PathLike)]
     if len(paths) == 2 and all(map(Path.is_file, paths)) and paths[0].samefile(paths[1]):
         raise UsageError(f"the result would replace {paths[1]}", "choose another path")

@@ -29,7 +29,7 @@ def render(model: Stored, found: Mapping[str, Any]) -> str:
 
 def _of_classes(model: Stored, found: Mapping[str, Any]) -> list[Markup]:
     labels = [str(model.labels[place]) for place in model.label_order()]
-    actual = labels + ["(never seen in training)"] * bool(found["unseen_labels"])
+    actual = labels + (["(never seen in training)"] if found["unseen_labels"] else [])
     rows = [[label, *counts] for label, counts in zip(actual, found["confusion"], strict=False)]
     curves = [
         Series(label, [Point(x, y) for x, y in points], "line", colour)

@@ -36,7 +36,7 @@ class Request(NamedTuple):
 
 
 def check(request: Request, options: Options) -> None:
-    """All that can be said before the table is looked at."""
+    """Refuses what is wrong whatever the table holds."""
     algorithm = request.algorithm
     algorithms.check_name(algorithm)
     algorithms.check_settings(algorithm, options.spec.nvargs)
@@ -133,22 +133,24 @@ def _features(
     }
     if not features:
         raise source.context.error("no column is left to learn from", "drop fewer columns")
-    for place in set(categorical) - features.keys():
+    if others := set(categorical) - features.keys():
+        place = min(others)
         message = f"--categorical names {source.names[place]!r}, which is no feature"
         raise source.context.error(message, "leave it out of that list")
     counts = Counter(source.names)
-    for place in (place for place in features if counts[source.names[place]] > 1):
-        message = f"several columns are named {source.names[place]!r}, and a model goes by name"
-        raise source.context.error(message, "rename one of them")
+    for place in features:
+        if counts[source.names[place]] > 1:
+            message = f"several columns are named {source.names[place]!r}, and a model goes by name"
+            raise source.context.error(message, "rename one of them")
     return features, left_out, set(categorical) | {p for p in chosen if features.get(p) == "number"}
 
 
 def _kind(source: Source, place: int, is_categorical: bool) -> str:
     found, name = source.types[place], source.names[place]
-    if source.doubts[place] and not is_categorical:
+    if source.ambiguities[place] and not is_categorical:
         settings = "--csv na=WORD, decimal= or dates= may help; " if source.is_text else ""
         hint = f"{settings}--categorical {column_word(name)} takes it as categories"
-        raise source.context.error(f"column {name!r} {source.doubts[place]}", hint)
+        raise source.context.error(f"column {name!r} {source.ambiguities[place]}", hint)
     if is_categorical or found == "text":
         return "category"
     if found not in (*NUMBERS, *DATES):
@@ -163,7 +165,7 @@ def _role_inputs(
 ) -> dict[str, list[int]]:
     def require(role: str, types: tuple[str, ...], hint: str) -> None:
         if (place := roles[role]) is not None and source.types[place] not in types:
-            fault = source.doubts[place] or f"holds {source.types[place]}"
+            fault = source.ambiguities[place] or f"holds {source.types[place]}"
             raise source.context.error(f"the {role} column {source.names[place]!r} {fault}", hint)
 
     require("weight", NUMBERS, "name a column of numbers")
@@ -174,7 +176,7 @@ def _role_inputs(
     if roles["target"] is not None:
         found, task = source.types[roles["target"]], options.spec.nvargs.get("task")
         wanted = {"logreg": "classify", "forest": task.text if task else "auto"}.get(algorithm)
-        if wanted == "auto" and source.doubts[roles["target"]]:
+        if wanted == "auto" and source.ambiguities[roles["target"]]:
             require("target", NUMBERS, "correct the file, or give -nvargs task=classify")
         if wanted == "classify" or (wanted == "auto" and found not in NUMBERS[:-1]):
             named["labels"] = named.pop("target")

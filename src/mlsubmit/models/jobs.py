@@ -40,11 +40,15 @@ class Options:
         self.base = top.base
         self.layers = layers_of(top, job, profile)
         self.spec, origins, _ = resolve(self.layers, {"job.id": "none", "job.dir": "/none"})
-        for name in (name for name in _OURS if getattr(self.spec, name)):
-            message = f"{origins[name]}: {OPTIONS[name].flag} does not go with a model's commands"
-            raise UsageError(message, "they bind their own script and files; leave it out")
-        for key in (key for key in self.spec.csv if "." in key):
-            raise UsageError(f"--csv {key} names an input", f"write {key.rpartition('.')[2]}=")
+        for name in _OURS:
+            if getattr(self.spec, name):
+                message = (
+                    f"{origins[name]}: {OPTIONS[name].flag} does not go with a model's commands"
+                )
+                raise UsageError(message, "they bind their own script and files; leave it out")
+        for key in self.spec.csv:
+            if "." in key:
+                raise UsageError(f"--csv {key} names an input", f"write {key.rpartition('.')[2]}=")
 
     def versions(self) -> dict[str, str]:
         spec = self.spec
@@ -59,7 +63,7 @@ class Options:
 
 
 def run(submission: Submission, streams: Streams) -> Job:
-    """Raises `JobFailed` unless the job has succeeded, or runs on detached."""
+    """Runs a model's job. Raises `JobFailed` unless it has succeeded, or runs on detached."""
     job = submission.run(streams, load_outputs=True)
     if not submission.is_handed_over(job) and job.returncode:
         raise JobFailed(job)
@@ -67,5 +71,5 @@ def run(submission: Submission, streams: Streams) -> Job:
 
 
 def names_for_messages(names: list[str]) -> str:
-    """As `name` in columns.dml takes them, less what the runtime's instructions cannot carry."""
+    """Column names as one argument for `name` in columns.dml."""
     return "|".join(re.sub(r"[|\u00b0\u00b7\u00b6\u2021]", "?", name) for name in names) + "|-"

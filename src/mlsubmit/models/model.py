@@ -125,7 +125,7 @@ def fit(
 
 
 def load_model(source: StrPath | Job, **options: Any) -> Model:
-    """From a file, a URI, or the job of a `fit`, which it waits for."""
+    """Opens a model from a file, a URI, or the job of a `fit`, which it waits for."""
     if isinstance(source, str | os.PathLike):
         return Model(commands.read_model(source, _options(options)))
     return Model(commands.model_of(source.wait(), _options(options)))

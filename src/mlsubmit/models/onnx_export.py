@@ -14,7 +14,8 @@ _DAYS_BEFORE_1970 = 719468  # from 1 March of the year 0
 def to_onnx(model: Stored) -> bytes:
     kinds = {each["name"]: each["type"] for each in model.fields["features"]}
     names, prefix = model.prediction_columns(), "_"
-    for name in kinds.keys() & set(names):
+    if clashes := kinds.keys() & set(names):
+        name = min(clashes)
         message = f"the feature {name!r} has the name of one of the model's outputs"
         raise UsageError(message, "rename that column, and fit again")
     while any(name.startswith(prefix) for name in kinds):

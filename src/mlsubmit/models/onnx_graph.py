@@ -91,7 +91,7 @@ class Graph:
             (each if isinstance(each, Tensor) else self.constant(each)).name for each in inputs
         ]
         name = f"{self._prefix}{len(self._nodes)}"
-        outputs = [name, *[f"{name}_counts"] * (kind == "StringSplit")]
+        outputs = [name, *([f"{name}_counts"] if kind == "StringSplit" else [])]
         domain = "ai.onnx.ml" if kind == "LabelEncoder" else None
         self._nodes.append(helper.make_node(kind, names, outputs, domain=domain, **attributes))
         return Tensor(self, name)

@@ -21,28 +21,28 @@ from mlsubmit.tables.table import Batch, Table
 
 NUMBERS = ("integer", "double", "decimal", "boolean")
 DATES = ("date", "timestamp")
-# In a file of text these are gaps among categories too, as R and pandas mean them.
+# In a file of text these are nulls among categories too, as R and pandas mean them.
 _NA_WORDS = ("NA", "N/A", "#N/A", "NaN", "NULL", "null", "\\N")
 _MOST_NAMED = 500
 
 
 class Source(Table):
-    """It has the names and types that `peek` gives. Only the job reads its rows."""
+    """A table's names and types, as `peek` gives them. Only the job reads its rows."""
 
     names: list[str]
 
     def __init__(
         self, data: object, origin: str | None, sheet: object, options: Options, streams: Streams
     ) -> None:
-        watcher = Progress(Cancel(), streams.warn)
-        super().__init__(context_of("", Input(data, {}, origin), Choices(), Path(), watcher))
+        progress = Progress(Cancel(), streams.warn)
+        super().__init__(context_of("", Input(data, {}, origin), Choices(), Path(), progress))
         self._data, self._sheet, self._options = data, sheet, options
         csv = {key: value for key, value in options.spec.csv.items() if key != "columns"}
         found = tables.peek_for_job(data, origin, sheet, csv, options.layers)
         self.format, self.is_text = found["format"], found["format"] in ("csv", "tsv", "xlsx")
         self.names = [column["name"] for column in found["columns"]]
         self.types = {place: column["type"] for place, column in enumerate(found["columns"])}
-        self.doubts = [column.get("doubt") for column in found["columns"]]
+        self.ambiguities = [column.get("doubt") for column in found["columns"]]
         self.width = len(self.names)
         for place, dtype in enumerate(getattr(data, "dtypes", ())):
             if str(dtype) == "category":
@@ -59,7 +59,7 @@ class Source(Table):
         return projection.find(self, items(text, option), self.context)
 
     def find_one(self, option: str, given: object) -> int | None:
-        """Here a whole name may hold a comma."""
+        """The place of the one column that an option names. The name may hold a comma."""
         is_name = given in self.names and not str(given).isdigit()
         found = self.find(option, [str(given)] if is_name else given)
         if len(found) > 1:
@@ -77,7 +77,7 @@ class Source(Table):
     def bind(
         self, groups: Mapping[str, Sequence[int]], known: Collection[str] = ()
     ) -> dict[str, Any]:
-        """The options that make an input of each group. `known` are words that are no gaps."""
+        """The options that make an input of each group. `known` are words that are no nulls."""
         used = {name: places for name, places in groups.items() if places}
         has_own_words = not self.is_text or "na" in self._options.spec.csv
         na = "" if has_own_words else ",".join(word for word in _NA_WORDS if word not in known)
@@ -91,7 +91,7 @@ class Source(Table):
         }
 
     def listed(self, places: Sequence[int]) -> str:
-        """By name, so that `rerun` finds them in a changed file; very many as ranges."""
+        """Columns for `--columns`: by name, so that `rerun` finds them; very many as ranges."""
         if len(places) <= _MOST_NAMED and len(set(self.names)) == self.width:
             return ",".join(column_word(self.names[place]) for place in places)
         runs = ([*run] for _, run in groupby(enumerate(places), lambda pair: pair[1] - pair[0]))
@@ -100,6 +100,6 @@ class Source(Table):
 
 @contextlib.contextmanager
 def opened(data: object, sheet: object, options: Options, streams: Streams) -> Iterator[Source]:
-    """What a pipe delivers is kept until the job has staged it."""
+    """Opens a command's table. What a pipe delivers is kept until the block ends."""
     with tables.rereadable(data, options.base) as (readable, origin):
         yield Source(readable, origin, sheet, options, streams)

@@ -81,7 +81,7 @@ class Stored:
             raise UsageError(f"the model {origin} is damaged: {error}", hint) from None
 
     def features(self, *kinds: str) -> list[str]:
-        """Kind after kind."""
+        """The names of the features of these kinds, one kind after the other."""
         found = self.fields["features"]
         return [each["name"] for kind in kinds for each in found if each["type"] == kind]
 
@@ -184,7 +184,7 @@ def _require(name: str, condition: object) -> None:
 
 
 def _check_trees(found: dict[str, Doubles], columns: int) -> None:
-    """Children stand below their parents, so every way down ends."""
+    """Refuses damaged trees. Children stand below their parents, so every way down ends."""
     nodes, roots = found["nodes"], found["roots"]
     column, cut, jump = nodes.T
     _require("values", len(found["values"]) == len(nodes))

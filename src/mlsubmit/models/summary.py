@@ -37,11 +37,11 @@ def of_model(model: Stored) -> str:
     lines = [f"{model.algorithm} on {rows['used']:,} rows"]
     if model.target is not None:
         labels = [str(label) for label in sorted(model.labels)]
-        shown = ", ".join(labels[:_MOST_LABELS]) + ", ..." * (len(labels) > _MOST_LABELS)
-        lines[0] += f", to predict {model.target}" + f" ({shown})" * bool(labels)
+        shown = ", ".join(labels[:_MOST_LABELS]) + (", ..." if len(labels) > _MOST_LABELS else "")
+        lines[0] += f", to predict {model.target}" + (f" ({shown})" if labels else "")
     weightless = rows["read"] - rows["used"] - rows["without_target"]
     for count, lack in ((rows["without_target"], "a target"), (weightless, "weight")):
-        lines += [f"{count:,} row(s) without {lack} were left out"] * bool(count)
+        lines += [f"{count:,} row(s) without {lack} were left out"] if count else []
     lines += ["", *_aligned([[*each.values()] for each in columns[:_MOST_LINES]])]
     if len(columns) > _MOST_LINES:
         lines.append(f"  and {len(columns) - _MOST_LINES:,} more, which --json lists")
@@ -51,7 +51,7 @@ def of_model(model: Stored) -> str:
 def of_metrics(columns: Mapping[str, Mapping[str, Any]]) -> str:
     names = next(iter(columns.values()))
     rows = [[name, *(_shown(each.get(name)) for each in columns.values())] for name in names]
-    return "\n".join(_aligned([["", *columns]] * (len(columns) > 1) + rows))
+    return "\n".join(_aligned(([["", *columns]] if len(columns) > 1 else []) + rows))
 
 
 def _shown(value: float | None) -> str:
@@ -59,7 +59,7 @@ def _shown(value: float | None) -> str:
 
 
 def _with_gaps(what: str, count: int, fill: str) -> str:
-    return f"{what}; {count:,} gap{'s' * (count > 1)} filled with {fill}" if count else what
+    return f"{what}; {count:,} gap{'s' if count > 1 else ''} filled with {fill}" if count else what
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:

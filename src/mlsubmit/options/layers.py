@@ -46,7 +46,7 @@ def keyword_layer(keywords: Mapping[str, object], base: Path) -> Layer:
 
 
 def resolve(layers: Sequence[Layer], variables: Mapping[str, str]) -> Resolved:
-    """`variables` holds job.id and job.dir. Maps merge by key; anything else is replaced."""
+    """Merges layers: maps by key, and all else whole. `variables` has job.id and job.dir."""
     merged: dict[str, Any] = {}
     origins: dict[str, str] = {}
     templates: dict[str, str] = {}

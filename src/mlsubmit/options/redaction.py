@@ -31,12 +31,16 @@ _SHORTEST_SCRUBBED = 4
 
 
 class Secrets(NamedTuple):
-    """`templates` maps text to the ${env:...} that gave it: DB_PASSWORD's value is secret too."""
+    """Tells which of a job's values are secret.
+
+    `templates` maps text to the ${env:...} that gave it: DB_PASSWORD's value is secret too.
+    """
 
     templates: Mapping[str, str]
 
     def hides(self, key: str, value: str) -> bool:
-        """A path such as data/tokens.csv is not made secret by its spelling."""
+        """Whether a value is secret. A path such as data/tokens.csv is not, for all its
+        spelling."""
         if _names_secret(key, value) or _names_secret(self.templates.get(value, ""), value):
             return True
         if url_passwords(value) or any(_embedded(value)):
@@ -143,7 +147,7 @@ def _embedded(value: str) -> Iterator[str]:
 
 
 def searched(secrets: Iterable[str]) -> list[str]:
-    """Those that are looked for in text, the longest first."""
+    """The secrets that are looked for in text, the longest first."""
     long_enough = {secret for secret in secrets if len(secret) >= _SHORTEST_SCRUBBED}
     return sorted(long_enough, key=lambda secret: (-len(secret), secret))
 

@@ -39,7 +39,7 @@ class Argument(NamedTuple):
 
 
 def parse_argument(value: object) -> Argument:
-    """Plain numbers and TRUE/FALSE in `Bare` text keep DML's typing; any other str is a string."""
+    """Types a value: in `Bare` text numbers and TRUE/FALSE count; any other str is text."""
     if isinstance(value, Bare):
         return _typed(str(value))
     if isinstance(value, str | os.PathLike):
@@ -97,7 +97,7 @@ def format_size(size: int) -> str:
 
 
 def shown_bytes(size: float) -> str:
-    """For people, in the binary units in which a heap is given."""
+    """A size for people, in the binary units in which a heap is given."""
     power = min(max(0, (int(size).bit_length() - 1) // 10), 5)
     amount, unit = size / 1024**power, ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB")[power]
     return f"{amount:.{int(power > 0 and amount < 10)}f} {unit}"

@@ -50,7 +50,8 @@ def check_options(spec: JobSpec) -> None:
             raise UsageError(
                 f"Spark refuses -Xmx in {key}", "use --driver-memory or --executor-memory"
             )
-    for word in set(spec.runtime_arg).intersection(_OWN_RUNTIME_FLAGS):
+    if own := set(spec.runtime_arg).intersection(_OWN_RUNTIME_FLAGS):
+        word = min(own)
         raise UsageError(f"--runtime-arg cannot carry {word}", "use mlsubmit's own option for it")
     for mode in (spec.lineage or "trace").split(","):
         if mode not in _LINEAGE_MODES:
@@ -63,7 +64,8 @@ def check_against_runtime(
 ) -> None:
     product = f"{runtime.product} {runtime.version}"
     for name, argument in arguments.items():
-        for char in set(argument.text).intersection(_SEPARATORS):
+        if separators := set(argument.text).intersection(_SEPARATORS):
+            char = min(separators)
             raise UsageError(
                 f"${name} holds U+{ord(char):04X} ({char}), which {product} cannot carry",
                 "leave that character out, or read the text from a file",
@@ -118,7 +120,7 @@ def check_overwrites(
 
 
 def protected_inputs(spec: JobSpec) -> list[str]:
-    """Spark's write() deletes its target before it has a result, so a failure would lose it."""
+    """The inputs that write() must not replace, since on Spark it deletes them first."""
     sources = spec.inputs.values() if spec.exec == "spark" else ()
     return [os.path.realpath(each) for each in sources if isinstance(each, str) and each[0] == "/"]
 
@@ -144,8 +146,8 @@ def _repeated(names: Iterable[str | None]) -> list[str | None]:
 
 
 def _check_bindings(spec: JobSpec) -> None:
-    for name in _repeated([*spec.nvargs, *spec.inputs, *spec.outputs]):
-        raise UsageError(f"${name} is bound twice", "use one of -nvargs, --in and --out")
+    if names := _repeated([*spec.nvargs, *spec.inputs, *spec.outputs]):
+        raise UsageError(f"${names[0]} is bound twice", "use one of -nvargs, --in and --out")
     if spec.csv or spec.columns or spec.drop or spec.keep or spec.sheet:
         from mlsubmit.tables.export import check_keys
         from mlsubmit.tables.options import Choices
@@ -160,8 +162,8 @@ def _check_streams(spec: JobSpec) -> None:
     if readers.count("-") > 1:
         raise UsageError("stdin can feed only one script or input", "put the others in files")
     targets = [target for target in spec.outputs.values() if target not in (None, os.devnull)]
-    for target in _repeated(targets):
-        raise UsageError(f"two outputs go to {target}", "give each its own file")
+    if repeated := _repeated(targets):
+        raise UsageError(f"two outputs go to {repeated[0]}", "give each its own file")
     if spec.detach and "-" in targets:
         raise UsageError("a detached job has no stdout for --out NAME=-", "name a file")
 

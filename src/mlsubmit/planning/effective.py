@@ -45,7 +45,7 @@ def _sets_driver_memory(shell_script: str) -> bool:
 
 
 def options_and_origins(layers: Sequence[Layer]) -> dict[str, dict[str, Any]]:
-    """Maps are listed entry by entry, as `conf.KEY`. Options without a value are left out."""
+    """Each option's value and origin. Maps are listed by entry, as `conf.KEY`."""
     given, origins, templates = resolve(layers, {"job.id": "${job.id}", "job.dir": "/${job.dir}"})
     spark, secrets = find_spark(given.spark_home, given.master), Secrets(templates)
     site = site_properties(spark, given.properties_file)
@@ -67,11 +67,14 @@ def options_and_origins(layers: Sequence[Layer]) -> dict[str, dict[str, Any]]:
     inherited = {key: secrets.shown(key, value) for key, value in site.items() if key not in named}
     values["conf"] = {**inherited, **values.get("conf", {})}
     options = {}
-    for name in (name for name in OPTIONS if name in values):
-        entries = values[name] if isinstance(values[name], dict) else {None: values[name]}
-        for key, value in entries.items():
-            label = f"{name}.{key}" if key else name
-            fallback = from_site if (key or OPTIONS[name].spark_key) in site else "default"
-            shown = value.replace("/${job.dir}", "${job.dir}") if isinstance(value, str) else value
-            options[label] = {"value": shown, "origin": origins.get(label, fallback)}
+    for name in OPTIONS:
+        if name in values:
+            entries = values[name] if isinstance(values[name], dict) else {None: values[name]}
+            for key, value in entries.items():
+                label = f"{name}.{key}" if key else name
+                fallback = from_site if (key or OPTIONS[name].spark_key) in site else "default"
+                shown = (
+                    value.replace("/${job.dir}", "${job.dir}") if isinstance(value, str) else value
+                )
+                options[label] = {"value": shown, "origin": origins.get(label, fallback)}
     return options

@@ -18,7 +18,7 @@ _PLACES = {"CP": "driver", "CP_FILE": "driver", "GPU": "driver", "SPARK": "spark
 
 
 class Operation(NamedTuple):
-    """None stands for what is unknown until run time."""
+    """One compiled operation. None stands for what is unknown until run time."""
 
     file: str
     line: int | None
@@ -69,7 +69,7 @@ def _operation(
 
 
 def _name(operator: str) -> str:
-    """The compiler's own are like b(+), ua(meanC), dg(rand) and PRead X."""
+    """The name in DML for an operator such as b(+), ua(meanC), dg(rand) or PRead X."""
     if operator in _NAMES:
         return _NAMES[operator]
     if found := re.fullmatch(r"ua\((.+?)(RC|R|C)\)", operator):

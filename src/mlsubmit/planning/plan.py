@@ -27,7 +27,7 @@ class Input(NamedTuple):
     source: object
     # The named arguments of the script's read(), if that was found.
     read: Mapping[str, str] | None
-    # Whether the script calls transformencode or transformapply, for which NaN is no gap.
+    # Whether the script calls transformencode or transformapply, for which NaN is no null.
     is_encoded: bool
     wording: Wording = Wording()
 
@@ -82,7 +82,7 @@ class Repeat(NamedTuple):
 
 
 class LaunchPlan(NamedTuple):
-    """It holds nothing that is known only when an attempt starts: see `launch.Bindings`."""
+    """A checked job. What is known only at an attempt's start is in `launch.Bindings`."""
 
     id: str
     # With master, deploy mode, name and driver memory filled in.
@@ -120,7 +120,7 @@ class LaunchPlan(NamedTuple):
     check_heap: int | None = None
 
     def tag(self, attempt: int) -> str:
-        """Unique to an attempt, so that its application can be found before its id is known."""
+        """A name for one attempt, by which its application is found before its id is known."""
         return f"mlsubmit-{self.id}-{attempt}"
 
     @property
@@ -138,7 +138,7 @@ class LaunchPlan(NamedTuple):
 
     @property
     def staged_inputs(self) -> list[Input]:
-        """Those that the launcher reads itself."""
+        """The local inputs, which the launcher reads itself."""
         return [each for each in self.inputs if not each.is_remote]
 
     @property
@@ -158,12 +158,12 @@ class LaunchPlan(NamedTuple):
 
 
 def staged_path(root: str, name: str) -> str:
-    """Of an input. The name is fixed, since Hadoop reads meaning into _, ., [ and the comma."""
+    """Where an input is staged. The name is fixed, as Hadoop reads meaning into _ . [ and ,"""
     return f"{root}/{INPUTS}/{name}/data"
 
 
 def keys_folder(output: str) -> str:
-    """For the columns of --keep that executors write or read, beside the inputs or the outputs."""
+    """The folder, beside inputs or outputs, of the --keep columns that executors handle."""
     return f"{output}.keys"
 
 
@@ -172,12 +172,12 @@ def work_folder(job_id: str) -> Path:
 
 
 def entries(properties: Mapping[str, str], key: str) -> list[str]:
-    """Of a property that is a list, such as spark.jars."""
+    """The entries of a property that is a list, such as spark.jars."""
     return [entry.strip() for entry in properties.get(key, "").split(",") if entry.strip()]
 
 
 def split_alias(entry: str) -> tuple[str, str]:
-    """PATH#NAME, unless the # is part of a file's own name."""
+    """Splits PATH#NAME, unless the # is part of a file's own name."""
     path, _, alias = entry.rpartition("#")
     is_alias = path and "/" not in alias and not os.access(entry, os.F_OK)
     return (path, alias) if is_alias else (entry, "")

@@ -50,7 +50,7 @@ def new_id() -> str:
 def build_plan(
     layers: Sequence[Layer], cwd: Path, job_id: str, repeats: Repeat | None = None
 ) -> LaunchPlan:
-    """Leaves nothing behind but caches. Raises `UsageError` or `SetupError`."""
+    """Checks a job and plans it. Raises `UsageError` or `SetupError`, and leaves no trace."""
     work, folder, warnings = work_folder(job_id), folders.jobs_folder() / job_id, []
     if not could_write(folder.parent):
         warnings.append(f"{folder.parent} cannot be written, so this job leaves no record")
@@ -136,7 +136,7 @@ def _spark_conf(spec: JobSpec, spark: Spark, site: Mapping[str, str]) -> dict[st
 
 
 def _with_secret_args_as_conf(spec: JobSpec, secrets: Secrets) -> JobSpec:
-    """A property can travel in a private file, and a word of --spark-arg cannot."""
+    """Turns secrets in --spark-arg into properties, which can stay out of argv."""
     words, kept, lifted = list(spec.spark_arg), list[str](), {}
     while words:
         word = words.pop(0)

@@ -57,7 +57,7 @@ def _profile_layers(name: str | None, starts: Sequence[Path]) -> list[Layer]:
 
 
 def _project_file(starts: Sequence[Path]) -> list[Path]:
-    """The nearest one upwards. A stranger's file in a shared parent, such as /tmp, is not ours."""
+    """The nearest project file upwards, unless it is a stranger's, as in /tmp."""
     for start in starts:
         for folder in (start, *start.parents):
             try:

@@ -33,12 +33,13 @@ _CODECS = {"": "none", ".gz": "gzip", ".bz2": "bzip2"}
 
 
 def added(request: DriverRequest, plan: LaunchPlan, root: str, tag: str) -> DriverRequest:
-    """An input keeps its URI as its $parameter, until the survey finds that it needs converting."""
+    """The request with its remote inputs and outputs. An input is still its URI."""
     spec = plan.spec
     remote = {each.name: str(each.source) for each in plan.inputs if each.is_remote}
     exports = [_export(plan, each, root, tag) for each in plan.outputs if not each.is_local]
-    for source in (each for each in remote.values() if each.startswith("table:")):
-        table_name(source)
+    for source in remote.values():
+        if source.startswith("table:"):
+            table_name(source)
     if not has_tables(plan.installation):
         for name, source in remote.items():
             asked = [source] if in_catalog(source) else Choices.of(spec).naming(name, spec.inputs)

@@ -23,7 +23,8 @@ def runtime_settings(
         warnings.append(
             f"{file}: {runtime.product} ignores <{key}>" + (f"; {hint}" if hint else "")
         )
-    for key in spec.set.keys() - runtime.settings:
+    if unknown := spec.set.keys() - runtime.settings:
+        key = min(unknown)
         raise UsageError(
             f"--set: {runtime.product} {runtime.version} has no setting {key}",
             did_you_mean(key, runtime.settings) or f"its settings begin with {runtime.prefix}.",

@@ -91,7 +91,7 @@ def choose(
 
 
 def _earlier_pool(peak: Peak | None, heap: int) -> int:
-    """In percent. A heap that shrinks must keep its pool, or the variables would go to disk."""
+    """The buffer pool, in percent of this heap, that an earlier run had."""
     if peak is None or heap < peak.bytes * PEAK_MARGIN:
         return 0
     return math.ceil(100 * min(peak.pool_bytes, peak.bytes) / heap)
@@ -114,17 +114,18 @@ def settings(sizing: Sizing, plan: LaunchPlan) -> dict[str, str]:
 
 
 def _variables_bytes(operations: Sequence[Operation], cores: int) -> int:
-    """One that is first set inside a parfor is in each worker."""
+    """The size of all variables. One that is first set in a parfor is in each worker."""
     sizes: dict[str, int] = {}
     copies: dict[str, int] = {}
-    for each in (each for each in operations if each.is_transfer):
-        sizes[each.name] = max(sizes.get(each.name, 0), each.result_bytes or 0)
-        copies.setdefault(each.name, cores if each.in_parfor else 1)
+    for each in operations:
+        if each.is_transfer:
+            sizes[each.name] = max(sizes.get(each.name, 0), each.result_bytes or 0)
+            copies.setdefault(each.name, cores if each.in_parfor else 1)
     return sum(size * copies[name] for name, size in sizes.items())
 
 
 def _executors(cached: float, plan: LaunchPlan, largest: int) -> Sizing:
-    """Together they can cache the largest variable. What the user has set stays."""
+    """Sizes executors that can cache the largest variable. What the user has set stays."""
     own = plan.conf
     memory, count = own.get("spark.executor.memory"), own.get("spark.executor.instances")
     wanted = cached / int(count) if count and count.isdigit() else min(cached / 2, _EXECUTOR_BYTES)
@@ -144,7 +145,7 @@ def _executors(cached: float, plan: LaunchPlan, largest: int) -> Sizing:
 
 
 def _pool_setting(plan: LaunchPlan) -> str | None:
-    """None where the runtime has none, or where the user may have set it."""
+    """The buffer pool's setting; None if the runtime has none or the user may have set it."""
     runtime = plan.installation.runtime
     key = f"{runtime.prefix}.caching.bufferpoollimit"
     may_be_set = key in plan.settings or is_uri(plan.config_file or "")
@@ -153,7 +154,7 @@ def _pool_setting(plan: LaunchPlan) -> str | None:
 
 def _largest(needs: Sequence[tuple[int, Operation]]) -> str:
     size, operation = max(needs, key=lambda need: need[0])
-    each = " in each worker of a parfor" * operation.in_parfor
+    each = " in each worker of a parfor" if operation.in_parfor else ""
     return f"{operation.name} at {_place(operation)} needs {shown_bytes(size)}{each}"
 
 

@@ -34,7 +34,7 @@ _MOST_GROWTH = 10
 
 
 def room_here(plan: LaunchPlan) -> Room:
-    """Without asking a cluster, whose nodes are taken to be like this machine."""
+    """The room for heaps, on the guess that a cluster's nodes are like this machine."""
     is_local, heap = plan.is_local, largest_heap()
     cores = plan.spec.driver_cores or 1 if plan.spec.deploy_mode == "cluster" else os.cpu_count()
     return Room(heap, None if is_local else heap, size_bytes(default_driver_memory()), cores or 1)
@@ -64,7 +64,7 @@ def size(
 def _compile(
     check: LaunchPlan, job: Recorder, context: RunContext
 ) -> tuple[ExitStatus, list[Operation], Mapping[str, InputInfo]]:
-    """The local inputs are staged by now. It is silent, since the job itself will warn."""
+    """Runs a job's check on its staged inputs, in silence, since the job itself will warn."""
     backend = backend_for(check.spec)
     launch = backend.launch(check, Bindings(check.tag(1)))
     with contextlib.closing(Recorder.open(launch, Streams())) as recorder:

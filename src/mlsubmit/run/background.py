@@ -27,7 +27,7 @@ from mlsubmit.run.supervisor import Supervisor
 
 
 class Handover(NamedTuple):
-    """It travels through a pipe, since it may hold secrets."""
+    """What a detached supervisor needs. It goes through a pipe, since it may hold secrets."""
 
     plan: LaunchPlan
     linked: Linked
@@ -36,7 +36,7 @@ class Handover(NamedTuple):
 
 
 def detach(plan: LaunchPlan, linked: Linked, recorder: Recorder, lifeline: int | None) -> None:
-    """The inputs are staged by now, and the child takes over the temporary folder."""
+    """Hands a staged job, with its temporary folder, to a supervisor process of its own."""
     recorder.update()
     if not recorder.is_lasting or recorder.lock is None or not recorder.folder.record.exists():
         raise SetupError(
@@ -82,7 +82,10 @@ def _supervise_detached(folder: JobFolder, lock: int, pipe: int, cancel: Cancel)
 
 
 def _succeed(folder: JobFolder, lock: int, pipe: int, cancel: Cancel) -> None:
-    """Whoever started us reads `pipe` to its end: the job is running or over, or we say why not."""
+    """Takes over a job whose supervisor has died.
+
+    Whoever started us reads `pipe` to its end: the job is running or over, or we say why not.
+    """
     recorder = Recorder(folder, folder.read(), lock, [], Streams())
     handle = recorder.record.cluster
     assert handle

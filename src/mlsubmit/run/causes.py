@@ -68,7 +68,7 @@ def explain(outcome: Outcome, plan: LaunchPlan | None, log: str) -> Failure:
 
 
 def with_parfor_cause(chain: Sequence[tuple[str, str]], log: str) -> list[tuple[str, str]]:
-    """Where the driver has not caught a parfor worker's exception, the log may have it."""
+    """Adds a parfor worker's exception from the log, if the driver has not caught it."""
     if not any("Number of executed tasks does not match" in message for _, message in chain):
         return list(chain)
     trace = log.rpartition("Error executing task")[2].partition("Stopping LocalParWorker")[0]
@@ -80,7 +80,7 @@ def _with_shapes(message: str, site: Site | None) -> str:
     if not (site and len(site.operands) > 1 and re.search(_SHAPES, message)):
         return message
     shapes = [
-        f"{rows} x {columns}" + f" ({name})" * (not name.startswith(_TEMPORARY))
+        f"{rows} x {columns}" + ("" if name.startswith(_TEMPORARY) else f" ({name})")
         for name, rows, columns in site.operands
     ]
     return f"{message.rstrip('.')}; the operands are {' and '.join(shapes)}"
@@ -131,7 +131,7 @@ def _exact_place(text: str, plan: LaunchPlan | None) -> str | None:
 
 
 def _block_place(text: str, plan: LaunchPlan | None) -> str | None:
-    """The runtime names blocks of lines but not their files. The outermost is in the script."""
+    """The script's lines, from the outermost block of lines that the runtime names."""
     block = re.search(_BLOCK, text)
     if block is None or block["first"] == "0":
         return None
@@ -141,7 +141,7 @@ def _block_place(text: str, plan: LaunchPlan | None) -> str | None:
 
 
 def _stop_place(message: str, plan: LaunchPlan | None) -> str | None:
-    """stop() carries no line, but usually only one call can have given this message."""
+    """The line of the one stop() that can have given this message."""
     places = [
         f"{file.shown}:{scan.line(call.start)}"
         for file in (plan.files if plan else [])

@@ -33,7 +33,7 @@ def check_targets(outputs: Sequence[Output], streams: Streams) -> None:
 
 
 def local_outputs(record: Record) -> list[Output]:
-    """Those that end on this machine: at a path, on stdout, or in the job's folder."""
+    """The outputs that end on this machine: at a path, on stdout, or in the job's folder."""
     wanted = [Output(*pair) for pair in record.options.get("outputs", {}).items()]
     return [output for output in wanted if output.is_local]
 
@@ -41,7 +41,7 @@ def local_outputs(record: Record) -> list[Output]:
 def deliver(
     outputs: Sequence[Output], recorder: Recorder, workspace: Workspace, cancel: Cancel
 ) -> None:
-    """Needs only the record. What cannot be delivered is kept with the job."""
+    """Converts the outputs and puts them in place. What cannot be is kept with the job."""
     written = workspace.folder / OUTPUTS
     for name, _ in outputs:
         if not os.path.lexists(written / name):
@@ -63,7 +63,9 @@ def deliver(
         places = [_rescue(written / name, recorder) for name, _ in outputs]
         if not (all(places) and recorder.is_lasting):
             raise
-        in_python = " (in Python, job.outputs)" * (len(recorder.record.outputs) == len(outputs))
+        in_python = (
+            " (in Python, job.outputs)" if len(recorder.record.outputs) == len(outputs) else ""
+        )
         kept = f"the result is kept in {', '.join(map(str, places))}{in_python}"
         raise MlsubmitError(error.message, f"{error.hint}; {kept}") from None
 
@@ -100,11 +102,11 @@ def _rescue(written: Path, recorder: Recorder) -> Path | None:
 def _write_targets(
     targets: dict[str, str], recorder: Recorder, workspace: Workspace, cancel: Cancel
 ) -> None:
-    """Files are replaced last, since nothing that has gone into a stream can be taken back."""
+    """Writes streams first and files last, since a stream cannot be taken back."""
     from mlsubmit.tables.context import Progress
     from mlsubmit.tables.export import convert, explained, is_stream
 
-    watcher = Progress(cancel, recorder.warn)
+    progress = Progress(cancel, recorder.warn)
     drafts, poured = [], []
     with contextlib.ExitStack() as cleanup:
         for name, target in targets.items():
@@ -116,7 +118,7 @@ def _write_targets(
                     ready = written.with_name(f"{name}.out")
                     poured.append((ready, target, named))
                     with ready.open("wb") as file:
-                        convert(written, file, named, _keys(name, recorder), watcher)
+                        convert(written, file, named, _keys(name, recorder), progress)
                     continue
                 # A link stays a link.
                 draft = _guarded_draft(Path(os.path.realpath(target)), workspace, cleanup)
@@ -124,7 +126,7 @@ def _write_targets(
                 with draft.writing(SHARED) as file:
                     if draft.target.exists():
                         draft.path.chmod(stat.S_IMODE(draft.target.stat().st_mode))
-                    convert(written, file, named, _keys(name, recorder), watcher)
+                    convert(written, file, named, _keys(name, recorder), progress)
         for ready, target, named in poured:
             with explained(ready, named):
                 _pour(ready, target, recorder.streams, cancel)
@@ -140,7 +142,7 @@ def _guarded_draft(target: Path, workspace: Workspace, cleanup: contextlib.ExitS
 
 
 def _commit(drafts: list[Draft], workspace: Workspace, cleanup: contextlib.ExitStack) -> None:
-    """If one cannot be replaced, the earlier ones get their old content back."""
+    """Replaces the files. If one cannot be, the earlier ones get their old content back."""
     with contextlib.ExitStack() as undo:
         for draft in drafts:
             target, is_new = draft.target, not draft.target.exists()

@@ -43,12 +43,12 @@ def places_of(folder: JobFolder) -> list[str]:
 
 
 def prefix(folder: JobFolder) -> str:
-    """Of the names of all its drafts, which go on with the number of the attempt."""
+    """What the names of a job's drafts begin with, before the number of the attempt."""
     return f".mlsubmit-{folder.id}-"
 
 
 def has_ended(folder: JobFolder) -> bool:
-    """For certain, so that no driver of it can still be writing."""
+    """Whether a job has ended for certain, so that no driver of it can still be writing."""
     try:
         record = recover(folder).record
     except MlsubmitError:

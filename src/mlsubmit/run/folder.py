@@ -40,14 +40,14 @@ class JobFolder:
         self.lock = path / "supervisor.lock"
 
     def read(self) -> Record:
-        """Changes nothing, even where the supervisor has died: that is for `recovery`."""
+        """The job's record as it is, even if its supervisor has died: that is for `recovery`."""
         try:
             return schema.from_json(Record, self.read_json())
         except ValueError as error:
             raise self._damaged(error) from None
 
     def read_json(self) -> dict[str, Any]:
-        """Of a format that we know, and otherwise unchecked."""
+        """The job's record as JSON, checked only for its format version."""
         try:
             stored: dict[str, Any] = schema.loads(self.record.read_bytes())
             schema.require(stored, {"format": int})

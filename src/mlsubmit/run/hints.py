@@ -64,7 +64,7 @@ class Mistake(NamedTuple):
         return ((file, Scan(file.text)) for file in (self.plan.files if self.plan else ()))
 
     def calls(self, function: str) -> list[tuple[str, Call]]:
-        """Each with its place."""
+        """The calls of that function, each with its place."""
         return [
             (f"{file.shown}:{scan.line(call.start)}", call)
             for file, scan in self.scans()
@@ -175,7 +175,7 @@ _RULES: dict[str, Callable[..., Remedy]] = {
 
 
 def _for_a_file(mistake: Mistake) -> str | None:
-    """An input of --in has been read once already, so neither its path nor its form is at fault."""
+    """The hint for a file that is missing or unreadable, unless --in has staged it."""
     if any(path in mistake.everything for path in mistake.inputs):
         return None
     is_missing = r"Read input file does not exist|(File|Input path) \S* ?does not exist"
@@ -189,7 +189,7 @@ def _for_a_file(mistake: Mistake) -> str | None:
 
 
 def _for_a_value(mistake: Mistake) -> str | None:
-    """For a text that the runtime has tripped over, given where the script wants something else."""
+    """The hint for a parameter that is text where the script wants something else."""
     defaults = {
         call.arguments[0][0].text[1:]: scan.span(call.arguments[1])
         for _, scan in mistake.scans()
@@ -212,7 +212,7 @@ def _for_a_value(mistake: Mistake) -> str | None:
 
 
 def _plain(function: str) -> str:
-    """The runtime puts m_, s_ or f_ before the name of a builtin that is written in DML."""
+    """A builtin's name without the m_, s_ or f_ that the runtime puts before it."""
     return re.sub(r"^(\S*::)?([msf]_)?", "", function)
 
 

@@ -17,7 +17,7 @@ _SHOWN_WITH = {
 
 
 class Observer:
-    """Needs only the record, so that a supervisor which takes over a job can use it too."""
+    """Applies events to a job. It needs only the record, as a successor has no plan."""
 
     def __init__(self, recorder: Recorder, cancel: Cancel) -> None:
         self.app = AppState()
@@ -45,7 +45,7 @@ class Observer:
                 self.exited = event
 
     def evidence(self) -> Evidence:
-        """With nothing from the log of earlier attempts."""
+        """What this attempt has left behind, for `classify`."""
         size = min(self._log_bytes, _EVIDENCE_BYTES)
         log = self._recorder.log.tail(size) if size else ""
         return Evidence(self.outcome, self.exited.returncode, log, self.app)

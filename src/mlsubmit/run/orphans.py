@@ -21,7 +21,7 @@ _PATIENCE_SECONDS, _PAUSE_SECONDS = 900, 1
 
 
 def end_application(handle: Handle) -> None:
-    """Raises unless the cluster manager confirms that it is over."""
+    """Kills an application. Raises unless the cluster manager confirms that it is over."""
     with contextlib.closing(Workspace(work_folder(os.urandom(6).hex()))) as workspace:
         context = RunContext(workspace, Cancel(), lambda message: None)
         with contextlib.closing(backend_at(handle.master).attach(handle, context)) as run:
@@ -32,7 +32,7 @@ def end_application(handle: Handle) -> None:
 
 
 def kill_again(folder: JobFolder) -> None:
-    """For a job that has ended without its application's end being confirmed."""
+    """Kills the application of a job that has ended without that being confirmed."""
     lock = locks.lock(folder.lock, Cancel())
     try:
         record = folder.read()

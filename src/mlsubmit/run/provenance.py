@@ -12,7 +12,7 @@ _SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
 
 
 def describe(source: object, place: str | None) -> InputInfo:
-    """`source` is a file, a folder or a glob on this machine, or data in memory."""
+    """The size, time and fingerprint of a local file, folder or glob, or of data in memory."""
     from hashlib import sha256
 
     if not isinstance(source, str):
@@ -36,7 +36,7 @@ def describe(source: object, place: str | None) -> InputInfo:
 
 
 def _samples(path: Path, size: int) -> Iterator[bytes]:
-    """Evenly spaced, from the first byte to the last."""
+    """Pieces of a file, evenly spaced from its first byte to its last."""
     yield b"%d" % size
     with path.open("rb") as file:
         if size <= _SAMPLES * _SAMPLE_BYTES:

@@ -126,7 +126,7 @@ class Record(NamedTuple):
     sizing: Sizing | None = None
 
     def options_in_force(self) -> dict[str, Any]:
-        """With what `auto` came to."""
+        """The job's options, with what `auto` came to."""
         sizes = ("driver_memory", "executor_memory", "num_executors") if self.sizing else ()
         return {**self.options, **{n: size for n in sizes if (size := getattr(self.sizing, n))}}
 

@@ -29,7 +29,7 @@ _METRICS_BYTES = 1_000_000
 
 
 class Recorder:
-    """No write of its own can fail the job: it warns once and goes on."""
+    """Writes a job's record and logs. If it cannot, it warns once and the job goes on."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class Recorder:
 
     @classmethod
     def open(cls, launch: "Launch", streams: Streams) -> "Recorder":
-        """The job becomes visible, as QUEUED, only after its supervisor's lock is taken."""
+        """Makes a job's folder and takes its lock. Only then may it become visible, as QUEUED."""
         plan = launch.plan
         folder, lock = JobFolder(plan.folder), None
         with contextlib.suppress(OSError):
@@ -67,11 +67,11 @@ class Recorder:
 
     @property
     def is_lasting(self) -> bool:
-        """Without a home to write in, the job's folder is inside its temporary one."""
+        """Whether the job's folder outlives it. Without a home it is in the temporary one."""
         return not self.folder.path.is_relative_to(self.record.work)
 
     def note(self, **fields: Any) -> None:
-        """Stored with the next `update`."""
+        """Changes the record in memory. The next `update` stores it."""
         self.record = self.record._replace(**fields)
 
     def note_attempt(self, **fields: Any) -> None:
@@ -90,7 +90,7 @@ class Recorder:
                 )
 
     def warn(self, message: str) -> None:
-        """Once, though several attempts or the folds of a fit may find the same."""
+        """Records and shows a warning, once, though several attempts or folds may find it."""
         message = self.scrubber.text(message)
         if message in self.record.warnings:
             return
@@ -143,7 +143,7 @@ class Recorder:
             locks.unlock(lock)
 
     def _metrics(self) -> dict[str, float]:
-        """From the file, which also has what an earlier supervisor of this job received."""
+        """The printed metrics, from the file, which has an earlier supervisor's part too."""
         try:
             with self.folder.stdout.open("rb") as file:
                 head = file.read(_METRICS_BYTES) + file.readline(_METRICS_BYTES)

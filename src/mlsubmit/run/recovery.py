@@ -65,7 +65,7 @@ def recover(folder: JobFolder) -> Recovered:
 
 
 def spawn_supervisor(role: str, folder: JobFolder, lock: int, pipe: int, *kept: int) -> None:
-    """See `background`. Our copy of the child's end of the pipe is closed, and `kept` are not."""
+    """Starts a process of `background`, and closes our copy of its end of the pipe."""
     try:
         with open(folder.supervisor_log, "ab", opener=open_private) as log:
             words = role, str(folder.path), str(lock), str(pipe)

@@ -14,23 +14,24 @@ from mlsubmit.run.record import Record
 
 
 def recorded_options(record: Record, new_id: str) -> dict[str, Any]:
-    """With each secret that can be read again from the environment."""
+    """A job's options, with each secret that can be read again from the environment."""
     repeated = {name for name, option in OPTIONS.items() if option.scope != "display"}
     options = {name: value for name, value in record.options.items() if name in repeated}
     # This moves ${job.id} and ${job.dir} over to the new job.
     options = _replaced(options, record.id, new_id)
-    for pairs in (value for value in options.values() if isinstance(value, dict)):
-        for key, template in record.secret_sources.items():
-            if pairs.get(key) == REDACTED:
-                try:
-                    pairs[key] = expand(template, {}, {})
-                except UsageError:
-                    continue
+    for pairs in options.values():
+        if isinstance(pairs, dict):
+            for key, template in record.secret_sources.items():
+                if pairs.get(key) == REDACTED:
+                    try:
+                        pairs[key] = expand(template, {}, {})
+                    except UsageError:
+                        continue
     return dict(options)
 
 
 def recorded_layer(folder: JobFolder, record: Record, new_id: str, warnings: list[str]) -> Layer:
-    """The script is read again from its place, so that a fix to it takes effect."""
+    """A job's options as a layer. Its script is read again, so that a fix takes effect."""
     options = recorded_options(record, new_id)
     for name in record.doubles:
         with contextlib.suppress(LookupError, TypeError, ValueError):
@@ -51,7 +52,7 @@ def recorded_layer(folder: JobFolder, record: Record, new_id: str, warnings: lis
 
 
 def check_complete(spec: JobSpec) -> None:
-    """What a record does not keep has to be given again."""
+    """Refuses a rerun that lacks what a record does not keep, such as a secret."""
     for name, key, text in entries(spec):
         if REDACTED in text or (name == "inputs" and text.endswith(IN_MEMORY)):
             why = "is secret" if REDACTED in text else "was given in memory"

@@ -44,7 +44,7 @@ def is_slow(plan: LaunchPlan) -> bool:
 
 
 class Staging:
-    """What it learns about each input goes into the job's record."""
+    """Stages one job's inputs, and notes in its record what it learns about each."""
 
     def __init__(self, plan: LaunchPlan, recorder: Recorder, cancel: Cancel) -> None:
         self._plan, self._recorder, self._cancel = plan, recorder, cancel
@@ -75,14 +75,14 @@ class Staging:
                 share(keys / output.name, folder / keys_folder(output.name))
         return linked
 
-    def survey(self, launch: Launch, ask: Ask) -> tuple[Mapping[str, Any], ...]:
+    def infer_schemas(self, launch: Launch, ask: Ask) -> tuple[Mapping[str, Any], ...]:
         """The `sources` for the driver: how to read each remote input that needs converting."""
         if not launch.request.imports:
             return ()
-        from mlsubmit.run.surveying import survey
+        from mlsubmit.run.remote_inputs import infer_schemas
         from mlsubmit.tables.context import Progress
 
-        sources, infos = survey(launch, ask, Progress(self._cancel, self._recorder.warn))
+        sources, infos = infer_schemas(launch, ask, Progress(self._cancel, self._recorder.warn))
         for name, info in infos.items():
             self._note(name, info)
         return sources
@@ -125,7 +125,7 @@ class Staging:
             self._recorder.warn(f"{subject} was not checked, and may have changed")
 
     def _copy_links(self, given: Input, folder: Path) -> Linked:
-        """A file that needed no conversion is staged as a symlink, and so could still change."""
+        """Replaces staged symlinks by copies, and returns those for which there is no room."""
         linked = {}
         for link in [path for path in folder.iterdir() if path.is_symlink()]:
             source = link.resolve()
@@ -156,7 +156,7 @@ def check_unchanged(linked: Linked) -> None:
 
 
 def is_piped(given: Input) -> bool:
-    """So it is for a path that does not exist, too, until it is opened."""
+    """Whether the input can be read only once. A path that does not exist counts as such."""
     source = given.source
     if not isinstance(source, str) or given.is_remote:
         return False
@@ -208,7 +208,7 @@ def _explained(given: Input, work: Path) -> Iterator[None]:
 
 
 def is_plain_file(path: Path) -> bool:
-    """/dev/stdin may lead to a file that has no name any more."""
+    """Whether it is a regular file, and not /dev/stdin, whose file may have no name."""
     return path.is_file() and path.parts[1] not in ("dev", "proc")
 
 
@@ -226,7 +226,7 @@ def _read_stdin(cancel: Cancel) -> Iterator[bytes]:
 
 
 def _read_pipe(path: Path, cancel: Cancel) -> Iterator[bytes]:
-    """Before a named pipe has had a writer, a read would take that for its end."""
+    """Reads a named pipe. Before it has had a writer, an empty read is not its end."""
     descriptor, has_begun = descriptors.open_owned(path, os.O_RDONLY | os.O_NONBLOCK), False
     try:
         while True:

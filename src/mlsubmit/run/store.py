@@ -30,7 +30,7 @@ _INDEX = ".index-1.json"
 
 
 def summaries(warn: Callable[[str], None]) -> list[Summary]:
-    """Newest first, after recovery."""
+    """A few fields of each job, newest first, after recovery."""
     jobs, damaged = _scan()
     for error in damaged.values():
         warn(error.message)
@@ -45,12 +45,12 @@ def summaries(warn: Callable[[str], None]) -> list[Summary]:
 
 
 def finished() -> list[Summary]:
-    """Newest first. It starts no recovery."""
+    """A few fields of each job that has ended, newest first. It starts no recovery."""
     return [job for job in _scan()[0] if job["state"] in _FINAL]
 
 
 def _scan() -> tuple[list[Summary], dict[str, DamagedRecord]]:
-    """Finished jobs come from an index that any change to a record outdates."""
+    """Lists the jobs. Finished ones come from an index that any change to a record outdates."""
     root = folders.jobs_folder()
     known = _read_index(root)
     index: dict[str, list[Any]] = {}
@@ -84,7 +84,7 @@ def select(jobs: list[Summary], name: str | None, state: str | None) -> list[Sum
 
 
 def find(reference: str) -> JobFolder:
-    """By id, `last`, name (its newest job), or a prefix that only one id has."""
+    """Finds a job's folder by id, `last`, name (its newest job), or a unique prefix."""
     root = folders.jobs_folder()
     if reference.isalnum() and os.access(root / reference / "record.json", os.F_OK):
         return JobFolder(root / reference)
@@ -139,7 +139,7 @@ def _changed(path: Path) -> float:
 
 
 def _ids(root: Path) -> list[str]:
-    """Only what has the form of an id, so that `clean` leaves a user's own folders alone."""
+    """The folders with the form of an id, so that `clean` leaves a user's own alone."""
     try:
         names = os.listdir(root)  # noqa: PTH208
     except OSError:
@@ -148,7 +148,7 @@ def _ids(root: Path) -> list[str]:
 
 
 def _name_and_time(folder: JobFolder) -> tuple[str | None, str]:
-    """The first release left no name beside its records."""
+    """A job's name and time without reading its record. The first release left no name."""
     try:
         return folder.name.read_bytes().decode(errors="replace"), moment(_changed(folder.name))
     except OSError:

@@ -103,7 +103,7 @@ class Supervisor:
             stale_drafts=drafts.begin(plan, attempt),
             failed_gpus=self._failed_gpus,
         )
-        return backend.start(plan, bindings, self.context, inputs.survey)
+        return backend.start(plan, bindings, self.context, inputs.infer_schemas)
 
     def run(self, plan: LaunchPlan, backend: Backend, linked: Linked) -> ExitStatus:
         recorder, policy, attempt = self.recorder, plan.policy, 0
@@ -249,7 +249,7 @@ def _can_start_early(plan: LaunchPlan) -> bool:
 
 
 def _to_the_end(clean_up: Callable[[], object]) -> None:
-    """A Python caller's Ctrl-C waits until this bounded, idempotent step is done."""
+    """Runs a bounded, idempotent clean-up to its end, in spite of a Ctrl-C."""
     try:
         clean_up()
     except KeyboardInterrupt:

@@ -42,12 +42,13 @@ class ArrowTable(Table):
             if saved := notes.get(ENCODING_KEY.encode()):
                 self.take_encoding(schema.loads(saved))
             index = json.loads(notes.get(b"pandas", "{}")).get("index_columns", ())
-            for name in (name for name in index if name in schema.names):
-                reason = f"column {name!r} is the index of a pandas frame"
-                self.spare[schema.names.index(name)] = Spare(reason, in_frames=True)
+            for name in index:
+                if name in schema.names:
+                    reason = f"column {name!r} is the index of a pandas frame"
+                    self.spare[schema.names.index(name)] = Spare(reason, in_frames=True)
 
     def sliced(self, batches: Iterable[Any], held: Sequence[int]) -> Iterator[Batch]:
-        """`batches` are record batches, with the table's columns `held`."""
+        """Cuts record batches, which have the table's columns `held`, into batches of our size."""
         top, step = 0, batch_rows(len(held))
         for whole in batches:
             whole.validate(full=self.format == "arrow")  # whose offsets nothing else has checked
@@ -100,7 +101,7 @@ class ArrowBatch:
 
 
 def plain(array: Any) -> Any:
-    """Without the encodings that only change how the values are stored."""
+    """The array without dictionary or other encodings that only change how it is stored."""
     if types.is_dictionary(array.type):
         return plain(array.dictionary).take(array.indices)
     if types.is_run_end_encoded(array.type):
@@ -151,7 +152,7 @@ def _text(array: Any, index: int, projection: Projection) -> Any:
 
 
 def as_text(array: Any) -> Any:
-    """Raises one of Arrow's errors for lists, structs and bytes that are no UTF-8."""
+    """Casts a column to strings. Raises for lists, structs and bytes that are no UTF-8."""
     import pyarrow.compute as pc
 
     if types.is_duration(array.type):

@@ -162,7 +162,7 @@ class Block(NamedTuple):
 
 
 def _sparse_rows(body: bytes, rows: int) -> tuple[list[int], NDArray[Any]]:
-    """Each row is its count and then that many pairs."""
+    """Decodes a sparse block, in which each row is a count and that many pairs."""
     counts, pieces, at = [], [], 0
     for _ in range(rows):
         (count,) = struct.unpack_from(">I", body, at)
@@ -174,7 +174,10 @@ def _sparse_rows(body: bytes, rows: int) -> tuple[list[int], NDArray[Any]]:
 
 
 def index(path: Path, size: int) -> Iterator[Block]:
-    """Raises NotImplementedError for a compressed file, and ValueError for a damaged one."""
+    """Finds the blocks in a sequence file.
+
+    Raises NotImplementedError for a compressed file, and ValueError for a damaged one.
+    """
     end = path.stat().st_size
     with path.open("rb") as stream:
         try:

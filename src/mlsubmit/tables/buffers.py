@@ -40,7 +40,7 @@ def present(array: Any) -> Flags:
 
 
 def flags(array: Any) -> Flags:
-    """A null is false."""
+    """A boolean array for numpy, with false for a null."""
     return _unpacked(array.buffers()[1], array) & present(array)
 
 
@@ -51,7 +51,7 @@ def view(array: Any, dtype: Any) -> NDArray[Any]:
 
 
 def doubles(array: Any) -> NDArray[np.float64]:
-    """A null is NaN."""
+    """A numeric array as numpy's doubles, with NaN for a null."""
     if dtype := _DTYPES.get(array.type):
         values = view(array, dtype).astype(np.float64, copy=False)
     else:

@@ -20,7 +20,7 @@ _QUIET_SECONDS = 0.5
 
 
 class NoRows(UsageError):
-    """In a folder, such a part is passed over."""
+    """The file has no rows of data. In a folder, such a part is passed over."""
 
 
 @dataclass
@@ -36,19 +36,19 @@ class Progress:
     _reported: float = field(default_factory=time.monotonic)
 
     def warn(self, message: str, about: str | None = None) -> None:
-        """Says it once, though a second pass or another part may find the same."""
+        """Reports a warning once, though a second pass or another part may find the same."""
         if (about or message) not in self._said:
             self._said.add(about or message)
             self._waiting.append(message)
         self.flush()
 
     def flush(self) -> None:
-        """The thread that reads ahead leaves the reporting to the caller's."""
+        """Reports the warnings that the read-ahead thread has left for the caller's thread."""
         while self._waiting and threading.get_ident() == self._thread:
             self.on_warning(self._waiting.popleft())
 
     def tick(self, progress: str) -> None:
-        """Reports at most twice a second, so that a small file reports nothing."""
+        """Checks for a cancel, and reports progress at most twice a second."""
         self.cancel.check()
         is_due = time.monotonic() >= self._reported + _QUIET_SECONDS
         if self.on_progress and is_due and threading.get_ident() == self._thread:
@@ -81,7 +81,7 @@ class ReadContext:
         return {"true": True, "false": False}.get(self.read.get("header", "").lower())
 
     def declared_types(self, width: int) -> list[str]:
-        """Of a frame's first columns. In the script's schema=, * makes all of them text."""
+        """The types that the script's schema= gives a frame's first columns; * is all text."""
         schema = self.read.get("schema", "")
         return ["string"] * width if schema == "*" else [*filter(None, schema.split(","))][:width]
 
@@ -134,7 +134,7 @@ class ReadContext:
         return scan_diagnostics.filled(template, own | values)
 
     def refusal(self, code: str, place: tuple[int, int] = (0, 0), **values: object) -> UsageError:
-        """`place` is a line and a column."""
+        """The error for a diagnostic's code. `place` is a line and a column."""
         return self.error(*self.template(code, **values), *place)
 
     def notice(self, code: str, **values: object) -> None:
@@ -146,7 +146,7 @@ class ReadContext:
 
     @contextmanager
     def decoding(self, what: str, hint: str = "copy or export the file again") -> Iterator[None]:
-        """Around a library that reads the user's bytes: each has its own ways to refuse them."""
+        """Turns whatever a library raises for the user's bytes into a `UsageError`."""
         try:
             yield
         except (MlsubmitError, MemoryError):
@@ -175,7 +175,7 @@ class ReadContext:
 
 
 def joint(contexts: Sequence[ReadContext]) -> ReadContext:
-    """The table's layout is found once, so that its inputs line up row for row."""
+    """One context for the inputs that share a table, so that they line up row for row."""
     columns = [context.selection.columns for context in contexts]
     chosen = sum(columns, ()) if all(columns) else ()
     named = sum((context.selection.drop for context in contexts), sum(columns, ()))

@@ -28,7 +28,7 @@ class Numbers(NamedTuple):
 
 
 def numbers(cells: Any, rule: Rule, null_words: Sequence[str] = ()) -> Numbers:
-    """`cells` are trimmed strings."""
+    """Converts trimmed strings to numbers by the rule."""
     offsets, content = buffers.spans(cells)
     is_filled = offsets[1:] != offsets[:-1]
     if null_words:
@@ -66,14 +66,14 @@ def _odd_numbers(cells: Any, rule: Rule) -> Numbers:
 
 
 def dates(cells: Any, rule: Rule) -> tuple[Any, Flags]:
-    """As ISO text, and which of them are no dates."""
+    """Rewrites cells as ISO dates, and flags those that are no dates."""
     distinct = cells.dictionary_encode(null_encoding="encode")
     texts, is_invalid = _rewritten(_normal(distinct.dictionary), rule)
     return texts.take(distinct.indices), is_invalid[buffers.view(distinct.indices, np.int32)]
 
 
 def _normal(cells: Any) -> Any:
-    """In lower case, with null for the words that mean it."""
+    """The cells in lower case, with null for the words that mean it."""
     if pc.invert(pc.string_is_ascii(cells)).true_count:
         for odd, usual in spelling.LOOKALIKES.items():
             cells = pc.replace_substring(cells, odd, usual)
@@ -89,7 +89,7 @@ def _rewritten(cells: Any, rule: Rule) -> tuple[Any, Flags]:
 
 
 def _swap_marks(content: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """The point and the comma differ in one bit."""
+    """Swaps points and commas, which differ in one bit."""
     change: NDArray[np.uint8] = ((content | 2) == ord(".")).view(np.uint8)
     change += change
     change ^= content
@@ -101,7 +101,7 @@ def is_digit(characters: NDArray[np.uint8]) -> Flags:
 
 
 def codes(cells: Any, values: Doubles) -> tuple[Flags, Flags]:
-    """Those that are codes, as 007 and +4930123456 are, and those with too many digits."""
+    """Flags the codes, such as 007 and +4930123456, and the numbers with too many digits."""
     offsets, content = buffers.spans(cells)
     is_code, is_long = np.zeros((2, len(cells)), bool)
     if not len(content):
@@ -129,7 +129,7 @@ def integers(lengths: NDArray[np.int32], values: Doubles) -> Flags:
 
 
 def strict(cells: Any, width: int) -> tuple[Doubles, Flags]:
-    """For formats that programs write: rows of values, and which of those are no numbers."""
+    """Converts plain numbers, as programs write them, and flags the cells that are none."""
     try:
         values, is_number = buffers.doubles(cells), np.ones(len(cells), bool)
     except pa.ArrowInvalid:

@@ -78,7 +78,7 @@ def _refuse_long_cell(lines: list[str], delimiter: str, context: ReadContext) ->
 
 
 def _saved_encoding(lines: list[str], context: ReadContext) -> Dialect | None:
-    """`transformencode`'s metadata has two lines of its own, as the runtime and `--out` write."""
+    """The dialect of `transformencode`'s metadata, if the file has its two #Meta lines."""
     marker = sidecar.FRAME_MARKERS[0]
     at = next((i for i, line in enumerate(lines[:2]) if line.startswith(marker)), None)
     if at is None or context.kind != "frame":
@@ -107,7 +107,7 @@ def _count(text: str) -> int:
 
 
 def _lacks_first_name(rows: list[Row], lines: list[str], delimiter: str) -> bool:
-    """R's write.table leaves the header one short, with no name above the row labels."""
+    """Whether the header has no name above the row labels, as from R's write.table."""
     if len(rows) < 2 or any(len(cells) != len(rows[0][1]) + 1 for _, cells in rows[1:]):
         return False
     names, data = rows[0][1], rows[1:]
@@ -137,7 +137,7 @@ def _unused(names: list[str] | None, data: list[Row]) -> tuple[int, ...]:
 
 
 def _labels(data: list[Row], is_short: bool, context: ReadContext) -> Spare:
-    """pandas and R save row labels as a first column with no name."""
+    """What to do with a nameless first column, in which pandas and R save row labels."""
     if is_short and context.kind == "frame":
         context.warn("the header is one name short, so column 1 was taken as row labels")
     if is_labelled(data):
@@ -154,7 +154,7 @@ def _split(lines: Iterable[str], delimiter: str) -> "Reader":
 
 
 def _rows(lines: list[str], skip: int, delimiter: str) -> Iterator[Row]:
-    """Those that are not blank."""
+    """Splits the lines into cells, and leaves out blank rows."""
     reader = _split(lines[skip:], delimiter)
     try:
         yield from ((skip + reader.line_num, cells) for cells in reader if "".join(cells).strip())
@@ -163,7 +163,7 @@ def _rows(lines: list[str], skip: int, delimiter: str) -> Iterator[Row]:
 
 
 def find_delimiter(lines: list[str], skip: int, context: ReadContext) -> str:
-    """The one that gives the most rows of one width, and then the most numbers."""
+    """The delimiter that gives the most rows of one width, and then the most numbers."""
     found = {
         each: [cells for _, cells in islice(_rows(lines, skip, each), _ROWS)] for each in NAMES
     }
@@ -355,7 +355,7 @@ class Head:
         return count > 0 and self.rows[count - 1][0] + 1 < self.rows[count][0]
 
     def _below_comments(self) -> tuple[Row | None, list[Row]] | None:
-        """numpy's savetxt writes `# a b` above the numbers."""
+        """The header and the data, if the file begins with numpy's comment `# a b`."""
         count = next((i for i, (_, cells) in enumerate(self.rows) if cells[0][:1] != "#"), 0)
         if not count or self.context.settings.header is False:
             return None
@@ -368,7 +368,7 @@ class Head:
         return (line, last[1:]) if is_header else None, self.rows[count:]
 
     def _names(self, last: int) -> Row:
-        """Of full rows of text that follow each other, the first has the names: then units."""
+        """The header. Of several rows of text in a row it is the first, and units follow."""
         rows, first = self.rows, last
         while first and rows[first - 1][0] + 1 == rows[first][0]:
             cells = rows[first - 1][1]
@@ -392,7 +392,7 @@ class Head:
         return 0, min(max(1, self.width - 1), _MOST_COLUMNS)
 
     def _warn_of_titles(self, count: int, has_header: bool) -> None:
-        """Of those that could be something else."""
+        """Warns of the skipped title lines that could be something else."""
         lost = [
             str(line)
             for line, cells in self.rows[:count]
@@ -519,7 +519,7 @@ def _are_fractions(rows: list[list[str]]) -> bool:
 
 
 def _may_be_names(cells: list[str], below: list[list[str]], numeric: int) -> bool:
-    """Years and pandas' 0, 1, 2 can be names, though nothing but their values shows it."""
+    """Whether a first row of numbers may be a header: years, or pandas' 0, 1, 2."""
     years = _years(cells)
     under = [row[i].strip() for row in below for i in years if i < len(row)]
     if len(years) == numeric > 0 and under and not any(map(_YEAR.fullmatch, under)):

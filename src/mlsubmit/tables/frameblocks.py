@@ -38,13 +38,13 @@ def can_hold(texts: Any) -> bool:
 
 
 class Writer:
-    def __init__(self, out: BinaryIO, columns: Columns, gaps_as_null: bool) -> None:
+    def __init__(self, out: BinaryIO, columns: Columns, missing_as_null: bool) -> None:
         classes = (
             "org.apache.hadoop.io.LongWritable",
             "org.apache.sysds.runtime.frame.data.FrameBlock",
         )
         self._sync = blocks.start_file(out, *classes)
-        self._out, self._types, self._gaps_as_null = out, columns.types, gaps_as_null
+        self._out, self._types, self._missing_as_null = out, columns.types, missing_as_null
         self._top = 0
         encoding = columns.encoding or [(None, -1)] * len(columns.names)
         names = _each_prefixed(columns.names)
@@ -59,8 +59,8 @@ class Writer:
     def add(self, cells: Cells) -> None:
         rows, width = cells.numbers.shape
         by_column = np.ascontiguousarray(cells.numbers.T, ">f8")
-        has_gaps: Any = (
-            np.isnan(cells.numbers).any(axis=0) if self._gaps_as_null else np.zeros(width, bool)
+        has_nulls: Any = (
+            np.isnan(cells.numbers).any(axis=0) if self._missing_as_null else np.zeros(width, bool)
         )
         pieces: list[Any] = [struct.pack(">qii?", self._top + 1, rows, width, False)]
         for index, kind in enumerate(self._types):
@@ -69,7 +69,7 @@ class Writer:
             values = by_column[index]
             if kind == "STRING":  # -1 leaves it to the runtime to measure them in memory
                 pieces += [struct.pack(">bq", array, -1), _prefixed(cells.texts[index])[1]]
-            elif has_gaps[index]:
+            elif has_nulls[index]:
                 known = ~np.isnan(values)
                 pieces += [bytes([_OPTIONAL, array]), np.where(known, values, 0).astype(dtype)]
                 pieces += [bytes([_TYPES["BOOLEAN"][1]]), known]

@@ -12,7 +12,7 @@ from mlsubmit.tables import buffers, frameblocks, printing, sidecar
 from mlsubmit.tables.context import ReadContext
 from mlsubmit.tables.sidecar import STAND_INS
 from mlsubmit.tables.sinks import Sink
-from mlsubmit.tables.table import BOOLEAN, DOUBLE, GAP, INTEGER, TEXT, WORD, Batch, Cells, Table
+from mlsubmit.tables.table import BOOLEAN, DOUBLE, INTEGER, NULL, TEXT, WORD, Batch, Cells, Table
 
 _UNIT = "\x1f"  # between the cells of the driver's own CSV
 
@@ -33,8 +33,8 @@ class FrameSink(Sink):
 
     def add(self, batch: Batch) -> None:
         cells = batch.cells(self.projection)
-        self.projection.seen[np.isnan(cells.numbers).any(axis=0)] |= GAP
-        types = schema_of(self.projection.seen, self.form.gaps_as_null)
+        self.projection.seen[np.isnan(cells.numbers).any(axis=0)] |= NULL
+        types = schema_of(self.projection.seen, self.form.missing_as_null)
         is_text = np.array(types) == "STRING"
         if is_text.sum() > len(cells.texts):
             self.projection.seen[is_text] |= TEXT
@@ -44,19 +44,21 @@ class FrameSink(Sink):
             self._begin()
         self._is_stale |= types != self._types
         if not self._is_stale:
-            self.count_gaps(batch, cells)
+            self.count_nulls(batch, cells)
             self._write(Cells(cells.numbers, {i: self._escaped(t) for i, t in cells.texts.items()}))
         self.rows += len(batch)
 
     def finish(self) -> sidecar.Sidecar | None:
         if self._is_stale:
             return None
-        self.warn_of_gaps()
-        types, has_gaps = self._types, self.projection.seen & (GAP | TEXT) == GAP
-        if self.form.gaps_as_null and self.form.format == "csv":  # where only a text can be null
-            types = np.where(has_gaps, "STRING", types).tolist()
-        if self.form.gaps_as_null and self.form.package.endswith("sysml") and has_gaps.any():
-            self.context.warn("SystemML counts a gap among numbers as 0 in a mean and in as.matrix")
+        self.warn_of_nulls()
+        types, has_nulls = self._types, self.projection.seen & (NULL | TEXT) == NULL
+        if self.form.missing_as_null and self.form.format == "csv":  # where only a text can be null
+            types = np.where(has_nulls, "STRING", types).tolist()
+        if self.form.missing_as_null and self.form.package.endswith("sysml") and has_nulls.any():
+            self.context.warn(
+                "SystemML counts a missing value among numbers as 0 in a mean and in as.matrix"
+            )
         if self._breaks:
             self.context.notice("line_breaks", count=self._breaks)
         fields = {"data_type": "frame", "format": self.form.format, "schema": ",".join(types)}
@@ -80,14 +82,14 @@ class FrameSink(Sink):
             names = list(runtime_names(self.table, self.columns, self.context, separator))
         if self.form.format == "binary":
             columns = frameblocks.Columns(names, self._types, self._encoding)
-            self._writer = frameblocks.Writer(self.out, columns, self.form.gaps_as_null)
+            self._writer = frameblocks.Writer(self.out, columns, self.form.missing_as_null)
             return
-        head = [names] * self._has_header
+        head = [names] if self._has_header else []
         for cells in head + (printing.encoding_lines(self._encoding) if self._encoding else []):
             self.out.write(self.form.separator.join(cells).encode(errors="replace") + b"\n")
 
     def _escaped(self, texts: Any) -> Any:
-        """As the runtime has them from a CSV, quotes and all, so that it can write them as CSV."""
+        """Quotes texts as in a CSV, since the runtime writes a frame's texts as they are."""
         if self._encoding:  # these are the runtime's own texts
             return texts
         content = buffers.spans(texts)[1]
@@ -115,12 +117,13 @@ class FrameSink(Sink):
         columns = [
             cells.texts[index]
             if kind == "STRING"
-            else _spelled(cells.numbers[:, index], kind, self.form.gaps_as_null)
+            else _spelled(cells.numbers[:, index], kind, self.form.missing_as_null)
             for index, kind in enumerate(self._types)
         ]
         if self.form.separator.isspace() and len(columns) > 1:
             empty = np.diff(buffers.spans(columns[0].fill_null(buffers.text("")))[0]) == 0
-            for row in np.flatnonzero(empty)[:1] + self.rows + 1:
+            if empty.any():
+                row = self.rows + int(empty.argmax()) + 1
                 message = f"row {row} begins with an empty cell, which the runtime would drop"
                 raise self.context.error(message, "drop sep= from the script's read()")
         lines = printing.side_by_side(columns, self.form.separator)
@@ -140,22 +143,22 @@ def runtime_names(
         yield safe or f"C{index + 1}"
 
 
-def schema_of(seen: Any, gaps_as_null: bool) -> list[str]:
+def schema_of(seen: Any, missing_as_null: bool) -> list[str]:
     """The narrowest of the runtime's types that holds all that was seen in each column."""
-    kinds, has_gaps = seen & ~np.uint8(GAP), seen & GAP > 0
+    kinds, has_nulls = seen & ~np.uint8(NULL), seen & NULL > 0
     choices = {
         "STRING": (kinds & TEXT > 0) | ((kinds & WORD > 0) & (kinds != WORD)),
-        "DOUBLE": (kinds & DOUBLE > 0) | (kinds == 0) | (has_gaps & (not gaps_as_null)),
-        "INT": (kinds & INTEGER > 0) | has_gaps,
+        "DOUBLE": (kinds & DOUBLE > 0) | (kinds == 0) | (has_nulls & (not missing_as_null)),
+        "INT": (kinds & INTEGER > 0) | has_nulls,
         "BOOLEAN": kinds & (BOOLEAN | WORD) > 0,
     }
     return list(np.select(list(choices.values()), list(choices), "DOUBLE").tolist())
 
 
-def _spelled(values: Any, kind: str, gaps_as_null: bool) -> Any:
+def _spelled(values: Any, kind: str, missing_as_null: bool) -> Any:
     known = ~np.isnan(values)
     if kind == "DOUBLE":
         texts = printing.spell(values)
-        return buffers.only(texts, known) if gaps_as_null else texts
+        return buffers.only(texts, known) if missing_as_null else texts
     whole = np.where(known, values, 0).astype(bool if kind == "BOOLEAN" else np.int64)
     return buffers.from_numpy(whole, known).cast(pa.string())

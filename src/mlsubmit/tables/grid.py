@@ -59,7 +59,7 @@ class Grid:
         return replace(self, columns=(), **chosen)
 
     def _regular_width(self) -> int:
-        """0 unless the rows are all that the cells hold, and of one width."""
+        """The width of the rows, or 0 if they differ or are only some of those in `cells`."""
         width = int(self.widths.max(initial=0))
         is_regular = len(self.cells) == len(self) * (width + 1) and (self.widths == width).all()
         return width if is_regular else 0
@@ -109,7 +109,7 @@ def has_text(cells: Any) -> Flags:
 
 
 def bare(cells: Any) -> Any:
-    """Without any spaces around them, and empty where a row lacks the cell."""
+    """Trims the cells. A cell that its row lacks is empty."""
     offsets, content = buffers.spans(cells)
     if len(content) and content.max() >= _GUARD.encode()[0]:
         return pc.ascii_trim_whitespace(pc.replace_substring(cells, _GUARD, ""))
@@ -123,7 +123,7 @@ def bare(cells: Any) -> Any:
 def texts(
     cells: Any, null_words: Sequence[str], is_quoted_text: bool = False, trims: bool = False
 ) -> Any:
-    """Without the spaces outside their quotes. With `is_quoted_text`, "NA" is never null."""
+    """The cells as text, trimmed outside quotes. With `is_quoted_text`, "NA" is never null."""
     cells = pc.utf8_trim_whitespace(cells)
     trimmed = bare(cells)
     is_null = buffers.among(trimmed, ("", *null_words))
@@ -142,7 +142,7 @@ def split(
     context: ReadContext,
     read_columns: ReadColumns | None = None,
 ) -> Iterator[Grid]:
-    """`line` is the number of the first line. A run of spaces counts as one delimiter."""
+    """Splits chunks of text, from line number `line` on. A run of spaces is one delimiter."""
     rest, column = b"", 0
     for chunk in chunks:
         source = rest + chunk
@@ -178,15 +178,16 @@ def _of_columns(columns: Sequence[Any], source: bytes, delimiter: str, line: int
 
 
 def _cells(source: bytes, delimiter: str) -> tuple[Any, Any]:
-    """Also gives the number of line breaks in each cell, if there are any."""
+    """Splits text into cells, and counts the line breaks in each if there are any."""
     mark, has_quotes = delimiter.encode(), b'"' in source
     if has_quotes and any(each in source for each in (b' "', b'" ', b'"NA"')):
         # pyarrow would keep quotes that follow a space, and it does not tell which cells had any.
         quoted = rb'(\A|[\r\n]|%s) *("[^"]*(?:""[^"]*)*"?)' % re.escape(mark)
         source = re.sub(quoted, _guarded, source)
     ends = _ENDS if b"\r" in source else {b"\n": _ENDS[b"\n"]}
-    for end in (end for end in ends if end != b"\n"):
-        source = source.replace(end, ends[end])
+    for end in ends:
+        if end != b"\n":
+            source = source.replace(end, ends[end])
     for end, code in reversed(ends.items()):
         source = source.replace(end if end == b"\n" else code, b"\n%s\n" % code)
     flat = _as_line_feeds(source, mark)
@@ -240,7 +241,8 @@ def _check_lengths(cells: Any, starts: Indices, lines: Indices, context: ReadCon
     limit = limits.CELL
     if np.diff(buffers.spans(cells)[0]).max(initial=0) > limit.most:
         lengths = buffers.view(pc.utf8_length(cells), np.int32) * buffers.present(cells)
-        for cell in np.flatnonzero(lengths > limit.most)[:1]:
+        if (lengths > limit.most).any():
+            cell = int((lengths > limit.most).argmax())
             row = np.searchsorted(starts, cell, side="right") - 1
             message = f"a cell has more than {limit.amount}"
             raise context.error(message, limit.hint, lines[row], cell - starts[row] + 1)

@@ -21,14 +21,14 @@ _ORDERS = ("dmy", "mdy")
 
 
 def first_bytes() -> int:
-    """So much of a file is always looked at."""
+    """How many bytes of a file inference always reads."""
     return grid.CHUNK_BYTES // 8
 
 
 def rules(
     sample: Iterable[Grid], width: int, delimiter: str, settings: Settings, wanted: Sequence[int]
 ) -> Rules:
-    """Reads on while a column is empty, to the end of a chunk, or a wanted one is ambiguous."""
+    """Infers the rules. It reads on while a column is empty or a wanted one is ambiguous."""
     evidence, size = Evidence(width, delimiter, settings), 0
     for rows in sample:
         evidence.add(rows)
@@ -111,12 +111,13 @@ class Evidence:
             is_list = may_be_list and commas[column] and not (unit or self._settings.decimal)
             found.append(Rule("text" if has_text or is_list else "number", *rule[1:3], unit))
         has_only_dates = self._has_only_dates()
-        for column in (column for column in self._orders if has_only_dates[column]):
-            found[column] = self._date_rule(self._orders[column])
+        for column in self._orders:
+            if has_only_dates[column]:
+                found[column] = self._date_rule(self._orders[column])
         return found
 
     def _as_in_file(self, in_file: set[int], unit: str, has_points: bool) -> Rule:
-        """For a column whose own cells do not show the decimal mark."""
+        """The rule for a column that does not show its decimal mark, from the other columns."""
         is_sure = SURE_COMMA in in_file or (COMMA in in_file and self._delimiter == ";")
         if POINT in in_file:
             return Rule(decimal="" if is_sure else ".")
@@ -137,7 +138,7 @@ class Evidence:
 
 
 def _shapes(cells: Any) -> Any:
-    """With 1 for each digit but a leading zero, so that few distinct cells are left."""
+    """The cells with 1 for each digit but a leading zero, so that few distinct ones are left."""
     offsets, content = buffers.spans(cells)
     is_digit = converting.is_digit(content)
     follows_digit = np.concatenate(([False], is_digit))
@@ -147,7 +148,7 @@ def _shapes(cells: Any) -> Any:
 
 
 def _classify(shapes: Any) -> tuple[Any, dict[int, str]]:
-    """The kind of each, and the units of those that have one."""
+    """The kind of each cell, and the units of those that have one."""
     import pyarrow.compute as pc
 
     kinds, units = np.full(len(shapes), TEXT, np.uint8), {}

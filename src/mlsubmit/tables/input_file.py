@@ -74,7 +74,7 @@ class File:
             raise self.context.error(message, limit.hint)
 
     def estimated_lines(self) -> int:
-        """From those in its head, and the share of the file that the head takes."""
+        """Estimates the number of lines from the file's head."""
         feeds = returns = unpacked = taken = 0
         with self.path.open("rb") as raw, self._unpacked(raw) as stream:
             while chunk := stream.read(_HEAD_BYTES):
@@ -169,7 +169,7 @@ def scratch_file(context: ReadContext) -> Path:
 
 
 def lines_of(stream: IO[AnyStr], context: ReadContext) -> Iterator[AnyStr]:
-    """As iterating over `stream` would, but a file without line ends cannot fill the memory."""
+    """Yields the lines of a stream, and refuses one that would fill the memory."""
     limit, number = limits.DATA_LINE, 0
     while line := stream.readline(limit.most + 1):
         number += 1

@@ -17,7 +17,7 @@ class Input(NamedTuple):
     # None if that read() was not found, and so may name any format.
     read: Mapping[str, str] | None
     origin: str | None = None  # what the user calls it, if the source is a copy
-    is_encoded: bool = False  # by transformencode or transformapply, for which NaN is no gap
+    is_encoded: bool = False  # by transformencode or transformapply, for which NaN is no null
     wording: Wording = Wording()
 
 
@@ -61,7 +61,7 @@ def context_of(
 
 
 def write_sidecar(path: Path, fields: sidecar.Sidecar, context: ReadContext) -> None:
-    """The runtime refuses a sidecar that contradicts read(), so the script's word stands."""
+    """Writes a staged input's .mtd. What read() states is left out, or must agree."""
     for key in ("rows", "cols"):
         wanted = context.read.get(key, "")
         if wanted.isdigit() and fields.get(key, -1) not in (-1, int(wanted)):

@@ -78,7 +78,7 @@ def _frame(kept: Path) -> Any:
 
 
 def as_dataframe(value: Any) -> Any:
-    """What `load` gave, with the runtime's names for columns that have none."""
+    """Turns what `load` gave into a DataFrame. Nameless columns are C1, C2 and so on."""
     import pandas as pd
 
     if isinstance(value, pd.DataFrame):

@@ -88,7 +88,7 @@ def _column(path: Path) -> tuple[str, Any]:
 
 
 def _typed(column: Any) -> Any:
-    """Text from a CSV becomes numbers only if those are spelled as the text was."""
+    """Makes numbers of a key column from a CSV, if they print as the text was."""
     for kind, pattern in (("int64", spelling.WHOLE_KEY), ("double", spelling.FRACTIONAL_KEY)):
         if pc.all(pc.match_substring_regex(column, pattern)).as_py():
             return column.cast(kind)

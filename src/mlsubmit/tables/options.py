@@ -72,7 +72,7 @@ class Choices(NamedTuple):
         )
 
     def keys(self, output: str, inputs: Collection[str]) -> list[Key]:
-        """In `X.id,day,y.label`, a column with no input is of the input before it."""
+        """Parses an output's `--keep`. In `X.id,day,y.label`, day is a column of X too."""
         found: list[Key] = []
         for item in items(self.keep[output], f"--keep {output}"):
             name, _, column = item.text.partition(".")
@@ -118,7 +118,7 @@ def _require(option: str, names: Collection[str], role: str, known: Collection[s
 
 
 class Settings(NamedTuple):
-    """None stands for "find out from the file"."""
+    """The settings of `--csv`. None stands for "find out from the file"."""
 
     header: bool | None = None
     delimiter: str | None = None
@@ -197,7 +197,7 @@ def check_setting(key: str, value: str) -> Any:
 
 
 def parse_settings(given: Mapping[str, str]) -> Settings:
-    """Without `columns`, which is another spelling of `--columns`."""
+    """Parses those of `--csv`, but for `columns`, another spelling of `--columns`."""
     return Settings(
         **{key: check_setting(key, value) for key, value in given.items() if key != "columns"}
     )

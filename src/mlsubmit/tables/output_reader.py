@@ -58,7 +58,7 @@ class Saved(sidecar.Dataset):
 
     @cached_property
     def _blocks(self) -> dict[int, list[Block]]:
-        """By their first row. Spark writes them in any order."""
+        """The output's blocks by their first row. Spark writes them in any order."""
         found: dict[int, list[Block]] = {}
         for part in sidecar.parts(self.path):
             for block in blocks.index(part, self._size):

@@ -37,7 +37,7 @@ class SavedText:
                     yield buffers.lines(chunk if chunk.endswith(b"\n") else chunk + b"\n")
 
     def _split(self, lines: Any) -> Any:
-        """Lists of cells. A quote counts only where it encloses a whole cell."""
+        """Splits lines into cells. A quote counts only where it encloses a whole cell."""
         if self._separator == _UNIT or not buffers.flags(pc.match_substring(lines, '"')).any():
             return pc.split_pattern(lines, self._separator)
         mark = "".join(rf"\x{{{ord(character):x}}}" for character in self._separator)
@@ -69,7 +69,7 @@ class SavedText:
                 self.names = _unquoted(buffers.texts(names)).to_pylist()
 
     def _cells(self) -> Iterator[Any]:
-        """Of a CSV, row after row."""
+        """The cells of a CSV, row after row."""
         saved, rows = self._saved, 0
         skip = sidecar.has_header(saved.fields)
         for lines in self._lines():
@@ -80,16 +80,18 @@ class SavedText:
             if not len(lines):
                 continue
             split = self._split(lines)
-            for row in np.flatnonzero(np.diff(buffers.view(split.offsets, np.int32)) != saved.cols)[
-                :1
-            ]:
-                fault = ": a text holds the separator or a line break" * (saved.kind == "frame")
+            is_ragged = np.diff(buffers.view(split.offsets, np.int32)) != saved.cols
+            if is_ragged.any():
+                row = int(is_ragged.argmax())
+                fault = (
+                    ": a text holds the separator or a line break" if saved.kind == "frame" else ""
+                )
                 raise ValueError(f"row {rows + row + 1} does not have {saved.cols} cells{fault}")
             rows += len(lines)
             if rows <= saved.rows:
                 yield split.flatten()
         if rows != saved.rows:
-            fault = ": a text holds a line break" * (saved.kind == "frame")
+            fault = ": a text holds a line break" if saved.kind == "frame" else ""
             raise ValueError(f"its {saved.rows} rows take {rows} lines{fault}")
 
     def bands(self) -> Iterator[Doubles]:

@@ -66,7 +66,7 @@ def check_folder(logged: LoggedTable | None, is_unfinished: bool, context: ReadC
 def in_order(
     root: str, names: Iterable[PurePath], by_glob: bool, context: ReadContext
 ) -> list[Part]:
-    """`names` are the paths of the files below `root`."""
+    """The part files in row order, from the paths of all files below `root`."""
     shown = [name for name in names if not any(map(_is_hidden, name.parts))]
     if not shown:
         what = "no file matches" if by_glob else "the folder holds no data"
@@ -85,8 +85,9 @@ def _files(top: Path, context: ReadContext, above: tuple[Path, ...] = ()) -> Ite
         if top.stat().st_size and top.is_file():
             yield top
     elif top.resolve() not in above:
-        for entry in (each for each in top.iterdir() if not _is_hidden(each.name)):
-            yield from _files(entry, context, (*above, top.resolve()))
+        for entry in top.iterdir():
+            if not _is_hidden(entry.name):
+                yield from _files(entry, context, (*above, top.resolve()))
 
 
 def _partition(path: PurePath) -> dict[str, str | None]:
@@ -109,10 +110,10 @@ class Parts(Table):
             if part.partition.keys() != parts[start].partition.keys():
                 message = f"it is not partitioned as {parts[start].location} is"
                 raise context.of(part.location).error(message, "give a glob of those that belong")
-        self.format, self.is_text, self.reports_gaps = (
+        self.format, self.is_text, self.reports_nulls = (
             first.format,
             first.is_text,
-            first.reports_gaps,
+            first.reports_nulls,
         )
         self.width = first.width + len(self._keys)
         self.names = first.names and first.names + self._keys
@@ -140,7 +141,7 @@ class Parts(Table):
         self.spec = TableSpec(self.format, first.file.encoding, first.dialect, rules)
 
     def _sample(self) -> Iterator[Any]:
-        """From the parts that are laid out as the first is."""
+        """Rows for inference, from the parts that are laid out as the first is."""
         first: Any = self._first
         for part in self._parts:
             table: Any = first if part is self._parts[0] else self._open(part)
@@ -189,7 +190,7 @@ class Parts(Table):
         hint = "give a glob of the parts that belong together"
         other = f"{first.context.origin} has"
         if table.is_text != first.is_text or (table.names and not first.names):
-            what = f"{table.format} with{'out' * (not table.names)} names"
+            what = f"{table.format} with{'' if table.names else 'out'} names"
             raise context.error(f"it is {what}, unlike {first.context.origin}", hint)
         if table.is_text and _may_have_other_marks(table, first):
             message = f"a number like 1,234 is ambiguous, since {other} another delimiter"
@@ -207,26 +208,24 @@ class Parts(Table):
         if len(places) < table.width or len(set(names)) < first.width:
             raise context.error("its columns cannot be matched, since names repeat", hint)
         hint = f"choose the columns that all parts have with {context.flag('columns', 'LIST')}"
-        for name in (
-            names[c] for c in wanted if names[c] not in places and table.format != "jsonl"
-        ):
-            raise context.error(f"there is no column {name!r}, which {other}", hint)
+        missing = [names[column] for column in wanted if names[column] not in places]
+        if missing and table.format != "jsonl":
+            raise context.error(f"there is no column {missing[0]!r}, which {other}", hint)
         known = {*names, ""}
-        for name in (
-            name for name in places if name not in known and not context.selection.columns
-        ):
-            raise context.error(f"column {name!r} is not among those that {other}", hint)
+        for name in places:
+            if name not in known and (not context.selection.columns):
+                raise context.error(f"column {name!r} is not among those that {other}", hint)
         return {column: places[names[column]] for column in wanted if names[column] in places}
 
 
 def _may_have_other_marks(table: Any, first: Any) -> bool:
-    """All parts are read by one rule, but semicolons are a sign of decimal commas."""
+    """Whether 1,234 may mean another number in this part, as its delimiter differs."""
     differs = (table.dialect.delimiter == ";") != (first.dialect.delimiter == ";")
     return differs and bool(re.search(rb"[0-9][.,][0-9]{3}(?![0-9.,])", table.file.head))
 
 
 def _kind(values: set[str | None]) -> int:
-    """Of a partition column in a frame, where 01 stays text."""
+    """The type of a partition column in a frame, where 01 stays text."""
     if all(re.fullmatch("0|-?[1-9][0-9]{0,14}", value) for value in values if value):
         return INTEGER
     is_number = (re.fullmatch(r"-?(0|[1-9][0-9]{0,6})(\.[0-9]{1,8})?", v) for v in values if v)
@@ -295,7 +294,7 @@ class _PartBatch:
 
 
 def as_number(value: str | None, index: int, projection: Projection) -> float:
-    """Of a partition column."""
+    """The value of a partition column for a matrix. Raises for text."""
     if value is None or re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", value):
         return float(value or "nan")
     raise projection.no_numbers(index, f"the text {value!r}")

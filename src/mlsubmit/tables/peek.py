@@ -17,7 +17,7 @@ from mlsubmit.tables.frames import schema_of
 from mlsubmit.tables.inputs import Input, context_of
 from mlsubmit.tables.options import Choices
 from mlsubmit.tables.projection import project
-from mlsubmit.tables.table import DOUBLE, GAP, LONG, TEXT, Batch, Projection, Table, ahead
+from mlsubmit.tables.table import DOUBLE, LONG, NULL, TEXT, Batch, Projection, Table, ahead
 
 _CELLS = 1 << 20  # that are read at most, to the end of a batch
 _MOST_COLUMNS = 1_000_000
@@ -74,8 +74,8 @@ def _look(table: Table, choices: Choices, context: ReadContext, only_types: bool
         table.spec = table.spec.settled()
     seen, rows = _first_rows(table, [c for c in columns if c not in stated], context)
     found = [{"name": table.name(c)} | (seen.get(c) or {"type": stated[c]}) for c in columns]
-    doubts = [f"Column {each['name']!r} {each['doubt']}." for each in found if "doubt" in each]
-    guesses = [*table.guesses, *doubts]
+    ambiguities = [f"Column {each['name']!r} {each['doubt']}." for each in found if "doubt" in each]
+    guesses = [*table.guesses, *ambiguities]
     return {
         "format": table.format,
         "rows": rows,
@@ -88,14 +88,14 @@ def _look(table: Table, choices: Choices, context: ReadContext, only_types: bool
 def _first_rows(
     table: Table, columns: list[int], context: ReadContext
 ) -> tuple[dict[int, dict[str, str]], int | None]:
-    """Each column's type and any doubt about it, and the number of rows if that is known."""
+    """Each column's type and any ambiguity about it, and the number of rows if that is known."""
     if not columns:
         return {}, table.stated_rows()
     projection, typed = (
         project(table, columns, context),
         project(table, columns, replace(context, kind="frame")),
     )
-    rows, is_whole, forms, doubts = 0, True, dict[int, set[str]](), dict[int, str]()
+    rows, is_whole, forms, ambiguities = 0, True, dict[int, set[str]](), dict[int, str]()
     with closing(ahead(table.batches(sorted(set(columns))))) as batches:
         for batch in batches:
             if rows * len(columns) > _CELLS:
@@ -106,15 +106,15 @@ def _first_rows(
                 batch.cells(projection)
                 unsettled = np.flatnonzero(typed.seen & (DOUBLE | TEXT) != DOUBLE)
             for index, texts in _see_types(batch, typed, unsettled).items():
-                filled = _without_gaps(texts)
+                filled = _without_nulls(texts)
                 forms.setdefault(index, set()).update(_forms(filled))
-                doubts[index] = doubts.get(index) or _doubt(filled)
+                ambiguities[index] = ambiguities.get(index) or _ambiguity(filled)
             rows += len(batch)
     if not rows:
         raise context.no_rows()
     if not context.settings.decimal and any(r.decimal == "," for r, _ in projection.rules.groups()):
         table.guesses.append("The decimal mark is the comma.")
-    described = _described(typed, forms, doubts)
+    described = _described(typed, forms, ambiguities)
     for column, each in zip(columns, described, strict=True):
         each |= table.spec.describe_column(column, each["type"])
     seen = dict(zip(columns, described, strict=True))
@@ -122,17 +122,17 @@ def _first_rows(
 
 
 def _described(
-    typed: Projection, forms: dict[int, set[str]], doubts: dict[int, str]
+    typed: Projection, forms: dict[int, set[str]], ambiguities: dict[int, str]
 ) -> list[dict[str, str]]:
-    kinds = schema_of(typed.seen & ~np.uint8(GAP), gaps_as_null=True)
+    kinds = schema_of(typed.seen & ~np.uint8(NULL), missing_as_null=True)
     columns = [{"type": _TYPES[kind]} for kind in kinds]
     for index, found in forms.items():
         if typed.seen[index] & LONG:
             columns[index]["type"] = "double" if typed.seen[index] & DOUBLE else "integer"
             continue
         columns[index]["type"] = next((form for form in ("text", *_DATES) if form in found), "text")
-        if doubts[index]:
-            columns[index]["doubt"] = doubts[index]
+        if ambiguities[index]:
+            columns[index]["doubt"] = ambiguities[index]
     return columns
 
 
@@ -142,19 +142,19 @@ def _see_types(batch: Batch, typed: Projection, indices: NDArray[np.intp]) -> di
         return {}
     some = typed.select(indices)
     cells = batch.cells(some)
-    some.seen[np.isnan(cells.numbers).any(axis=0)] |= GAP
+    some.seen[np.isnan(cells.numbers).any(axis=0)] |= NULL
     typed.seen[indices] = some.seen
     return {int(indices[index]): texts for index, texts in cells.texts.items()}
 
 
-def _without_gaps(texts: Any) -> Any:
+def _without_nulls(texts: Any) -> Any:
     import pyarrow.compute as pc
 
-    is_gap = pc.is_in(pc.ascii_lower(texts), buffers.texts(spelling.NULL_WORDS))
-    return texts.filter(pc.invert(is_gap)).drop_null()
+    is_null = pc.is_in(pc.ascii_lower(texts), buffers.texts(spelling.NULL_WORDS))
+    return texts.filter(pc.invert(is_null)).drop_null()
 
 
-def _doubt(texts: Any) -> str:
+def _ambiguity(texts: Any) -> str:
     """Why a column that mostly looks like numbers or dates is text all the same."""
     import pyarrow.compute as pc
 

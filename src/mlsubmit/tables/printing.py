@@ -60,7 +60,7 @@ def _rules(exponent: int) -> list[tuple[str, str]]:
 
 
 def spell_column(column: Any) -> Any:
-    """Nulls stay."""
+    """The text of each value, or null."""
     kind = column.type
     if types.is_floating(kind):
         return buffers.only(spell(buffers.doubles(column), points=True), buffers.present(column))
@@ -80,7 +80,7 @@ def _plain(value: object) -> str:
 
 
 def quoted(texts: Any, pattern: str) -> Any:
-    """In quotes where `pattern` is found."""
+    """Puts in quotes the texts in which `pattern` is found."""
     needs = pc.match_substring_regex(texts, pattern)
     if not needs.true_count:
         return texts
@@ -96,7 +96,7 @@ def special(separator: str) -> str:
 
 
 def joined(cells: Any, count: int, separator: str) -> Any:
-    """Each `count` cells as one string."""
+    """Joins each run of `count` cells into one string."""
     offsets = buffers.from_numpy(np.arange(0, len(cells) + 1, count, dtype=np.int32))
     return pc.binary_join(pa.ListArray.from_arrays(offsets, cells), buffers.text(separator))
 

@@ -88,7 +88,7 @@ def _numbered(text: str, width: int) -> range:
 
 
 def _default(text: str, table: Table) -> list[int]:
-    """Columns with no names are C1, C2 and so on, as in the runtime."""
+    """The column that a name such as C2 means in a table without names."""
     is_default = not table.names and re.fullmatch("C[0-9]+", text)
     return list(_numbered(text[1:], table.width)) if is_default else []
 
@@ -97,7 +97,7 @@ def _nearest(text: str, table: Table) -> str:
     numbers = f"numbered 1 to {table.width}"
     if not table.names:
         return did_you_mean(text, table.aliases) or f"the columns have no names, and are {numbers}"
-    some = ", ".join(table.names[:12]) + ", ..." * (table.width > 12)
+    some = ", ".join(table.names[:12]) + (", ..." if table.width > 12 else "")
     return did_you_mean(text, table.names) or f"the columns are {some}, {numbers}"
 
 
@@ -113,7 +113,7 @@ def project(table: Table, columns: Sequence[int], context: ReadContext) -> Proje
 
 
 def _as_wanted(rules: Rules, context: ReadContext, is_saved: bool) -> Rules:
-    """A matrix wants numbers, and a frame's schema= may want text as it is written."""
+    """The rules for one input: numbers for a matrix, and text where schema= says so."""
     if context.kind != "frame":
         return rules._replace(distinct=[rule._replace(type="number") for rule in rules.distinct])
     numbers = np.full_like(rules.numbers, len(rules.distinct)) if is_saved else rules.numbers.copy()

@@ -149,7 +149,7 @@ class Result:
 
 
 def _with_nulls(column: Any) -> Any:
-    """In a frame, NaN is how a gap has travelled."""
+    """Turns NaN in a frame's column back into null."""
     from mlsubmit.tables import buffers
 
     if column.type != "double":

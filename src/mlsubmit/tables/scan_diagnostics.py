@@ -97,7 +97,7 @@ TEMPLATES = _ERRORS | {code: Template(message) for code, message in _WARNINGS.it
 
 
 def filled(template: Template, values: Mapping[str, object]) -> Template:
-    """A slot with no value stays. What a value holds is never taken for a slot."""
+    """Fills a template's slots. One with no value stays, and no value is taken for a slot."""
     return Template(
         *(re.sub(r"\{(\w+)\}", lambda slot: str(values.get(slot[1], slot[0])), t) for t in template)
     )

@@ -39,7 +39,7 @@ def path_of(data: Path) -> Path:
 
 
 def read(data: Path) -> Sidecar:
-    """Raises ValueError if the sidecar is not a JSON object."""
+    """The fields of a data file's .mtd. Raises ValueError if it is no JSON object."""
     merged: Sidecar = {}
     for part in parts(path_of(data)):
         # The runtime's parser lets a comma stand before the last brace, and its own docs do that.
@@ -74,7 +74,7 @@ def of_blocks(rows: int, cols: int, nonzeros: int) -> Sidecar:
 
 
 def of_shape(kind: str, format_name: str, rows: int, cols: int, density: float = 1) -> Sidecar:
-    """Enough for the compiler. -1 is a count that is unknown."""
+    """A sidecar with just enough for the compiler. -1 is a count that is unknown."""
     if kind == "frame":
         return {"data_type": kind, "format": format_name, "rows": rows, "cols": cols}
     # For no cell at all, the compiler would leave out most of a script.
@@ -90,7 +90,7 @@ def default_names(count: int) -> list[str]:
 
 
 def pass_on_names(inputs: Iterable[Path], output: Path) -> None:
-    """An output is `NAMED` if an input of its width is."""
+    """Marks an output as `NAMED` if an input of its width is."""
     fields = (read(data) for data in inputs if path_of(data).is_file())
     widths = [each["cols"] for each in fields if NAMED.items() <= each.items()]
     if widths and path_of(output).is_file() and (own := read(output)).get("cols") in widths:
@@ -110,7 +110,7 @@ def parts(data: Path) -> list[Path]:
 
 
 def name_order(path: PurePath) -> list[tuple[str, str]]:
-    """Numbers count as numbers, since part numbers outgrow their five digits of padding."""
+    """A sort key in which numbers count as numbers, since part numbers outgrow their padding."""
     return [(re.sub(r"[0-9]+", lambda n: n[0].zfill(20), name), name) for name in path.parts]
 
 

@@ -78,7 +78,7 @@ def as_said(path: Path) -> Iterator[None]:
 
 
 def told(said: sidecar.Sidecar, context: ReadContext) -> ReadContext:
-    """With the settings that the sidecar gives and the user does not."""
+    """The context with the settings that the sidecar gives and the user does not."""
     user, separator, na = context.settings, str(said.get("sep", ",")), said.get("naStrings", [])
     words = map(str, na) if isinstance(na, list) else str(na).split("\N{MIDDLE DOT}")
     settings = user._replace(
@@ -102,7 +102,7 @@ def told(said: sidecar.Sidecar, context: ReadContext) -> ReadContext:
 
 
 def link(path: Path, context: ReadContext, target: Path) -> sidecar.Sidecar:
-    """For data in one of the runtime's own layouts."""
+    """Stages data in one of the runtime's own formats as a symlink, and returns its sidecar."""
     fields = load(path, context)
     _check(path, fields, context)
     target.symlink_to(path)

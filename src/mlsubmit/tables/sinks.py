@@ -24,13 +24,13 @@ _MOST_BLOCKS = 200_000
 
 
 class Form(NamedTuple):
-    """What the script's read() and the runtime leave us to write."""
+    """The format in which an input is staged, as the script's read() and the runtime allow."""
 
     format: str  # binary, csv, text or mm
     package: str
     header: bool | None = None
     separator: str = ","
-    gaps_as_null: bool = False  # in a frame's numbers, for `omit` and `impute`
+    missing_as_null: bool = False  # in a frame's numbers, for `omit` and `impute`
 
 
 class Sink(ABC):
@@ -45,35 +45,37 @@ class Sink(ABC):
 
     def start(self, out: BinaryIO) -> None:
         self.out = out
-        self.rows = self._gaps = 0
-        self._first_gap = ""
+        self.rows = self._nulls = 0
+        self._first_null = ""
 
     @abstractmethod
     def add(self, batch: Batch) -> None: ...
 
     @abstractmethod
     def finish(self) -> sidecar.Sidecar | None:
-        """None asks for another pass."""
+        """Returns the sidecar, or None to ask for another pass."""
 
-    def count_gaps(self, batch: Batch, cells: Cells) -> None:
-        if not self.table.reports_gaps:
+    def count_nulls(self, batch: Batch, cells: Cells) -> None:
+        if not self.table.reports_nulls:
             return
-        gaps = np.isnan(cells.numbers)
+        nulls = np.isnan(cells.numbers)
         for index, text in cells.texts.items():
             if text.null_count:
                 from mlsubmit.tables import buffers
 
-                gaps[:, index] = ~buffers.present(text)
-        count = int(np.count_nonzero(gaps))
-        if count and not self._gaps:
-            row, index = divmod(int(gaps.argmax()), len(self.columns))
-            self._first_gap = batch.place(row, self.columns[index])
-        self._gaps += count
+                nulls[:, index] = ~buffers.present(text)
+        count = int(np.count_nonzero(nulls))
+        if count and not self._nulls:
+            row, index = divmod(int(nulls.argmax()), len(self.columns))
+            self._first_null = batch.place(row, self.columns[index])
+        self._nulls += count
 
-    def warn_of_gaps(self) -> None:
-        if self._gaps:
-            cells = "1 empty or NA cell" if self._gaps == 1 else f"{self._gaps} empty or NA cells"
-            self.context.notice(f"nulls_in_{self.context.kind}", cells=cells, place=self._first_gap)
+    def warn_of_nulls(self) -> None:
+        if self._nulls:
+            cells = "1 empty or NA cell" if self._nulls == 1 else f"{self._nulls} empty or NA cells"
+            self.context.notice(
+                f"nulls_in_{self.context.kind}", cells=cells, place=self._first_null
+            )
 
 
 class MatrixSink(Sink):
@@ -89,7 +91,7 @@ class MatrixSink(Sink):
 
     def add(self, batch: Batch) -> None:
         cells = batch.cells(self.projection)
-        self.count_gaps(batch, cells)
+        self.count_nulls(batch, cells)
         if self.form.format == "binary":
             self._nonzeros += int(np.count_nonzero(cells.numbers != 0))
             self._writer.add(cells.numbers)
@@ -103,7 +105,7 @@ class MatrixSink(Sink):
         self.rows += len(batch)
 
     def finish(self) -> sidecar.Sidecar:
-        self.warn_of_gaps()
+        self.warn_of_nulls()
         form, cols = self.form, len(self.columns)
         if form.format == "binary":
             self._writer.finish()
@@ -115,7 +117,7 @@ class MatrixSink(Sink):
 
 
 def stage_sparse(entries: Entries, form: Form, path: Path, is_free: bool) -> sidecar.Sidecar:
-    """With `is_free`, the script takes any format."""
+    """Writes a sparse matrix and returns its sidecar. With `is_free`, in any format."""
     with path.open("wb") as out:
         if form.format != "binary" or (is_free and blocks.block_count(entries) > _MOST_BLOCKS):
             return _write_triples(entries, "mm" if form.format == "mm" else "text", out)

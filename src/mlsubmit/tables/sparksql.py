@@ -33,7 +33,7 @@ class Column(NamedTuple):
 
     @property
     def word(self) -> str:
-        """As `peek` and messages call it."""
+        """The column's type, as `peek` and messages call it."""
         if self.type in (*_WHOLE, "decimal(20,0)"):
             return "integer"
         if self.type in _FRACTIONAL:
@@ -43,13 +43,13 @@ class Column(NamedTuple):
         return re.sub(r"^(decimal|timestamp).*", r"\1", self.type)
 
     def fits(self, role: str) -> bool:
-        """`role` is matrix, frame or key."""
+        """Whether the column can be read for a `role`: matrix, frame or key."""
         numbers = ("integer", "double", "decimal", "boolean")
         texts = ("text", "date", "timestamp", "binary")
         return role == "key" or self.word in numbers or (role == "frame" and self.word in texts)
 
     def expression(self, place: int, role: str) -> str:
-        """For the column that Scan.java calls c`place`."""
+        """The Spark SQL that converts the column which Scan.java calls c`place`."""
         value = "NULL" if self.type == "void" else self.conversion.format(f"c{place}")
         if role == "key":
             return "CAST(NULL AS string)" if self.type == "void" else value
@@ -106,7 +106,7 @@ def _nested(kind: Any) -> Column | None:
 
 
 def common_type(columns: Collection[Column]) -> str | None:
-    """For a key whose type differs between the parts of a table; None if it does not."""
+    """The type for a key whose type differs between a table's parts, or None."""
     found = {column.type for column in columns}
     if len(found) == 1:
         return None

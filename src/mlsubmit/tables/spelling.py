@@ -70,7 +70,7 @@ class Rule(NamedTuple):
     order: str = ""
 
     def settled(self) -> "Rule":
-        """With any doubt decided somehow, which shows the column's type but not its values."""
+        """The rule with any ambiguity decided somehow, to show a column's type only."""
         unit = self.unit and ANY_UNIT
         return Rule(self.type, self.decimal or ",", True, unit, self.order or "dmy")
 
@@ -95,7 +95,7 @@ def conversion(rule: Rule) -> Conversion:
 
 
 def _unit_patterns(units: list[str]) -> tuple[str, str]:
-    """Before a number and after it. Letters need a space between, since KR5 is a code."""
+    """The patterns for a unit before a number and after it. KR5 is a code: KR 5 is not."""
     spaced = [(re.escape(unit), " " if unit.isalpha() else " ?") for unit in units]
     before = "|".join(unit + space for unit, space in spaced)
     after = "|".join(space + unit for unit, space in spaced)
@@ -179,13 +179,13 @@ def is_null(cell: str) -> bool:
 
 
 def decimal_marks(cell: str) -> str:
-    """Those with which the cell is a number: ".", ",", both or none."""
+    """The decimal marks with which the cell is a number: ".", ",", both or none."""
     return _marks_of_shape(re.sub("[1-9]|(?<=[0-9])0", "1", cell))
 
 
 @lru_cache(maxsize=4096)
 def _marks_of_shape(cell: str) -> str:
-    """Of its digits, only a leading zero matters."""
+    """`decimal_marks` for a cell whose digits are all 1, but for a leading zero."""
     if not re.match(LIKE_A_NUMBER, _normal(cell)):
         return ""
     rules = {mark: Rule(decimal=mark, unit=ANY_UNIT) for mark in ".,"}

@@ -95,7 +95,7 @@ def _wanted(
 
 
 def _parse_key(wanted: Wanted) -> object:
-    """Inputs with the same key share one pass over their source."""
+    """A key that is equal for inputs which can share one pass over their source."""
     source, context = wanted.source, wanted.context
     identity = os.path.realpath(source) if isinstance(source, str) else id(source)
     return identity, context.settings, context.sheet, context.wants_header
@@ -110,10 +110,13 @@ def _stage_unread(wanted: Wanted, options: list[str]) -> bool:
     )
     if context.kind != "scalar" and not (is_linked and not (options and has_sidecar)):
         return False
-    for option in (o for o in options if is_linked or not o.endswith(".encoding")):
-        cause = f'format="{context.format}"' if context.kind != "scalar" else 'data_type="scalar"'
-        message = f"{option} cannot be applied, since the script reads it with {cause}"
-        raise context.error(message, "remove the option, or that argument of read()")
+    for option in options:
+        if is_linked or not option.endswith(".encoding"):
+            cause = (
+                f'format="{context.format}"' if context.kind != "scalar" else 'data_type="scalar"'
+            )
+            message = f"{option} cannot be applied, since the script reads it with {cause}"
+            raise context.error(message, "remove the option, or that argument of read()")
     if not is_linked:
         write_sidecar(path, scalars.stage(source, context, path), context)
     elif has_sidecar:
@@ -124,7 +127,7 @@ def _stage_unread(wanted: Wanted, options: list[str]) -> bool:
 
 
 def _convert(group: list[Wanted], choices: Choices, reader: Reader) -> Table:
-    """The inputs of `group` have one source and the same settings."""
+    """Reads one source, and stages all the inputs in `group` from it."""
     source = group[0].source
     table = sources.open_table(source, joint([each.context for each in group]))
     is_said = isinstance(source, str) and sidecar.path_of(Path(source)).exists()
@@ -149,7 +152,7 @@ def _convert(group: list[Wanted], choices: Choices, reader: Reader) -> Table:
 
 
 def _idle(table: Table) -> int:
-    """Columns that a trailing delimiter has made."""
+    """The number of empty columns that a trailing delimiter has made."""
     return sum(not spare.in_frames for spare in table.spare.values())
 
 
@@ -179,12 +182,12 @@ def _form_of(table: Table, wanted: Wanted, reader: Reader) -> Form:
         message = f'cannot be given to a read() with format="{context.format}"'
         raise context.error(message, "drop format= from the script's read()")
     # Under a script's own schema, an empty cell among numbers would be 0.
-    gaps_as_null = wanted.given.is_encoded and "schema" not in read
-    return Form(name, reader.package, header, separator, gaps_as_null)
+    missing_as_null = wanted.given.is_encoded and "schema" not in read
+    return Form(name, reader.package, header, separator, missing_as_null)
 
 
 def _sinks(table: Table, wanted: Wanted, columns: Sequence[int], form: Form) -> list[Any]:
-    """Stages at once what needs no pass."""
+    """The sinks for an input and its keys. A sparse matrix needs none, and is staged at once."""
     context, sinks = wanted.context, list[Any]()
     for item, path in wanted.keys:
         from mlsubmit.tables.keys import KeySink
@@ -205,7 +208,7 @@ def _sinks(table: Table, wanted: Wanted, columns: Sequence[int], form: Form) -> 
 
 
 def _feed(table: Table, sinks: Sequence[Any]) -> int:
-    """Returns the number of rows."""
+    """Passes the table's batches to the sinks, and returns the number of rows."""
     rows, columns = 0, sorted({column for sink in sinks for column in sink.columns})
     with ExitStack() as stack:
         for sink in sinks:

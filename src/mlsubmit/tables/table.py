@@ -19,7 +19,7 @@ Doubles = NDArray[np.float64]
 
 # What has been seen in a column, as bits. WORD is true or false spelled out in a text file.
 # LONG comes with TEXT, for numbers that are text only because a double would round them.
-INTEGER, DOUBLE, BOOLEAN, WORD, TEXT, GAP, LONG = (1 << bit for bit in range(7))
+INTEGER, DOUBLE, BOOLEAN, WORD, TEXT, NULL, LONG = (1 << bit for bit in range(7))
 EXACT_INTEGERS = 2**53
 # The key of `Table.encoding` in an Arrow schema's metadata and in a DataFrame's `attrs`.
 ENCODING_KEY = "mlsubmit.encoding"
@@ -61,7 +61,7 @@ class Projection:
         self.context.notice("rounded", column=column, drop=self.drop(index))
 
     def select(self, indices: NDArray[np.intp]) -> "Projection":
-        """Of some of its columns, with a copy of what has been seen in those."""
+        """The projection of some of these columns, with a copy of what has been seen in them."""
         columns, seen, rules = self.columns[indices], self.seen[indices], self.rules.select(indices)
         return replace(
             self, columns=columns, name=lambda i: self.name(indices[i]), seen=seen, rules=rules
@@ -122,11 +122,11 @@ class Table(ABC):
     names: list[str] | None = None
     rows: int | None = None  # where that is known before reading
     is_text = False  # whether `--csv` applies, and the types are ours to find
-    reports_gaps = True  # in an array, NaN is just a value
+    reports_nulls = True  # in an array, NaN is just a value
     is_cut = False  # whether it has only the heads of its files
     # Of a sparse file in a check: the share of its entries that was read.
     share = 1.0
-    # For each column of `transformencode`'s metadata: the value for a gap, and the categories.
+    # For each column of `transformencode`'s metadata: the value for a null, and the categories.
     encoding: list[tuple[str | None, int]] | None = None
 
     def __init__(self, context: ReadContext) -> None:
@@ -150,15 +150,15 @@ class Table(ABC):
         return self.batches(columns)
 
     def stated_types(self) -> list[str] | None:
-        """Of all columns, for a table whose rows cannot be looked at."""
+        """The types of all columns, for a table whose rows cannot be looked at."""
         return None
 
     def stated_rows(self) -> int | None:
-        """As `rows`, but it may open every part."""
+        """The number of rows, where the format states it. It may open every part."""
         return self.rows
 
     def estimated_rows(self) -> int | None:
-        """From the lines in the head of a text, for a table that does not state its rows."""
+        """The number of rows, estimated from the head of a text file."""
         return None
 
     def entries(self, columns: Sequence[int]) -> Entries | None:
@@ -166,11 +166,11 @@ class Table(ABC):
         return None
 
     def take_encoding(self, saved: Any) -> None:
-        """`saved` goes by name, since the user may have left columns out since."""
+        """Sets `encoding` from what was saved by column name, if it covers every column."""
         if all(self.name(column) in saved for column in range(self.width)):
             found = (saved[self.name(column)] for column in range(self.width))
             self.encoding = [(fill and str(fill), int(count)) for fill, count in found]
-            self.reports_gaps = False
+            self.reports_nulls = False
 
     def given_name(self, column: int) -> str:
         aliases = (alias for alias, place in self.aliases.items() if place == column)
@@ -181,7 +181,7 @@ class Table(ABC):
 
 
 def batch_rows(width: int) -> int:
-    """Small enough for the cache, yet enough rows to pay for the work on each column."""
+    """The rows in a batch: few enough for the cache, enough to pay for each column's work."""
     width = max(1, width)
     return max(1, _BATCH_CELLS // width, min(256, 8 * _BATCH_CELLS // width))
 

@@ -44,7 +44,7 @@ class Dialect(NamedTuple):
 
     @property
     def needed(self) -> int:
-        """A row may lack the empty cells at its end."""
+        """The fewest cells in a row, which may lack the empty ones at its end."""
         return next(n for n in range(self.width, -1, -1) if n - 1 not in self.unused)
 
 
@@ -80,14 +80,14 @@ class TableSpec(NamedTuple):
     rules: Rules | None = None
 
     def settled(self) -> "TableSpec":
-        """With every ambiguity decided somehow, which shows the types but not the values."""
+        """The spec with every ambiguity decided somehow, to show types but not values."""
         if self.rules is None:
             return self
         distinct = [rule.settled() for rule in self.rules.distinct]
         return self._replace(rules=self.rules._replace(distinct=distinct))
 
     def describe_dialect(self) -> dict[str, Any] | None:
-        """As JSON. Lines count from 1."""
+        """The dialect as JSON. Lines count from 1."""
         if self.dialect is None or self.format == "xlsx":
             return None
         return {

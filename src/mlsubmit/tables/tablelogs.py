@@ -13,7 +13,7 @@ _IN_SQL = {"Delta Lake": "delta", "Spark streaming": "parquet"}
 
 
 class LoggedTable(NamedTuple):
-    """Its folder holds deleted and uncommitted rows too, and only its log says which."""
+    """A Delta, Iceberg or like table, whose log alone says which files are live."""
 
     format: str
     root: str

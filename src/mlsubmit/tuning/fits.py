@@ -48,9 +48,12 @@ class FitRunner(ScriptRunner):
         )
         request = fitting.Request(**told)  # type: ignore[arg-type]
         fitting.check(request, options)
-        for p in (p for p in study.space.parameters if option_of(p.name) == "nvargs"):
-            for value in p.values if isinstance(p, Choice) else (p.value_at(0), p.value_at(TOP)):
-                algorithms.check_settings(request.algorithm, {p.name: parse_argument(value)})
+        for p in study.space.parameters:
+            if option_of(p.name) == "nvargs":
+                for value in (
+                    p.values if isinstance(p, Choice) else (p.value_at(0), p.value_at(TOP))
+                ):
+                    algorithms.check_settings(request.algorithm, {p.name: parse_argument(value)})
         return fitting.layers(request, Source(data, None, sheet, options, Capture()), options)
 
     def _identity(self, given: list[Layer], script: bytes | None) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,10 +11,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from threadpoolctl import ThreadpoolController
 
-from mlsubmit.tuning.space import TOP, Array, Space
-
-if TYPE_CHECKING:
-    from mlsubmit.tuning.samplers import History
+from mlsubmit.tuning.space import TOP, Array, History, Space
 
 _THREADS = ThreadpoolController()
 # Fitting the kernel costs trials^2 x features a step, so long studies fit it on a sample.
@@ -27,7 +24,7 @@ _PESSIMISM = 0.8
 _WORST = 6
 
 
-def rank_by_model(space: Space, history: "History", method: str, rng: np.random.Generator) -> Array:
+def rank_by_model(space: Space, history: History, method: str, rng: np.random.Generator) -> Array:
     """Points of the unit cube, the most promising first."""
     losses = _warp(np.array(history.losses))
     # A failure counts as the worst result, which steers the search away from its surroundings.

@@ -1,6 +1,6 @@
 """Chooses the next point. A suggestion depends on nothing but the history and a random source."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 from itertools import chain
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlsubmit.errors import SetupError
-from mlsubmit.tuning.space import TOP, Array, Params, Space
+from mlsubmit.tuning.space import TOP, Array, History, Params, Space
 
 TUNERS = ("gp", "random", "grid")
 METHODS = ("ei", "ucb", "pi")
@@ -29,21 +29,6 @@ class Tuner(NamedTuple):
                 "the gp tuner needs scikit-learn",
                 "install mlsubmit's `tune` extra, or run `pip install scikit-learn`",
             )
-
-
-class History(NamedTuple):
-    """What is known so far. Lower losses are better, and `losses[i]` belongs to `succeeded[i]`."""
-
-    succeeded: Sequence[Params] = ()
-    losses: Sequence[float] = ()
-    failed: Sequence[Params] = ()
-    running: Sequence[Params] = ()
-    # One more failure would stop the study.
-    is_last_chance: bool = False
-
-    @property
-    def points(self) -> list[Params]:
-        return [*self.succeeded, *self.failed, *self.running]
 
 
 def suggest(

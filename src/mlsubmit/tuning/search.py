@@ -10,8 +10,8 @@ import numpy as np
 
 from mlsubmit.errors import MlsubmitWarning
 from mlsubmit.tuning.result import StudyResult, as_csv, as_html, best_of
-from mlsubmit.tuning.samplers import History, suggest
-from mlsubmit.tuning.space import Params
+from mlsubmit.tuning.samplers import suggest
+from mlsubmit.tuning.space import History, Params
 from mlsubmit.tuning.study import Study
 from mlsubmit.tuning.trials import Entry, Runner, Store, Trial, is_same_work
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -155,3 +155,18 @@ def as_text(value: Value) -> str:
 
 def describe(params: Params) -> str:
     return " ".join(f"{name}={as_text(value)}" for name, value in params.items())
+
+
+class History(NamedTuple):
+    """What is known so far. Lower losses are better, and `losses[i]` belongs to `succeeded[i]`."""
+
+    succeeded: Sequence[Params] = ()
+    losses: Sequence[float] = ()
+    failed: Sequence[Params] = ()
+    running: Sequence[Params] = ()
+    # One more failure would stop the study.
+    is_last_chance: bool = False
+
+    @property
+    def points(self) -> list[Params]:
+        return [*self.succeeded, *self.failed, *self.running]

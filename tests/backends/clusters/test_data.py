@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.cluster, pytest.mark.parametrize("kind", ["yarn"], ind
 def test_a_ready_algorithm_with_local_files(site):
     X = np.random.default_rng(3).integers(0, 99, (1500, 2)) / 4
     rows = "".join(f"{a};{b}\n".replace(".", ",") for a, b in X)
-    site.write("_x [1].csv", "Survey\na;b\n" + rows)
+    site.write("_x [1].csv", "SchemaInference\na;b\n" + rows)
     np.save(site.folder / "y.npy", X @ [2, -1] + 5)
     done = site.run(
         *("-f", "linreg", *site.on("cluster"), "-exec", "spark", "--num-executors", "1"),

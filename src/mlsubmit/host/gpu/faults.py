@@ -43,7 +43,7 @@ def classify(text: str) -> Literal["device", "memory"] | None:
 
 
 def now_unusable(uuids: Collection[str]) -> dict[str, str]:
-    """Those of a job's devices that have gone bad, and how. Many faults leave no word in a log."""
+    """A job's devices that have gone bad, and how. Many faults leave no word in a log."""
     try:
         problems = {d.uuid: d.problem for d in nvml.read_devices()} if uuids else {}
     except nvml.NoDriver:

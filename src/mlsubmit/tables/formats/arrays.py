@@ -56,7 +56,7 @@ class DenseBatch:
 
 class Dense(Table):
     format = "array"
-    reports_gaps = False
+    reports_nulls = False
 
     def __init__(self, array: NDArray[Any], context: ReadContext) -> None:
         super().__init__(context)

@@ -52,7 +52,7 @@ class Delimited(Table):
         self.format = "tsv" if shape.delimiter == "\t" else "csv"
         self.width, self.names, self.encoding = shape.width, shape.names, shape.encoding
         self.columnwise = Columnwise(shape.width, shape.delimiter)
-        self.reports_gaps = not shape.encoding
+        self.reports_nulls = not shape.encoding
         for column in shape.unused:
             self.spare[column] = Spare(None if shape.names else f"column {column + 1} is empty")
         if shape.labels:
@@ -168,7 +168,7 @@ class Delimited(Table):
     def _rows(
         self, grids: Iterator[Grid], columns: Sequence[int], empty_rows: list[tuple[int, int]]
     ) -> Iterator[Grid]:
-        """Those of the data, with their widths checked."""
+        """The rows of data, without the footer and with their widths checked."""
         shape, context = self.dialect, self.context
         unused = [] if context.selection.columns else sorted(set(shape.unused) - set(columns))
         footer = context.settings.footer or bool(shape.totals_line)
@@ -178,7 +178,7 @@ class Delimited(Table):
                 yield each
 
     def _filled(self, grids: Iterator[Grid], empty_rows: list[tuple[int, int]]) -> Iterator[Grid]:
-        """Adds to `empty_rows` the first line and the number of those that a grid has lost."""
+        """Drops empty rows, and adds their first line and their number to `empty_rows`."""
         choice = self.dialect.empty_rows
         for rows in _without_blank_end(grids) if self.width == 1 and not self.encoding else grids:
             filled = _is_row(rows, self.width)
@@ -222,7 +222,7 @@ def _totals_label(grids: Sequence[Grid]) -> str | None:
 
 
 def _is_row(rows: Grid, width: int) -> buffers.Flags:
-    """A line of "" and bare delimiters is a row of nulls, as `--out` writes it."""
+    """Flags the rows that are not blank. "" and bare delimiters are a row of nulls."""
     filled = rows.filled() | ((rows.widths > 1) & (width == 1))
     if not filled.all() and b'"' in rows.source:
         lines = buffers.texts(rows.source.splitlines())
@@ -271,7 +271,7 @@ class TextBatch:
         return grid.texts(self.rows.cells_of([column]), ())
 
     def _takes_plain_numbers(self, projection: Projection) -> bool:
-        """Not where a number such as -999 stands for a null."""
+        """Whether Arrow's own number parser gives what the rules and null words would."""
         if projection.is_frame or any(map(spelling.decimal_marks, self._null_words)):
             return False
         marks = {spelling.conversion(rule).plain_mark for rule, _ in projection.rules.groups()}
@@ -336,7 +336,7 @@ class TextBatch:
         return Cells(values, texts)
 
     def _texts(self, written: Any, cells: Any, index: int, projection: Projection) -> Any:
-        """In a column of text only an empty cell is null: NA may be Namibia."""
+        """One column as text. Only an empty cell is null there, since NA may be Namibia."""
         own = buffers.take(written, np.arange(len(self)) * len(projection.columns) + index)
         is_quoted_text, trims = self.table.dialect.has_bare_nulls, self.table.context.settings.trim
         texts = grid.texts(own, self._null_words, is_quoted_text, trims)
@@ -349,7 +349,7 @@ class TextBatch:
         return texts
 
     def _note_text(self, cells: Any, found: Numbers, projection: Projection) -> None:
-        """One word, or one number that would lose something, turns a whole column into text."""
+        """Marks a column as text if it has a word, or a number that would lose something."""
         width, is_text = len(projection.columns), found.is_invalid & ~found.is_refused
         for index in _columns_of(is_text).tolist():
             row = int(is_text[:, index].argmax())
@@ -387,7 +387,7 @@ class TextBatch:
 def numbers(
     cells: Any, rules: Rules, null_words: tuple[str, ...], skipped: Flags | None = None
 ) -> Numbers:
-    """Rows by columns, of cells that come row after row. `skipped` columns come out as null."""
+    """Converts cells, given row after row, by their columns' rules. `skipped` ones are null."""
     width = len(rules.numbers)
     groups = [(r, c if skipped is None else c[~skipped[c]]) for r, c in rules.groups()]
     if len(groups[0][1]) == width:

@@ -55,7 +55,7 @@ def read(file: File) -> Table:
 
 
 def _unmerged(sheet: Any) -> list[list[Any]]:
-    """A cell that is merged down a column holds its value in each row."""
+    """The sheet's rows, with a merged cell's value in each row that it covers."""
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1]:
@@ -65,7 +65,7 @@ def _unmerged(sheet: Any) -> list[list[Any]]:
 
 
 def _check_formulas(file: File, sheet: str) -> None:
-    """A library that writes formulas cannot calculate them, and saves no value or a 0."""
+    """Refuses formulas with no saved value, or the 0 that libraries put there."""
     with zipfile.ZipFile(file.path) as archive:
         book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
@@ -82,16 +82,17 @@ def _check_formulas(file: File, sheet: str) -> None:
 
 
 def _check_sizes(file: File) -> None:
-    """The library would abort the process for want of memory, over one cell in the far corner."""
+    """Refuses a sheet so large that the library would abort the process."""
     with zipfile.ZipFile(file.path) as archive:
-        for name in (name for name in file.members if name.startswith("xl/worksheets/")):
-            with archive.open(name) as sheet:
-                found = _LAST_CELL.search(sheet.read(4096))
-            if found:
-                columns = reduce(lambda n, letter: 26 * n + letter - ord("A") + 1, found[1], 0)
-                corner = b"".join(found.groups()).decode()
-                subject = f"{file.context.subject}: a sheet that ends at {corner}"
-                limits.SHEET.check(columns * int(found[2]), subject)
+        for name in file.members:
+            if name.startswith("xl/worksheets/"):
+                with archive.open(name) as sheet:
+                    found = _LAST_CELL.search(sheet.read(4096))
+                if found:
+                    columns = reduce(lambda n, letter: 26 * n + letter - ord("A") + 1, found[1], 0)
+                    corner = b"".join(found.groups()).decode()
+                    subject = f"{file.context.subject}: a sheet that ends at {corner}"
+                    limits.SHEET.check(columns * int(found[2]), subject)
 
 
 def _sheet(book: Any, context: ReadContext) -> Any:
@@ -126,7 +127,7 @@ def _has_data(sheet: Any) -> bool:
 
 
 class _Exact(float):
-    """XlsxWriter would print 16 digits, and a double may need 17."""
+    """A float that prints with all its digits. XlsxWriter would print 16, and 17 may count."""
 
     def __format__(self, _: str) -> str:
         return repr(float(self))

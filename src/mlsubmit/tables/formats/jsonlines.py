@@ -26,7 +26,7 @@ _STAND_INS = {b"NaN": b"null", b"Infinity": repr(sys.float_info.max).encode()}
 
 
 class JsonLines(ArrowTable):
-    """The last line may bring a new key, so the parsed chunks wait in a file until then."""
+    """A table of JSON objects. Parsed chunks wait in a file, since any line may add a key."""
 
     format = "jsonl"
 
@@ -90,7 +90,7 @@ class JsonLines(ArrowTable):
 
 
 def _line_of(row: str, chunk: bytes, first: int) -> int:
-    """pyarrow gives the row of a wrong type, but not that of bad syntax."""
+    """The line of a parse error. pyarrow names the row for a wrong type, not for bad syntax."""
     filled = [(n, text) for n, text in enumerate(chunk.splitlines(), first) if text.strip()]
     if row.isdigit() and int(row) < len(filled):
         return filled[int(row)][0]
@@ -138,7 +138,7 @@ def _values(column: Any) -> Any:
 
 
 def write_document(result: Result, out: BinaryIO) -> None:
-    """A text is JSON that the script has made. A table is in lines, as Spark writes .json."""
+    """Writes .json: a text as the script made it, and a table in lines as Spark does."""
     value = result.scalar() if result.kind == "scalar" and not result.is_named else None
     if isinstance(value, str):
         out.write(value.encode())

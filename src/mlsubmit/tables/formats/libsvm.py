@@ -52,7 +52,8 @@ def _chunks(file: File) -> Iterator[tuple[Any, ...]]:
 
 def _parse(rows: Grid, context: ReadContext) -> tuple[Any, ...]:
     def refuse(places: Any, wrong: Any) -> None:
-        for place in places[wrong][:1]:
+        if len(places[wrong]):
+            place = places[wrong][0]
             row = np.searchsorted(rows.starts, place, side="right") - 1
             message = f"{rows.cells[place].as_py()[:40]!r} cannot stand here in a libsvm file"
             raise context.error(message, _HINT, rows.lines[row], place - rows.starts[row] + 1)

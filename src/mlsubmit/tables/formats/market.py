@@ -105,7 +105,8 @@ def _entries(file: File, head: _Head) -> Iterator[Doubles]:
     context = file.context
     for rows in grid.split(spaced(file, b"%", head.lines), " ", head.lines + 1, context):
         rows = rows[rows.widths > 0]
-        for row in np.flatnonzero(rows.widths != head.fields)[:1]:
+        if (is_ragged := rows.widths != head.fields).any():
+            row = int(is_ragged.argmax())
             fault = f"the line has {rows.widths[row]} field(s), not {head.fields}"
             raise _refusal(context, fault, rows.lines[row])
         if not len(rows):
@@ -116,7 +117,8 @@ def _entries(file: File, head: _Head) -> Iterator[Doubles]:
             places = values[:, :2]
             is_inside = (places >= 1) & (places <= (head.rows, head.cols))
             wrong[:, :2] |= ~is_inside | (places != np.floor(places))
-        for row, field in np.argwhere(wrong)[:1]:
+        if wrong.any():
+            row, field = np.argwhere(wrong)[0]
             is_index = head.fields > 1 and field < 2
             wanted = f"index from 1 to {head[1 + field]}" if is_index else "number"
             fault = f"{cells[row * head.fields + field].as_py()[:40]!r} is no {wanted}"
@@ -125,7 +127,7 @@ def _entries(file: File, head: _Head) -> Iterator[Doubles]:
 
 
 def _dense(values: Doubles, head: _Head) -> Doubles:
-    """The values come column by column, and of a symmetric matrix only the lower triangle."""
+    """The matrix, from values in column order; of a symmetric one, the lower triangle."""
     if not head.mirror:
         return values.reshape(head.cols, head.rows).T
     matrix = np.zeros((head.rows, head.rows))

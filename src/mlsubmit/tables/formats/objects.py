@@ -42,7 +42,7 @@ def read(source: Any, context: ReadContext) -> Table:
 
 
 def _of_stream(source: Any, context: ReadContext) -> Table:
-    """Takes the stream whole, since it may run only once and a frame may need two passes."""
+    """Reads an Arrow stream whole, since it runs only once and a frame may need two passes."""
     import pyarrow as pa
 
     with context.decoding("an Arrow stream", "check the object"):

@@ -26,7 +26,7 @@ class Format(NamedTuple):
 
 
 def _lazy(path: str) -> Callable[..., Any]:
-    """A format's library is loaded only for a file of that format."""
+    """A function that imports its module when called, so that a format's library loads late."""
     module, name = path.split(".")
     return lambda *given: getattr(import_module(f"mlsubmit.tables.formats.{module}"), name)(*given)
 
@@ -167,7 +167,7 @@ def read(file: "File") -> "Table":
 
 
 def compression(target: str) -> str:
-    """The suffix that asks for it, or ""."""
+    """The suffix of the target that asks for compression, or ""."""
     suffix = Path(target).suffix.lower()
     return suffix if suffix in COMPRESSIONS else ""
 

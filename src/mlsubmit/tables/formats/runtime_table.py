@@ -11,7 +11,7 @@ from mlsubmit.tables.table import Batch, Entries, Table
 
 
 class RuntimeTable(Table):
-    reports_gaps = False
+    reports_nulls = False
 
     def __init__(self, path: Path, context: ReadContext) -> None:
         super().__init__(context)

@@ -17,7 +17,7 @@ MOST_ROWS = 2**31 - 1  # and columns, in the runtime
 
 
 class Sparse(Table):
-    reports_gaps = False
+    reports_nulls = False
 
     def __init__(self, matrix: Any, context: ReadContext, format_name: str = "sparse") -> None:
         super().__init__(context)

@@ -30,14 +30,14 @@ class Sample(NamedTuple):
 class Samples:
     def __init__(self, sizes: Mapping[str, int], context: ReadContext, ask: Ask) -> None:
         """`sizes` has the files by URI, in the order in which they will be wanted."""
-        self._sizes, self._reading, self._ask = sizes, context, ask
+        self._sizes, self._context, self._ask = sizes, context, ask
         self._uris = list(sizes)
         self._places = {uri: place for place, uri in enumerate(sizes)}
         self._ready: dict[str, Sample] = {}
         self._kept: set[str] = set()
 
     def of(self, uri: str) -> Sample:
-        """It lasts until one much further on is wanted, unless it is kept."""
+        """A file's sample. It is deleted when a much later one is fetched, unless it is kept."""
         if uri not in self._ready:
             for old in self._ready.keys() - self._kept:
                 self._ready.pop(old).path.unlink()
@@ -53,7 +53,7 @@ class Samples:
                 head, is_whole = (
                     self._whole_rows(uri, head) if len(head) == length else (head, True)
                 )
-                sample = Sample(scratch_file(self._reading), is_whole)
+                sample = Sample(scratch_file(self._context), is_whole)
                 sample.path.write_bytes(head)
                 yield sample
 
@@ -61,13 +61,13 @@ class Samples:
         self._kept.add(uri)
 
     def _fetch(self, uris: Sequence[str]) -> None:
-        self._reading.tick(f"{self._places[uris[0]]:,} of {len(self._uris):,} files")
+        self._context.tick(f"{self._places[uris[0]]:,} of {len(self._uris):,} files")
         lengths = {uri: self._head_length(uri) for uri in uris}
         heads = self._read({uri: (0, length) for uri, length in lengths.items()})
         cut = {uri for uri, head in heads.items() if len(head) == lengths[uri]}
         tails = self._tails({uri: heads[uri] for uri in cut if _is_columnar(heads[uri])})
         for uri, head in heads.items():
-            is_whole, path = uri not in cut, scratch_file(self._reading)
+            is_whole, path = uri not in cut, scratch_file(self._context)
             if not is_whole and uri not in tails:
                 head, is_whole = self._whole_rows(uri, head)
             with path.open("wb") as sample:
@@ -100,8 +100,8 @@ class Samples:
         return tails | last({uri: n for uri, n in needed.items() if _TAIL_BYTES < n <= most})
 
     def _whole_rows(self, uri: str, head: bytes) -> tuple[bytes, bool]:
-        """Also says whether that is the whole file."""
-        wanted = _FEWEST_LINES + (self._reading.settings.skip or 0)
+        """Cuts a head after its last whole row, and says whether it is the whole file."""
+        wanted = _FEWEST_LINES + (self._context.settings.skip or 0)
         while _line_ends(head) < wanted and len(head) < limits.FOOTER.most and b"\0" not in head:
             length = 8 * len(head)
             head = self._read({uri: (0, length)})[uri]

@@ -90,7 +90,7 @@ class NotForSpark(UsageError):
 
 
 class Listing(NamedTuple):
-    """Storage.java describes the fields."""
+    """The files at a URI, as Storage.java lists them."""
 
     kind: str
     root: str
@@ -169,7 +169,7 @@ class PartFiles(Parts, RemoteTable):
         return table
 
     def total_bytes(self) -> int | None:
-        """The head of a packed part comes unpacked, and so does not tell how tight it was."""
+        """The size of all parts, or None if they are compressed and their heads are not."""
         is_packed = registry.compression(self._parts[0].location)
         return None if is_packed else sum(self._sizes.values())
 
@@ -305,7 +305,7 @@ def _column(table: Any, place: int) -> Column | None:
 
 
 def _columnar_layout(table: Any, places: Sequence[tuple[int, Field]]) -> dict[str, Any]:
-    """Spark matches the columns of Hive's old ORC files by position, so it gets all of those."""
+    """The schema for Spark to read. ORC gets all columns, as old files go by position."""
     context, columns = table.context, []
     for place, field in places:
         column, name = _column(table, place), table.names[place]

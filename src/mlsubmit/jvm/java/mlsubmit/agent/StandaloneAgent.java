@@ -17,7 +17,7 @@ public class StandaloneAgent extends Agent {
     private RpcEnv rpc;
 
     /** The master's web port and workers, the application with our "marker" and the driver with our "tag". */
-    public Object survey(Map<?, ?> question) throws Exception {
+    public Object overview(Map<?, ?> question) throws Exception {
         RpcEndpointRef master = leader(question);
         Object state = ask(master, constant(MESSAGES + "RequestMasterState$"));
         Object ports = ask(master, constant("org.apache.spark.deploy.master.MasterMessages$BoundPortsRequest$"));

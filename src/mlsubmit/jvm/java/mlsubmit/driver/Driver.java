@@ -67,11 +67,11 @@ public final class Driver {
             if (request.is("parses_ahead")) engine.parseAhead();
             stage = "inputs";
             File questions = new File(requestFile.getParent(), "questions");
-            Request survey = request.is("is_held") ? Survey.answer(questions, frames, engine.hadoop) : request;
+            Request inferred = request.is("is_held") ? Hold.answer(questions, frames, engine.hadoop) : request;
             Transfers.upload(request.map("uploads"), engine.hadoop);
             replacements = new Replacements(request.objects("exports"), engine, frames);
             replacements.check(request.texts("stale_drafts"));
-            Map<Object, Object> imported = importTables(survey, frames, request.text("check_heap") != null);
+            Map<Object, Object> imported = importTables(inferred, frames, request.text("check_heap") != null);
             stage = "script";
             try {
                 WriteGuard.begin(request, engine.hadoop);
@@ -127,15 +127,15 @@ public final class Driver {
     }
 
     /** Returns, by name, the new path of each input that the executors have converted. A check finds only a sidecar there. */
-    private static Map<Object, Object> importTables(Request survey, Frames frames, boolean isCheck) throws Throwable {
+    private static Map<Object, Object> importTables(Request inferred, Frames frames, boolean isCheck) throws Throwable {
         Map<Object, Object> paths = new HashMap<Object, Object>();
-        Request[] sources = survey.objects("sources");
+        Request[] sources = inferred.objects("sources");
         long[] rows = new long[sources.length];
         for (int i = 0; i < sources.length; i++) {
             Request source = sources[i];
             if (!isCheck) rows[i] = ((Long) Members.IMPORT.call(null, source, frames)).longValue();
-            for (Request pick : source.objects("picks")) {
-                if (!pick.text("kind").equals("key")) paths.put(pick.text("input"), pick.text("path"));
+            for (Request projection : source.objects("projections")) {
+                if (!projection.text("kind").equals("key")) paths.put(projection.text("input"), projection.text("path"));
             }
         }
         for (int i = 0; i < sources.length; i++) {
@@ -148,10 +148,10 @@ public final class Driver {
     private static void refusePairs(Request[] sources, long[] rows, int unordered) throws Refusal {
         Object other = sources[unordered].map("other_inputs").get(Long.toString(rows[unordered]));
         for (int i = 0; i < sources.length; i++) {
-            if (i != unordered && rows[i] == rows[unordered]) other = sources[i].objects("picks")[0].text("input");
+            if (i != unordered && rows[i] == rows[unordered]) other = sources[i].objects("projections")[0].text("input");
         }
         if (other == null) return;
-        String name = sources[unordered].objects("picks")[0].text("input");
+        String name = sources[unordered].objects("projections")[0].text("input");
         throw new Refusal(2, "inputs " + name + " and " + other + " both have " + rows[unordered] + " rows, but those of " + name
             + " (" + sources[unordered].text("origin") + ") come in no defined order, so they would pair by chance",
             "give both inputs one query and choose their columns with --columns, or end each query with ORDER BY a key");

@@ -8,12 +8,12 @@ import org.apache.spark.sql.catalyst.InternalRow;
  */
 abstract class Cells {
     /** The kinds of a cell, as in table.py. */
-    static final int INTEGER = 1, DOUBLE = 2, BOOLEAN = 4, WORD = 8, TEXT = 16, GAP = 32;
+    static final int INTEGER = 1, DOUBLE = 2, BOOLEAN = 4, WORD = 8, TEXT = 16, NULL = 32;
     /** Added to a kind: as a number it would lose something; and it has lost digits. */
     static final int CODE = 64, ROUNDED = 128;
     static final long EXACT_INTEGERS = 1L << 53;
 
-    /** Of the cell last looked at. The text is null for a gap, and may be for an exact number. */
+    /** Of the cell last looked at. The text is null for a null, and may be for an exact number. */
     double number;
     String text;
     /** The code of the diagnostic for it, if it is ambiguous or no date. */
@@ -57,7 +57,7 @@ abstract class Cells {
         int kind = constantKinds[field - inFile];
         text = constants[field - inFile];
         number = text == null || conversion == null || kind == TEXT ? Double.NaN : Double.parseDouble(text);
-        return text == null ? GAP : kind;
+        return text == null ? NULL : kind;
     }
 
     final Object key(int field) throws Fault {

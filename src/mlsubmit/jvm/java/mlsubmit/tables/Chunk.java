@@ -2,7 +2,7 @@ package mlsubmit.tables;
 
 import java.io.Serializable;
 
-/** Some rows of a split. For each pick it has the cells row after row. */
+/** Some rows of a split. For each projection it has the cells row after row. */
 @SuppressWarnings("serial")
 final class Chunk implements Serializable {
     long split;

@@ -47,7 +47,7 @@ final class Chunker implements Function2<Object, Object, Object> {
         private final boolean followsFiles;
         private final Request[] parts;
         private final Map<Object, Object> partByPath = new HashMap<Object, Object>();
-        private final Pick[] picks;
+        private final Projection[] projections;
         private final int chunkRows;
         private long nextId;
 
@@ -64,12 +64,12 @@ final class Chunker implements Function2<Object, Object, Object> {
             followsFiles = !source.text("format").equals("sql");
             parts = source.objects("parts");
             for (int i = 0; i < parts.length; i++) partByPath.put(new Path(parts[i].text("uri")).toUri().getPath(), Integer.valueOf(i));
-            Request[] wanted = source.objects("picks");
+            Request[] wanted = source.objects("projections");
             int width = 0;
-            for (Request pick : wanted) width += pick.integers("fields").length;
+            for (Request projection : wanted) width += projection.integers("fields").length;
             chunkRows = Math.max(1, Math.min(1 << 16, Chunker.CHUNK_CELLS / width));
-            picks = new Pick[wanted.length];
-            for (int i = 0; i < picks.length; i++) picks[i] = new Pick(source, i, chunkRows);
+            projections = new Projection[wanted.length];
+            for (int i = 0; i < projections.length; i++) projections[i] = new Projection(source, i, chunkRows);
         }
 
         boolean advance() {
@@ -96,7 +96,7 @@ final class Chunker implements Function2<Object, Object, Object> {
         private void take(InternalRow row) {
             try {
                 for (boolean hasRow = cells.take(row); hasRow; hasRow = cells.takeHeld()) {
-                    for (int i = 0; i < picks.length; i++) picks[i].add(cells);
+                    for (int i = 0; i < projections.length; i++) projections[i].add(cells);
                     split.rows++;
                     if (++held == chunkRows) flush();
                 }
@@ -116,8 +116,8 @@ final class Chunker implements Function2<Object, Object, Object> {
             split.id = nextId++;
             split.offset = followsFiles ? InputFileBlockHolder.getStartOffset() : 0L;
             split.file = followsFiles ? file.toString() : "";
-            split.tallies = new Tally[picks.length];
-            for (int i = 0; i < picks.length; i++) split.tallies[i] = picks[i].begin();
+            split.tallies = new Tally[projections.length];
+            for (int i = 0; i < projections.length; i++) split.tallies[i] = projections[i].begin();
             if (parts.length > 0) {
                 beginPart();
                 return;
@@ -149,9 +149,9 @@ final class Chunker implements Function2<Object, Object, Object> {
             chunk.split = split.id;
             chunk.first = split.rows - held;
             chunk.rows = held;
-            chunk.numbers = new double[picks.length][];
-            chunk.objects = new Object[picks.length][];
-            for (int i = 0; i < picks.length; i++) picks[i].moveTo(chunk, i);
+            chunk.numbers = new double[projections.length][];
+            chunk.objects = new Object[projections.length][];
+            for (int i = 0; i < projections.length; i++) projections[i].moveTo(chunk, i);
             if (held > 0) ready.add(chunk);
             held = 0;
         }

@@ -85,7 +85,7 @@ final class Conversion {
         String cell = given;
         for (Object odd : lookalikes.keySet()) cell = cell.replace((String) odd, (String) lookalikes.get(odd));
         cell = cell.trim().toLowerCase(Locale.ROOT);
-        if (nullWords.contains(cell)) return Cells.GAP;
+        if (nullWords.contains(cell)) return Cells.NULL;
         int kind = booleans.contains(cell) ? Cells.WORD : Cells.DOUBLE;
         for (int i = 0; i < patterns.length; i++) cell = patterns[i].matcher(cell).replaceAll(replacements[i]);
         if (!result.matcher(cell).matches()) {

@@ -248,7 +248,7 @@ final class CsvCells extends LineCells {
         boolean isText = !isNull || isQuotedText && isQuoted(place) && cell.equals("NA");
         text = cell.isEmpty() ? cell : !isText ? null : trims ? cell : unquoted(place);
         number = Double.NaN;
-        if (conversion == null || isNull) return isText && conversion == null ? TEXT : GAP;
+        if (conversion == null || isNull) return isText && conversion == null ? TEXT : NULL;
         int kind = conversion.read(cell);
         number = conversion.value;
         refusal = conversion.refusal;
@@ -259,7 +259,7 @@ final class CsvCells extends LineCells {
     /** It may become a number only if that is spelled as the text was. */
     Object keyInFile(int field) {
         String key = unquoted(places[field]);
-        keyKind = key.trim().isEmpty() ? GAP : wholeKey.matcher(key).matches() ? INTEGER : fractionalKey.matcher(key).matches() ? DOUBLE : TEXT;
-        return keyKind == GAP ? null : key;
+        keyKind = key.trim().isEmpty() ? NULL : wholeKey.matcher(key).matches() ? INTEGER : fractionalKey.matcher(key).matches() ? DOUBLE : TEXT;
+        return keyKind == NULL ? null : key;
     }
 }

@@ -16,8 +16,8 @@ final class Fault extends Exception {
     private final String code;
     /** Names and values in turn. */
     private final String[] values;
-    /** The pick that has found it, among those of the source. */
-    int pick;
+    /** The projection that has found it, among those of the source. */
+    int projection;
     /** Counted from the start of the split; and from 1, or 0 for the whole row. */
     long line;
     int column;
@@ -41,7 +41,7 @@ final class Fault extends Exception {
 
     /** Its message and its remedy. */
     String[] worded(Request source) {
-        String[] texts = source.objects("picks")[pick].object("templates").texts(code);
+        String[] texts = source.objects("projections")[projection].object("templates").texts(code);
         for (int i = 0; i < texts.length; i++) {
             StringBuffer filled = new StringBuffer();
             Matcher slot = SLOT.matcher(texts[i]);

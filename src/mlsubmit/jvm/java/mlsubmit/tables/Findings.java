@@ -13,17 +13,17 @@ final class Findings {
         this.frames = frames;
     }
 
-    int[] seen(int pick) {
-        int[] seen = new int[scan.splits[0].tallies[pick].seen.length];
+    int[] seen(int projection) {
+        int[] seen = new int[scan.splits[0].tallies[projection].seen.length];
         for (Split split : scan.splits) {
-            for (int i = 0; i < seen.length; i++) seen[i] |= split.tallies[pick].seen[i];
+            for (int i = 0; i < seen.length; i++) seen[i] |= split.tallies[projection].seen[i];
         }
         return seen;
     }
 
-    long nonZeros(int pick) {
+    long nonZeros(int projection) {
         long count = 0;
-        for (Split split : scan.splits) count += split.tallies[pick].nonZeros;
+        for (Split split : scan.splits) count += split.tallies[projection].nonZeros;
         return count;
     }
 
@@ -37,41 +37,41 @@ final class Findings {
         if (count > 0) warn(0, "empty_rows", new String[] {"count", String.valueOf(count), "place", first});
     }
 
-    void warnOf(int pick) {
-        Request wanted = scan.source.objects("picks")[pick];
+    void warnOf(int projection) {
+        Request wanted = scan.source.objects("projections")[projection];
         String[] names = wanted.texts("names");
         boolean isFrame = wanted.text("kind").equals("frame");
-        long gaps = 0;
+        long nulls = 0;
         long lineBreaks = 0;
-        String firstGap = null;
+        String firstNull = null;
         String[] stray = null;
         for (Split split : scan.splits) {
-            Tally tally = split.tallies[pick];
-            if (firstGap == null && tally.gaps > 0) firstGap = scan.place(split, tally.gapLine) + ", column " + Fault.shown(names[tally.gapColumn]);
+            Tally tally = split.tallies[projection];
+            if (firstNull == null && tally.nulls > 0) firstNull = scan.place(split, tally.nullLine) + ", column " + Fault.shown(names[tally.nullColumn]);
             if (stray == null && tally.stray != null) {
                 stray = new String[] {"column", Fault.shown(names[tally.strayColumn]), "cell", Fault.shown(tally.stray), "place", scan.place(split, tally.strayLine)};
             }
-            gaps += tally.gaps;
+            nulls += tally.nulls;
             lineBreaks += tally.lineBreaks;
         }
-        if (stray != null) warn(pick, "late_text", stray);
-        String cells = gaps + " empty or NA cell" + (gaps > 1 ? "s" : "");
-        if (gaps > 0) warn(pick, "nulls_in_" + wanted.text("kind"), new String[] {"cells", cells, "place", firstGap});
-        if (lineBreaks > 0) warn(pick, "line_breaks", new String[] {"count", String.valueOf(lineBreaks)});
-        int[] seen = seen(pick);
+        if (stray != null) warn(projection, "late_text", stray);
+        String cells = nulls + " empty or NA cell" + (nulls > 1 ? "s" : "");
+        if (nulls > 0) warn(projection, "nulls_in_" + wanted.text("kind"), new String[] {"cells", cells, "place", firstNull});
+        if (lineBreaks > 0) warn(projection, "line_breaks", new String[] {"count", String.valueOf(lineBreaks)});
+        int[] seen = seen(projection);
         boolean isTyped = !scan.source.text("format").equals("csv");
         for (int i = 0; i < seen.length; i++) {
             String[] column = {"column", Fault.shown(names[i])};
-            if (isFrame && isTyped && (seen[i] & Cells.CODE) != 0) warn(pick, "passed_as_text", column);
-            if (!isFrame && (seen[i] & Cells.ROUNDED) != 0) warn(pick, "rounded", column);
+            if (isFrame && isTyped && (seen[i] & Cells.CODE) != 0) warn(projection, "passed_as_text", column);
+            if (!isFrame && (seen[i] & Cells.ROUNDED) != 0) warn(projection, "rounded", column);
         }
     }
 
     /** A command that has no use for a warning gives it no words. */
-    private void warn(int pick, String code, String[] values) {
+    private void warn(int projection, String code, String[] values) {
         Fault warning = new Fault(code, values);
-        warning.pick = pick;
+        warning.projection = projection;
         String message = warning.worded(scan.source)[0];
-        if (!message.isEmpty()) frames.send("warning", scan.subject(pick) + ": " + message);
+        if (!message.isEmpty()) frames.send("warning", scan.subject(projection) + ": " + message);
     }
 }

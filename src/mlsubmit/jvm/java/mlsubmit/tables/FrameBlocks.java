@@ -21,28 +21,28 @@ final class FrameBlocks implements PairFlatMapFunction {
     /** As the sidecar names them. */
     final String[] types;
     private final Map<Object, Object> extents;
-    private final int pick;
+    private final int projection;
     private final int[] seen;
     private final String[] names;
-    private final boolean hasNullGaps;
+    private final boolean missingAsNull;
 
-    FrameBlocks(Scan scan, int pick, int[] seen) {
-        Request wanted = scan.source.objects("picks")[pick];
+    FrameBlocks(Scan scan, int projection, int[] seen) {
+        Request wanted = scan.source.objects("projections")[projection];
         extents = scan.extents();
-        this.pick = pick;
+        this.projection = projection;
         this.seen = seen;
         names = wanted.texts("names");
-        hasNullGaps = wanted.is("gaps_as_null");
+        missingAsNull = wanted.is("missing_as_null");
         types = new String[seen.length];
         for (int i = 0; i < seen.length; i++) types[i] = typeOf(seen[i]);
     }
 
     /** The narrowest that holds all that was seen, as in frames.py. */
     private String typeOf(int kinds) {
-        boolean hasGaps = (kinds & Cells.GAP) != 0;
-        if ((kinds & (Cells.TEXT | Cells.CODE)) != 0 || (kinds & Cells.WORD) != 0 && (kinds & ~Cells.GAP) != Cells.WORD) return "STRING";
-        if ((kinds & Cells.DOUBLE) != 0 || (kinds & ~Cells.GAP) == 0 || hasGaps && !hasNullGaps) return "DOUBLE";
-        return (kinds & Cells.INTEGER) != 0 || hasGaps ? "INT" : "BOOLEAN";
+        boolean hasNulls = (kinds & Cells.NULL) != 0;
+        if ((kinds & (Cells.TEXT | Cells.CODE)) != 0 || (kinds & Cells.WORD) != 0 && (kinds & ~Cells.NULL) != Cells.WORD) return "STRING";
+        if ((kinds & Cells.DOUBLE) != 0 || (kinds & ~Cells.NULL) == 0 || hasNulls && !missingAsNull) return "DOUBLE";
+        return (kinds & Cells.INTEGER) != 0 || hasNulls ? "INT" : "BOOLEAN";
     }
 
     public Iterator call(Object item) {
@@ -57,8 +57,8 @@ final class FrameBlocks implements PairFlatMapFunction {
     private Array texts(Chunk chunk, int column) {
         String[] texts = new String[chunk.rows];
         for (int row = 0, at = column; row < chunk.rows; row++, at += types.length) {
-            String text = (String) chunk.objects[pick][at];
-            texts[row] = text != null ? FrameText.forRuntime(text) : spelled(chunk.numbers[pick][at], seen[column]);
+            String text = (String) chunk.objects[projection][at];
+            texts[row] = text != null ? FrameText.forRuntime(text) : spelled(chunk.numbers[projection][at], seen[column]);
         }
         return new StringArray(texts);
     }
@@ -75,9 +75,9 @@ final class FrameBlocks implements PairFlatMapFunction {
         boolean[] flags = new boolean[chunk.rows];
         boolean[] known = new boolean[chunk.rows];
         for (int row = 0, at = column; row < chunk.rows; row++, at += types.length) {
-            double number = chunk.numbers[pick][at];
+            double number = chunk.numbers[projection][at];
             known[row] = number == number;
-            doubles[row] = known[row] || !hasNullGaps ? number : 0.0;
+            doubles[row] = known[row] || !missingAsNull ? number : 0.0;
             wholes[row] = (long) number;
             flags[row] = number != 0;
         }
@@ -85,7 +85,7 @@ final class FrameBlocks implements PairFlatMapFunction {
         if (types[column].equals("DOUBLE")) values = new DoubleArray(doubles);
         else if (types[column].equals("INT")) values = new LongArray(wholes);
         else values = new BooleanArray(flags);
-        if (!hasNullGaps || (seen[column] & Cells.GAP) == 0) return values;
+        if (!missingAsNull || (seen[column] & Cells.NULL) == 0) return values;
         return new OptionalArray(values, new BooleanArray(known));
     }
 }

@@ -19,7 +19,7 @@ import org.apache.sysds.runtime.frame.data.FrameBlock;
 import org.apache.sysds.runtime.matrix.data.MatrixBlock;
 import org.apache.sysds.runtime.matrix.data.MatrixIndexes;
 
-/** Has the executors turn a table into the runtime's binary files. remote/survey.py plans it. */
+/** Has the executors turn a table into the runtime's binary files. remote/inferred.py plans it. */
 @SuppressWarnings({"rawtypes", "unchecked"})
 public final class Imports {
     /** Returns the number of rows. */
@@ -30,9 +30,9 @@ public final class Imports {
             scan.run();
             Findings findings = new Findings(scan, frames);
             findings.warnOfEmptyRows();
-            Request[] picks = source.objects("picks");
-            for (int i = 0; i < picks.length; i++) {
-                Path path = new Path(picks[i].text("path"));
+            Request[] projections = source.objects("projections");
+            for (int i = 0; i < projections.length; i++) {
+                Path path = new Path(projections[i].text("path"));
                 // An earlier attempt may have left it.
                 path.getFileSystem(hadoop).delete(path, true);
                 save(scan, i, findings, path, hadoop);
@@ -43,31 +43,31 @@ public final class Imports {
         }
     }
 
-    private static void save(Scan scan, int pick, Findings findings, Path path, Configuration hadoop) throws IOException, Refusal {
-        String kind = scan.source.objects("picks")[pick].text("kind");
-        int[] seen = findings.seen(pick);
+    private static void save(Scan scan, int projection, Findings findings, Path path, Configuration hadoop) throws IOException, Refusal {
+        String kind = scan.source.objects("projections")[projection].text("kind");
+        int[] seen = findings.seen(projection);
         if (kind.equals("key")) {
-            KeyRows keys = new KeyRows(scan, pick, seen[0]);
+            KeyRows keys = new KeyRows(scan, projection, seen[0]);
             JavaRDD rows = scan.held.flatMap(keys);
             scan.session.createDataFrame(rows, keys.schema).write().parquet(path.toString());
             return;
         }
-        findings.warnOf(pick);
+        findings.warnOf(projection);
         Map<Object, Object> sidecar = new LinkedHashMap<Object, Object>();
         sidecar.put("data_type", kind);
         sidecar.put("format", "binary");
         sidecar.put("rows", Long.valueOf(scan.rows));
         sidecar.put("cols", Integer.valueOf(seen.length));
         if (kind.equals("frame")) {
-            FrameBlocks blocks = new FrameBlocks(scan, pick, seen);
+            FrameBlocks blocks = new FrameBlocks(scan, projection, seen);
             write(scan.held.flatMapToPair(blocks), LongWritable.class, FrameBlock.class, path, hadoop);
             sidecar.put("schema", String.join(",", blocks.types));
         } else {
-            write(MatrixBlocks.of(scan, pick, seen.length), MatrixIndexes.class, MatrixBlock.class, path, hadoop);
+            write(MatrixBlocks.of(scan, projection, seen.length), MatrixIndexes.class, MatrixBlock.class, path, hadoop);
             sidecar.put("value_type", "double");
             sidecar.put("rows_in_block", Integer.valueOf(MatrixBlocks.SIZE));
             sidecar.put("cols_in_block", Integer.valueOf(MatrixBlocks.SIZE));
-            sidecar.put("nnz", Long.valueOf(findings.nonZeros(pick)));
+            sidecar.put("nnz", Long.valueOf(findings.nonZeros(projection)));
         }
         PartFiles.writeSidecar(path, sidecar, hadoop);
     }

@@ -48,7 +48,7 @@ final class JsonCells extends LineCells {
         JsonNode value = row.get(keys[field]);
         text = null;
         number = Double.NaN;
-        if (value == null || value.isNull()) return GAP;
+        if (value == null || value.isNull()) return NULL;
         if (value.isContainerNode()) throw new Fault("nested_value", new String[] {"column", Fault.shown(keys[field])});
         if (value.isTextual()) {
             text = value.textValue();
@@ -56,13 +56,13 @@ final class JsonCells extends LineCells {
         }
         if (value.isIntegralNumber() && value.canConvertToLong()) return ofWhole(value.longValue());
         number = value.asDouble();
-        return value.isBoolean() ? BOOLEAN : number == number ? DOUBLE : GAP;
+        return value.isBoolean() ? BOOLEAN : number == number ? DOUBLE : NULL;
     }
 
     Object keyInFile(int field) throws Fault {
         JsonNode value = row.get(keys[field]);
         boolean isNested = value != null && value.isContainerNode();
         keyKind = isNested ? TEXT : lookInFile(field, null);
-        return isNested ? value.toString() : keyKind == GAP ? null : value.asText();
+        return isNested ? value.toString() : keyKind == NULL ? null : value.asText();
     }
 }

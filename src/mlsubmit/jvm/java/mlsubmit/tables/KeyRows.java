@@ -16,15 +16,15 @@ import org.apache.spark.sql.types.StructType;
 final class KeyRows implements FlatMapFunction {
     final StructType schema;
     private final Map<Object, Object> extents;
-    private final int pick;
+    private final int projection;
     /** What the keys of a text file become, or 0 to leave them as they are. */
     private final int kind;
 
-    KeyRows(Scan scan, int pick, int seen) {
-        Request wanted = scan.source.objects("picks")[pick];
+    KeyRows(Scan scan, int projection, int seen) {
+        Request wanted = scan.source.objects("projections")[projection];
         extents = scan.extents();
-        this.pick = pick;
-        int kinds = seen & ~Cells.GAP;
+        this.projection = projection;
+        int kinds = seen & ~Cells.NULL;
         DataType type = DataTypes.StringType;
         if (seen == 0) {
             kind = 0;
@@ -47,7 +47,7 @@ final class KeyRows implements FlatMapFunction {
         if (!(item instanceof Chunk)) return rows.iterator();
         Chunk chunk = (Chunk) item;
         long top = ((long[]) extents.get(Long.valueOf(chunk.split)))[0] + chunk.first;
-        for (int row = 0; row < chunk.rows; row++) rows.add(RowFactory.create(new Object[] {Long.valueOf(top + row), typed(chunk.objects[pick][row])}));
+        for (int row = 0; row < chunk.rows; row++) rows.add(RowFactory.create(new Object[] {Long.valueOf(top + row), typed(chunk.objects[projection][row])}));
         return rows.iterator();
     }
 

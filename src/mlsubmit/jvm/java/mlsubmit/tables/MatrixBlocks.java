@@ -10,20 +10,20 @@ import org.apache.sysds.runtime.matrix.data.MatrixBlock;
 import org.apache.sysds.runtime.matrix.data.MatrixIndexes;
 import scala.Tuple2;
 
-/** Cuts one pick into the runtime's blocks. Only the bands of rows that span splits are shuffled. */
+/** Cuts one projection into the runtime's blocks. Only the bands of rows that span splits are shuffled. */
 @SuppressWarnings({"rawtypes", "unchecked", "serial"})
 final class MatrixBlocks {
     static final int SIZE = 1000;
     private static final long PARTITION_CELLS = 1L << 23;
 
-    static JavaPairRDD of(Scan scan, int pick, int width) {
+    static JavaPairRDD of(Scan scan, int projection, int width) {
         Map<Object, Object> extents = scan.extents();
-        JavaPairRDD bands = scan.held.mapPartitionsToPair(new Cutter(extents, scan.rows, pick, width, true));
+        JavaPairRDD bands = scan.held.mapPartitionsToPair(new Cutter(extents, scan.rows, projection, width, true));
         long shared = 0;
         for (Split split : scan.splits) shared += split.rows > 0 && split.top % SIZE != 0 ? 1 : 0;
         if (shared > 0) {
             int partitions = (int) (Math.min(shared * SIZE, scan.rows) * width / PARTITION_CELLS + 1);
-            JavaPairRDD pieces = scan.held.mapPartitionsToPair(new Cutter(extents, scan.rows, pick, width, false));
+            JavaPairRDD pieces = scan.held.mapPartitionsToPair(new Cutter(extents, scan.rows, projection, width, false));
             bands = bands.union(pieces.groupByKey(partitions).mapValues(new Joiner(width)));
         }
         return bands.flatMapToPair(new Blocker(width));
@@ -46,14 +46,14 @@ final class MatrixBlocks {
     private static final class Cutter implements PairFlatMapFunction {
         final Map<Object, Object> extents;
         final long rows;
-        final int pick;
+        final int projection;
         final int width;
         final boolean wantsWhole;
 
-        Cutter(Map<Object, Object> extents, long rows, int pick, int width, boolean wantsWhole) {
+        Cutter(Map<Object, Object> extents, long rows, int projection, int width, boolean wantsWhole) {
             this.extents = extents;
             this.rows = rows;
-            this.pick = pick;
+            this.projection = projection;
             this.width = width;
             this.wantsWhole = wantsWhole;
         }
@@ -92,7 +92,7 @@ final class MatrixBlocks {
                 long stop = Math.min(bandEnd, end);
                 if (plan.wantsWhole == (split[0] <= bandTop && bandEnd <= split[1])) {
                     if (band == null) band = new Band(row, (int) (Math.min(bandEnd, split[1]) - row), width);
-                    System.arraycopy(chunk.numbers[plan.pick], (int) (row - top) * width, band.cells, (int) (row - band.top) * width, (int) (stop - row) * width);
+                    System.arraycopy(chunk.numbers[plan.projection], (int) (row - top) * width, band.cells, (int) (row - band.top) * width, (int) (stop - row) * width);
                     if (stop == band.top + band.rows) {
                         ready.add(new Tuple2(Long.valueOf(number), band));
                         band = null;

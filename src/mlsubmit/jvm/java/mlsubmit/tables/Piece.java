@@ -95,7 +95,7 @@ final class Piece implements Serializable {
             return pieces.iterator();
         }
 
-        /** In a frame, NaN is how a gap has travelled. */
+        /** In a frame, NaN is how a null has travelled. */
         private static Object typed(Object value, Object type) {
             if (value == null || value instanceof Number && Double.isNaN(((Number) value).doubleValue())) return null;
             if (type.equals(DataTypes.StringType)) return FrameText.fromRuntime(value.toString());

@@ -56,7 +56,7 @@ final class Scan {
             Fault fault = failed.fault;
             String[] worded = fault.worded(source);
             String place = place(failed, fault.line) + (fault.column > 0 ? ", column " + fault.column : "");
-            throw new Refusal(2, subject(fault.pick) + ", " + place + ": " + worded[0], worded[1]);
+            throw new Refusal(2, subject(fault.projection) + ", " + place + ": " + worded[0], worded[1]);
         }
         checkRows();
     }
@@ -72,8 +72,8 @@ final class Scan {
         return extents;
     }
 
-    String subject(int pick) {
-        return source.objects("picks")[pick].text("subject");
+    String subject(int projection) {
+        return source.objects("projections")[projection].text("subject");
     }
 
     String place(Split split, long line) {

@@ -8,9 +8,9 @@ final class Tally implements Serializable {
     /** For each column, the kinds of all its cells. */
     int[] seen;
     long nonZeros;
-    long gaps;
-    long gapLine;
-    int gapColumn;
+    long nulls;
+    long nullLine;
+    int nullColumn;
     /** The first text in a column that began as numbers. */
     String stray;
     long strayLine;

@@ -41,11 +41,11 @@ final class TypedCells extends Cells {
     int lookInFile(int field, Conversion conversion) {
         text = null;
         number = Double.NaN;
-        if (row.isNullAt(field)) return GAP;
+        if (row.isNullAt(field)) return NULL;
         int kind = kinds[field];
         if (kind == DOUBLE) {
             number = row.getDouble(field);
-            return number == number ? DOUBLE : DOUBLE | GAP;
+            return number == number ? DOUBLE : DOUBLE | NULL;
         }
         if (kind == INTEGER) return ofWhole(row.getLong(field));
         if (kind == CODE) return ofDecimal(field, (DecimalType) types[field]);

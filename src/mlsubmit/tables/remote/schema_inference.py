@@ -44,7 +44,7 @@ class Shape(NamedTuple):
     is_estimate: bool = False
 
 
-class Survey:
+class SchemaInference:
     def __init__(
         self,
         inputs: Mapping[str, Input],
@@ -55,7 +55,7 @@ class Survey:
     ) -> None:
         """`inputs` has the local ones too, since `--keep` may name them."""
         self._inputs, self._choices, self._places = inputs, choices, places
-        self._ask, self._watcher = ask, progress
+        self._ask, self._progress = ask, progress
         self.listings: dict[str, Listing] = {}
         # Of each input, as far as its heads tell.
         self.shapes: dict[str, Shape] = {}
@@ -69,7 +69,7 @@ class Survey:
         try:
             for name in self._places.inputs:
                 given = self._inputs[name]
-                context = context_of(name, given, self._choices, scratch, self._watcher)
+                context = context_of(name, given, self._choices, scratch, self._progress)
                 if not self._is_for_runtime(context, driver_sees_more):
                     key = self._identity(given.source), context.settings, context.wants_header
                     groups.setdefault(key, []).append(context)
@@ -94,7 +94,8 @@ class Survey:
             cause = (
                 'data_type="scalar"' if context.kind == "scalar" else f'format="{context.format}"'
             )
-            for what in [source] if in_catalog(source) else options[:1]:
+            if in_catalog(source) or options:
+                what = source if in_catalog(source) else options[0]
                 message = f"{what} cannot be applied, since the script reads it with {cause}"
                 raise context.error(message, "remove that argument of read(), or the option")
             return True
@@ -106,7 +107,7 @@ class Survey:
             is_table = registry.suffix(source) in (".parquet", ".orc") or "*" in source
             if options or is_table or not driver_sees_more:
                 raise
-            self._watcher.warn(f"{error.message}; the driver may get further, if it has a sidecar")
+            self._progress.warn(f"{error.message}; the driver may get further, if it has a sidecar")
             return True
         self.listings[source] = listing
         listing.check(context)
@@ -117,8 +118,8 @@ class Survey:
         self.shapes[context.name] = Shape(next(counts), next(counts))
         if said.get("format") == "csv":
             return not (options or self._choices.shared_csv())
-        for option in options[:1]:
-            message = f"{option} cannot be applied to data in one of the runtime's own formats"
+        if options:
+            message = f"{options[0]} cannot be applied to data in one of the runtime's own formats"
             raise context.error(message, "take the columns in the script, or give a local copy")
         return True
 
@@ -142,45 +143,49 @@ class Survey:
         contexts = [sidecar_input.told(said, context) if said else context for context in contexts]
         chosen = [projection.chosen(table, context) for context in contexts]
         table.infer([*chain(*chosen)])
-        picks = [*chain(*map(partial(self._picks, table), contexts, chosen))]
-        fields = sorted({field for pick in picks for field in pick["fields"]})
+        projections = [*chain(*map(partial(self._projections, table), contexts, chosen))]
+        fields = sorted({field for projected in projections for field in projected["fields"]})
         limits.REMOTE_COLUMNS.check(len(fields), group[0].subject)
         numbered = {field: number for number, field in enumerate(fields)}
         is_counted = said.get("rows", -1) >= 0 and not table.context.settings.skip
         scan = table.scan(fields)
         counts = [part["rows"] for part in scan["parts"]]
         rows = said["rows"] if is_counted else None if None in counts else sum(counts) or None
-        for pick in (pick for pick in picks if pick["kind"] != "key"):
-            estimate = None if rows else table.estimated_rows()
-            self.shapes[pick["input"]] = Shape(
-                rows or estimate, len(pick["fields"]), bool(estimate)
-            )
+        for projected in projections:
+            if projected["kind"] != "key":
+                estimate = None if rows else table.estimated_rows()
+                self.shapes[projected["input"]] = Shape(
+                    rows or estimate, len(projected["fields"]), bool(estimate)
+                )
         return {
             "origin": group[0].origin,
             "query": None,
             "is_unordered": False,
             "rows": said["rows"] if is_counted else None,
             "spelling": _SPELLING,
-            "picks": [pick | {"fields": [numbered[f] for f in pick["fields"]]} for pick in picks],
+            "projections": [
+                projected | {"fields": [numbered[f] for f in projected["fields"]]}
+                for projected in projections
+            ],
             **scan,
         }
 
-    def _picks(
+    def _projections(
         self, table: RemoteTable, context: ReadContext, columns: Sequence[int]
     ) -> list[dict[str, Any]]:
         read = context.read
         limits.REMOTE_COLUMNS.check(len(columns), context.subject)
-        pick = project(table, columns, context)
+        projected = project(table, columns, context)
         names = [table.name(column) for column in columns]
-        if pick.is_frame:
+        if projected.is_frame:
             from mlsubmit.tables.frames import runtime_names
 
             names = list(runtime_names(table, columns, context))
             for index, word in enumerate(context.declared_types(len(columns))):
                 declared = {"string": TEXT, "double": DOUBLE}.get(sidecar.simple_type(word), 0)
-                pick.seen[index] |= declared
-        table.check(pick)
-        fill = read.get("default") if table.is_text and not pick.is_frame else None
+                projected.seen[index] |= declared
+        table.check(projected)
+        fill = read.get("default") if table.is_text and not projected.is_frame else None
         with context.decoding("numbers", "give a number for default="):
             fill = fill and str(float(fill)).replace("nan", "NaN").replace("inf", "Infinity")
         own = {
@@ -189,13 +194,13 @@ class Survey:
             "path": self._places.inputs[context.name],
             "fields": [Field(column, context.kind) for column in columns],
             "names": names,
-            "seen": pick.seen.tolist(),
-            "rules": [*map(_compiled, pick.rules.distinct)],
-            "rule_of": pick.rules.numbers.tolist(),
+            "seen": projected.seen.tolist(),
+            "rules": [*map(_compiled, projected.rules.distinct)],
+            "rule_of": projected.rules.numbers.tolist(),
             "subject": context.subject,
             "templates": {code: context.template(code) for code in scan_diagnostics.TEMPLATES},
             "fill": fill or None,
-            "gaps_as_null": self._inputs[context.name].is_encoded and "schema" not in read,
+            "missing_as_null": self._inputs[context.name].is_encoded and "schema" not in read,
         }
         keys = [
             own
@@ -210,17 +215,21 @@ class Survey:
 
     def _warn_of_unused_settings(self, sources: Sequence[Mapping[str, Any]]) -> None:
         taken = {"csv": None, "jsonl": {"columns", "encoding"}}
-        formats_of = {pick["input"]: each["format"] for each in sources for pick in each["picks"]}
+        formats_of = {
+            projected["input"]: each["format"]
+            for each in sources
+            for projected in each["projections"]
+        }
         for name in self._places.inputs:
             used = taken.get(formats_of[name], {"columns"}) if name in formats_of else set()
             for key in sorted(self._choices.shared_csv().keys() - used) if used is not None else ():
                 is_taken = name in formats_of and "csv" in formats_of.values()
                 if not is_taken:
-                    self._watcher.warn(f"--csv {key} is not applied to input {name}")
+                    self._progress.warn(f"--csv {key} is not applied to input {name}")
 
 
 def _compiled(rule: spelling.Rule) -> dict[str, Any]:
-    """For Conversion.java, where a group is $1."""
+    """A rule as the regular expressions for Conversion.java, where a group is $1."""
     rewrites, result, plain_mark = spelling.conversion(rule)
     return {
         "type": rule.type,
@@ -232,7 +241,7 @@ def _compiled(rule: spelling.Rule) -> dict[str, Any]:
 
 
 def asking(ask: Ask, context: ReadContext) -> Ask:
-    """The same, with the input named in its errors."""
+    """Wraps `ask`, so that its errors name the input."""
 
     def named(question: Mapping[str, Any]) -> Any:
         try:
@@ -264,7 +273,7 @@ def open_table(
 
 
 def _said(listing: Listing, context: ReadContext) -> sidecar.Sidecar:
-    """A sidecar that Spark wrote as a folder comes empty, and is left to the runtime."""
+    """The fields of a remote sidecar. One that Spark wrote as a folder has none here."""
     if not listing.sidecar:
         return {}
     name = re.sub(r"\W*$", "", context.origin).rpartition("/")[2][:100] or "data"

@@ -17,7 +17,7 @@ import org.apache.sysds.runtime.controlprogram.context.SparkExecutionContext;
  * before that on the named pipe is a question about the remote inputs, as for the agent, so a
  * launcher on this machine needs no JVM of its own to look at them.
  */
-final class Survey {
+final class Hold {
     /** Returns an object with the "sources". */
     static Request answer(File pipe, Frames frames, Configuration hadoop) throws Exception {
         BufferedReader questions = new BufferedReader(new InputStreamReader(new FileInputStream(pipe), "UTF-8"));

@@ -5,7 +5,7 @@ import java.util.Arrays;
 import mlsubmit.driver.Request;
 
 /** Gathers the fields that one input, or one key of --keep, takes from each row. */
-final class Pick {
+final class Projection {
     /** The runtime stores a text as Java's writeUTF does. */
     private static final int MOST_BYTES = 65535;
 
@@ -20,18 +20,18 @@ final class Pick {
     private int size;
     private Tally tally;
 
-    Pick(Request source, int number, int rows) {
-        Request pick = source.objects("picks")[number];
-        String kind = pick.text("kind");
+    Projection(Request source, int number, int rows) {
+        Request projection = source.objects("projections")[number];
+        String kind = projection.text("kind");
         this.number = number;
-        fields = pick.integers("fields");
-        names = pick.texts("names");
-        inHead = pick.integers("seen");
-        fill = pick.text("fill") == null ? null : Double.valueOf(pick.text("fill"));
-        Request[] rules = pick.objects("rules");
+        fields = projection.integers("fields");
+        names = projection.texts("names");
+        inHead = projection.integers("seen");
+        fill = projection.text("fill") == null ? null : Double.valueOf(projection.text("fill"));
+        Request[] rules = projection.objects("rules");
         Conversion[] distinct = new Conversion[rules.length];
         for (int i = 0; i < rules.length; i++) distinct[i] = new Conversion(rules[i], source.object("spelling"));
-        int[] ruleOf = pick.integers("rule_of");
+        int[] ruleOf = projection.integers("rule_of");
         conversions = new Conversion[ruleOf.length];
         for (int i = 0; i < ruleOf.length; i++) conversions[i] = distinct[ruleOf[i]];
         numbers = kind.equals("key") ? null : new double[rows * fields.length];
@@ -50,7 +50,7 @@ final class Pick {
             else if (numbers != null) addAny(cells);
             else addKey(cells);
         } catch (Fault fault) {
-            fault.pick = number;
+            fault.projection = number;
             throw fault;
         }
         size += fields.length;
@@ -70,7 +70,7 @@ final class Pick {
             double value = cells.number;
             if (value != value) {
                 if (fill != null && "".equals(cells.text)) value = fill.doubleValue();
-                else countGap(cells, i);
+                else countNull(cells, i);
             }
             if (value != 0) tally.nonZeros++;
             tally.seen[i] |= found;
@@ -84,7 +84,7 @@ final class Pick {
             int found = cells.look(fields[i], isText && !conversions[i].isDate ? null : conversions[i]);
             if (cells.refusal != null) throw refusal(cells, i);
             String text = "".equals(cells.text) ? null : cells.text;
-            if (isText ? text == null && cells.number != cells.number : (found & Cells.GAP) != 0) countGap(cells, i);
+            if (isText ? text == null && cells.number != cells.number : (found & Cells.NULL) != 0) countNull(cells, i);
             if (found == Cells.TEXT && !isText && tally.stray == null && (inHead[i] & (Cells.INTEGER | Cells.DOUBLE)) != 0) {
                 tally.stray = cells.text;
                 tally.strayLine = cells.line;
@@ -110,9 +110,9 @@ final class Pick {
         tally.seen[0] |= cells.keyKind;
     }
 
-    private void countGap(Cells cells, int column) {
-        if (tally.gaps++ > 0) return;
-        tally.gapLine = cells.line;
-        tally.gapColumn = column;
+    private void countNull(Cells cells, int column) {
+        if (tally.nulls++ > 0) return;
+        tally.nullLine = cells.line;
+        tally.nullColumn = column;
     }
 }

@@ -15,10 +15,10 @@ from mlsubmit.tables.inputs import Input
 from mlsubmit.tables.options import Choices
 from mlsubmit.tables.remote.samples import Ask
 from mlsubmit.tables.remote.scans import Listing
-from mlsubmit.tables.remote.survey import Places, Shape, Survey
+from mlsubmit.tables.remote.schema_inference import Places, SchemaInference, Shape
 
 
-def survey(
+def infer_schemas(
     launch: Launch, ask: Ask, progress: Progress
 ) -> tuple[tuple[Mapping[str, Any], ...], dict[str, InputInfo]]:
     """The `sources` for the driver, and what is known of each remote input."""
@@ -28,32 +28,37 @@ def survey(
         for each in plan.inputs
     }
     places = Places(launch.request.imports, launch.request.key_folders)
-    looking = Survey(inputs, Choices.of(plan.spec), places, ask, progress)
+    inference = SchemaInference(inputs, Choices.of(plan.spec), places, ask, progress)
     driver_sees_more, is_check = plan.spec.deploy_mode == "cluster", plan.is_check
-    sources = looking.sources(plan.work / "samples", driver_sees_more=driver_sees_more)
-    for each in (each for each in plan.inputs if each.is_remote):
-        info = _described(str(each.origin), looking.listings.get(str(each.source)))
-        rows, columns, is_estimate = looking.shapes.get(each.name, Shape(None, None))
-        if is_estimate:
-            info, rows = (info._replace(fingerprint=ESTIMATED), rows) if is_check else (info, None)
-        infos[each.name] = info._replace(rows=rows, columns=columns)
-    picks = (pick for source in sources for pick in source["picks"] if pick["kind"] != "key")
-    for pick in picks if is_check else ():
+    sources = inference.sources(plan.work / "samples", driver_sees_more=driver_sees_more)
+    for each in plan.inputs:
+        if each.is_remote:
+            info = _described(str(each.origin), inference.listings.get(str(each.source)))
+            rows, columns, is_estimate = inference.shapes.get(each.name, Shape(None, None))
+            if is_estimate:
+                info, rows = (
+                    (info._replace(fingerprint=ESTIMATED), rows) if is_check else (info, None)
+                )
+            infos[each.name] = info._replace(rows=rows, columns=columns)
+    projections = (
+        each for source in sources for each in source["projections"] if each["kind"] != "key"
+    )
+    for each in projections if is_check else ():
         # Apart from the inputs' folder, in which the job that is being sized will make the blocks.
-        path = make_private(plan.work / "sidecars" / pick["input"]) / "data"
-        rows, columns, _ = looking.shapes[pick["input"]]
+        path = make_private(plan.work / "sidecars" / each["input"]) / "data"
+        rows, columns, _ = inference.shapes[each["input"]]
         path.touch()
-        sidecar.write(path, sidecar.of_shape(pick["kind"], "binary", rows or -1, columns or -1))
-        pick["path"] = f"file:{path}"
-    others = _rows_of_other_inputs(plan, sources, looking.shapes)
+        sidecar.write(path, sidecar.of_shape(each["kind"], "binary", rows or -1, columns or -1))
+        each["path"] = f"file:{path}"
+    others = _rows_of_other_inputs(plan, sources, inference.shapes)
     return tuple(source | {"other_inputs": others} for source in sources), infos
 
 
 def _rows_of_other_inputs(
     plan: LaunchPlan, sources: list[dict[str, Any]], shapes: Mapping[str, Shape]
 ) -> dict[str, str]:
-    """By their number of rows, those that the driver does not count itself."""
-    counted = {pick["input"] for source in sources for pick in source["picks"]}
+    """The inputs that the driver does not count itself, by their number of rows."""
+    counted = {each["input"] for source in sources for each in source["projections"]}
     rows = {name: shape.rows for name, shape in shapes.items() if name not in counted}
     for each in plan.staged_inputs:
         rows[each.name] = sidecar.shape(plan.work / INPUTS / each.name / "data")[0]
