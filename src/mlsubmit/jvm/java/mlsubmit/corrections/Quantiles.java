@@ -48,7 +48,7 @@ public final class Quantiles {
     }
 
     /** `kind` is MEDIAN, IQM or VALUEPICK. The last takes `shares`, a scalar or a column. */
-    public void projection(String kind, CPOperand shares, String output, ExecutionContext context) {
+    public void pick(String kind, CPOperand shares, String output, ExecutionContext context) {
         if (!kind.equals("VALUEPICK")) {
             context.setScalarOutput(output, new DoubleObject(kind.equals("IQM") ? interQuartileMean() : quantile(0.5)));
         } else if (shares.getDataType().isScalar()) {

@@ -13,7 +13,7 @@ abstract class Cells {
     static final int CODE = 64, ROUNDED = 128;
     static final long EXACT_INTEGERS = 1L << 53;
 
-    /** Of the cell last looked at. The text is null for a null, and may be for an exact number. */
+    /** Of the cell last looked at. The text is null for a missing value, and may be for an exact number. */
     double number;
     String text;
     /** The code of the diagnostic for it, if it is ambiguous or no date. */

@@ -19,7 +19,7 @@ import org.apache.sysds.runtime.frame.data.FrameBlock;
 import org.apache.sysds.runtime.matrix.data.MatrixBlock;
 import org.apache.sysds.runtime.matrix.data.MatrixIndexes;
 
-/** Has the executors turn a table into the runtime's binary files. remote/inferred.py plans it. */
+/** Has the executors turn a table into the runtime's binary files. remote/schema_inference.py plans it. */
 @SuppressWarnings({"rawtypes", "unchecked"})
 public final class Imports {
     /** Returns the number of rows. */
