@@ -28,6 +28,11 @@ def _start_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--secure", action="store_true", help="yarn: require Kerberos")
     parser.add_argument("--s3", action="store_true", help="kubernetes: stage through an S3 server")
+    parser.add_argument(
+        "--hosts",
+        action="store_true",
+        help="standalone, yarn: on four hosts with disks of their own",
+    )
     return parser
 
 
@@ -45,7 +50,8 @@ def start(argv: list[str]) -> dict[str, str]:
     state_root().mkdir(mode=0o711, parents=True, exist_ok=True)
     daemons.folder.mkdir(0o711 if options.kind == "kubernetes" else 0o700)
     try:
-        variables = import_module(f"tests.cluster.{options.kind}").start(daemons, options)
+        module = "hosts" if options.hosts else options.kind
+        variables = import_module(f"tests.cluster.{module}").start(daemons, options)
     except BaseException:
         for name in daemons.names():
             daemons.kill(name)

@@ -52,7 +52,7 @@ def free_ports(count: int) -> list[int]:
         return [server.getsockname()[1] for server in servers]
 
 
-def write_spark_conf(folder: Path, extra: dict[str, str]) -> Path:
+def write_spark_conf(folder: Path, extra: dict[str, str], *, on_loopback: bool = True) -> Path:
     """Write the site configuration that keeps a job on loopback and small enough for 2 cores."""
     light = " ".join(LIGHT_JVM)
     defaults = {
@@ -66,8 +66,9 @@ def write_spark_conf(folder: Path, extra: dict[str, str]) -> Path:
     conf = folder / "spark-conf"
     conf.mkdir()
     (conf / "spark-defaults.conf").write_text("".join(f"{k} {v}\n" for k, v in defaults.items()))
+    address = f"export SPARK_LOCAL_IP={LOOPBACK}\n" if on_loopback else ""
     (conf / "spark-env.sh").write_text(
-        f"export SPARK_LOCAL_IP={LOOPBACK}\nexport SPARK_SUBMIT_OPTS=-XX:TieredStopAtLevel=1\n"
+        f"{address}export SPARK_SUBMIT_OPTS=-XX:TieredStopAtLevel=1\n"
     )
     return conf
 

@@ -3,6 +3,7 @@
 import json
 import urllib.request
 from argparse import Namespace
+from pathlib import Path
 
 from tests.cluster.daemons import (
     LIGHT_JVM,
@@ -21,12 +22,45 @@ def master_state(ui: str) -> dict:
         return json.load(reply)
 
 
+def write_settings(folder: Path, more: dict[str, str]) -> Path:
+    # From Spark 4.1 on, the REST port is open by default.
+    settings = {"spark.worker.timeout": "20", "spark.master.rest.enabled": "false", **more}
+    file = folder / "daemon.properties"
+    file.write_text("".join(f"{key} {value}\n" for key, value in settings.items()))
+    return file
+
+
+def environment(folder: Path, disk: Path) -> dict[str, str]:
+    return {
+        "JAVA_HOME": str(java_home()),
+        "SPARK_HOME": str(spark_home()),
+        "SPARK_CONF_DIR": str(folder),  # holds no site files, so a job must bring its own settings
+        "SPARK_LOCAL_DIRS": str(disk / "local"),
+        "SPARK_DAEMON_MEMORY": "256m",
+        "SPARK_DAEMON_JAVA_OPTS": " ".join(LIGHT_JVM),
+    }
+
+
+def _daemon(name: str, host: str, ui_port: int, settings: Path) -> list[str]:
+    argv = [str(spark_home() / "bin" / "spark-class"), f"org.apache.spark.deploy.{name}"]
+    return [*argv, "--host", host, "--webui-port", str(ui_port), "--properties-file", str(settings)]
+
+
+def master_command(host: str, port: int, ui_port: int, settings: Path) -> list[str]:
+    return [*_daemon("master.Master", host, ui_port, settings), "--port", str(port)]
+
+
+def worker_command(host: str, ui_port: int, settings: Path, disk: Path, master: str) -> list[str]:
+    size = ["--cores", "4", "--memory", "4g", "--work-dir", str(disk / "work")]
+    return [*_daemon("worker.Worker", host, ui_port, settings), *size, master]
+
+
 def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
     folder = daemons.folder
     port, ui_port, worker_ui_port = free_ports(3)
     master, ui = f"spark://{LOOPBACK}:{port}", f"http://{LOOPBACK}:{ui_port}"
 
-    settings = {"spark.worker.timeout": "20"}
+    settings = {}
     if options.resource:
         declared = []
         for resource in options.resource:
@@ -36,28 +70,13 @@ def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
             declared.append({"id": identity, "addresses": addresses.split(",")})
         (folder / "resources.json").write_text(json.dumps(declared))
         settings["spark.worker.resourcesFile"] = str(folder / "resources.json")
-    properties = folder / "daemon.properties"
-    properties.write_text("".join(f"{key} {value}\n" for key, value in settings.items()))
-
-    env = {
-        "JAVA_HOME": str(java_home()),
-        "SPARK_HOME": str(spark_home()),
-        "SPARK_CONF_DIR": str(folder),  # holds no site files, so a job must bring its own settings
-        "SPARK_LOCAL_IP": LOOPBACK,
-        "SPARK_LOCAL_DIRS": str(folder / "local"),
-        "SPARK_DAEMON_MEMORY": "256m",
-        "SPARK_DAEMON_JAVA_OPTS": " ".join(LIGHT_JVM),
-    }
-    spark_class = str(spark_home() / "bin" / "spark-class")
-    common = ["--host", LOOPBACK, "--properties-file", str(properties)]
-    master_args = ["--port", str(port), "--webui-port", str(ui_port)]
-    worker_args = ["--cores", "4", "--memory", "4g", "--webui-port", str(worker_ui_port)]
-    worker_args += ["--work-dir", str(folder / "work"), master]
-
-    package = "org.apache.spark.deploy"
-    daemons.start("master", [spark_class, f"{package}.master.Master", *common, *master_args], env)
+    properties = write_settings(folder, settings)
+    env = environment(folder, folder) | {"SPARK_LOCAL_IP": LOOPBACK}
+    daemons.start("master", master_command(LOOPBACK, port, ui_port, properties), env)
     daemons.wait_until(lambda: master_state(ui)["status"] == "ALIVE")
-    daemons.start("worker", [spark_class, f"{package}.worker.Worker", *common, *worker_args], env)
+    daemons.start(
+        "worker", worker_command(LOOPBACK, worker_ui_port, properties, folder, master), env
+    )
     daemons.wait_until(lambda: master_state(ui)["aliveworkers"])
     return {
         "MLSUBMIT_TEST_MASTER": master,

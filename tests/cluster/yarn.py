@@ -38,7 +38,14 @@ SERVER_JARS = {
 }
 SPARK_JARS = ("hadoop-client-", "log4j-", "slf4j-", "commons-logging-", "snappy-", "leveldbjni-")
 SPARK_JARS += ("jakarta.xml.bind-", "jaxb-", "istack-", "activation-")
-ANY_PORT = f"{LOOPBACK}:0"
+NODE_MANAGER = "org.apache.hadoop.yarn.server.nodemanager.NodeManager"
+SPARK_DEFAULTS = {
+    "spark.executor.instances": "1",
+    "spark.yarn.am.memory": "256m",
+    "spark.yarn.am.extraJavaOptions": " ".join(LIGHT_JVM),
+    "spark.yarn.report.interval": "200ms",
+    "spark.yarn.scheduler.heartbeat.interval-ms": "300ms",
+}
 REALM = "TEST.INVALID"
 NODE_MEMORY_MB = 6144
 
@@ -75,10 +82,10 @@ def applications(ui: str) -> list[dict[str, str]]:
     ]
 
 
-def _sites(folder: Path, ports: list[int]) -> dict[str, dict[str, object]]:
-    names, names_web, manager, scheduler, tracker, localizer, web = (
-        f"{LOOPBACK}:{port}" for port in ports
-    )
+def sites(folder: Path, ports: list[int], master: str, bound: str) -> dict[str, dict[str, object]]:
+    """The site files for a `master` host. The nodes' own servers listen on `bound`."""
+    names, names_web, manager, scheduler, tracker, _, web = (f"{master}:{port}" for port in ports)
+    any_port, localizer = f"{bound}:0", f"{bound}:{ports[5]}"
     user = getpass.getuser()
     core = {
         "fs.defaultFS": f"hdfs://{names}",
@@ -89,23 +96,23 @@ def _sites(folder: Path, ports: list[int]) -> dict[str, dict[str, object]]:
     hdfs = {
         "dfs.replication": 1,
         "dfs.namenode.http-address": names_web,
-        "dfs.datanode.address": ANY_PORT,
-        "dfs.datanode.ipc.address": ANY_PORT,
-        "dfs.datanode.http.address": ANY_PORT,
-        "dfs.datanode.hostname": "localhost",
+        "dfs.datanode.address": any_port,
+        "dfs.datanode.ipc.address": any_port,
+        "dfs.datanode.http.address": any_port,
+        "dfs.datanode.hostname": "localhost" if master == LOOPBACK else master,
     }
     yarn = {
         "yarn.resourcemanager.address": manager,
         "yarn.resourcemanager.scheduler.address": scheduler,
         "yarn.resourcemanager.resource-tracker.address": tracker,
-        "yarn.resourcemanager.admin.address": ANY_PORT,
+        "yarn.resourcemanager.admin.address": any_port,
         "yarn.resourcemanager.webapp.address": web,
         "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 100,
         "yarn.nodemanager.resourcemanager.connect.retry-interval.ms": 500,
         "yarn.nm.liveness-monitor.expiry-interval-ms": 15000,
-        "yarn.nodemanager.address": ANY_PORT,
+        "yarn.nodemanager.address": any_port,
         "yarn.nodemanager.localizer.address": localizer,
-        "yarn.nodemanager.webapp.address": ANY_PORT,
+        "yarn.nodemanager.webapp.address": any_port,
         "yarn.nodemanager.log-dirs": folder / "container-logs",
         "yarn.nodemanager.resource.memory-mb": NODE_MEMORY_MB,
         "yarn.nodemanager.resource.cpu-vcores": 4,
@@ -150,26 +157,14 @@ def _require_kerberos(sites: dict[str, dict[str, object]], folder: Path, kdc_por
     return f"-Djava.security.krb5.conf={krb5}"
 
 
-def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
-    folder = daemons.folder
-    kdc_port, *ports = free_ports(8)
+def environment() -> dict[str, str]:
+    return {"JAVA_HOME": str(java_home()), "SPARK_LOCAL_IP": LOOPBACK}
+
+
+def prepare(folder: Path, sites: dict[str, dict[str, object]]) -> list[str]:
+    """Writes the site files, and gives the command of a daemon up to its class."""
     conf = folder / "hadoop-conf"
     conf.mkdir()
-    ui = f"http://{LOOPBACK}:{ports[-1]}"
-    variables = {
-        "MLSUBMIT_TEST_MASTER": "yarn",
-        "MLSUBMIT_TEST_UI": ui,
-        "MLSUBMIT_TEST_HDFS": f"hdfs://{LOOPBACK}:{ports[0]}",
-        "MLSUBMIT_TEST_WEBHDFS": f"http://{LOOPBACK}:{ports[1]}/webhdfs/v1",
-        "HADOOP_CONF_DIR": str(conf),
-    }
-    env = {"JAVA_HOME": str(java_home()), "SPARK_LOCAL_IP": LOOPBACK}
-    sites = _sites(folder, ports)
-    if options.secure:
-        env["JAVA_TOOL_OPTIONS"] = _require_kerberos(sites, folder, kdc_port)
-        variables["JAVA_TOOL_OPTIONS"] = env["JAVA_TOOL_OPTIONS"]
-        variables["MLSUBMIT_TEST_PRINCIPAL"] = f"alice@{REALM}"
-        variables["MLSUBMIT_TEST_KEYTAB"] = str(folder / "alice.keytab")
     for name, properties in sites.items():
         write_site(conf / f"{name}.xml", properties)
 
@@ -191,18 +186,30 @@ def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
     )
 
     argv = [java, *LIGHT_JVM, "-Xmx768m", "--add-opens=java.base/java.lang=ALL-UNNAMED"]
-    argv += [f"-Djava.io.tmpdir={folder}", "-cp", class_path]
+    return [*argv, f"-Djava.io.tmpdir={folder}", "-cp", class_path]
+
+
+def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
+    folder = daemons.folder
+    kdc_port, *ports = free_ports(8)
+    ui = f"http://{LOOPBACK}:{ports[-1]}"
+    variables = {
+        "MLSUBMIT_TEST_MASTER": "yarn",
+        "MLSUBMIT_TEST_UI": ui,
+        "MLSUBMIT_TEST_HDFS": f"hdfs://{LOOPBACK}:{ports[0]}",
+        "MLSUBMIT_TEST_WEBHDFS": f"http://{LOOPBACK}:{ports[1]}/webhdfs/v1",
+        "HADOOP_CONF_DIR": str(folder / "hadoop-conf"),
+    }
+    env, files = environment(), sites(folder, ports, LOOPBACK, LOOPBACK)
+    if options.secure:
+        env["JAVA_TOOL_OPTIONS"] = _require_kerberos(files, folder, kdc_port)
+        variables["JAVA_TOOL_OPTIONS"] = env["JAVA_TOOL_OPTIONS"]
+        variables["MLSUBMIT_TEST_PRINCIPAL"] = f"alice@{REALM}"
+        variables["MLSUBMIT_TEST_KEYTAB"] = str(folder / "alice.keytab")
+    argv = prepare(folder, files)
     kdc = [str(kdc_port)] if options.secure else []
     daemons.start("masters", [*argv, "HadoopDaemons", *kdc], env)
     daemons.wait_until(lambda: not kdc or (folder / "alice.keytab").exists())
-    daemons.start("node", [*argv, "org.apache.hadoop.yarn.server.nodemanager.NodeManager"], env)
+    daemons.start("node", [*argv, NODE_MANAGER], env)
     daemons.wait_until(lambda: "RUNNING" in str(rest(ui, "nodes")))
-
-    spark_defaults = {
-        "spark.executor.instances": "1",
-        "spark.yarn.am.memory": "256m",
-        "spark.yarn.am.extraJavaOptions": " ".join(LIGHT_JVM),
-        "spark.yarn.report.interval": "200ms",
-        "spark.yarn.scheduler.heartbeat.interval-ms": "300ms",
-    }
-    return {**variables, "SPARK_CONF_DIR": str(write_spark_conf(folder, spark_defaults))}
+    return {**variables, "SPARK_CONF_DIR": str(write_spark_conf(folder, SPARK_DEFAULTS))}

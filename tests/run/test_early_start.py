@@ -13,13 +13,13 @@ ROWS = 1_500_000
 @pytest.fixture
 def during_staging(monkeypatch, tempdir):
     """Holds staging back until the JVM exists."""
-    stage = staging.stage_inputs
+    stage = staging.Staging.local_inputs
 
     def later(*arguments):
         eventually(lambda: jvms_under(tempdir))
         return stage(*arguments)
 
-    monkeypatch.setattr(staging, "stage_inputs", later)
+    monkeypatch.setattr(staging.Staging, "local_inputs", later)
 
 
 @pytest.mark.usefixtures("during_staging")

@@ -44,7 +44,8 @@ class Staged(NamedTuple):
         found = {name: [] for name in names}
         for columns in text.columns():
             for name, column in zip(names, columns, strict=True):
-                found[name] += [None if x != x else x for x in column.to_pylist()]
+                # The runtime trims the space that stands for an empty line.
+                found[name] += [None if x != x or x == " " else x for x in column.to_pylist()]
         return found
 
 

@@ -37,9 +37,16 @@ _JAVA_FOR_THE_DEFAULTS = range(17, 22)
 
 
 def doctor(
-    *, spark_home: StrPath | None = None, runtime_home: StrPath | None = None
+    *,
+    spark_home: StrPath | None = None,
+    runtime_home: StrPath | None = None,
+    master: str | None = None,
+    **options: Any,
 ) -> dict[str, Any]:
-    """What a job would find, each part on its own so that one fault hides no other."""
+    """What a job would find, each part on its own so that one fault hides no other.
+
+    With a `master` it also starts one executor there, with any other `options` of a job.
+    """
     folders.working_folder()  # without one, a sound Java would seem not to start
     checks: list[dict[str, Any]] = []
 
@@ -56,7 +63,7 @@ def doctor(
 
     spark = look(
         "spark",
-        lambda: find_spark(_path(spark_home)),
+        lambda: find_spark(_path(spark_home), master),
         lambda s: f"{s.version} at {s.home}, from {s.found_by}",
     )
     runtime = look(
@@ -110,6 +117,10 @@ def doctor(
         if found:
             look("answers", lambda: found, lambda _: _corrected(found, runtime))
             corrections = [each._asdict() for each in found.corrections]
+    if master and all(check["ok"] for check in checks):
+        from mlsubmit.api.checkup import check_cluster
+
+        checks += check_cluster(master, spark_home=spark_home, runtime_home=runtime_home, **options)
     is_ok = all(check["ok"] for check in checks)
     return {"ok": is_ok, "checks": checks, "corrections": corrections}
 

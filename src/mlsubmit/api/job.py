@@ -27,7 +27,7 @@ from mlsubmit.run.recovery import recover
 if TYPE_CHECKING:
     from mlsubmit.advice.advise import Advice
 
-_KILL_SECONDS = 90
+_KILL_SECONDS = 150
 # Each try may start a JVM.
 _SECONDS_BETWEEN_RECOVERIES = 15
 
@@ -195,7 +195,7 @@ class Job:
         return self
 
     def kill(self) -> "Job":
-        """Ends the job, and returns when it has ended. A job that has ended stays as it is."""
+        """Ends the job, and raises unless that is confirmed. One that has ended stays as it is."""
         if self.state.is_final and self._known.may_be_running:
             from mlsubmit.run.orphans import kill_again
 
@@ -204,13 +204,17 @@ class Job:
         if not self.state.is_final:
             self._folder.kill_request.touch(0o600)
         try:
-            return self.wait(_KILL_SECONDS, check=False)
+            self.wait(_KILL_SECONDS, check=False)
         except TimeoutError:
             raise MlsubmitError(
                 f"job {self.id} may still be running: its launcher has not acted on the request",
                 f"{self._fault.message if self._fault else 'if it is suspended, resume it'}; "
                 "the request stands",
             ) from None
+        if self.may_be_running:
+            message = f"job {self.id} may still be running: its cluster has not confirmed the kill"
+            raise MlsubmitError(message, "try again when the cluster manager can be reached")
+        return self
 
     def rerun(self, *, check: bool = True, wait: bool = True, **overrides: Any) -> "Job":
         """A new job with the recorded options, under any that are given here."""

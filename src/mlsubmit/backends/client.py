@@ -40,7 +40,7 @@ BUNDLE, STREAM = "spark.mlsubmit.bundle", "spark.mlsubmit.stream"
 UPLOAD_SECONDS = 3600
 READ_BYTES = 1 << 20
 
-_KILL_SECONDS, _FAILOVER_SECONDS = 20, 45
+_KILL_SECONDS, _FAILOVER_SECONDS, _LEASE_SECONDS = 20, 45, 6
 _QUICKEST_POLL, _SLOWEST_POLL = 0.25, 3
 
 
@@ -272,7 +272,20 @@ class ClusterClient(ABC):
                         time.sleep(_SLOWEST_POLL / 3)
                         continue
             break
-        return self.state.is_final
+        if self.state.is_final and not self.state.may_run_on:
+            return True
+        return self._revoke_lease() and self.state.is_final
+
+    def _revoke_lease(self) -> bool:
+        """Whether a remote driver can now write nothing more. See Lease.java."""
+        if not (self.is_remote_driver and self.handle.user_folder):
+            return False
+        with self.agent.bounded(_KILL_SECONDS):
+            self.ask("remove", path=f"{self._driver_folder}/{BUNDLE_NAME}")
+            time.sleep(_LEASE_SECONDS)
+            self.state = self.state._replace(may_run_on=False)
+            return True
+        return False
 
     def _killed(self) -> AppState:
         state = self._status()
@@ -316,11 +329,10 @@ def run_folder(user_folder: str, tag: str) -> str:
 
 
 def needs_shared_disk(launch: Launch) -> bool:
-    """Whether executors are sure to read or write the job's own files."""
+    """Whether executors are sure to need the job's files, and cannot ask the driver for them."""
     plan, request = launch.plan, launch.request
     is_staged = bool(request.outputs or plan.staged_inputs)
-    is_converted = any(each.by_executors and not each.takes_own_format for each in request.exports)
-    return is_converted or plan.uses_catalog or (is_staged and plan.spec.exec == "spark")
+    return is_staged and plan.spec.exec == "spark" and not request.driver_disk
 
 
 def no_shared_disk() -> SetupError:

@@ -13,7 +13,8 @@ from mlsubmit.backends.process import ProcessRun
 from mlsubmit.backends.remote import AbandonedRun, RemoteRun
 from mlsubmit.errors import SetupError, UsageError, without_passwords
 from mlsubmit.host.javaopts import EXECUTOR_OPTIONS
-from mlsubmit.jvm.build import EXECUTOR_PLUGIN, has_tables
+from mlsubmit.jvm.build import DRIVER_DISK, DRIVER_DISK_CLASS, EXECUTOR_PLUGIN, has_tables
+from mlsubmit.options.values import local_path
 from mlsubmit.planning.launch import Bindings, Launch
 from mlsubmit.planning.plan import INPUTS, OUTPUTS, LaunchPlan
 
@@ -101,27 +102,44 @@ class Cluster:
 
     def _with_staging(self, plan: LaunchPlan, bindings: Bindings) -> Launch:
         """A launch whose scratch, inputs and outputs are where executors can reach them."""
-        folder, is_remote = self.client.user_folder(plan), _has_remote_driver(plan)
+        folder, is_remote, tag = (
+            self.client.user_folder(plan),
+            _has_remote_driver(plan),
+            bindings.tag,
+        )
+        # Without a shared folder, the job's files lie beside its driver.
+        own = run_folder(folder, tag) if folder else tag if is_remote else str(plan.work)
+        # A folder on this machine may or may not be mounted on the nodes too.
+        disk = own if not folder else None if is_remote else _as_path(own)
+        if disk and has_tables(plan.installation):
+            launch = Launch(plan, bindings, f"{DRIVER_DISK}:/{tag}")
+            launch.request = launch.request._replace(driver_disk=disk, tag=tag)
+            launch.conf[f"spark.hadoop.fs.{DRIVER_DISK}.impl"] = DRIVER_DISK_CLASS
+        else:
+            root = own if folder or is_remote else driver_setup.local_root(plan)
+            launch = Launch(plan, bindings, root)
+        staging, request = launch.root, launch.request
+        launch.request = request = request._replace(own_folders=(*request.own_folders, staging))
         if not (folder or is_remote):
-            return Launch(plan, bindings, driver_setup.local_root(plan))
-        # Beside a remote driver is enough for all that its executors do not read or write.
-        staging = run_folder(folder, bindings.tag) if folder else bindings.tag
-        launch = Launch(plan, bindings, staging)
+            return launch
         # A remote driver finds the inputs in its bundle, which it unpacks where it runs.
-        inputs, request = INPUTS if is_remote else str(plan.work / INPUTS), launch.request
+        inputs = INPUTS if is_remote else str(plan.work / INPUTS)
         # Otherwise it leaves them in the staging folder, for `fetch_outputs`.
         sends_outputs = self.client.has_stream_file or not is_remote
         launch.request = request._replace(
             uploads={inputs: f"{staging}/{INPUTS}"} if plan.staged_inputs else {},
             download=f"{staging}/{OUTPUTS}" if sends_outputs and request.outputs else None,
             remove=staging if sends_outputs else None,
-            own_folders=(*request.own_folders, staging),
         )
         return launch
 
 
 def _has_remote_driver(plan: LaunchPlan) -> bool:
     return plan.spec.deploy_mode == "cluster"
+
+
+def _as_path(uri: str) -> str | None:
+    return str(local_path(uri)) if uri.startswith("file:") else None
 
 
 def _absolute(paths: str) -> str:

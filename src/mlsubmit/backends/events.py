@@ -34,6 +34,8 @@ class AppState(NamedTuple):
     transient: bool = False
     # Whether the driver never got as far as the script: its JVM or its image is at fault.
     is_setup_fault: bool = False
+    # Whether the manager has only lost touch with the driver's node, where it may still be running.
+    may_run_on: bool = False
 
     @property
     def is_final(self) -> bool:
@@ -70,6 +72,8 @@ class Outcome(NamedTuple):
     functions: Sequence[str] = ()
     # Of a check. planning/operations.py reads them.
     operations: Sequence[Mapping[str, Any]] = ()
+    # What a remote driver has written on its node's disk: each path, size and time.
+    node_files: Sequence[tuple[str, int, int]] = ()
 
 
 class Exited(NamedTuple):
@@ -116,7 +120,9 @@ class FrameReader:
                     causes = [(name, message) for name, message in told["causes"]]
                     fields = told["ok"], told["stage"], causes, told["app_id"], told["stats"]
                     site = Site(**told["site"]) if told.get("site") else None
-                    more = (told.get(name) or () for name in ("functions", "operations"))
+                    more = (
+                        told.get(name) or () for name in ("functions", "operations", "node_files")
+                    )
                     self.outcome = Outcome(
                         *fields, self._statistics, told.get("refusal"), site, *more
                     )

@@ -125,8 +125,8 @@ class Kubernetes(ClusterClient):
         if not exists:
             name = self._namespace.rpartition("/")[2]
             raise SetupError(f"Kubernetes has no namespace {name}", "see `kubectl get namespaces`")
-        is_distributed = launch.plan.spec.exec == "spark" or bool(launch.request.sources)
-        self._check_rights(needs_executors=is_distributed or needs_shared_disk(launch))
+        plan = launch.plan
+        self._check_rights(needs_executors=plan.spec.exec == "spark" or plan.has_remote_tables)
         self._pods()
 
     def _check_rights(self, *, needs_executors: bool) -> None:
@@ -215,7 +215,9 @@ class Kubernetes(ClusterClient):
         if not pods and self._pod and self.is_remote_driver:
             disrupted = is_disrupted(self._pod)
             gone = pod_status(self._pod)._replace(state="FAILED" if disrupted else "KILLED")
-            return gone._replace(reason="the driver's pod was deleted", transient=disrupted)
+            return gone._replace(
+                reason="the driver's pod was deleted", transient=disrupted, may_run_on=disrupted
+            )
         if not pods:
             return AppState()
         self._pod = pods[0]

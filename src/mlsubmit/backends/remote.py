@@ -66,7 +66,9 @@ class RemoteRun(JvmRun):
                 raise Unreachable(state.reason, client.unreachable_hint)
             unknown = "the cluster manager does not know the application"
             yield state._replace(reason=state.reason or unknown)
-        yield Exited(None, is_over=state.is_final)
+        # A driver that has told its outcome does nothing more, wherever it is.
+        self._needs_kill = frames.outcome is None or not state.is_final
+        yield Exited(None, is_over=state.is_final and not (state.may_run_on and self._needs_kill))
 
     def collect(self, folder: Path) -> None:
         try:

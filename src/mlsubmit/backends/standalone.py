@@ -213,7 +213,10 @@ class Standalone(ClusterClient):
                 )
             case "ERROR":
                 return status._replace(
-                    state="FAILED", reason="the driver's worker was lost", transient=True
+                    state="FAILED",
+                    reason="the driver's worker was lost",
+                    transient=True,
+                    may_run_on=True,
                 )
             case "FAILED":
                 return self._failure(status._replace(state="FAILED"))

@@ -19,6 +19,7 @@ from mlsubmit.planning.plan import CATALOG, LaunchPlan, split_alias
 
 _CONF_HINT = "set HADOOP_CONF_DIR to the folder with the cluster's yarn-site.xml and core-site.xml"
 _NO_JVM = "the driver's JVM could not start"
+_NODE_LOST = "node was lost"
 _ARCHIVE = "spark.yarn.archive"
 # Container exit codes of transient faults.
 _TRANSIENT = {
@@ -187,7 +188,11 @@ def status_of(report: dict[str, Any]) -> AppState:
         reason, transient = _diagnose(diagnostics)
         is_setup = reason.startswith(_NO_JVM)
         return status._replace(
-            state="FAILED", reason=reason, transient=transient, is_setup_fault=is_setup
+            state="FAILED",
+            reason=reason,
+            transient=transient,
+            is_setup_fault=is_setup,
+            may_run_on=reason.endswith(_NODE_LOST),
         )
     return status
 

@@ -18,16 +18,18 @@ _runtime_home = click.option("--runtime-home", metavar="DIR", help=OPTIONS["runt
 
 
 @click.command("doctor")
-@click.option("--spark-home", metavar="DIR", help=OPTIONS["spark_home"].help)
 @_runtime_home
+@click.option("--master", metavar="URL", help="Also start one executor on this cluster.")
+@connection_options
 @json_option
-def doctor_command(spark_home: str | None, runtime_home: str | None, as_json: bool) -> int:
+def doctor_command(as_json: bool, **options: Any) -> int:
     """Show which Java, Spark, runtime and BLAS a job would get, and why. Exit 3 if none could run.
 
     \b
     mlsubmit doctor
+    mlsubmit doctor --master spark://master:7077
     """
-    report = diagnostics.doctor(spark_home=spark_home, runtime_home=runtime_home)
+    report = diagnostics.doctor(**given(options))
     if as_json:
         print_json(report)
     else:

@@ -237,6 +237,7 @@ def _show(job: Job, as_json: bool) -> None:
     ]
     rows = [
         *((key, status[key]) for key in ("id", "name", "state")),
+        ("last contact", status["last_contact"] and f"{_clock(status['last_contact'])} UTC"),
         ("exit code", status["returncode"]),
         ("cause", status["cause"]),
         ("at", status["location"]),

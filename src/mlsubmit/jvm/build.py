@@ -24,6 +24,8 @@ PATCHER = "mlsubmit.driver.Patcher"
 # Its argument is Agent, YarnAgent, StandaloneAgent or KubernetesAgent.
 AGENT = "mlsubmit.agent.Agent"
 EXECUTOR_PLUGIN = "mlsubmit.executors.Plugin"
+# The scheme under which executors reach the job's folder on its driver's disk.
+DRIVER_DISK, DRIVER_DISK_CLASS = "driver", "mlsubmit.executors.DriverDisk"
 
 SOURCES = Path(__file__).with_name("java") / "mlsubmit"
 _COMPILER = "org.codehaus.commons.compiler.samples.CompilerDemo"

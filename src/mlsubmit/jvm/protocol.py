@@ -20,7 +20,8 @@ _STREAMED = ("out", "report", "data")
 _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
-    *("settings", "patches_blas", "locates_failures", "sources", "check_heap", "warning_prefix"),
+    *("settings", "patches_blas", "locates_failures", "sources", "check_heap"),
+    *("warning_prefix", "driver_disk", "tag"),
     *("needs_corrections", "stale_drafts", "secrets", "secret_pattern"),
 )
 
@@ -91,6 +92,9 @@ class DriverRequest(NamedTuple):
     sources: tuple[Mapping[str, Any], ...] = ()
     # Local folders to copy to the shared file system first, each with its place there.
     uploads: Mapping[str, str] = {}
+    # The folder that executors reach as driver:/TAG, where the job has no shared one.
+    driver_disk: str | None = None
+    tag: str | None = None
     # A folder to send back in the stream after success, and one to remove in any case.
     download: str | None = None
     remove: str | None = None

@@ -133,7 +133,12 @@ def _reported_failure(
     cancelled = status.state == "KILLED" and not status.transient
     cancelled |= _KILLED_ON_THE_MASTER in text + log
     transient = status.transient or (not cancelled and bool(re.search(_TRANSIENT_FAULT, text)))
-    return ExitStatus(State.FAILED, code, failure.cause, failure.hint, failure.location, transient)
+    hint = failure.hint
+    if "Master removed our application: FAILED" in text + log:
+        hint = "executors may not reach the driver: see spark.driver.host, and `doctor --master`"
+    elif re.search(r"Lost task.*FileNotFoundException: File file:", text):
+        hint = "an executor does not have this local file; pass it with --in NAME=PATH"
+    return ExitStatus(State.FAILED, code, failure.cause, hint, failure.location, transient)
 
 
 def _unreported_failure(returncode: int, log: str) -> ExitStatus:

@@ -32,6 +32,22 @@ def check_targets(outputs: Sequence[Output], streams: Streams) -> None:
             check_target(name, target)
 
 
+def check_node_files(files: Sequence[tuple[str, int, int]]) -> None:
+    """Raises unless this machine sees what a remote driver has written to a local path."""
+    for path, size, seconds in files:
+        # Opening a file has NFS ask its server again.
+        with contextlib.suppress(OSError), Path(path).open("rb") as file:
+            found = os.fstat(file.fileno())
+            if (found.st_size, int(found.st_mtime)) == (size, seconds):
+                continue
+        raise MlsubmitError(
+            f"the script wrote {path.removesuffix('.mtd')} on the disk of the driver's node, "
+            "which this machine does not share",
+            "bind it with --out NAME=PATH, or write to a Hadoop URI; if it is meant to stay there, "
+            "name its folder in spark.mlsubmit.sharedFolders",
+        )
+
+
 def local_outputs(record: Record) -> list[Output]:
     """The outputs that end on this machine: at a path, on stdout, or in the job's folder."""
     wanted = [Output(*pair) for pair in record.options.get("outputs", {}).items()]

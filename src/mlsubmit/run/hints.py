@@ -41,6 +41,9 @@ _BY_MESSAGE = {
     r"\w+\(\) was given a singular matrix": "drop the repeated or constant columns, or add a small "
     "number to the diagonal",
     r"Unrecognized option|Invalid argument specified": "check --runtime-arg",
+    r"write\(\) would leave .* in the driver's folder|an executor would write .* on its own disk": (
+        "bind it with --out NAME=PATH, or write to a Hadoop URI such as hdfs:///"
+    ),
     r"the runtime could not load": "run `mlsubmit doctor`, or use --blas java",
     r"(\S+ \()?No space left on device": "free some space, or set TMPDIR to a larger disk",
     r".* \(Permission denied\)$": "check who owns that path",

@@ -2,6 +2,7 @@
 
 from mlsubmit.backends.events import AppState, Event, Exited, Outcome, Output, Started
 from mlsubmit.host.cancel import Cancel
+from mlsubmit.options.values import moment
 from mlsubmit.run import statistics
 from mlsubmit.run.classify import Evidence
 from mlsubmit.run.record import State
@@ -26,6 +27,7 @@ class Observer:
         self._recorder = recorder
         self._cancel = cancel
         self._log_bytes = 0
+        self._last_contact = recorder.record.last_contact or moment()
         options, streams = recorder.record.options, recorder.streams
         self._shown = {kind for kind, names in _SHOWN_WITH.items() if any(map(options.get, names))}
         self._print = streams.err if "-" in options.get("outputs", {}).values() else streams.out
@@ -70,6 +72,11 @@ class Observer:
         before, self.app, recorder = self.app, app, self._recorder
         if not app.app_id:
             return
+        is_out_of_reach = app.state == "UNKNOWN" and bool(app.reason)
+        if not is_out_of_reach:
+            self._last_contact = moment()
+        if is_out_of_reach != bool(recorder.record.last_contact):
+            recorder.update(last_contact=self._last_contact if is_out_of_reach else None)
         if (app.app_id, app.url) != (before.app_id, before.url):
             recorder.note_attempt(app_id=app.app_id)
             recorder.update(app_id=app.app_id, tracking_url=app.url)

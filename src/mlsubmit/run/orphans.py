@@ -14,6 +14,7 @@ from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.planning.plan import work_folder
 from mlsubmit.run.folder import JobFolder
+from mlsubmit.run.record import State
 from mlsubmit.run.recovery import recover
 
 # A resource manager's failover can take minutes.
@@ -39,6 +40,8 @@ def kill_again(folder: JobFolder) -> None:
         if record.may_be_running and record.cluster:
             end_application(record.cluster)
             ended = "a later kill has ended the application"
+            if record.state == State.LOST:
+                record = record._replace(state=State.KILLED, cause="killed on request", hint=None)
             folder.write(record._replace(may_be_running=False, warnings=(*record.warnings, ended)))
     finally:
         locks.unlock(lock)

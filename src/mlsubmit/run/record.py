@@ -124,6 +124,8 @@ class Record(NamedTuple):
     metrics: Annotated[Mapping[str, Any], METRICS] = {}
     # What --driver-memory auto chose.
     sizing: Sizing | None = None
+    # While the cluster manager cannot be reached: when it last could.
+    last_contact: Moment | None = None
 
     def options_in_force(self) -> dict[str, Any]:
         """The job's options, with what `auto` came to."""

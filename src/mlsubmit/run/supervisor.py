@@ -24,6 +24,7 @@ from mlsubmit.run.recorder import Recorder
 from mlsubmit.run.staging import Linked, Staging
 
 _LONGEST_PAUSE = 300
+_KILL_AGAIN = "`mlsubmit kill` tries again"
 
 
 class Supervisor:
@@ -61,6 +62,9 @@ class Supervisor:
             if isinstance(error, MlsubmitError) and not self._has_reached_script():
                 raise
         finally:
+            if ending and ending.state == State.KILLED and self.recorder.record.may_be_running:
+                cause = f"{ending.cause}, but the cluster has not confirmed that"
+                ending = ending._replace(state=State.LOST, cause=cause, hint=_KILL_AGAIN)
             if final := ending:
                 _to_the_end(lambda: self.recorder.finish(final))
 
@@ -161,6 +165,7 @@ class Supervisor:
                 raise refusals[ending.returncode](str(ending.cause), ending.hint)
             if ending.returncode != 0 or (plan and plan.is_check):
                 return ending
+            delivery.check_node_files(outcome.node_files if outcome else ())
             outputs = delivery.local_outputs(recorder.record)
             if outputs:
                 run.collect(written)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
+from mlsubmit.host.schema import loads
 from mlsubmit.tables import buffers, scan_diagnostics
 from mlsubmit.tables.context import ReadContext
 from mlsubmit.tables.table import (
@@ -40,7 +41,7 @@ class ArrowTable(Table):
             self.names, self.width, notes = schema.names, len(schema), schema.metadata or {}
             self.types = {i: describe(t) for i, t in enumerate(schema.types) if _is_other(t)}
             if saved := notes.get(ENCODING_KEY.encode()):
-                self.take_encoding(schema.loads(saved))
+                self.take_encoding(loads(saved))
             index = json.loads(notes.get(b"pandas", "{}")).get("index_columns", ())
             for name in index:
                 if name in schema.names:

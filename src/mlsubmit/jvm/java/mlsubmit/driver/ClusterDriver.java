@@ -34,6 +34,7 @@ public final class ClusterDriver {
             if (master.startsWith("spark:")) fetchForStandalone(spark, hadoop);
             if (master.startsWith("k8s:")) restoreBlanks();
             unzip(open(spark.get("spark.mlsubmit.bundle"), hadoop));
+            Lease.hold(spark.get("spark.mlsubmit.bundle"), hadoop);
             Secrets.begin(Request.read(new File("request")));
             // YARN fails an application that makes no context, however well it did without.
             if (master.equals("yarn")) SparkExecutionContext.getSparkContextStatic();

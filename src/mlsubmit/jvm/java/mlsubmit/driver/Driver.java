@@ -60,6 +60,7 @@ public final class Driver {
             System.setOut(new Console(frames, request.is("separates_prints"), request.text("warning_prefix")));
             if (request.is("needs_corrections")) requireCorrections();
             Adapter.prepare();
+            if (request.text("driver_disk") != null) Members.SERVE_DISK.call(null, request.text("tag"), request.text("driver_disk"));
             engine = new Engine(request);
             stage = "options";
             engine.configure();
@@ -69,6 +70,8 @@ public final class Driver {
             File questions = new File(requestFile.getParent(), "questions");
             Request inferred = request.is("is_held") ? Hold.answer(questions, frames, engine.hadoop) : request;
             Transfers.upload(request.map("uploads"), engine.hadoop);
+            Long checkupSeconds = Long.getLong("spark.mlsubmit.checkupSeconds");
+            if (checkupSeconds != null) frames.printLine((String) Members.CHECK_UP.call(null, engine.hadoop, checkupSeconds));
             replacements = new Replacements(request.objects("exports"), engine, frames);
             replacements.check(request.texts("stale_drafts"));
             Map<Object, Object> imported = importTables(inferred, frames, request.text("check_heap") != null);
@@ -118,6 +121,7 @@ public final class Driver {
     private static void prepareJvm() {
         // Numbers in the script's output and in the statistics must not follow the site's locale.
         Locale.setDefault(Locale.US);
+        if (!isRemote) DriverAddress.choose();
         // Spark exits on its own when a local task runs out of memory.
         Runtime.getRuntime().addShutdownHook(new Thread() {
             public void run() {

@@ -30,6 +30,8 @@ public class GuardLocal extends LocalFileSystem {
             check(new File(data));
         }
         check(file);
+        if (DriverLink.isExecutor() && org.apache.spark.TaskContext.get() != null) NodeDisks.requireShared(file);
+        if (Driver.isRemote && WriteGuard.isResult(file.getCanonicalPath())) NodeDisks.note(file);
         if (overwrite && Files.isSymbolicLink(file.toPath())) {
             file.delete(); // a staged input is a link, and the user's file behind it must stay
         }

@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Map;
 
 /** JSON without blanks or fractions, as the launcher writes it. Jackson is slow to load. */
-final class Json {
+public final class Json {
     private final String text;
     private int at;
 
@@ -20,7 +20,7 @@ final class Json {
     }
 
     /** Of maps, lists, texts, booleans, whole numbers and null. */
-    static String write(Object value) {
+    public static String write(Object value) {
         boolean isMap = value instanceof Map;
         if (!isMap && !(value instanceof List)) return value instanceof String ? quote((String) value) : String.valueOf(value);
         List<String> items = new ArrayList<String>();

@@ -35,6 +35,8 @@ public final class Members {
     static final Members ALLOCATE = new Members("sun.misc.Unsafe", "allocateInstance");
     static final Members CORRECTED = new Members(".api.DMLScript", "correctedByMlsubmit");
     static final Members DESCRIBE = new Members("mlsubmit.tables.Catalog", "describe");
+    static final Members SERVE_DISK = new Members("mlsubmit.executors.DriverDisk", "serve");
+    static final Members CHECK_UP = new Members("mlsubmit.executors.Checkup", "run");
     static final Members IMPORT = new Members("mlsubmit.tables.Imports", "run");
     static final Members EXPORT = new Members(EXPORTS, "write");
     static final Members CHECK_TABLE = new Members(EXPORTS, "checkTable");

@@ -80,7 +80,7 @@ final class Outcome {
         return "{\"ok\":" + (failure == null) + ",\"stage\":" + quote(stage) + ",\"causes\":[" + causes
             + "],\"refusal\":" + refusal + ",\"app_id\":" + (appId == null ? "null" : quote(appId)) + ",\"stats\":{" + stats
             + "},\"site\":" + Json.write(isFirst ? site : null) + ",\"functions\":" + Json.write(causes.indexOf("undefined") < 0 ? null : Adapter.functionNames())
-            + ",\"operations\":" + Json.write(operations) + "}";
+            + ",\"operations\":" + Json.write(operations) + ",\"node_files\":" + Json.write(NodeDisks.written()) + "}";
     }
 
     private static String link(Throwable cause) {

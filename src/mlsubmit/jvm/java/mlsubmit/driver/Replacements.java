@@ -157,6 +157,7 @@ final class Replacements {
     }
 
     private void step(Request export, String from, String to) throws Throwable {
+        Lease.confirm();
         rename(export, from, to);
         renamed.add(new Object[] {export, from, to});
     }

@@ -7,7 +7,6 @@ import java.net.URI;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
-import java.util.concurrent.Callable;
 import java.util.regex.Pattern;
 import mlsubmit.storage.TableLogs;
 import org.apache.hadoop.conf.Configuration;
@@ -34,8 +33,6 @@ public class WriteGuard {
     /** For each place that is read-only, the path as the launcher gave it. */
     private static volatile Map<Object, Object> readOnly = new HashMap<Object, Object>();
     private static volatile String[] ownFolders = new String[0];
-    /** On an executor, it fetches the driver's `policy`. */
-    private static volatile Callable<Object> driver;
 
     /** Call with the runtime's cached JobConf before each script, and the schemes that it names. */
     public static void install(Configuration jobConf, String[] schemes) throws IOException {
@@ -82,18 +79,10 @@ public class WriteGuard {
         return new Object[] {Boolean.valueOf(overwrite), readOnly, ownFolders};
     }
 
-    public static void follow(Callable<Object> fetchPolicy) {
-        driver = fetchPolicy;
-    }
-
+    /** On an executor, each time, since a warm driver's executors serve many jobs. */
     @SuppressWarnings("unchecked")
     private static void fetchPolicy() throws IOException {
-        Object[] policy;
-        try {
-            policy = (Object[]) driver.call();
-        } catch (Exception e) {
-            throw new IOException("the driver does not say what write() may replace", e);
-        }
+        Object[] policy = (Object[]) DriverLink.ask(new Object[] {"policy"});
         overwrite = ((Boolean) policy[0]).booleanValue();
         readOnly = (Map<Object, Object>) policy[1];
         ownFolders = (String[]) policy[2];
@@ -101,7 +90,7 @@ public class WriteGuard {
 
     /** For a path that is known before the script runs, so that no work is done in vain. */
     static void checkAhead(String target, Configuration hadoop) throws IOException {
-        if (readOnly.isEmpty()) return;
+        if (readOnly.isEmpty() && !Driver.isRemote) return;
         Path path;
         try {
             path = new Path(target);
@@ -109,7 +98,10 @@ public class WriteGuard {
             return;
         }
         boolean isBare = path.toUri().getScheme() == null;
-        checkReadOnly(isBare ? FileSystem.get(hadoop).makeQualified(path) : qualify(path, hadoop), true);
+        path = isBare ? FileSystem.get(hadoop).makeQualified(path) : qualify(path, hadoop);
+        checkReadOnly(path, true);
+        String place = path.toUri().getPath();
+        if (Driver.isRemote && isLocal(path.toUri()) && !isOwn(place)) NodeDisks.requireLasting(new File(place));
     }
 
     private static Path qualify(Path path, Configuration hadoop) {
@@ -118,7 +110,8 @@ public class WriteGuard {
 
     /** Refuses a change in or at a read-only path or its sidecar; if it `removes`, also above one. */
     static void checkReadOnly(Path qualified, boolean removes) throws IOException {
-        if (driver != null) {
+        if (Driver.isRemote && isResult(qualified.toUri().getPath())) Lease.confirm();
+        if (DriverLink.isExecutor()) {
             if (!calledByRuntime()) return;
             fetchPolicy(); // every change is checked here first
         }
@@ -135,7 +128,7 @@ public class WriteGuard {
         }
     }
 
-    private static boolean isWithin(Object inner, Object outer) {
+    static boolean isWithin(Object inner, Object outer) {
         return (inner + "/").startsWith(outer + "/");
     }
 
@@ -169,16 +162,19 @@ public class WriteGuard {
 
     /** Whether what is at this absolute path is ours to keep safe from the present caller. */
     static boolean protects(String path) {
-        if (overwrite || SCRATCH.matcher(path).matches()) {
-            return false;
+        return !overwrite && isResult(path);
+    }
+
+    /** Whether the script is writing there for the user, and not for the job itself. */
+    static boolean isResult(String path) {
+        return !isOwn(path) && calledByRuntime();
+    }
+
+    private static boolean isOwn(String path) {
+        for (String folder : ownFolders) {
+            if (isWithin(path, folder)) return true;
         }
-        String[] folders = ownFolders;
-        for (int i = 0; i < folders.length; i++) {
-            if (isWithin(path, folders[i])) {
-                return false;
-            }
-        }
-        return calledByRuntime();
+        return SCRATCH.matcher(path).matches();
     }
 
     /** Spark shares the local file system, and must stay free to remove its own folders. */

@@ -3,9 +3,10 @@ package mlsubmit.executors;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.concurrent.Callable;
 import mlsubmit.driver.Driver;
+import mlsubmit.driver.DriverLink;
 import mlsubmit.driver.GuardRemote;
+import mlsubmit.driver.NodeDisks;
 import mlsubmit.driver.Refusal;
 import mlsubmit.driver.WriteGuard;
 import org.apache.hadoop.conf.Configuration;
@@ -19,7 +20,8 @@ import scala.Tuple2;
 
 /**
  * A remote parfor reads and writes on the executors, through the runtime's own Hadoop
- * configuration. This gives that the job's spark.hadoop.* settings and the write guard.
+ * configuration. This gives that the job's spark.hadoop.* settings and the write guard, and lets
+ * executors ask their driver.
  */
 @SuppressWarnings("rawtypes")
 public final class Plugin implements SparkPlugin {
@@ -38,12 +40,15 @@ public final class Plugin implements SparkPlugin {
             return told;
         }
 
-        public Object receive(Object question) {
+        public Object receive(Object message) {
+            Object[] question = (Object[]) message;
+            if (question[0].equals(DriverDisk.QUESTION)) return DriverDisk.answer(question);
+            if (question[0].equals(NodeDisks.QUESTION)) return Boolean.valueOf(new java.io.File((String) question[1]).exists());
             return WriteGuard.policy();
         }
     }
 
-    private static final class OnExecutor implements ExecutorPlugin, Callable<Object> {
+    private static final class OnExecutor extends DriverLink implements ExecutorPlugin {
         private PluginContext plugin;
 
         public void init(PluginContext context, Map told) {
@@ -59,12 +64,11 @@ public final class Plugin implements SparkPlugin {
             } catch (IOException e) {
                 throw new IllegalStateException("the write guard could not be set up", e);
             }
-            WriteGuard.follow(this);
+            DriverLink.use(this);
         }
 
-        /** Each time, since a warm driver's executors serve many jobs. */
-        public Object call() throws Exception {
-            return plugin.ask("policy");
+        protected Object send(Object[] question) throws Exception {
+            return plugin.ask(question);
         }
     }
 }
