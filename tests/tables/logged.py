@@ -8,7 +8,6 @@ _ACID = ("t/base_0000001/bucket_00000", "t/delta_0000002_0000002_0000/bucket_000
 _UNFINISHED = ("t/k=1/part-00000.csv", "t/_temporary/0/part-00001.csv")
 
 FOLDERS = {
-    "Delta": (_DELTA, "t", "Delta Lake table"),
     "Delta partition": (_DELTA, "t/k=1", r"(?s)Delta Lake table .*/t,.*delta\.`.*/t`"),
     "Delta glob": (_DELTA, "t/*/*.csv", "Delta Lake table"),
     "glob over tables": (_DELTA, "*/*/*.csv", "Delta Lake table"),

@@ -11,7 +11,7 @@ from mlsubmit.backends.base import Handle, InferSchemas, Run, RunContext
 from mlsubmit.backends.client import BUNDLE, BUNDLE_NAME, STREAM, ClusterClient, run_folder
 from mlsubmit.backends.process import ProcessRun
 from mlsubmit.backends.remote import AbandonedRun, RemoteRun
-from mlsubmit.errors import SetupError, UsageError, without_passwords
+from mlsubmit.errors import UsageError, without_passwords
 from mlsubmit.host.javaopts import EXECUTOR_OPTIONS
 from mlsubmit.jvm.build import DRIVER_DISK, DRIVER_DISK_CLASS, EXECUTOR_PLUGIN, has_tables
 from mlsubmit.options.values import local_path
@@ -27,12 +27,7 @@ class Cluster:
         self.name = client.manager
 
     def launch(self, plan: LaunchPlan, bindings: Bindings) -> Launch:
-        spec, spark = plan.spec, plan.installation.spark
-        if spark.release >= (4, 0):
-            raise SetupError(
-                f"on Spark {spark.version} the runtime works with a local master only",
-                "set SPARK_HOME to a Spark 3.5, or unset it to use the embedded one",
-            )
+        spec = plan.spec
         if flags := driver_setup.foreign_flags(spec, self.name):
             message = f"{flags[0]} has no meaning on {self.client.title}"
             raise UsageError(message, "drop it, or change --master")
@@ -102,11 +97,8 @@ class Cluster:
 
     def _with_staging(self, plan: LaunchPlan, bindings: Bindings) -> Launch:
         """A launch whose scratch, inputs and outputs are where executors can reach them."""
-        folder, is_remote, tag = (
-            self.client.user_folder(plan),
-            _has_remote_driver(plan),
-            bindings.tag,
-        )
+        folder, tag = self.client.user_folder(plan), bindings.tag
+        is_remote = _has_remote_driver(plan)
         # Without a shared folder, the job's files lie beside its driver.
         own = run_folder(folder, tag) if folder else tag if is_remote else str(plan.work)
         # A folder on this machine may or may not be mounted on the nodes too.

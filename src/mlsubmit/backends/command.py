@@ -14,7 +14,7 @@ from mlsubmit.host.javaopts import DRIVER_OPTIONS, SITE_DRIVER_OPTIONS
 from mlsubmit.host.site import format_properties
 from mlsubmit.host.spark import EMBEDDED
 from mlsubmit.jvm.archive import class_archive
-from mlsubmit.jvm.classpath import class_path, own_options, runtime_jar
+from mlsubmit.jvm.classpath import class_path, own_options
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.values import is_uri
 from mlsubmit.planning.launch import Launch
@@ -121,12 +121,7 @@ def use_java(launch: Launch) -> None:
 
 
 def use_spark_submit(launch: Launch) -> None:
-    spark, runtime, java = launch.installation
-    if spark.release >= (4, 0):
-        # Spark 4's ANTLR cannot read the runtime's grammar, so the runtime's own copy must win.
-        key, corrected = "spark.driver.extraClassPath", runtime_jar(launch.installation)
-        jars = map(str, (corrected, *runtime.executor_jars(), *runtime.gpu_jars()))
-        launch.conf[key] = os.pathsep.join(filter(None, (*jars, launch.properties.get(key))))
+    spark, _, java = launch.installation
     launch.env = {"SPARK_HOME": str(spark.home), "JAVA_HOME": str(java.home), **launch.env}
     make_short_lived(launch, "SPARK_LAUNCHER_OPTS")
 

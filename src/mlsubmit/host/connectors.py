@@ -11,6 +11,20 @@ _HADOOP_MODULES = {
     "adl": "azure-datalake",
     "oss": "aliyun",
 }
+# By format and Spark release: the newest library that is known to fit.
+_TABLE_LIBRARIES = {
+    ("Delta Lake", "3.3"): "io.delta:delta-core_{scala}:2.3.0",
+    ("Delta Lake", "3.4"): "io.delta:delta-core_{scala}:2.4.0",
+    ("Delta Lake", "3.5"): "io.delta:delta-spark_{scala}:3.3.2",
+    ("Delta Lake", "4.0"): "io.delta:delta-spark_{scala}:4.0.1",
+    ("Delta Lake", "4.1"): "io.delta:delta-spark_4.1_{scala}:4.1.0",
+    ("Delta Lake", "4.2"): "io.delta:delta-spark_4.2_{scala}:4.4.1",
+    ("Iceberg", "3.4"): "org.apache.iceberg:iceberg-spark-runtime-3.4_{scala}:1.10.1",
+    ("Iceberg", "3.5"): "org.apache.iceberg:iceberg-spark-runtime-3.5_{scala}:1.10.1",
+    ("Iceberg", "4.0"): "org.apache.iceberg:iceberg-spark-runtime-4.0_{scala}:1.10.1",
+    ("Iceberg", "4.1"): "org.apache.iceberg:iceberg-spark-runtime-4.1_{scala}:1.12.0",
+}
+_NO_LIBRARY = r"Spark (\d+\.\d+)\S* with Scala (\S+) has no library for (Delta Lake|Iceberg)"
 _NO_KEYS = r"NoAuthWithAWS|No AWS Credentials|NoAwsCredentials|KeyProviderException"
 _WRONG_KEYS = r"InvalidAccessKeyId|SignatureDoesNotMatch|ExpiredToken"
 _DENIED = r"AccessDenied|AccessControlException: Permission|Status Code: 403"
@@ -26,6 +40,8 @@ def access_fault(causes: Sequence[str]) -> MlsubmitError | None:
     text = "\n".join(causes)
     if missing := re.search(r"Hadoop (\S+) has no connector for ([\w+.-]+)://", text):
         return SetupError(missing[0], _connector_hint(*missing.groups()))
+    if missing := re.search(_NO_LIBRARY, text):
+        return SetupError(missing[0], _library_hint(*missing.groups()))
     if re.search(_NO_KEYS, text):
         return SetupError("no keys were given for the object store", _KEYS_HINT)
     if wrong := re.search(_WRONG_KEYS, text):
@@ -78,3 +94,10 @@ def _connector_hint(version: str, scheme: str) -> str:
     if scheme == "gs":
         return "add --jars with the shaded JAR of com.google.cloud.bigdataoss:gcs-connector"
     return "check the scheme, or add its connector with --packages or --jars"
+
+
+def _library_hint(spark: str, scala: str, table_format: str) -> str:
+    if library := _TABLE_LIBRARIES.get((table_format, spark)):
+        return f"add --packages {library.format(scala=scala)}"
+    known = ", ".join(release for name, release in _TABLE_LIBRARIES if name == table_format)
+    return f"add its library with --packages; mlsubmit knows of one only for Spark {known}"

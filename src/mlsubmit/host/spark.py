@@ -73,7 +73,7 @@ def find_spark(chosen: str | None, master: str | None = None) -> Spark:
 
 
 def find_site_spark() -> Spark | None:
-    """The Spark 3 whose spark-submit is on PATH, unless SPARK_HOME is set. pip's leads to none."""
+    """The Spark 3 or 4 of the spark-submit on PATH, unless SPARK_HOME is set or it is pip's."""
     for folder in () if os.environ.get("SPARK_HOME") else os.get_exec_path():
         if os.access(submit := os.path.join(folder, "spark-submit"), os.X_OK):  # noqa: PTH118
             top = Path(submit).resolve().parent.parent
@@ -81,7 +81,7 @@ def find_site_spark() -> Spark | None:
             for home in (top, top / "lib/spark", top / "lib/spark3", top / "libexec"):
                 with contextlib.suppress(SetupError):
                     found = _inspect(home, "the spark-submit on PATH")
-                    if found.release[0] == 3:
+                    if found.release[0] >= 3:
                         return found
     return None
 

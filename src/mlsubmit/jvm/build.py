@@ -31,6 +31,7 @@ SOURCES = Path(__file__).with_name("java") / "mlsubmit"
 _COMPILER = "org.codehaus.commons.compiler.samples.CompilerDemo"
 _FAMILY_IMPORT = r"(?m)^(import (?:org\.apache|mlsubmit))\.sysds\."
 _SECONDS_TO_COMPILE = 600
+_WITH_TABLES = 3, 1
 
 
 class CompiledJar(NamedTuple):
@@ -100,12 +101,8 @@ class CompiledJar(NamedTuple):
 
 
 def has_tables(installation: Installation) -> bool:
-    """Whether our code for the executors fits: it needs Spark's plugins and Spark 3's SQL."""
-    return not installation.runtime.is_systemml and _is_spark_3(installation.spark)
-
-
-def _is_spark_3(spark: Spark) -> bool:
-    return (3, 1) <= spark.release < (4, 0)
+    """Whether our code for the executors fits: it needs the plugins and the SQL of Spark 3.1."""
+    return not installation.runtime.is_systemml and installation.spark.release >= _WITH_TABLES
 
 
 def driver_jar(installation: Installation) -> CompiledJar:
@@ -119,7 +116,8 @@ def agent_jar(manager: str, spark: Spark, java: Java) -> CompiledJar:
     """The agent for one manager, or for "". A Spark may lack the others' libraries."""
     own = dict.fromkeys(("EventLogs", "Agent", f"{manager.capitalize()}Agent"))
     sources = [*(SOURCES / "agent" / f"{name}.java" for name in own), *_sources("storage")]
-    sources += [SOURCES / "tables" / "Catalog.java"] if _is_spark_3(spark) else []
+    if spark.release >= _WITH_TABLES:
+        sources += [SOURCES / "tables" / name for name in ("Catalog.java", "Snapshots.java")]
     return compiled_jar(f"{manager}agent", sources, spark, java)
 
 

@@ -57,12 +57,9 @@ def class_path(installation: Installation, jar: Path | None = None) -> list[str]
     logging = [*map(str, runtime.libraries(_RELOAD4J))]
     if len(logging) == len(_RELOAD4J):
         spark = [*logging, *(jar for jar in spark if not any(part in jar for part in _LOG4J2))]
-    # Spark 4's ANTLR cannot read the runtime's grammar, so there the runtime's own copy must win.
-    comes_first = installation.spark.release >= (4, 0)
     jars = jar or runtime_jar(installation), *runtime.executor_jars(), *runtime.gpu_jars()
-    own = [*map(str, jars)]
     first = driver_jar(installation).path, hadoop_defaults.jar(installation.spark)
-    return [*map(str, first), *(own + spark if comes_first else spark + own)]
+    return [*map(str, first), *spark, *map(str, jars)]
 
 
 def helper_command(installation: Installation, jar: Path | None = None) -> list[str]:

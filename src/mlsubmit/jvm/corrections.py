@@ -96,9 +96,11 @@ def patch(
     """Writes a patched copy of the runtime. Returns the patches that do not fit, with reasons."""
     runtime, driver, folder = installation.runtime, driver_jar(installation).path, target.parent
     names = _full_names(runtime, driver) | (_IN_SYSTEMML if runtime.is_systemml else {})
+    names["Lexer"] = f"{'dml' if _moves_antlr(installation) else 'org'}.antlr.v4.runtime.Lexer"
+    original = _original(installation, folder)
     request = {
         "version": protocol.VERSION,
-        "runtime": str(runtime.jar),
+        "runtime": str(original),
         "driver": str(driver),
         "target": str(target),
         "helpers": _HELPERS,
@@ -106,7 +108,7 @@ def patch(
         "patches": [_for_this_release(each, names)._asdict() for each in patches],
     }
     (folder / "patches").write_bytes(protocol.as_json(request))
-    command = helper_command(installation, _original(installation, folder))
+    command = helper_command(installation, original)
     argv = [*command, *javaopts.SHORT_LIVED, PATCHER, "patches"]
     done = processes.run(argv, timeout=_SECONDS_TO_PATCH, cwd=folder, cancel=cancel)
     if done.returncode != 0:
@@ -124,12 +126,24 @@ def _needs_libraries(installation: Installation) -> bool:
     return spark.release < (4, 0) and not (3, 2) <= runtime.release <= (3, 4)
 
 
+def _moves_antlr(installation: Installation) -> bool:
+    """Spark 4's ANTLR cannot read the runtime's grammar, nor the runtime's ANTLR Spark SQL's."""
+    return installation.spark.release >= (4, 0)
+
+
 def _original(installation: Installation, folder: Path) -> Path:
     """The stock runtime's JAR, or a copy of it that finds no lib/ folder beside it."""
-    jar = installation.runtime.jar
-    return (
-        jar if _needs_libraries(installation) else Path(shutil.copy(jar, folder / "original.jar"))
-    )
+    jar, copy = installation.runtime.jar, folder / "original.jar"
+    if _needs_libraries(installation):
+        return jar
+    if not _moves_antlr(installation):
+        return Path(shutil.copy(jar, copy))
+    with zipfile.ZipFile(jar) as source, zipfile.ZipFile(copy, "w") as target:
+        for name in source.namelist():
+            # The new name is as long as the old, so a class file stays valid.
+            content = source.read(name).replace(b"org/antlr/", b"dml/antlr/")
+            target.writestr(name.replace("org/antlr/", "dml/antlr/"), content)
+    return copy
 
 
 def _full_names(runtime: Runtime, driver: Path) -> dict[str, str]:

@@ -66,7 +66,7 @@ Reading, loops and the parser:
         call: addErrorListener
         with: |
           $proceed($$);
-          ((org.antlr.v4.runtime.Lexer) $0.getTokenStream().getTokenSource()).addErrorListener($1);
+          ((Lexer) $0.getTokenStream().getTokenSource()).addErrorListener($1);
       - <<: *lexer
         in: PyDMLParserWrapper.doParse
       - in: CustomErrorListener.syntaxError

@@ -50,9 +50,9 @@ class Export(NamedTuple):
     target: str
     # table, one of Spark's formats, one of the runtime's, or any that the script writes.
     format: str
-    # What the script gets as its $parameter; and the folder, or the table's name, for the draft.
+    # What the script gets as its $parameter; and for a URI, the folder for the draft.
     written: str
-    draft: str
+    draft: str | None
     overwrite: bool
     # The folder of the columns of --keep.
     keys: str | None

@@ -150,7 +150,14 @@ class Source(Location):
     def parse(self, value: object, base: Path) -> Any:
         if isinstance(value, str) and _means_catalog(value, base):
             return _option_text(value)
-        return super().parse(value, base) if isinstance(value, str | os.PathLike) else value
+        is_place = isinstance(value, str | os.PathLike)
+        return _table_or_files(super().parse(value, base)) if is_place else value
+
+
+def _table_or_files(location: str) -> str:
+    """A local folder with a Delta log is a table, which only Spark reads and writes."""
+    is_delta = location.startswith("/") and os.path.isdir(f"{location}/_delta_log")  # noqa: PTH112
+    return values.delta_table(f"file:{location}") if is_delta else location
 
 
 def _means_catalog(text: str, base: Path) -> bool:
@@ -289,7 +296,7 @@ class Outputs(Pairs):
             and not re.search(_FILE_SUFFIX, item)
         ):
             return _option_text(item)
-        return None if item is None else str(self.item.parse(item, base))
+        return None if item is None else _table_or_files(self.item.parse(item, base))
 
     def split(self, word: object) -> tuple[str, object]:
         return super().split(word) if "=" in _text(word) else (_text(word), None)

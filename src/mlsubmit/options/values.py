@@ -145,6 +145,11 @@ def in_catalog(text: str) -> bool:
     return text.startswith(("table:", "sql:"))
 
 
+def delta_table(uri: str) -> str:
+    """The Delta table in a folder, as Spark SQL names it."""
+    return "table:delta.`" + uri.replace("`", "``") + "`"
+
+
 def is_remote(place: object) -> bool:
     """Whether an input or an output is one that only a JVM can reach."""
     return isinstance(place, str) and (is_uri(place) or in_catalog(place))

@@ -5,13 +5,15 @@ from typing import NamedTuple
 NOT_CHECKED = "not checked"
 # In place of a fingerprint, in a check that has the rows from a sample.
 ESTIMATED = "estimated"
+# Begins the fingerprint of a Delta or Iceberg table.
+VERSION = "version:"
 
 
 class InputInfo(NamedTuple):
     place: str
     bytes: int | None = None
     modified: str | None = None
-    # content:, sample: or listing:, and a hash.
+    # content:, sample: or listing:, and a hash; or version: and a number for each table.
     fingerprint: str = NOT_CHECKED
     rows: int | None = None
     columns: int | None = None

@@ -149,8 +149,10 @@ class LaunchPlan(NamedTuple):
 
     @property
     def uses_catalog(self) -> bool:
+        """Whether the job may need a metastore, which a Delta table in a folder does not."""
         places = (*(each.source for each in self.inputs), *(each.target for each in self.outputs))
-        return any(isinstance(place, str) and in_catalog(place) for place in places)
+        tables = [place for place in places if isinstance(place, str) and in_catalog(place)]
+        return not all(re.fullmatch(r"table:delta\.`.*/.*`", table) for table in tables)
 
     @property
     def events_folder(self) -> Path:

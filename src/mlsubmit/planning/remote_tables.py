@@ -75,12 +75,12 @@ def _export(plan: LaunchPlan, output: Output, root: str, tag: str) -> Export:
     name, target = output.name, str(output.target)
     keys = f"{root}/{INPUTS}/{keys_folder(name)}" if name in plan.spec.keep else None
     export = Export(
-        name, target, "table", f"{root}/{SCRATCH}/{name}", "", plan.spec.overwrite, keys
+        name, target, "table", f"{root}/{SCRATCH}/{name}", None, plan.spec.overwrite, keys
     )
     if in_catalog(target):
         table = tuple(map(quoted, table_name(target)))
         _require_tables(plan, [target])
-        return export._replace(table=table, draft=f"{tag}_{plan.outputs.index(output)}")
+        return export._replace(table=table)
     suffix, compression = registry.suffix(target), registry.compression(target)
     problem, found = f"output {name} cannot go to {target}", _FORMATS.get(suffix)
     if compression and not (found in _TEXT and compression in _CODECS):
@@ -89,7 +89,8 @@ def _export(plan: LaunchPlan, output: Output, root: str, tag: str) -> Export:
     if found is None and (registry.of_target(target) or suffix in registry.NOT_WRITTEN):
         hint = "use .parquet, .orc, .csv, .tsv or .jsonl, or a local file"
         raise UsageError(f"{problem}: {suffix} files are not written to a URI", hint)
-    if keys and found in (None, *_BY_RUNTIME):
+    # Only the driver can tell whether a target without a suffix is a Delta table.
+    if keys and found in _BY_RUNTIME:
         message = f"--keep cannot be applied to output {name}: the runtime itself writes {target}"
         raise UsageError(message, "end the name with .parquet, .orc or .csv")
     found = found or _AS_WRITTEN
@@ -111,6 +112,7 @@ def _require_tables(plan: LaunchPlan, wanted: list[str]) -> None:
     spark, runtime, _ = installation = plan.installation
     if wanted and not has_tables(installation):
         raise SetupError(
-            f"{wanted[0]} needs SystemDS on Spark 3, not {runtime.product} on {spark.version}",
+            f"{wanted[0]} needs SystemDS on Spark 3.1 or later, not "
+            f"{runtime.product} on {spark.version}",
             "use a local file, or set SPARK_HOME to a Spark 3.5",
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mlsubmit.host.files import files_of
 from mlsubmit.options.values import moment
-from mlsubmit.planning.facts import NOT_CHECKED, InputInfo
+from mlsubmit.planning.facts import NOT_CHECKED, VERSION, InputInfo
 
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
 
@@ -52,8 +52,12 @@ def change(before: InputInfo, now: InputInfo, job_id: str) -> str | None:
     if before.place != now.place or NOT_CHECKED in (before.fingerprint, now.fingerprint):
         return None
     if before.fingerprint != now.fingerprint:
-        sizes = f": it had {before.bytes or 0:,} bytes and has {now.bytes or 0:,}"
-        return f"has changed since job {job_id}" + sizes * (before.bytes != now.bytes)
+        changed = f"has changed since job {job_id}"
+        if before.fingerprint.startswith(VERSION):
+            return f"{changed}, which read version {before.fingerprint.removeprefix(VERSION)}"
+        if before.bytes != now.bytes:
+            return f"{changed}: it had {before.bytes or 0:,} bytes and has {now.bytes or 0:,}"
+        return changed
     if now.fingerprint.startswith("sample:") and before.modified != now.modified:
         return f"was written to since job {job_id}, though its size and a sample are the same"
     return None

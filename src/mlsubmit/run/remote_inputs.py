@@ -6,7 +6,7 @@ from typing import Any
 
 from mlsubmit.host.files import make_private
 from mlsubmit.options.values import moment
-from mlsubmit.planning.facts import ESTIMATED, InputInfo
+from mlsubmit.planning.facts import ESTIMATED, VERSION, InputInfo
 from mlsubmit.planning.launch import Launch
 from mlsubmit.planning.plan import INPUTS, LaunchPlan
 from mlsubmit.tables import sidecar
@@ -19,7 +19,7 @@ from mlsubmit.tables.remote.schema_inference import Places, SchemaInference, Sha
 
 
 def infer_schemas(
-    launch: Launch, ask: Ask, progress: Progress
+    launch: Launch, ask: Ask, progress: Progress, versions: dict[str, str]
 ) -> tuple[tuple[Mapping[str, Any], ...], dict[str, InputInfo]]:
     """The `sources` for the driver, and what is known of each remote input."""
     plan, infos = launch.plan, {}
@@ -28,12 +28,14 @@ def infer_schemas(
         for each in plan.inputs
     }
     places = Places(launch.request.imports, launch.request.key_folders)
-    inference = SchemaInference(inputs, Choices.of(plan.spec), places, ask, progress)
+    inference = SchemaInference(inputs, Choices.of(plan.spec), places, ask, progress, versions)
     driver_sees_more, is_check = plan.spec.deploy_mode == "cluster", plan.is_check
     sources = inference.sources(plan.work / "samples", driver_sees_more=driver_sees_more)
     for each in plan.inputs:
         if each.is_remote:
             info = _described(str(each.origin), inference.listings.get(str(each.source)))
+            if read := inference.versions.get(each.name):
+                info = info._replace(fingerprint=VERSION + ",".join(read.values()))
             rows, columns, is_estimate = inference.shapes.get(each.name, Shape(None, None))
             if is_estimate:
                 info, rows = (

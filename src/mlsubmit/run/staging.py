@@ -51,6 +51,8 @@ class Staging:
         # For `rerun`: the earlier job's inputs, until each has been compared with this job's.
         earlier = plan.repeats.inputs if plan.repeats else {}
         self._earlier = {n: info for n, info in earlier.items() if n not in recorder.record.inputs}
+        # Every attempt reads the same version of a Delta or Iceberg table.
+        self._versions: dict[str, str] = {}
 
     def local_inputs(self) -> Linked:
         """Converts or copies them, and returns the files that were too large for a copy.
@@ -82,7 +84,8 @@ class Staging:
         from mlsubmit.run.remote_inputs import infer_schemas
         from mlsubmit.tables.context import Progress
 
-        sources, infos = infer_schemas(launch, ask, Progress(self._cancel, self._recorder.warn))
+        progress = Progress(self._cancel, self._recorder.warn)
+        sources, infos = infer_schemas(launch, ask, progress, self._versions)
         for name, info in infos.items():
             self._note(name, info)
         return sources

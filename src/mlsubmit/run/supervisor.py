@@ -40,6 +40,7 @@ class Supervisor:
         self._is_over = True
         # The first attempt, from before staging until it is followed.
         self._early: Run | None = None
+        self._inputs: Staging | None = None
         cancel.watch(lambda: killed_on_request() if recorder.folder.wants_kill() else None)
         if recorder.record.options.get("orphan") == "kill":
             workspace.run_after_death(f"{__package__}.orphans", str(recorder.folder.path))
@@ -85,7 +86,7 @@ class Supervisor:
 
     def stage(self, plan: LaunchPlan, backend: Backend) -> Linked:
         """Returns the input files that the script will read in place."""
-        recorder, inputs = self.recorder, Staging(plan, self.recorder, self.context.cancel)
+        recorder, inputs = self.recorder, self._staging(plan)
         recorder.update()
         delivery.check_targets(plan.outputs, recorder.streams)
         if plan.is_check:
@@ -100,6 +101,10 @@ class Supervisor:
         self.context.cancel.check()
         return linked
 
+    def _staging(self, plan: LaunchPlan) -> Staging:
+        self._inputs = self._inputs or Staging(plan, self.recorder, self.context.cancel)
+        return self._inputs
+
     def _start(self, plan: LaunchPlan, backend: Backend, attempt: int, inputs: Staging) -> Run:
         bindings = Bindings(
             tag=plan.tag(attempt),
@@ -111,7 +116,7 @@ class Supervisor:
 
     def run(self, plan: LaunchPlan, backend: Backend, linked: Linked) -> ExitStatus:
         recorder, policy, attempt = self.recorder, plan.policy, 0
-        inputs = Staging(plan, recorder, self.context.cancel)
+        inputs = self._staging(plan)
         while True:
             attempt += 1
             is_last = attempt > policy.retries

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "_spark_metadata": "Spark streaming"}
+DELTA = "Delta Lake"
+_LOGS = {"_delta_log": DELTA, ".hoodie": "Hudi", "_spark_metadata": "Spark streaming"}
 _ACID_PART = r"((delete_)?delta_\d{7}|base)_\d{7}(_v?\d+)?"
 _ICEBERG_LOG = r".*\.metadata\.json(\.gz)?|version-hint\.text"
-_IN_SQL = {"Delta Lake": "delta", "Spark streaming": "parquet"}
 
 
 class LoggedTable(NamedTuple):
@@ -20,8 +20,10 @@ class LoggedTable(NamedTuple):
 
     @property
     def how_to_read(self) -> str:
-        if self.format in _IN_SQL:
-            return f"query it with 'sql:SELECT * FROM {_IN_SQL[self.format]}.`{self.root}`'"
+        if self.format == DELTA:
+            return f"give {self.root} itself, or a query: 'sql:SELECT * FROM delta.`{self.root}`'"
+        if self.format == "Spark streaming":
+            return f"query it with 'sql:SELECT * FROM parquet.`{self.root}`'"
         return "give it as table:NAME, or export its current rows as Parquet"
 
 

@@ -211,9 +211,8 @@ def test_an_attempt_that_was_given_up_replaces_nothing(edge, cut):
 
 
 @extended
-def test_a_driver_that_cannot_be_stopped_is_not_run_twice(edge):
-    if edge.manager == "yarn":
-        pytest.skip("YARN always has a staging folder")
+@pytest.mark.parametrize("manager", ["standalone"], indirect=True)
+def test_without_a_staging_folder_a_driver_that_is_lost_is_not_run_twice(edge):
     targets = ["-nvargs", f"Y={edge.hdfs}/y.csv", f"Z={edge.hdfs}/z.csv", "--retries", "1"]
     job = edge.start("--dml", gated(edge), *targets, *edge.on("cluster"))
     assert job.stdout.readline() == "first\n"

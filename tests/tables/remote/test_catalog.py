@@ -1,41 +1,18 @@
 """table: and sql:, on a Hive metastore whose table PySpark has made."""
 
-import json
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
 import mlsubmit
 from mlsubmit import UsageError
 from tests.support import write
+from tests.tables.remote.pyspark import pyspark
 
 pytestmark = [pytest.mark.jvm, pytest.mark.systemds]
-PYSPARK = """
-import json, sys
-from pyspark.sql import SparkSession
-
-builder = SparkSession.builder.master("local[1]").enableHiveSupport()
-for key, value in json.loads(sys.argv[1]).items():
-    builder = builder.config(key, value)
-builder = builder.config("spark.driver.host", "localhost").config("spark.ui.enabled", False)
-spark = builder.getOrCreate()
-print(json.dumps([[list(row) for row in spark.sql(query).collect()] for query in sys.argv[2:]]))
-"""
 VISITS = (
     "CREATE TABLE shop.visits USING parquet AS SELECT concat('v', id) AS visit, id AS n, "
     "cast(id / 4 AS decimal(9, 2)) AS spent, nullif(id % 3, 0) AS kind FROM range(0, 1500, 1, 3)"
 )
-
-
-def pyspark(conf, *queries):
-    argv = [sys.executable, "-c", PYSPARK, json.dumps(conf), *queries]
-    env = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"}
-    done = subprocess.run(argv, capture_output=True, text=True, env=env)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout.splitlines()[-1])
 
 
 def test_tables_and_queries_in_and_a_table_out(workdir, monkeypatch):
@@ -48,7 +25,13 @@ def test_tables_and_queries_in_and_a_table_out(workdir, monkeypatch):
         ),
         "spark.hadoop.fs.viewfs.mounttable.t.link./d": workdir.as_uri(),
     }
-    pyspark(conf, "CREATE DATABASE shop", VISITS)
+    external = (
+        "CREATE TABLE shop.outside (visit string, a double, b double) USING parquet "
+        f"LOCATION '{workdir}/outside' TBLPROPERTIES ('team' = 'risk')"
+    )
+    by_kind = "CREATE TABLE shop.kinds (a double, b double) PARTITIONED BY (kind int) STORED AS orc"
+    stale = "INSERT INTO shop.kinds PARTITION (kind = 9) VALUES (0, 0)"
+    pyspark(conf, "CREATE DATABASE shop", VISITS, external, by_kind, stale)
     script = write("s.dml", "X = read($X)\ny = read($y)\nY = cbind(X, y)\nwrite(Y, $Y)")
     with mlsubmit.Session(conf=conf, driver_memory="1g") as session:
 
@@ -67,6 +50,9 @@ def test_tables_and_queries_in_and_a_table_out(workdir, monkeypatch):
         run("table:shop.visits", "table:shop.scores", **chosen)
         with pytest.raises(UsageError, match=r"(?s)table exists.*--overwrite"):
             run("table:shop.visits", "table:shop.scores", **chosen)
+        run("table:shop.visits", "table:shop.outside", overwrite=True, **chosen)
+        by_kinds = chosen | {"keep": {"Y": "X.kind"}}
+        run("table:shop.visits", "table:shop.kinds", overwrite=True, **by_kinds)
         chosen["columns"]["y"] = "kind"
         with pytest.warns(mlsubmit.MlsubmitWarning, match="500 empty or NA cells"):
             run("table:shop.visits", "table:shop.scores", overwrite=True, **chosen)
@@ -94,13 +80,18 @@ def test_tables_and_queries_in_and_a_table_out(workdir, monkeypatch):
                 run(source, None)
 
     rows = "SELECT visit, C1, nanvl(C2, 0) FROM {}"
-    tables, *results = pyspark(
+    tables, kinds, outside, team, *results = pyspark(
         conf,
         "SHOW TABLES IN shop",
+        "SELECT kind, count(*) FROM shop.kinds GROUP BY kind ORDER BY kind",
+        f"SELECT count(visit), sum(b) FROM parquet.`{workdir}/outside`",
+        "SHOW TBLPROPERTIES shop.outside ('team')",
         rows.format("shop.scores"),
         rows.format(f"orc.`{workdir}/scores.orc`"),
     )
-    assert [name for _, name, _ in tables] == ["scores", "visits"]
+    assert [name for _, name, _ in tables] == ["kinds", "outside", "scores", "visits"]
+    assert kinds == [[None, 500], [1, 500], [2, 500]]
+    assert (outside, team) == ([[1500, sum(range(1500))]], [["team", "risk"]])
     assert results == [[[f"v{n}", n / 4, n % 3] for n in range(1500)]] * 2
     assert mlsubmit.peek("table:shop.visits", conf=conf, drop="kind")["columns"] == [
         {"name": "visit", "type": "text"},

@@ -25,7 +25,7 @@ from mlsubmit.tables.parts import Part, Parts
 from mlsubmit.tables.remote.samples import Ask, Sample, Samples
 from mlsubmit.tables.sparksql import Column
 from mlsubmit.tables.table import DOUBLE, INTEGER, LONG, Batch, Projection, Table
-from mlsubmit.tables.tablelogs import LoggedTable
+from mlsubmit.tables.tablelogs import DELTA, LoggedTable
 
 _COLUMNAR = ("parquet", "orc")
 _USE_LOCALLY = "give a local copy, or save it as Parquet, ORC, JSON Lines or CSV"
@@ -58,12 +58,17 @@ def check_types(projection: Projection, types: Mapping[int, Column]) -> None:
 class Query(RemoteTable):
     """table:NAME or sql:QUERY."""
 
-    def __init__(self, source: str, context: ReadContext, ask: Ask) -> None:
+    def __init__(
+        self, source: str, context: ReadContext, ask: Ask, versions: Mapping[str, str]
+    ) -> None:
+        """It reads a Delta or Iceberg table as of its entry in `versions`, or else as of now."""
         super().__init__(context)
         self.format, _, self._query = source.partition(":")
         if self.format == "table":
             self._query = "SELECT * FROM " + ".".join(map(sparksql.quoted, table_name(source)))
-        described = ask({"ask": "describe", "query": self._query})
+        answer = ask({"ask": "describe", "query": self._query, "versions": versions})
+        self._query, described = answer["query"], answer["columns"]
+        self.versions: dict[str, str] = answer["versions"]
         self.names, self.width = [name for name, _ in described], len(described)
         self._columns = [Column(kind, is_utc=kind == "timestamp") for _, kind in described]
 
@@ -106,6 +111,11 @@ class Listing(NamedTuple):
         found = ask({"ask": "list", "location": location, **most})
         sidecar = None if found["sidecar"] is None else base64.b64decode(found["sidecar"])
         return cls(**{**found, "files": dict(found["files"]), "sidecar": sidecar})
+
+    @property
+    def is_delta(self) -> bool:
+        """Whether the URI is a Delta table's own folder, and not a part of one."""
+        return self.kind == "folder" and self.logged_table == [DELTA, self.root.rstrip("/")]
 
     def check(self, context: ReadContext) -> None:
         logged = LoggedTable(*self.logged_table) if self.logged_table else None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from mlsubmit.errors import MlsubmitError, SetupError
 from mlsubmit.options import limits
-from mlsubmit.options.values import in_catalog
+from mlsubmit.options.values import delta_table, in_catalog
 from mlsubmit.tables import projection, scan_diagnostics, sidecar, sidecar_input, sources, spelling
 from mlsubmit.tables.context import Progress, ReadContext, joint
 from mlsubmit.tables.formats import registry
@@ -52,11 +52,19 @@ class SchemaInference:
         places: Places,
         ask: Ask,
         progress: Progress,
+        versions: dict[str, str],
     ) -> None:
-        """`inputs` has the local ones too, since `--keep` may name them."""
+        """`inputs` has the local ones too, since `--keep` may name them.
+
+        `versions` has the job's choice for each Delta and Iceberg table, and gets the new ones.
+        """
         self._inputs, self._choices, self._places = inputs, choices, places
         self._ask, self._progress = ask, progress
+        self._versions = versions
+        # By source.
         self.listings: dict[str, Listing] = {}
+        # By input: the version of each table that it reads.
+        self.versions: dict[str, Mapping[str, str]] = {}
         # Of each input, as far as its heads tell.
         self.shapes: dict[str, Shape] = {}
 
@@ -71,7 +79,8 @@ class SchemaInference:
                 given = self._inputs[name]
                 context = context_of(name, given, self._choices, scratch, self._progress)
                 if not self._is_for_runtime(context, driver_sees_more):
-                    key = self._identity(given.source), context.settings, context.wants_header
+                    source = self._inputs[name].source
+                    key = self._identity(source), context.settings, context.wants_header
                     groups.setdefault(key, []).append(context)
             found = [source for group in groups.values() if (source := self._source(group))]
         finally:
@@ -109,6 +118,12 @@ class SchemaInference:
                 raise
             self._progress.warn(f"{error.message}; the driver may get further, if it has a sidecar")
             return True
+        if listing.is_delta:
+            self._inputs = {
+                **self._inputs,
+                context.name: given._replace(source=delta_table(listing.root.rstrip("/"))),
+            }
+            return False
         self.listings[source] = listing
         listing.check(context)
         if listing.sidecar is None:
@@ -130,12 +145,15 @@ class SchemaInference:
         # A read() that was not found may name any of the runtime's formats.
         is_unseen = all(self._inputs[name].read is None for name in names) and not is_asked_more
         try:
-            table = open_table(source, joint(group), self._ask, listing)
+            table = open_table(source, joint(group), self._ask, listing, self._versions)
         except MlsubmitError as error:
             is_market = isinstance(error, NotForSpark) and " mtx " in error.message
             if listing and (is_unseen or (is_market and not is_asked_more)):
                 return None
             raise
+        if isinstance(table, Query) and table.versions:
+            self._versions |= table.versions
+            self.versions |= dict.fromkeys(names, table.versions)
         if is_unseen and listing and table.format not in ("parquet", "orc"):
             return None
         said = _said(listing, group[0]) if listing and listing.sidecar is not None else {}
@@ -255,12 +273,18 @@ def asking(ask: Ask, context: ReadContext) -> Ask:
 
 
 def open_table(
-    source: str, context: ReadContext, ask: Ask, listing: Listing | None = None
+    source: str,
+    context: ReadContext,
+    ask: Ask,
+    listing: Listing | None = None,
+    versions: Mapping[str, str] | None = None,
 ) -> RemoteTable:
     ask = asking(ask, context)
     if in_catalog(source):
-        return Query(source, context, ask)
+        return Query(source, context, ask, versions or {})
     listing = listing or Listing.of(source, ask)
+    if listing.is_delta:
+        return Query(delta_table(listing.root.rstrip("/")), context, ask, versions or {})
     if listing.sidecar is not None:
         said = _said(listing, context)
         if said.get("format") != "csv":

@@ -254,7 +254,7 @@ public class Agent {
         return Storage.sample(question, hadoop());
     }
 
-    /** That class is compiled only for Spark 3. */
+    /** That class is compiled only from Spark 3 on. */
     public Object describe(Map<?, ?> question) throws Exception {
         return Class.forName("mlsubmit.tables.Catalog").getMethod("describe", Map.class).invoke(null, question);
     }

@@ -20,7 +20,7 @@ public final class Driver {
     /** True once an Error, such as running out of memory, has left this JVM unfit for more work. */
     static boolean broken;
     /** True in cluster deploy mode. */
-    static boolean isRemote;
+    public static boolean isRemote;
 
     /** The argument is a folder that holds "request" and the named pipe "frames". */
     public static void main(String[] args) throws Exception {

@@ -12,7 +12,6 @@ public final class Members {
     private static final String SPARK = ".runtime.controlprogram.context.SparkExecutionContext";
     private static final String SIZE = SPARK + "$SparkClusterConfig";
     /** The package is compiled only for SystemDS on Spark 3. */
-    private static final String EXPORTS = "mlsubmit.tables.Exports";
     private static final String GPU_POOL = ".runtime.instructions.gpu.context.GPUContextPool";
     private static final String CUDA = "jcuda.driver.JCudaDriver";
 
@@ -38,10 +37,8 @@ public final class Members {
     static final Members SERVE_DISK = new Members("mlsubmit.executors.DriverDisk", "serve");
     static final Members CHECK_UP = new Members("mlsubmit.executors.Checkup", "run");
     static final Members IMPORT = new Members("mlsubmit.tables.Imports", "run");
-    static final Members EXPORT = new Members(EXPORTS, "write");
-    static final Members CHECK_TABLE = new Members(EXPORTS, "checkTable");
-    static final Members HAS_TABLE = new Members(EXPORTS, "hasTable");
-    static final Members RUN_SQL = new Members(EXPORTS, "sql");
+    static final Members EXPORT = new Members("mlsubmit.tables.Exports", "write");
+    static final Members CHECK_TABLE = new Members("mlsubmit.tables.TargetTable", "checked");
     public static final Members COUNT_GPUS = new Members(GPU_POOL, "getDeviceCount");
     public static final Members GPU_COUNT = new Members(GPU_POOL, "deviceCount");
     public static final Members CUDA_THROW = new Members(CUDA, "setExceptionsEnabled");

@@ -8,13 +8,14 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import mlsubmit.storage.Drafts;
+import mlsubmit.storage.TableLogs;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 
 /**
- * The outputs that go to a table or to a URI. Each is made as a draft beside its target. Only when
- * all are whole do they take their places, by renaming.
+ * The outputs that go to a table or to a URI. Files are made as drafts beside their targets. Only when
+ * all outputs are whole do they take their places: the files by renaming, and then the tables.
  */
 final class Replacements {
     private static final String CONVERT = "value = read($from)\nwrite(value, $to, format=$format)\n";
@@ -22,8 +23,9 @@ final class Replacements {
     private final Request[] exports;
     private final Engine engine;
     private final Frames frames;
-    /** For each export, the file or table that is to take the target's place. */
+    /** For each export, either the file that is to take the target's place, or its table. */
     private final String[] ready;
+    private final Target[] tables;
     /** The renames so far, as the export, the old name and the new one. */
     private final List<Object> renamed = new ArrayList<Object>();
     private boolean mayDiscard = true;
@@ -33,20 +35,25 @@ final class Replacements {
         this.engine = engine;
         this.frames = frames;
         ready = new String[exports.length];
+        tables = new Target[exports.length];
     }
 
     /** Before the script, so that no work is lost to a target that cannot be written. */
     void check(String[] staleDrafts) throws Throwable {
-        for (Request export : exports) {
-            if (isTable(export)) {
-                Members.CHECK_TABLE.call(null, export, Boolean.valueOf(Driver.isRemote));
-                continue;
-            }
+        for (int i = 0; i < exports.length; i++) {
+            Request export = exports[i];
+            String[] table = tableOf(export);
+            if (table != null) tables[i] = (Target) Members.CHECK_TABLE.call(null, export, table);
+            if (export.text("draft") == null) continue;
             Path draft = new Path(export.text("draft"));
             for (Object kept : Drafts.sweep(files(export), draft.getParent(), staleDrafts)) {
                 frames.send("warning", "a job was killed while it replaced an output; what was there before is in " + kept);
             }
-            checkTarget(export, "");
+            if (table == null) checkTarget(export, "");
+            if (table == null && export.text("keys") != null && export.text("format").equals("any")) {
+                throw new Refusal(2, "--keep cannot be applied to output " + export.text("name") + ": the runtime itself writes " + export.text("target"),
+                    "end the name with .parquet, .orc or .csv");
+            }
             if (!files(export).mkdirs(draft)) throw new IOException("cannot make the folder " + draft);
             // SIGTERM ends the JVM without coming by here again.
             draft.getFileSystem(GuardRemote.unguarded).deleteOnExit(draft);
@@ -57,7 +64,7 @@ final class Replacements {
         for (int i = 0; i < exports.length; i++) {
             Request export = exports[i];
             String written = export.text("written");
-            if (export.text("format").equals("any")) {
+            if (tables[i] == null && export.text("format").equals("any")) {
                 // The script may also have added to the path, as in $B + "_log".
                 List<?> suffixes = suffixes(export, written);
                 requireWritten(export.text("name"), new Path(written + (suffixes.isEmpty() ? "" : suffixes.get(0))));
@@ -68,25 +75,33 @@ final class Replacements {
             Sidecar sidecar = Sidecar.of(new Path(written), engine.hadoop);
             boolean isScalar = sidecar.text("data_type").equals("scalar");
             String format = export.text("format");
-            if (export.is("takes_own_format") && (sidecar.hasFormat(format) || isScalar && !export.text("target").matches("(?i).*[.](jsonl|ndjson)"))) {
+            boolean hasFormat = sidecar.hasFormat(format) || isScalar && !export.text("target").matches("(?i).*[.](jsonl|ndjson)");
+            if (tables[i] == null && export.is("takes_own_format") && hasFormat) {
                 ready[i] = written;
                 continue;
             }
-            ready[i] = isTable(export) ? table(export, "_new") : export.text("draft") + "/new";
-            if (!export.is("by_executors")) {
+            ready[i] = tables[i] == null ? export.text("draft") + "/new" : null;
+            if (tables[i] == null && !export.is("by_executors")) {
                 convert(written, ready[i], format);
                 continue;
             }
             if (!isScalar && !sidecar.text("format").equals("binary")) written = convert(written, written + ".binary", "binary");
-            Members.EXPORT.call(null, export, written, ready[i], frames);
+            if (tables[i] == null) Members.EXPORT.call(null, export, written, ready[i], frames);
+            else tables[i].prepare(written, frames);
         }
     }
 
-    /** If one cannot take its place, the others get their old content back. */
+    /** If one cannot take its place, the files get their old content back. */
     void commit(String[] localOutputs) throws Throwable {
         for (int i = 0; exports.length > 0 && i < localOutputs.length; i++) requireWritten(new Path(localOutputs[i]).getName(), new Path(localOutputs[i]));
         try {
-            for (int i = 0; i < exports.length; i++) replace(exports[i], ready[i]);
+            for (int i = 0; i < exports.length; i++) {
+                if (tables[i] == null) replace(exports[i], ready[i]);
+            }
+            for (Target table : tables) {
+                Lease.confirm();
+                if (table != null) table.commit();
+            }
         } catch (Throwable failure) {
             mayDiscard = false;
             for (int i = renamed.size() - 1; i >= 0; i--) {
@@ -102,16 +117,13 @@ final class Replacements {
     void discard() {
         for (int i = 0; i < exports.length; i++) {
             Request export = exports[i];
-            if (!mayDiscard) frames.send("warning", "what was at " + export.text("target") + " may now be under " + export.text("draft"));
             try {
-                if (!isTable(export)) {
-                    Path draft = new Path(export.text("draft"));
-                    draft.getFileSystem(GuardRemote.unguarded).cancelDeleteOnExit(draft);
-                    if (mayDiscard) files(export).delete(draft, true);
-                } else if (mayDiscard && ready[i] != null) {
-                    Members.RUN_SQL.call(null, "DROP TABLE IF EXISTS " + ready[i]);
-                    Members.RUN_SQL.call(null, "DROP TABLE IF EXISTS " + table(export, "_old"));
-                }
+                if (tables[i] != null) tables[i].release();
+                if (export.text("draft") == null) continue;
+                Path draft = new Path(export.text("draft"));
+                draft.getFileSystem(GuardRemote.unguarded).cancelDeleteOnExit(draft);
+                if (mayDiscard) files(export).delete(draft, true);
+                else frames.send("warning", "what was at " + export.text("target") + " may now be under " + draft);
             } catch (Throwable e) {
                 e.printStackTrace();
             }
@@ -119,12 +131,6 @@ final class Replacements {
     }
 
     private void replace(Request export, String draft) throws Throwable {
-        if (isTable(export)) {
-            String target = String.join(".", export.texts("table"));
-            if (export.is("overwrite") && Members.HAS_TABLE.call(null, target).equals(Boolean.TRUE)) step(export, target, table(export, "_old"));
-            step(export, draft, target);
-            return;
-        }
         String target = new Path(export.text("target")).toString();
         FileSystem files = files(export);
         Path folder = new Path(export.text("draft"));
@@ -163,8 +169,7 @@ final class Replacements {
     }
 
     private void rename(Request export, String from, String to) throws Throwable {
-        if (isTable(export)) Members.RUN_SQL.call(null, "ALTER TABLE " + from + " RENAME TO " + to);
-        else if (!files(export).rename(new Path(from), new Path(to))) throw new IOException("could not rename " + from + " to " + to);
+        if (!files(export).rename(new Path(from), new Path(to))) throw new IOException("could not rename " + from + " to " + to);
     }
 
     private void checkTarget(Request export, String suffix) throws IOException, Refusal {
@@ -192,14 +197,11 @@ final class Replacements {
         return new Path(export.text("target")).getFileSystem(engine.hadoop);
     }
 
-    private static boolean isTable(Request export) {
-        return export.text("format").equals("table");
-    }
-
-    /** The name of a draft, in the target's database. */
-    private static String table(Request export, String suffix) {
-        String[] name = export.texts("table");
-        name[name.length - 1] = export.text("draft").replace('-', '_') + suffix;
-        return String.join(".", name);
+    /** The quoted parts of the name of the target's table, or null for plain files. */
+    private String[] tableOf(Request export) throws IOException {
+        if (export.text("format").equals("table")) return export.texts("table");
+        Path target = new Path(export.text("target"));
+        if (!TableLogs.isDelta(files(export), target)) return null;
+        return new String[] {"delta", "`" + files(export).makeQualified(target).toString().replace("`", "``") + "`"};
     }
 }

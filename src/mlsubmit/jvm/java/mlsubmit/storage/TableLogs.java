@@ -25,6 +25,10 @@ public final class TableLogs {
         return null;
     }
 
+    public static boolean isDelta(FileSystem files, Path folder) {
+        return exists(files, new Path(folder, LOGS[0][0]));
+    }
+
     /** Whether a job is still writing into the table that this folder is, or is a partition of, or has died doing so. */
     static boolean isUnfinished(FileSystem files, Path folder, Set<Object> seen) throws IOException {
         while (folder.getName().contains("=")) folder = folder.getParent();

@@ -36,7 +36,7 @@ final class CsvCells extends LineCells {
     /** Whether the last lines of the file are not all rows. */
     final boolean trimsEnd;
     /** At the end of a file, the lines that may turn out to be its footer, or blanks after its last row. */
-    private final ArrayDeque<String> held;
+    private final ArrayDeque<Object> held;
     private final Set<String> totalsLabels;
     private final Set<String> nullWords;
     private final boolean isQuotedText;
@@ -70,7 +70,7 @@ final class CsvCells extends LineCells {
         totalsLine = layout.number("totals_line");
         footer = (int) layout.number("footer");
         trimsEnd = footer > 0 || width == 1 && "keep".equals(emptyRows);
-        held = trimsEnd && isAtEnd ? new ArrayDeque<String>() : null;
+        held = trimsEnd && isAtEnd ? new ArrayDeque<Object>() : null;
         totalsLabels = new HashSet<String>(Arrays.asList(layout.texts("totals_labels")));
         nullWords = new HashSet<String>(Arrays.asList(layout.texts("na")));
         isQuotedText = layout.is("has_bare_nulls");

@@ -45,13 +45,14 @@ final class OutputTable {
     /** Whether the columns have names of their own, and so deserve a header. */
     boolean isNamed;
     private final JavaSparkContext context = SparkExecutionContext.getSparkContextStatic();
-    private final SparkSession session = Catalog.session();
+    private final SparkSession session;
     private final Request export;
     private final Frames frames;
     private final List<Object> fields = new ArrayList<Object>();
     private final Set<Object> taken = new HashSet<Object>();
 
-    OutputTable(Request export, Frames frames) {
+    OutputTable(SparkSession session, Request export, Frames frames) {
+        this.session = session;
         this.export = export;
         this.frames = frames;
     }
