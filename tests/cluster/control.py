@@ -29,6 +29,9 @@ def _start_parser() -> argparse.ArgumentParser:
     parser.add_argument("--secure", action="store_true", help="yarn: require Kerberos")
     parser.add_argument("--s3", action="store_true", help="kubernetes: stage through an S3 server")
     parser.add_argument(
+        "--runc", action="store_true", help="kubernetes: --s3, and pods from conf/Dockerfile"
+    )
+    parser.add_argument(
         "--hosts",
         action="store_true",
         help="standalone, yarn: on four hosts with disks of their own",

@@ -1,7 +1,7 @@
-"""A Kubernetes node without containers: each Spark pod is a local process with its own address.
+"""A Kubernetes node. Each Spark pod has its own address, and is a container or a plain process.
 
 It is also the scheduler, the garbage collector and the name service. A pod with a node selector is
-left to the test. Run it in the cluster's folder, which holds `image/` and `node.json`.
+left to the test. Run it in the cluster's folder, which holds `image` and `node.json`.
 """
 
 import contextlib
@@ -22,12 +22,15 @@ import urllib.error
 import urllib.parse
 from pathlib import Path
 
+from tests.cluster import image
 from tests.cluster.daemons import LOOPBACK
 from tests.cluster.kubernetes import NAMESPACE, api
 
 NODE = "node"
 FOLDER = Path.cwd()
 HOSTS, IMAGE, PODS = FOLDER / "hosts", FOLDER / "image", FOLDER / "pods"
+HAS_CONTAINERS = (IMAGE / "rootfs").exists()
+RUNC = ["runc", "--root", str(FOLDER / "runc")]
 _EXECUTOR_FLAGS = {
     "driver-url": "SPARK_DRIVER_URL",
     "executor-id": "SPARK_EXECUTOR_ID",
@@ -74,9 +77,14 @@ class Pod(threading.Thread):
     def stop(self, grace: float) -> None:
         self.deleted_at = self.deleted_at or time.monotonic()
         is_overdue = time.monotonic() - self.deleted_at >= grace
-        if self.process and self.process.returncode is None:
+        number = signal.SIGKILL if is_overdue else signal.SIGTERM
+        if not self.process or self.process.returncode is not None:
+            return
+        if HAS_CONTAINERS:
+            subprocess.run([*RUNC, "kill", self.name, number.name], capture_output=True)
+        else:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(self.process.pid, signal.SIGKILL if is_overdue else signal.SIGTERM)
+                os.killpg(self.process.pid, number)
 
     def _mount(self) -> dict[str, str] | None:
         """Each mount path, and the folder that takes its place. A config map may come late."""
@@ -101,7 +109,36 @@ class Pod(threading.Thread):
         for each in self.container["env"]:
             field = each.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath")
             value = fields[field] if field else each.get("value", "").replace("$$", "$")
-            env[each["name"]] = mounts.get(value, value)
+            env[each["name"]] = value
+        how = self._as_container(env, mounts) if HAS_CONTAINERS else self._as_process(env, mounts)
+        pipes = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+        }
+        self.process = subprocess.Popen(start_new_session=True, **pipes, **how)
+        with (self.folder / "log").open("wb", buffering=0) as log, self.process:
+            self._report("Running", {"running": {}})
+            for line in self.process.stdout:
+                log.write(f"{_now()} ".encode() + line)
+        code = self.process.returncode
+        ended = {"terminated": {"exitCode": 128 - code if code < 0 else code}}
+        self._report("Failed" if code else "Succeeded", ended)
+
+    def _as_container(self, env: dict[str, str], mounts: dict[str, str]) -> dict:
+        secrets = self.folder / "account"
+        secrets.mkdir()
+        (secrets / "token").write_text(self._token())
+        (secrets / "ca.crt").write_bytes((FOLDER / "server.crt").read_bytes())
+        (secrets / "namespace").write_text(NAMESPACE)
+        subprocess.run(["chmod", "-R", "a+rwX", self.folder], check=True)
+        more = {"/etc/hosts": HOSTS, "/var/run/secrets/kubernetes.io/serviceaccount": secrets}
+        del env["HOME"]
+        image.write_bundle(self.folder, IMAGE.resolve(), self.container["args"], env, mounts | more)
+        return {"args": [*RUNC, "run", self.name], "cwd": self.folder}
+
+    def _as_process(self, env: dict[str, str], mounts: dict[str, str]) -> dict:
+        env = {name: mounts.get(value, value) for name, value in env.items()}
         role, *words = self.container["args"]
         for path, folder in mounts.items():
             words = [folder + w[len(path) :] if w.startswith(path) else w for w in words]
@@ -113,31 +150,18 @@ class Pod(threading.Thread):
             user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             for path in (self.folder, *self.folder.rglob("*")):
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
-        pipes = {
-            "stdin": subprocess.DEVNULL,
-            "stdout": subprocess.PIPE,
-            "stderr": subprocess.STDOUT,
-        }
-        self.process = subprocess.Popen(
-            argv, cwd=self.folder / "work", env=env, start_new_session=True, **pipes, **user
-        )
-        with (self.folder / "log").open("wb", buffering=0) as log, self.process:
-            self._report("Running", {"running": {}})
-            for line in self.process.stdout:
-                log.write(f"{_now()} ".encode() + line)
-        code = self.process.returncode
-        ended = {"terminated": {"exitCode": 128 - code if code < 0 else code}}
-        self._report("Failed" if code else "Succeeded", ended)
+        return {"args": argv, "cwd": self.folder / "work", "env": env, **user}
+
+    def _token(self) -> str:
+        account = self.pod["spec"].get("serviceAccountName") or "default"
+        return call("POST", f"serviceaccounts/{account}/token", {"spec": {}})["status"]["token"]
 
     def _driver(self, env: dict[str, str], words: list[str]) -> list[str]:
-        """As the entry point of Spark's image, with what a real pod finds at fixed places."""
-        account = self.pod["spec"].get("serviceAccountName") or "default"
-        token = call("POST", f"serviceaccounts/{account}/token", {"spec": {}})["status"]["token"]
-        (self.folder / "token").write_text(token)
+        """As conf/entrypoint.sh does, with what a real pod finds at fixed places."""
+        (self.folder / "token").write_text(self._token())
         mounted = "kubernetes.authenticate.driver.mounted"
         conf = {
             "driver.bindAddress": env["SPARK_DRIVER_BIND_ADDRESS"],
-            "kubernetes.driver.master": env["KUBERNETES_URL"],
             f"{mounted}.oauthTokenFile": self.folder / "token",
             f"{mounted}.caCertFile": FOLDER / "server.crt",
         }
@@ -198,8 +222,11 @@ def _publish_names(services: list[dict], running: dict[str, Pod]) -> None:
     for service, pod in itertools.product(services, running.values()):
         if service["spec"]["selector"].items() <= pod.pod["metadata"]["labels"].items():
             lines.append(f"{pod.address} {service['metadata']['name']}.{NAMESPACE}.svc\n")
-    (FOLDER / "hosts.new").write_text("".join(lines))
-    (FOLDER / "hosts.new").replace(HOSTS)
+    # Containers have this very file mounted, and may be reading it.
+    HOSTS.touch()
+    with HOSTS.open("r+") as hosts:
+        hosts.write("".join(lines))
+        hosts.truncate()
 
 
 def _collect_garbage(listed: dict[str, list[dict]]) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.cluster import s3
+from tests.cluster import image, s3
 from tests.cluster.daemons import (
     LOOPBACK,
     ClusterError,
@@ -120,18 +120,24 @@ def start(daemons: Daemons, options: Namespace) -> dict[str, str]:
         "file.upload.path": (folder / "uploads").as_uri(),
         "container.image": "example.invalid/spark:3.5",
         "namespace": NAMESPACE,
+        "driver.master": server,
         "authenticate.driver.serviceAccountName": "mlsubmit",
     }
     site = {f"spark.kubernetes.{key}": value for key, value in site.items()}
     site["spark.executor.instances"] = "1"
     variables, connector = {}, {}
-    if options.s3:
+    if options.s3 or options.runc:
         variables = s3.serve(daemons)
         site |= s3.settings(variables["MLSUBMIT_TEST_S3_ENDPOINT"]) | s3.KEYS
         site["spark.kubernetes.file.upload.path"] = f"s3a://{s3.BUCKET}/uploads"
         connector = {"AWS_EC2_METADATA_DISABLED": "true"}
         variables["SPARK_DIST_CLASSPATH"] = variables["MLSUBMIT_TEST_S3_JARS"].replace(",", ":")
-    _start_node(daemons, server, variables.get("SPARK_DIST_CLASSPATH", ""), connector)
+    if options.runc:
+        (folder / "image").symlink_to(image.build())
+        env = {}
+    else:
+        env = _copy_spark(folder / "image", variables.get("SPARK_DIST_CLASSPATH", ""))
+    _start_node(daemons, env | connector)
     return variables | {
         "MLSUBMIT_TEST_MASTER": f"k8s://{server}",
         "KUBECONFIG": str(folder / "submitter"),
@@ -158,17 +164,19 @@ def _write_users(folder: Path, cluster: dict[str, str]) -> None:
         (folder / name).write_text(text)
 
 
-def _start_node(daemons: Daemons, server: str, jars: str, env: dict[str, str]) -> None:
-    """The image is a copy of Spark that any user may read, with `jars` added."""
-    image = daemons.folder / "image"
+def _copy_spark(copy: Path, jars: str) -> dict[str, str]:
+    """In place of an image: a Spark that any user may read, with `jars`. Gives its variables."""
     for part in ("bin", "jars"):
-        shutil.copytree(spark_home() / part, image / part)
+        shutil.copytree(spark_home() / part, copy / part)
     for jar in filter(None, jars.split(":")):
-        shutil.copy(jar, image / "jars")
-    subprocess.run(["chmod", "-R", "a+rX", image], check=True)
-    env = env | {"PATH": os.defpath, "JAVA_HOME": str(java_home()), "SPARK_HOME": str(image)}
-    env |= {"KUBERNETES_URL": server, "LANG": "C.UTF-8"}
+        shutil.copy(jar, copy / "jars")
+    subprocess.run(["chmod", "-R", "a+rX", copy], check=True)
+    homes = {"JAVA_HOME": str(java_home()), "SPARK_HOME": str(copy)}
+    return homes | {"PATH": os.defpath, "LANG": "C.UTF-8"}
+
+
+def _start_node(daemons: Daemons, env: dict[str, str]) -> None:
     (daemons.folder / "node.json").write_text(json.dumps(env))
     kubelet = [sys.executable, "-m", "tests.cluster.kubelet"]
-    daemons.start("node", kubelet, {"PYTHONPATH": str(_ROOT)})
+    daemons.start("node", kubelet, {"PYTHONPATH": f"{_ROOT}:{_ROOT / 'src'}"})
     daemons.wait_until(lambda: api(daemons.folder / "admin", "GET", "/api/v1/nodes")["items"])

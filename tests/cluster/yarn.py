@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import sysconfig
 import urllib.request
 from argparse import Namespace
 from pathlib import Path
@@ -16,7 +17,6 @@ from tests.cluster.daemons import (
     Daemons,
     free_ports,
     java_home,
-    spark_home,
     write_spark_conf,
 )
 from tests.cluster.downloads import maven_jar
@@ -169,7 +169,8 @@ def prepare(folder: Path, sites: dict[str, dict[str, object]]) -> list[str]:
         write_site(conf / f"{name}.xml", properties)
 
     java = str(java_home() / "bin" / "java")
-    spark_jars = sorted((spark_home() / "jars").glob("*.jar"))
+    # The venv's own, whichever Spark the jobs use.
+    spark_jars = sorted(Path(sysconfig.get_path("purelib"), "pyspark/jars").glob("*.jar"))
     jars = [jar for jar in spark_jars if jar.name.startswith(SPARK_JARS)]
     jars += [maven_jar(*pinned) for pinned in SERVER_JARS.items()]
     janino = [jar for jar in spark_jars if jar.name.startswith(("janino-", "commons-compiler-"))]

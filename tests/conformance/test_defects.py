@@ -118,11 +118,8 @@ def test_a_runtime_ahead_of_the_corrected_copy_is_refused():
         "--conf",
         f"spark.driver.extraClassPath={jar}",
     )
-    if find_installation(None, None).spark.release >= (4, 0):
-        assert (done.returncode, done.stdout) == (0, "1\n")  # there the copy comes first
-    else:
-        assert (done.returncode, done.stdout) == (3, "")
-        assert "is loaded in place of mlsubmit's corrected copy" in done.stderr
+    assert (done.returncode, done.stdout) == (3, "")
+    assert "is loaded in place of mlsubmit's corrected copy" in done.stderr
 
 
 def test_a_correction_that_does_not_take_stops_every_job(standin, monkeypatch):

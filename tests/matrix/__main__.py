@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 
-from tests.matrix.rows import BEHAVIOUR, ROWS
+from tests.matrix.rows import ROWS
 from tests.support import ROOT
 
 
@@ -20,7 +20,7 @@ def main(words):
     for name in names:
         print(f"== {name}", flush=True)
         row = ROWS[name]()
-        command = [row.python, "-m", "pytest", "-q", "-n", "2", *BEHAVIOUR, *row.tests, *options]
+        command = [row.python, "-m", "pytest", "-q", "-n", "2", *row.tests, *options]
         done = subprocess.run(command, env={**os.environ, **row.env}, cwd=ROOT)
         passed[name] = done.returncode == 0
     for name, ok in passed.items():

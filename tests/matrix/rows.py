@@ -14,6 +14,7 @@ from typing import NamedTuple
 from tests.support import ROOT
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mlsubmit-test-matrix")
+SPARK_4 = "4.3.0"
 PIP = [sys.executable, "-m", "pip", "--quiet", "download", "--no-deps"]
 
 
@@ -72,6 +73,25 @@ def spark(version):
     return str(once(f"spark-{version}", make))
 
 
+def pyspark(version):
+    """Variables with which this package is found in place of the venv's own."""
+
+    def make(scratch):
+        install = [
+            *PIP[:-2],
+            "install",
+            "--no-warn-conflicts",
+            "--target",
+            scratch / "site",
+            f"pyspark=={version}",
+        ]
+        subprocess.run(install, check=True)
+        return scratch / "site"
+
+    folders = once(f"pyspark-{version}", make), os.environ.get("PYTHONPATH")
+    return {"PYTHONPATH": os.pathsep.join(map(str, filter(None, folders)))}
+
+
 def conda(package, version, program):
     """The path of a program from conda-forge."""
     prefix = CACHE / f"{package}-{version}"
@@ -101,14 +121,14 @@ def python(*, oldest):
     minimums = re.findall(bound, project) if oldest else []
     (venv / "oldest.txt").write_text("".join(f"{name}=={low}\n" for name, low in minimums))
     install = [venv / "bin/pip", "install", "--quiet", "-c", venv / "oldest.txt"]
-    subprocess.run([*install, f"{ROOT}[dev]"], check=True)
+    subprocess.run([*install, f"{ROOT}[dev]", "pyspark==3.5.*"], check=True)
     return str(venv / "bin/python")
 
 
 class Row(NamedTuple):
     env: dict
-    # Words for pytest, beside BEHAVIOUR.
-    tests: tuple = ()
+    # Words for pytest.
+    tests: tuple
     python: str = sys.executable
 
 
@@ -117,7 +137,6 @@ BEHAVIOUR = (
     "tests/cli",
     "tests/api/test_submit.py",
     "tests/tables",
-    "--ignore=tests/tables/remote",
     *DRIVER,
     "tests/conformance/test_defects.py",
 )
@@ -135,14 +154,21 @@ PYTHON = (
     ),
     *("tests/advice/test_event_logs.py", "tests/dml", "tests/host/test_finding.py"),
 )
+LOCAL = (*BEHAVIOUR, "--ignore=tests/tables/remote")
+LAKEHOUSE = "tests/tables/remote/test_lakehouse.py"
+ON_SPARK_4 = ("tests/conformance", "tests/models", f"--ignore={LAKEHOUSE}")
+ON_CLUSTERS = ("-m", "cluster", "-n", "0", "--ignore=tests/backends/clusters/test_spark_4.py")
 
 ROWS = {
-    "systemds-3.3": lambda: Row({"SYSTEMDS_ROOT": systemds("3.3.0")}, BLAS),
-    "oldest": lambda: Row({}, BLAS + PYTHON, python(oldest=True)),
-    "newest": lambda: Row({"JAVA_HOME": java(21)}, BLAS + PYTHON, python(oldest=False)),
-    "spark-4": lambda: Row({"SPARK_HOME": spark("4.3.0")}, BLAS),
+    "systemds-3.3": lambda: Row({"SYSTEMDS_ROOT": systemds("3.3.0")}, LOCAL + BLAS),
+    "oldest": lambda: Row({}, LOCAL + BLAS + PYTHON, python(oldest=True)),
+    "newest": lambda: Row({"JAVA_HOME": java(21)}, LOCAL + BLAS + PYTHON, python(oldest=False)),
+    "spark-4": lambda: Row(pyspark(SPARK_4), (*BEHAVIOUR, *BLAS, *ON_SPARK_4)),
+    "spark-4-clusters": lambda: Row(pyspark(SPARK_4), ON_CLUSTERS),
+    # Delta Lake and Iceberg have no library for the newest Spark.
+    "spark-4-lakehouse": lambda: Row(pyspark("4.1.4"), (LAKEHOUSE, "-m", "jvm", "-n", "0")),
     "systemml": lambda: Row(
         {"SYSTEMML_HOME": systemml(), "SPARK_HOME": spark("2.4.8"), "JAVA_HOME": java(8)},
-        ("tests/matrix/systemml.py", "-m", "not systemds"),
+        (*LOCAL, "tests/matrix/systemml.py", "-m", "not systemds"),
     ),
 }

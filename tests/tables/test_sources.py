@@ -214,7 +214,7 @@ def test_gaps_for_systemmls_encoder(tmp_path):
     reader, warnings = inputs.Reader("org.apache.sysml", "1.2.0"), []
     stage_inputs(given, tmp_path, tmp_path, Choices(), reader, progress(warnings.append))
     assert (tmp_path / "F/data").read_text() == "t,a\nx,1.5\ny,\n"
-    assert "SystemML counts a gap among numbers as 0" in warnings[-1]
+    assert "SystemML counts a missing value among numbers as 0" in warnings[-1]
 
 
 def test_a_read_that_was_not_found_gets_the_form_of_the_file(tmp_path):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,6 +18,9 @@ from mlsubmit.jvm.build import DRIVER_DISK, DRIVER_DISK_CLASS, EXECUTOR_PLUGIN, 
 from mlsubmit.options.values import local_path
 from mlsubmit.planning.launch import Bindings, Launch
 from mlsubmit.planning.plan import INPUTS, OUTPUTS, LaunchPlan
+
+_TOKENS = "spark.kerberos.access.hadoopFileSystems"
+_WITH_TOKENS = r"(hdfs|s?webhdfs)://[^/]+"
 
 
 class Cluster:
@@ -45,6 +49,7 @@ class Cluster:
         if has_tables(plan.installation):
             plugins = EXECUTOR_PLUGIN, plan.properties.get("spark.plugins")
             launch.conf["spark.plugins"] = ",".join(filter(None, plugins))
+        _ask_for_tokens(launch)
         self.client.configure(launch)
         command.use_spark_submit(launch)
         if _has_remote_driver(plan):
@@ -124,6 +129,17 @@ class Cluster:
             remove=staging if sends_outputs else None,
         )
         return launch
+
+
+def _ask_for_tokens(launch: Launch) -> None:
+    """With Kerberos, Spark gets tokens only for the default file system and those named here."""
+    plan = launch.plan
+    places = [launch.root, *(e.source for e in plan.inputs), *(e.target for e in plan.outputs)]
+    texts = (place for place in places if isinstance(place, str))
+    found = [system[0] for text in texts if (system := re.match(_WITH_TOKENS, text))]
+    if found:
+        given = (plan.properties.get(key) for key in (_TOKENS, _TOKENS.replace("kerberos", "yarn")))
+        launch.conf[_TOKENS] = ",".join(dict.fromkeys([*filter(None, given), *found]))
 
 
 def _has_remote_driver(plan: LaunchPlan) -> bool:

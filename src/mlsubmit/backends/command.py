@@ -97,7 +97,7 @@ def can_be_direct(launch: Launch) -> bool:
     """Whether plain java would start a local driver just as spark-submit does."""
     plan, properties = launch.plan, launch.properties
     spec, spark = plan.spec, plan.installation.spark
-    if spec.launcher != "auto" or spark.found_by != EMBEDDED or spark.release != (3, 5):
+    if spec.launcher != "auto" or spark.found_by != EMBEDDED or spark.release < (3, 5):
         return False
     # Anything in Spark's conf folder but its defaults is for spark-submit or log4j to read.
     site_files = [path.name for path in spark.conf_folder.glob("*") if path.suffix != ".template"]

@@ -63,6 +63,7 @@ def for_a_node(launch: Launch, manager: str) -> None:
     launch.request = request._replace(
         blas=blas,
         requires_blas=bool(blas),
+        spark_release="{}.{}".format(*plan.installation.spark.release),
         # Spark puts each of --files in the driver's working directory.
         shipped=tuple(f._replace(source=f.name) if f.copy else f for f in request.shipped),
         secrets=tuple(searched(plan.secrets.of(plan.spec))),

@@ -289,10 +289,11 @@ def _as_submitter(plan: LaunchPlan, staging: str | None) -> dict[str, str]:
 
 
 def _mebibytes(quantity: str) -> int:
-    """Parses a node's memory, which is in bytes or has a unit such as Ki or G."""
-    number, unit = quantity.rstrip("kKMGTi"), quantity.lstrip("0123456789.")
-    power = " KMGT".index(unit[:1].upper() or " ")
-    return int(float(number) * (1024 if unit.endswith("i") else 1000) ** power) // MIB
+    """Parses a node's memory, which is in bytes or has a suffix such as Ki, G or m."""
+    number = quantity.rstrip("mkKMGTPEi")
+    suffix = quantity.removeprefix(number)
+    power = -1 if suffix == "m" else " KMGTPE".index(suffix[:1].upper() or " ")
+    return int(float(number) * (1024 if suffix.endswith("i") else 1000) ** power) // MIB
 
 
 def _check_options(launch: Launch, folder: str | None) -> None:

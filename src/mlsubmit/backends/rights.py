@@ -13,7 +13,12 @@ _OF_A_DRIVER = (
     *((verb, "pods") for verb in ("create", "get", "list", "watch", "delete")),
     ("create", "configmaps"),
 )
-_OF_A_SUBMITTER = (*_OF_A_DRIVER, ("create", "services"), ("get", "pods/log"))
+_OF_A_SUBMITTER = (
+    *_OF_A_DRIVER,
+    *(("create", "services"), ("get", "pods/log")),
+    # spark-submit makes these by server-side apply.
+    *(("patch", "services"), ("patch", "configmaps")),
+)
 
 
 def missing(review: Review, namespace: str, account: str | None, submits: bool = False) -> str:

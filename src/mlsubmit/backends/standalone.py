@@ -1,5 +1,6 @@
 """Spark's own cluster manager."""
 
+import contextlib
 import http.client
 import json
 import os
@@ -32,6 +33,8 @@ from mlsubmit.planning.plan import plain_name, split_alias
 _ADDRESS = r"(\[[0-9a-fA-F:]+\]|[\w.-]+):([0-9]{1,5})"
 _FATAL = r'^(?:Error: |Exception in thread "main" )(.+)'
 _NO_JVM = r"^(?:Error occurred during initialization.*\n|(?=Unrecognized))(.+)"
+# What an RPC ends in if the two sides have different releases of Spark or Scala.
+_OTHER_CLASSES = ("InvalidClassException", "ClassNotFoundException: scala.")
 _SECURITY = (
     *("spark.authenticate", "spark.network.crypto.enabled", "spark.io.encryption.enabled"),
     *("spark.ssl.enabled", "spark.ssl.rpc.enabled", "spark.ssl.standalone.enabled"),
@@ -84,7 +87,15 @@ class Standalone(ClusterClient):
         return [sizes.Size(each["memory"], each["cores"]) for each in self._live_workers()]
 
     def _check(self, launch: Launch) -> None:
-        nodes, workers = self._nodes(), self._live_workers()
+        try:
+            nodes, workers = self._nodes(), self._live_workers()
+        except AgentError as error:
+            if error.mentions(*_OTHER_CLASSES):
+                raise self._other_spark(self._masters_spark(self._usual_ui())) from None
+            raise
+        theirs, ours = self._masters_spark(self._ui), self.agent.spark.version
+        if theirs and theirs.split(".")[:2] != ours.split(".")[:2]:
+            raise self._other_spark(theirs)
         if not nodes:
             raise Unreachable(
                 f"{self.agent.server} has no live worker", "start one, or wait for it"
@@ -105,6 +116,28 @@ class Standalone(ClusterClient):
                 "the driver leaves no worker room for an executor, so a Spark instruction would "
                 "wait for ever; lower the memory or cores of either"
             )
+
+    def _usual_ui(self) -> str:
+        """For a master that cannot be asked for its web port."""
+        host = self._masters[0].removeprefix("spark://").rpartition(":")[0]
+        return f"http://{host}:{self.conf.get('spark.master.ui.port', 8080)}"
+
+    def _masters_spark(self, ui: str) -> str | None:
+        with contextlib.suppress(AgentError):
+            page = _get(ui).decode(errors="replace")
+            found = re.search(r'class="version[^>]*>\s*(\d+\.\d+\.\d+)', page)
+            return found[1] if found and "Spark Master" in page else None
+        return None
+
+    def _other_spark(self, version: str | None) -> SetupError:
+        theirs = f"Spark {version}" if version else "another Spark"
+        command = f"run `pip install pyspark=={version or 'VERSION'}`"
+        return SetupError(
+            f"{self.agent.server} has {theirs}, and this machine {self.agent.spark.version}",
+            f"{command}, or set SPARK_HOME to that Spark"
+            if version
+            else f"{command} with the version at the top of its web page",
+        )
 
     def _upload(self, launch: Launch) -> None:
         """For a remote driver, Spark sends only the paths of local files."""

@@ -68,7 +68,7 @@ def find_spark(chosen: str | None, master: str | None = None) -> Spark:
         return _inspect(Path(findspark.find()), "findspark")
     except (ImportError, ValueError):
         raise SetupError(
-            "Spark was not found", "run `pip install 'pyspark>=3.5,<3.6'`, or set SPARK_HOME"
+            "Spark was not found", "run `pip install 'pyspark==3.5.*'`, or set SPARK_HOME"
         ) from None
 
 

@@ -21,7 +21,7 @@ _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
     *("settings", "patches_blas", "locates_failures", "sources", "check_heap"),
-    *("warning_prefix", "driver_disk", "tag"),
+    *("warning_prefix", "driver_disk", "tag", "spark_release"),
     *("needs_corrections", "stale_drafts", "secrets", "secret_pattern"),
 )
 
@@ -95,6 +95,8 @@ class DriverRequest(NamedTuple):
     # The folder that executors reach as driver:/TAG, where the job has no shared one.
     driver_disk: str | None = None
     tag: str | None = None
+    # For a remote driver: the launcher's, such as "3.5".
+    spark_release: str | None = None
     # A folder to send back in the stream after success, and one to remove in any case.
     download: str | None = None
     remove: str | None = None

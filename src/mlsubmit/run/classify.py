@@ -137,7 +137,7 @@ def _reported_failure(
     if "Master removed our application: FAILED" in text + log:
         hint = "executors may not reach the driver: see spark.driver.host, and `doctor --master`"
     elif re.search(r"Lost task.*FileNotFoundException: File file:", text):
-        hint = "an executor does not have this local file; pass it with --in NAME=PATH"
+        hint = "an executor lacks this local path; pass a file with --in, or use a shared folder"
     return ExitStatus(State.FAILED, code, failure.cause, hint, failure.location, transient)
 
 

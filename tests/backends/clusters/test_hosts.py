@@ -101,10 +101,7 @@ def test_a_staging_folder_that_is_not_shared_does_no_harm(edge):
     X, words = table(edge), ["--in", "X=x.csv", "--out", "Y=y.csv", "-exec", "spark"]
     staging = ["--conf", f"spark.mlsubmit.stagingDir=file://{edge.cwd}/staging"]
     done = edge.run("--dml", DOUBLED, *words, *edge.on("client"), *staging)
-    if edge.manager == "yarn":  # its nodes fetch the JARs from there
-        assert (done.returncode, "stagingDir" in done.stderr) == (3, True), done.stderr
-    else:
-        assert (done.returncode, done.stdout) == (0, f"{2 * X.sum()}.0\n"), done.stderr
+    assert (done.returncode, done.stdout) == (0, f"{2 * X.sum()}.0\n"), done.stderr
 
 
 @extended
@@ -127,6 +124,14 @@ def test_executors_leave_no_result_on_their_own_disks(edge):
     assert done.returncode == 1 and "on its own disk" in done.stderr and "--out" in done.stderr, (
         done.stderr
     )
+    assert not [part for host in WORKERS for part in edge.hosts.disk_of(host).rglob("part-*")]
+
+
+@extended
+def test_a_table_whose_folder_the_executors_do_not_share_is_refused(edge):
+    words = ["--dml", "X = seq(1, 3)\nwrite(X, $Y)", "--out", "Y=table:t", *edge.on("client")]
+    done = edge.run(*words, "--conf", f"spark.sql.warehouse.dir=file:{edge.cwd}/warehouse")
+    assert done.returncode == 1 and "do not share" in done.stderr, done.stderr
     assert not [part for host in WORKERS for part in edge.hosts.disk_of(host).rglob("part-*")]
 
 

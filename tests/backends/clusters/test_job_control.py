@@ -129,6 +129,8 @@ def test_a_killed_driver_is_retried_and_the_timeout_spans_attempts(site):
 @pytest.mark.extended
 def test_a_lost_node_is_retried(site):
     gate, words = gated_script(site)
+    if site.kind == "standalone":  # without a staging folder, nothing would stop the lost driver
+        words += ["--conf", f"spark.mlsubmit.stagingDir={(site.folder / 'staging').as_uri()}"]
     job = site.start(*words, *site.on("cluster"), "--retries", "3", "--retry-delay", "3")
     assert job.stdout.readline() == "first\n"
     site.daemons.restart("node" if site.kind == "yarn" else "worker")
@@ -198,6 +200,6 @@ def test_a_kill_outlasts_a_manager_that_is_away_and_can_be_repeated(site):
         assert "tries again" in launcher.communicate()[1]
     finally:
         os.kill(manager, signal.SIGCONT)
-    assert site.active()
+    assert site.active() and site.status()["state"] == "LOST"
     assert site.run("kill", "last").returncode == 0
     assert_nothing_runs(site)

@@ -1,4 +1,4 @@
-"""What only Kubernetes has, on a real API server whose pods are local processes."""
+"""What only Kubernetes has, on a real API server whose pods are processes or containers."""
 
 import json
 import signal
@@ -150,3 +150,18 @@ def test_a_namespace_that_cannot_be_used_is_refused(site, user, namespace, said)
     site.env["KUBECONFIG"] = str(site.daemons.folder / user)
     job = start(site, "print(1)", "--namespace", namespace)
     assert said in job.communicate()[1] and job.returncode == 3
+
+
+@on_clusters("kubernetes --runc")
+@pytest.mark.parametrize("mode", ["cluster", "client"])
+def test_pods_run_from_our_image(site, mode):
+    site.write("x.csv", "1,2\n3,4\n")
+    script = "X = read($X)\nprint(sum(X))\nwhile (FALSE) {}\nY = t(X) %*% X\nwrite(Y, $Y)"
+    job = start(site, script, "-exec", "spark", "--in", "X=x.csv", "--out", "Y=y.csv", mode=mode)
+    [executor] = eventually(lambda: site.jvms(EXECUTOR), 200)
+    process = Path(f"/proc/{executor}")
+    assert process.stat().st_uid == 185 and (process / "root/opt/entrypoint.sh").exists()
+    out, err = job.communicate()
+    assert (job.returncode, out) == (0, "10.0\n"), err
+    assert (site.folder / "y.csv").read_text().split() == ["10.0,14.0", "14.0,20.0"]
+    eventually(lambda: not site.jvms(EXECUTOR) + site.jvms(DRIVER))

@@ -6,6 +6,7 @@ import urllib.request
 import pytest
 
 from mlsubmit import plan
+from mlsubmit.backends import kubernetes
 from mlsubmit.backends.fileserver import FileServer
 from mlsubmit.backends.jarcache import digest
 from mlsubmit.errors import SetupError, UsageError
@@ -113,3 +114,16 @@ def test_a_secured_standalone_cluster_gets_nothing_over_plain_http(planned, key)
         planned(conf={key: "true"}, **remote)
     assert planned(conf={key: "true", "spark.mlsubmit.stagingDir": "hdfs://n/stage"}, **remote)
     assert planned(conf={key: "true"}, master=STANDALONE)
+
+
+def test_tokens_are_asked_for_each_name_node_of_the_job(planned):
+    key = "spark.kerberos.access.hadoopFileSystems"
+    tables = {"inputs": {"X": "hdfs://b:8020/x.csv"}, "outputs": {"Y": "hdfs://c/y.csv"}}
+    write("s.dml", "X = read($X)\nwrite(X, $Y)")
+    found = planned(master="spark://m:7077", conf={key: "hdfs://a"}, **tables)
+    assert f"{key}=hdfs://a,hdfs://b:8020,hdfs://c" in found.argv
+
+
+@pytest.mark.parametrize("quantity", ["1288490188800m", "1258292Ki", "1.2Gi", "1289M", "1.289e9"])
+def test_a_nodes_memory_in_each_of_its_spellings(quantity):
+    assert kubernetes._mebibytes(quantity) in (1228, 1229)

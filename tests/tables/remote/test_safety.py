@@ -129,3 +129,11 @@ def test_a_replacement_that_was_cut_short_is_undone(store, workdir):
     assert (found["y"], found["y.mtd"], found["z"]) == (b"old", b"old sidecar", b"new")
     drafts = {name.partition("/")[0] for name in found if name.startswith(".mlsubmit")}
     assert drafts == {f".mlsubmit-{job.id}-1-z"}
+
+
+def test_keys_are_refused_for_files_that_the_runtime_writes(store, run):
+    store.put("x.csv", b"id,x\na,1\n")
+    job = {"inputs": {"X": f"{store.uri}/x.csv"}, "columns": {"X": "x"}, "keep": {"Y": "X.id"}}
+    with pytest.raises(UsageError, match="the runtime itself writes"):
+        run("X = read($X)\nwrite(X, $Y)", outputs={"Y": f"{store.uri}/y"}, **job)
+    assert store.names() == {"x.csv"}

@@ -58,6 +58,7 @@ public final class Driver {
             quickExit = request.is("quick_exit");
             Secrets.begin(request);
             System.setOut(new Console(frames, request.is("separates_prints"), request.text("warning_prefix")));
+            if (isRemote) requireSpark(request.text("spark_release"));
             if (request.is("needs_corrections")) requireCorrections();
             Adapter.prepare();
             if (request.text("driver_disk") != null) Members.SERVE_DISK.call(null, request.text("tag"), request.text("driver_disk"));
@@ -98,6 +99,13 @@ public final class Driver {
         frames.send("outcome", outcome.toJson(stage, failure));
         frames.close();
         return failure == null;
+    }
+
+    /** Our code was compiled against the launcher's Spark, and a node or an image has its own. */
+    private static void requireSpark(String release) throws Refusal {
+        String here = org.apache.spark.package$.MODULE$.SPARK_VERSION();
+        if (here.startsWith(release + ".")) return;
+        throw new Refusal(3, "the cluster has Spark " + here + ", and the launcher " + release, "run `pip install pyspark==" + here + "`, or set SPARK_HOME to that Spark");
     }
 
     /** A runtime among Spark's own JARs, or on its extra class path, is found before our corrected copy. */

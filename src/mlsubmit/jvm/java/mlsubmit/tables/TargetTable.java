@@ -1,7 +1,10 @@
 package mlsubmit.tables;
 
+import java.io.File;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
+import java.util.Iterator;
 import java.util.List;
 import mlsubmit.driver.Driver;
 import mlsubmit.driver.Frames;
@@ -10,6 +13,7 @@ import mlsubmit.driver.Request;
 import mlsubmit.driver.Target;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
+import org.apache.spark.api.java.function.FlatMapFunction;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -17,7 +21,7 @@ import org.apache.spark.sql.types.StructField;
 import org.apache.sysds.runtime.controlprogram.context.SparkExecutionContext;
 
 /** A table that an output goes to. One that exists gets new rows in one write, and keeps all else. */
-@SuppressWarnings({"rawtypes", "unchecked"})
+@SuppressWarnings({"rawtypes", "unchecked", "serial"})
 public final class TargetTable implements Target {
     private static final String FRACTIONAL = "float|double|decimal\\(\\d+,[1-9]\\d*\\)";
 
@@ -64,7 +68,7 @@ public final class TargetTable implements Target {
             }
         } else {
             if (!inOwnCatalog) requireLastingMetastore(hadoop);
-            if (parts.length > 1) session.sql("DESCRIBE NAMESPACE " + String.join(".", Arrays.asList(parts).subList(0, parts.length - 1)));
+            if (parts.length > 1) session.sql("DESCRIBE NAMESPACE " + namespace());
             exists = session.catalog().tableExists(name);
         }
         if (!exists) return;
@@ -99,6 +103,38 @@ public final class TargetTable implements Target {
         rows = new OutputTable(session, export, frames).of(new Path(written)).persist();
         rows.count();
         if (exists) fit();
+        requireSharedFolder();
+    }
+
+    /** Executors would leave a table's files on their own disks, and Spark would not notice. */
+    private void requireSharedFolder() throws Exception {
+        if (session.sparkContext().isLocal()) return;
+        String location = deltaPath != null ? deltaPath.toString() : exists ? Catalog.detail(Catalog.details(session, name), "Location") : namespaceLocation();
+        if (location.isEmpty()) return;
+        Path folder = new Path(location);
+        if (!folder.getFileSystem(session.sparkContext().hadoopConfiguration()).getUri().getScheme().equals("file")) return;
+        File parent = new File(folder.toUri().getPath());
+        while (!parent.exists()) parent = parent.getParentFile();
+        File marker = File.createTempFile(".mlsubmit-", "", parent);
+        marker.setReadable(true, false);
+        try {
+            if (!rows.javaRDD().mapPartitions(new Sees(marker)).collect().contains(Boolean.FALSE)) return;
+        } finally {
+            marker.delete();
+        }
+        throw new Refusal(1, subject + "its files belong in " + location + ", which the executors do not share", "keep the table on HDFS or in an object store, or use a local master");
+    }
+
+    private String namespaceLocation() {
+        String namespace = parts.length > 1 ? namespace() : quoted(session.catalog().currentDatabase());
+        for (Object row : session.sql("DESCRIBE NAMESPACE " + namespace).collectAsList()) {
+            if (((Row) row).getString(0).equals("Location")) return ((Row) row).getString(1);
+        }
+        return "";
+    }
+
+    private String namespace() {
+        return String.join(".", Arrays.asList(parts).subList(0, parts.length - 1));
     }
 
     /** Works out the table's columns from the output's, and refuses a value that would change. */
@@ -194,5 +230,17 @@ public final class TargetTable implements Target {
 
     private static String quoted(String name) {
         return "`" + name.replace("`", "``") + "`";
+    }
+
+    private static final class Sees implements FlatMapFunction {
+        private final File marker;
+
+        Sees(File marker) {
+            this.marker = marker;
+        }
+
+        public Iterator call(Object partition) {
+            return Collections.singleton(Boolean.valueOf(marker.exists())).iterator();
+        }
     }
 }
