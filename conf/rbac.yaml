@@ -13,6 +13,10 @@ rules:
   - apiGroups: [""]
     resources: [pods, services, configmaps, persistentvolumeclaims]
     verbs: [create, get, list, watch, patch, update, delete, deletecollection]
+  # From 4.2 on, Spark lets only its own pods reach the executors.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [create, get, patch, delete]
   # The launcher reads what the script prints from the driver's log.
   - apiGroups: [""]
     resources: [pods/log]

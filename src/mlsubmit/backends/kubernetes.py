@@ -140,10 +140,15 @@ class Kubernetes(ClusterClient):
                     return None
                 raise
 
-        if missing := rights.missing(review, namespace, None, self.is_remote_driver):
+        own = rights.of_a_submitter(self.agent.spark.release)
+        if missing := rights.missing(
+            review, namespace, None, own if self.is_remote_driver else rights.OF_A_DRIVER
+        ):
             raise SetupError(f"in the namespace {namespace} you may not {missing}", rights.HINT)
         account = self.conf.get(_SERVICE_ACCOUNT, "default")
-        if self.is_remote_driver and (missing := rights.missing(review, namespace, account)):
+        if self.is_remote_driver and (
+            missing := rights.missing(review, namespace, account, rights.OF_A_DRIVER)
+        ):
             message = (
                 f"in the namespace {namespace} the service account {account} may not {missing}"
             )

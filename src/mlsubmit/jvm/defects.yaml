@@ -1809,3 +1809,21 @@ On Spark:
     patches:
       - in: Hop.checkAndSetForcedPlatform
         after: if ($0 instanceof DataGenOp && ((DataGenOp) $0).getOp().name().equals("SAMPLE")) _etypeForced = ExecType.CP;
+
+  parts-at-file-uri:
+    problem: The driver cannot read binary parts at a `file:` URI, such as a result that Spark has spilled.
+    remedy: It lists the folder, as it does for a plain path.
+    since: "3.2"
+    spark: true
+    script: |
+      X = seq(1, 3) * 2
+      write(X, "file:/proc/self/cwd/parts", format="binary")
+      while (FALSE) {}
+      Y = read("file:/proc/self/cwd/parts", rows=3, cols=1, format="binary", rows_in_block=1000, cols_in_block=1000)
+      print(toString(Y))
+    right: 2 4 6
+    patches:
+      - in: IOUtilFunctions.getSequenceFilePaths
+        before: if ("file".equals($2.toUri().getScheme())) $2 = new org.apache.hadoop.fs.Path($2.toUri().getPath());
+      - in: IOUtilFunctions.getSequenceFilePaths
+        after: for (int i = 0; i < $_.length; i++) $_[i] = $1.makeQualified($_[i]);

@@ -163,5 +163,5 @@ def test_pods_run_from_our_image(site, mode):
     assert process.stat().st_uid == 185 and (process / "root/opt/entrypoint.sh").exists()
     out, err = job.communicate()
     assert (job.returncode, out) == (0, "10.0\n"), err
-    assert (site.folder / "y.csv").read_text().split() == ["10.0,14.0", "14.0,20.0"]
+    assert (site.folder / "y.csv").read_text().split() == ["10,14", "14,20"]
     eventually(lambda: not site.jvms(EXECUTOR) + site.jvms(DRIVER))

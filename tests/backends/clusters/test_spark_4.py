@@ -33,7 +33,7 @@ def test_another_spark_is_refused_with_the_command_that_makes_it_work(site_of_sp
     )
     site.env |= pyspark(SPARK_4)
     done = site.run(*words)
-    assert (done.returncode, done.stdout.split()) == (0, ["10.0,24.0", "14.0,34.0"]), done.stderr
+    assert (done.returncode, done.stdout.split()) == (0, ["10,24", "14,34"]), done.stderr
     assert site.status()["versions"]["spark"] == SPARK_4
 
 

@@ -131,7 +131,6 @@ final class Outputs {
             boolean blocks = isBinary && !sidecar.text("data_type").equals("frame");
             if (blocks && siteCompresses) PartFiles.merge(data, engine.hadoop);
             if (blocks ? !Adapter.compressesBlocks() : sidecar.text("format").matches(TEXT) && !(isFolder && siteCompresses)) continue;
-            if (isBinary) PartFiles.mergeIfUnreadable(data, engine.hadoop);
             String raw = outputs[i] + ".raw";
             String[] suffixes = {"", ".mtd", ".dict"};
             for (int s = 0; s < suffixes.length; s++) {

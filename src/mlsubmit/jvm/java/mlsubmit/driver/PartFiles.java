@@ -55,11 +55,6 @@ public final class PartFiles {
         write(data.suffix(".mtd"), Json.write(fields), hadoop);
     }
 
-    /** In the driver, the runtime takes a folder of binary parts for a file if its path begins with file:. */
-    public static void mergeIfUnreadable(Path data, Configuration hadoop) throws IOException {
-        if ("file".equals(data.toUri().getScheme())) merge(data, hadoop);
-    }
-
     /** Makes a folder of binary parts one file, without compression. */
     static void merge(Path data, Configuration hadoop) throws IOException {
         FileSystem files = data.getFileSystem(hadoop);

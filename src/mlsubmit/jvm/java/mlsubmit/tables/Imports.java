@@ -79,6 +79,5 @@ public final class Imports {
         job.setInt("mapreduce.fileoutputcommitter.algorithm.version", 2);
         blocks.saveAsHadoopFile(path.toString(), key, value, SequenceFileOutputFormat.class, job);
         if (PartFiles.of(path, hadoop).length != blocks.getNumPartitions()) throw PartFiles.unshared(path);
-        PartFiles.mergeIfUnreadable(path, hadoop);
     }
 }
