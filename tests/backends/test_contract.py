@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import os
 import threading
 from typing import NamedTuple
 
@@ -75,9 +76,10 @@ def bench(place, request, workdir, tempdir, monkeypatch):
         if mode == "stand-in":
             request.getfixturevalue("standin")
         elif mode:
-            variables = request.getfixturevalue("clusters").use(
-                [kind, *["--s3"] * (kind == "kubernetes")]
-            )
+            words = [kind, "--s3"] if kind == "kubernetes" else [kind]
+            if "MLSUBMIT_TEST_EDGE" in os.environ:  # test_hosts.py runs this file on the edge host
+                words.append("--hosts")
+            variables = request.getfixturevalue("clusters").use(words)
             for name, value in variables.items():
                 monkeypatch.setenv(name, value)
             site = Site(kind, variables, workdir)

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,7 +14,7 @@ import pytest
 from tests.backends.clusters.site import DRIVER, words_of
 from tests.cluster.daemons import Daemons, descendants, state_root
 from tests.cluster.hosts import MASTER_PORT, WORKERS, Hosts
-from tests.support import COMMAND, eventually
+from tests.support import COMMAND, ROOT, eventually
 
 pytestmark = pytest.mark.cluster
 DOUBLED = "X = read($X)\nY = X * 2\nwrite(Y, $Y)\nprint(sum(Y))"
@@ -165,6 +166,51 @@ def test_the_doctor_starts_an_executor(edge):
             "--conf", "spark.driver.host=edge", "--conf", "spark.mlsubmit.checkupSeconds=15"
         )
         assert code == 3 and "spark.driver.host" in found["executor"]["fix"], found
+
+
+@extended
+def test_the_back_end_contract_holds(edge):
+    tests = [str(ROOT / "tests/backends/test_contract.py"), "-m", "cluster", "-k", edge.manager]
+    argv = [*edge.hosts.on("edge"), sys.executable, "-m", "pytest", "-q", "--tb=short", *tests]
+    env = os.environ | edge.variables | {"MLSUBMIT_TEST_STATE": str(state_root())}
+    done = subprocess.run(argv, env=env, capture_output=True, text=True)
+    assert done.returncode == 0 and "8 passed" in done.stdout, done.stdout
+
+
+@extended
+@pytest.mark.parametrize("phase", ["staging", "running", "delivery"])
+@pytest.mark.parametrize("cut", ["worker from manager", "worker from all", "edge from all"])
+def test_whenever_a_link_is_cut_the_result_is_the_last_attempts(edge, cut, phase):
+    X, number = table(edge, rows=200_000), f"{edge.folder.name}.number"
+    for host in WORKERS:
+        (edge.hosts.disk_of(host) / number).write_text(host[-1])
+    script = (
+        f'n = read("file:{edge.hosts.disk / number}", data_type="scalar", value_type="int")\n'
+        'print("running")\nX = read($X)\nx = 0\nfor (i in 1:300) x = x + sum(X * i)\n'
+        "Y = X * 0 + n\nwrite(Y, $Y)\nwrite(Y, $Z)\n"
+        'while (FALSE) {}\nprint("delivery " + n + " " + x)'
+    )
+    words = ["--in", "X=x.csv", "--out", f"Y={edge.hdfs}/y.csv", "Z=z.csv", *edge.staging()]
+    retry = ["--retries", "2", "--retry-delay", "0.1"]
+    job = edge.start("--dml", script, *words, *retry, *edge.on("cluster"))
+    [host], lines = eventually(edge.drivers, 120), [""]
+    while phase != "staging" and not lines[-1].startswith(phase):
+        lines.append(job.stdout.readline() or pytest.fail(job.stderr.read()))
+    if cut == "worker from manager":
+        edge.hosts.block(host, HEARTBEATS[edge.manager])
+    else:
+        edge.hosts.unplug("edge" if cut == "edge from all" else host)
+    if cut == "edge from all":
+        time.sleep(25)
+        edge.hosts.mend()
+    lines += job.stdout.readlines()
+    assert job.wait() == 0, job.stderr.read()
+    edge.hosts.mend()
+    eventually(lambda: not edge.drivers(), 180)
+    last = int(lines[-1].split()[1])
+    assert (np.loadtxt(edge.folder / "z.csv", delimiter=",") == np.full(X.shape, last)).all()
+    found = edge.run("--dml", "print(sum(read($Y)) / 1000)", "-nvargs", f"Y={edge.hdfs}/y.csv")
+    assert float(found.stdout) == last * X.size / 1000, found.stderr
 
 
 def gated(edge):

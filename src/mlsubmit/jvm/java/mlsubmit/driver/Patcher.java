@@ -101,6 +101,11 @@ public final class Patcher {
         manifest.write(out);
         copy(runtime, "(?!" + JarFile.MANIFEST_NAME + "$).*", out);
         copy(new JarFile(request.text("driver")), request.text("helpers"), out);
+        // Scala 2.13 has dropped this interface, which a class of the runtime implements.
+        if (pool.find("scala.Serializable") == null) {
+            begin(out, "scala/Serializable.class");
+            out.write(pool.makeInterface("scala.Serializable", pool.get("java.io.Serializable")).toBytecode());
+        }
         out.close();
     }
 
