@@ -76,6 +76,7 @@ SAMPLES = {
     "one number or two": matrix("y\n1,5\n2,5\n", "line 2, .*one number or two\n.*decimal=comma"),
     "units": frame(SALES.replace("price\n", "price\n,m²,EUR\n"), SALES_COLUMNS),
     "units in a matrix": matrix("a,b\n(m),(kg)\n1,2\n3,4\n", [[1, 2], [3, 4]]),
+    "units beside labels": matrix("id,a,b\n,-,$\nx,1,2\ny,3,4\n", [[1, 2], [3, 4]], drop="id"),
     "a word below one name": matrix("y\nlost\n1\n2\n", "line 2: 'lost' may be a name or a value"),
     "totals": frame(SALES + "\nTotal,7.5,65\n", SALES_COLUMNS),
     "totals in a column of numbers": matrix("n,x\n1,5\n2,6\nSum:,11\n", [[1, 5], [2, 6]]),

@@ -85,7 +85,7 @@ def test_peek_at_a_pipe_with_no_java():
         ({"drop": ["id"]}, "write X=id,price"),
         ({"columns": {"X": "a"}, "csv": {"X.columns": "b"}}, "the same setting"),
         ({"keep": {"Y": "X.a"}, "outputs": {"Y": "y.npy"}}, "only numbers"),
-        ({"keep": {"Y": "X.a"}, "outputs": {"Y": "hdfs:///y.mtx"}}, "the runtime itself writes"),
+        ({"keep": {"Y": "X.a"}, "outputs": {"Y": "hdfs:///y.h5"}}, "the runtime itself writes"),
         ({"outputs": {"Y": "hdfs:///y.xlsx"}}, r"\.xlsx files are not written to a URI"),
         ({"outputs": {"Y": "hdfs:///y.parquet.gz"}}, "Spark does not write such a file"),
         ({"inputs": {"X": "table:a b"}}, "names no table"),

@@ -313,7 +313,7 @@ class Head:
         first, rest = rows[start], rows[start + 1 :]
         has_header = self._is_header(first, rest) if settings.header is None else settings.header
         if has_header:
-            has_units = settings.skip is None and self.is_frame and self._has_units(rest)
+            has_units = settings.skip is None and self._has_units(rest)
             if has_units:
                 self._warn_of_units(rest[0][0], rest[0][0])
             return self._names(start), rest[has_units:]

@@ -209,7 +209,8 @@ def test_whenever_a_link_is_cut_the_result_is_the_last_attempts(edge, cut, phase
     eventually(lambda: not edge.drivers(), 180)
     last = int(lines[-1].split()[1])
     assert (np.loadtxt(edge.folder / "z.csv", delimiter=",") == np.full(X.shape, last)).all()
-    found = edge.run("--dml", "print(sum(read($Y)) / 1000)", "-nvargs", f"Y={edge.hdfs}/y.csv")
+    total = "Y = read($Y)\nprint(sum(Y) / 1000)"
+    found = edge.run("--dml", total, "--in", f"Y={edge.hdfs}/y.csv")
     assert float(found.stdout) == last * X.size / 1000, found.stderr
 
 
