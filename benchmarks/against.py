@@ -14,9 +14,11 @@ from pathlib import Path
 from benchmarks import fitting, measure
 from benchmarks.measure import interleave, judge, median, ratios
 from benchmarks.peers import WORK
+from tests.matrix.rows import pyspark
 
 ROOT = Path(__file__).parents[1]
 TARGETS = {"one-line": 1.03, "lm": 1.05, "products": 1.05, "transposed": 1.05, "fit": 1.05}
+TARGETS["remote"] = 1.05
 _TRANSPOSED = (
     "X = rand(rows=$n, cols=100, seed=1)\ny = rand(rows=$n, cols=1, seed=2)\n"
     "for (i in 1:30) {\n  y = y + 1 / sum(abs(t(X) %*% y))\n}\nprint(sum(y))",
@@ -32,13 +34,16 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "--rounds", type=int, default=9, help="the one-line job gets five times as many"
     )
+    parser.add_argument("--pyspark", metavar="VERSION", help="run that commit with this Spark")
     options = parser.parse_args(argv)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         exported = subprocess.check_output(["git", "-C", ROOT, "archive", options.commit])
         with tarfile.open(fileobj=io.BytesIO(exported)) as source:
             source.extractall("earlier", filter="data")
-        pythons = {"now": _python(ROOT, "now"), "earlier": _python(Path(folder, "earlier"), "then")}
+        spark = pyspark(options.pyspark)["PYTHONPATH"] if options.pyspark else None
+        earlier = _python(Path(folder, "earlier"), "then", spark)
+        pythons = {"now": _python(ROOT, "now", None), "earlier": earlier}
         for python in pythons.values():
             measure.run([*python, "-c", _SETTLE])
         print(measure.hardware())
@@ -46,8 +51,9 @@ def main(argv: list[str]) -> int:
     return 0 if all(met) else 1
 
 
-def _python(checkout: Path, home: str) -> list[str]:
-    path, home = f"{checkout / 'src'}{os.pathsep}{checkout}", f"{Path.cwd()}/{home}"
+def _python(checkout: Path, home: str, spark: str | None) -> list[str]:
+    path = os.pathsep.join(map(str, filter(None, (checkout / "src", checkout, spark))))
+    home = f"{Path.cwd()}/{home}"
     variables = f"PYTHONPATH={path}", f"MLSUBMIT_HOME={home}", f"MLSUBMIT_CACHE={home}/cache"
     return ["env", *variables, sys.executable]
 
@@ -56,6 +62,11 @@ def _compare(name: str, pythons: dict[str, list[str]], rounds: int) -> bool:
     if name == "fit":
         fitting.write_table("linreg", 1_000_000, "table.csv")
         words = ["fit", "linreg", "table.csv", "--target", "y"]
+    elif name == "remote":
+        fitting.write_table("linreg", 1_000_000, "table.csv")
+        mount = f"spark.hadoop.fs.viewfs.mounttable.here.link./data={Path.cwd().as_uri()}"
+        words = ["--dml", "X = read($X)\nprint(sum(X))", "--conf", mount]
+        words += ["--in", "X=viewfs://here/data/table.csv"]
     else:
         script, size = WORK.get(name, _TRANSPOSED)
         Path("work.dml").write_text(script)
