@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from mlsubmit.host.spark import find_spark
+from tests.cluster import s3
 from tests.cluster.daemons import ClusterError
 from tests.cluster.downloads import cache_folder
 
@@ -47,6 +48,8 @@ def _build(scratch: Path, spark: str) -> Path:
     buildah("commit", "--quiet", base, "base")
     how = ["--pull-never", "--runtime", "runc", "--network", "host"]
     arguments = ["--build-arg", "BASE=localhost/base", "--build-arg", f"SPARK={spark}"]
+    if not spark.startswith("3."):
+        arguments += ["--build-arg", f"JARS={' '.join(map(_url, s3.connector()))}"]
     buildah("bud", *how, *arguments, "--tag", "spark", _CONTEXT)
     built = scratch / "built"
     built.mkdir()
@@ -54,6 +57,12 @@ def _build(scratch: Path, spark: str) -> Path:
     (built / "config.json").write_text(json.dumps(config))
     Path(buildah("mount", buildah("from", "--pull-never", "spark"))).rename(built / "rootfs")
     return built
+
+
+def _url(coordinates: str) -> str:
+    group, artifact, version = coordinates.split(":")
+    folder = f"{group.replace('.', '/')}/{artifact}/{version}"
+    return f"https://repo1.maven.org/maven2/{folder}/{artifact}-{version}.jar"
 
 
 def write_bundle(

@@ -177,6 +177,7 @@ def test_a_secret_that_is_printed_after_a_reattach_is_stored_nowhere(site):
     launcher = site.start(
         *("-f", site.write("s.dml", script), *site.on("cluster"), "-exec", "spark", *secrets.WORDS),
         *("--conf", "spark.eventLog.enabled=true", f"spark.eventLog.dir={events.as_uri()}"),
+        *("--conf", "spark.eventLog.compress=false", "spark.eventLog.rolling.enabled=false"),
     )
     assert launcher.stdout.readline() == f"{secrets.PASSWORD}6.0\n"
     launcher.kill()

@@ -31,7 +31,7 @@ def test_a_missing_connector_names_the_package(bucket):
     for given in (["--in", f"X={bucket.uri}/x.csv"], ["-nvargs", f"X={bucket.uri}/x.csv"]):
         done = cli("-f", write("s.dml", SUM), *given, *flags(bucket, jars=False))
         assert done.returncode != 0
-        assert "--packages org.apache.hadoop:hadoop-aws:3.3.4" in done.stderr
+        assert f"--packages {next(iter(s3.connector()))}" in done.stderr
 
 
 def test_missing_keys_are_named(bucket):
