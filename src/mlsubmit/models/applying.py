@@ -78,7 +78,9 @@ def _own(
     groups = {name: _places(source, model.features(kind)) for name, kind in kinds.items()}
     known = [each.categories for each in model.coded if each.part is None]
     words = {word for listed in (*known, model.spellings) for word in listed}
-    own = source.bind({**groups, **roles}, words)
+    own = source.bind({**groups, **roles}, words, model.na)
+    if "na" not in options.spec.csv and (missing := model.missing_numbers()):
+        own["inputs"]["missing"] = np.array(missing)
     matrices = _matrices(model)
     own["inputs"] |= {
         "cells": np.concatenate([matrix.ravel() for matrix in matrices]),

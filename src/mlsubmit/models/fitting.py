@@ -90,6 +90,7 @@ def layers(request: Request, source: Source, options: Options) -> list[Layer]:
         },
         "features": [{"name": source.names[p], "type": kind} for p, kind in features.items()],
         "left_out": [{"name": source.names[p], "reason": why} for p, why in left_out.items()],
+        "na": options.spec.csv.get("na") if source.is_text else None,
     }
     nvargs = {
         "algorithm": request.algorithm,

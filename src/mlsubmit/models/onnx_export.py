@@ -43,6 +43,8 @@ def _encoded(model: Stored, given: dict[str, Tensor]) -> tuple[list[Tensor], lis
     numbers = []
     for name, mean in zip(model.numbers, model.encoding["means"], strict=True):
         value = dates[name]["days"] if name in dates else given[name]
+        for missing in () if name in dates else model.missing_numbers():
+            value = value.op("Equal", np.float64(missing)).op("Where", mean, value)
         numbers.append(value.op("Equal", value).op("Where", value, mean))
     places = [
         _place_of_code(coded, dates[coded.feature][coded.part])

@@ -60,6 +60,9 @@ class Source(Table):
 
     def find_one(self, option: str, given: object) -> int | None:
         """The place of the one column that an option names. The name may hold a comma."""
+        if hasattr(given, "shape") and given.shape:
+            message = f"{option} takes the name of a column, not its values"
+            raise UsageError(message, "add them to the table, and give that column's name")
         is_name = given in self.names and not str(given).isdigit()
         found = self.find(option, [str(given)] if is_name else given)
         if len(found) > 1:
@@ -75,14 +78,21 @@ class Source(Table):
         return indexes | (edges if is_odd else set())
 
     def bind(
-        self, groups: Mapping[str, Sequence[int]], known: Collection[str] = ()
+        self,
+        groups: Mapping[str, Sequence[int]],
+        known: Collection[str] = (),
+        na: str | None = None,
     ) -> dict[str, Any]:
-        """The options that make an input of each group. `known` are words that are no nulls."""
+        """The options that make an input of each group.
+
+        Unless the job has its own, the words for a null are `na`, or the usual ones but `known`.
+        """
         used = {name: places for name, places in groups.items() if places}
         has_own_words = not self.is_text or "na" in self._options.spec.csv
-        na = "" if has_own_words else ",".join(word for word in _NA_WORDS if word not in known)
+        if na is None:
+            na = ",".join(word for word in _NA_WORDS if word not in known)
         trims = self.is_text and "trim" not in self._options.spec.csv
-        settings = {"na": na, "trim": "yes" if trims else ""}
+        settings = {"na": "" if has_own_words else na, "trim": "yes" if trims else ""}
         return {
             "inputs": dict.fromkeys(used, self._data),
             "columns": {name: self.listed(places) for name, places in used.items()},

@@ -97,6 +97,9 @@ class Stored:
         self.matrices = {
             name: np.array(fields["numbers"][name], float) for name in _MATRICES[self.algorithm]
         }
+        # What `--csv na=` was in training. A file from before that was kept lacks it.
+        self.na: str | None = fields.get("na")
+        _require("na", self.na is None or isinstance(self.na, str))
         self.spellings: list[str] = fields["labels"] or []
         self.labels = _typed(self.spellings, fields["target"]) if self.spellings else []
 
@@ -167,6 +170,11 @@ class Stored:
             offsets = -(axes**2).sum(axis=1) / 2
         weights = (axes / scales).T
         return np.vstack([weights, offsets - centre @ weights])
+
+    def missing_numbers(self) -> list[float]:
+        """The numbers that stood for a missing value in training, such as -999."""
+        words = map(str.strip, (self.na or "").split(","))
+        return [float(word) for word in words if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", word)]
 
     def label_order(self) -> list[int]:
         """The classes in the order in which predictions show them."""

@@ -1,0 +1,102 @@
+"""Tables on which a careless fit goes wrong, against numpy."""
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+
+import mlsubmit
+from mlsubmit import UsageError
+from tests.support import write
+
+pytestmark = [
+    pytest.mark.jvm,
+    pytest.mark.systemds,
+    pytest.mark.usefixtures("warm"),
+    pytest.mark.filterwarnings("ignore::mlsubmit.MlsubmitWarning"),
+]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings"),
+    [("linreg", {}), ("glm", {}), ("logreg", {}), ("kmeans", {"k": 2}), ("pca", {"k": 1})],
+)
+def test_a_constant_column_with_a_gap_has_no_effect(algorithm, settings):
+    table = pd.DataFrame({"x": [1, 2, 3, 4], "rate": [0.1, 0.1, 0.1, None], "y": [1, 3, 2, 5]})
+    target = None if algorithm in ("kmeans", "pca") else "y"
+    found = [
+        mlsubmit.fit(algorithm, each, target=target, nvargs=settings).predict(
+            table.assign(rate=0.2)
+        )
+        for each in (table, table.drop(columns="rate"))
+    ]
+    pd.testing.assert_frame_equal(*found, atol=1e-6)
+
+
+@pytest.mark.parametrize("algorithm", ["linreg", "glm", "logreg"])
+def test_a_column_far_from_zero_among_sparse_ones(algorithm):
+    rows = np.arange(600)
+    table = pd.DataFrame(np.eye(60)[rows % 60]).add_prefix("c")
+    table.insert(7, "t", rows // 10)
+    table["y"] = {"linreg": table.t, "glm": np.exp(table.t / 20), "logreg": table.t // 30}[
+        algorithm
+    ]
+    near, far = table, table.assign(t=table.t + 1_700_000_000)
+    found = [mlsubmit.fit(algorithm, each, target="y").predict(each) for each in (near, far)]
+    pd.testing.assert_frame_equal(*found, atol=1e-5)
+    np.testing.assert_allclose(found[1].prediction, table.y, atol=1e-5)
+
+
+@pytest.mark.parametrize("longest", [300, 3000, 100_000])
+@pytest.mark.parametrize("others", [[], ["shop"], ["shop", "again"]])
+def test_the_difference_of_two_columns_that_are_nearly_equal(longest, others):
+    rng = np.random.default_rng(longest)
+    start = 1.7e12 + rng.integers(0, 365 * 86_400_000, 1000)
+    y = rng.integers(0, longest, 1000)
+    table = pd.DataFrame({"start": start, "end": start + y, "again": start, "y": y})
+    table["shop"] = rng.choice(["north", "south", "west"], 1000)
+    model = mlsubmit.fit("linreg", table[["start", "end", "y", *others]], target="y")
+    np.testing.assert_allclose(model.predict(table).prediction, y, atol=1e-3 * longest)
+
+
+def test_one_row_with_one_text_column():
+    table = pd.DataFrame({"town": ["a", "b", "a", "b"], "x": [1, 2, 3, 5], "y": [1, 12, 3, 15]})
+    model = mlsubmit.fit("linreg", table, target="y")
+    for town, expected in (("b", 14), ("a", 4), (None, 4), ("new", 4)):
+        row = pd.DataFrame({"town": pd.Series([town], dtype="string"), "x": [4]})
+        assert model.predict(row).prediction.tolist() == [pytest.approx(expected)]
+
+
+def test_a_model_remembers_what_stands_for_a_missing_value():
+    table = write("t.csv", "x,y\n1,10\n2,20\n3,30\n-999,20\n")
+    mlsubmit.fit("linreg", table, target="y", csv={"na": "-999,void"}, model="m.json")
+    model = mlsubmit.load_model("m.json")
+    for new in (write("new.csv", "x\n-999\n4\n"), pd.DataFrame({"x": [-999, 4]})):
+        assert model.predict(new).prediction.tolist() == pytest.approx([20, 40])
+    model.export("m.onnx")
+    [served] = onnxruntime.InferenceSession("m.onnx").run(None, {"x": np.array([[-999.0], [4]])})
+    assert served[:, 0].tolist() == pytest.approx([20, 40])
+    found = model.predict(write("words.csv", "x\nvoid\n4\n"))
+    assert found.prediction.tolist() == pytest.approx([20, 40])
+
+
+@pytest.mark.parametrize("algorithm", ["linreg", "glm"])
+def test_a_constant_target_has_no_r2_and_draws_no_warning(algorithm, recwarn):
+    table = pd.DataFrame({"x": np.arange(30.0), "y": 0.1})
+    metrics = mlsubmit.fit(algorithm, table, target="y", cv=3).metrics
+    assert (metrics["train"]["r2"], metrics["cv"]["r2"], recwarn.list) == (None, None, [])
+
+
+def test_separable_classes_without_a_penalty_are_pointed_out(recwarn):
+    table = pd.DataFrame({"x": np.arange(20.0), "y": np.arange(20) // 10})
+    mlsubmit.fit("logreg", table, target="y")
+    mlsubmit.fit("logreg", table.assign(y=[1, *table.y[1:]]), target="y", nvargs={"reg": 0})
+    assert not recwarn.list
+    mlsubmit.fit("logreg", table, target="y", nvargs={"reg": 0})
+    assert "separate the classes" in str(recwarn.pop().message)
+
+
+def test_a_series_is_no_name_of_a_column():
+    table = pd.DataFrame({"x": [1, 2, 3], "y": [1, 2, 4]})
+    with pytest.raises(UsageError, match="--target takes the name of a column"):
+        mlsubmit.fit("linreg", table, target=table.y)
