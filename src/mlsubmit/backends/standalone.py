@@ -331,6 +331,9 @@ def _configure_remote_driver(launch: Launch, folder: str | None) -> None:
     conf, env = launch.conf, launch.env
     conf["spark.standalone.submit.waitAppCompletion"] = "false"
     conf["spark.master.rest.enabled"] = "false"
+    # Variables reach the driver only with all of spark-submit's, which Spark 4 holds back.
+    if launch.plan.spec.env and launch.installation.spark.release >= (4, 0):
+        conf.setdefault("spark.standalone.submit.filterEnvironment", "false")
     # Of all the managers, only this one forgets the site's default options.
     options = launch.properties.get(SITE_DRIVER_OPTIONS), conf[DRIVER_OPTIONS]
     conf[DRIVER_OPTIONS] = " ".join(filter(None, options))

@@ -30,6 +30,7 @@ _TRANSIENT_FAULT = (
     r"|All masters are unresponsive|SparkContext (was|has been) shut ?down|stopped SparkContext"
 )
 _OF_AN_EXECUTOR = rf"(?:Lost task|[Ll]ost executor|remove executor|Container).*({_OUT_OF_MEMORY})"
+_OF_ANOTHER_SPARK = "InvalidClassException: org.apache.spark.rpc."
 _KILLED_ON_THE_MASTER = "Master removed our application: KILLED"
 # "Picked up" is how a JVM acknowledges JAVA_TOOL_OPTIONS and its like.
 _NOISE = ("\t", "WARN", "Picked up ", "NOTE: Picked up ")
@@ -128,6 +129,9 @@ def _reported_failure(
     if fault := connectors.access_fault(text.split("\n")):
         code = 1 if outcome.stage in ("script", "outputs") else fault.exit_code
         return ExitStatus(State.FAILED, code, fault.message, fault.hint, failure.location)
+    if re.search(_TRANSIENT_FAULT, text) and _OF_ANOTHER_SPARK in log:
+        fix = "run `pip install pyspark==VERSION` with the version of the nodes or the image"
+        return ExitStatus(State.FAILED, 3, "the executors have another Spark than the driver", fix)
     code = 3 if "could not load" in failure.cause else _STAGE_CODES.get(outcome.stage, 1)
     # Someone who killed the application on the cluster does not want it back.
     cancelled = status.state == "KILLED" and not status.transient

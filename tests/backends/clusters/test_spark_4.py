@@ -38,7 +38,9 @@ def test_another_spark_is_refused_with_the_command_that_makes_it_work(site_of_sp
 
 
 @on_clusters("kubernetes")
-def test_an_image_with_another_spark_is_refused(site):
+@pytest.mark.parametrize(("mode", "version"), [("cluster", "3.5."), ("client", "VERSION")])
+def test_an_image_with_another_spark_is_refused(site, mode, version):
     site.env |= pyspark(SPARK_4)
-    done = site.run("--dml", "print(1)", *site.on("cluster"))
-    assert done.returncode == 3 and "pip install pyspark==3.5." in done.stderr, done.stderr
+    words = ["--dml", "print(sum(seq(1, 3) * 2))", "-exec", "spark", *site.on(mode)]
+    done = site.run(*words, "--conf", "spark.executor.maxNumFailures=1")
+    assert done.returncode == 3 and f"pip install pyspark=={version}" in done.stderr, done.stderr

@@ -89,6 +89,7 @@ def test_a_config_on_hdfs_leaves_the_event_log_whole(site, hdfs):
         *("-f", site.write("s.dml", "print(sum(seq(1, 4) * 2))"), *site.on("cluster")),
         *("-exec", "spark", "-config", f"{hdfs.uri}/c.xml"),
         *("--conf", "spark.eventLog.enabled=true", f"spark.eventLog.dir={hdfs.uri}/logs"),
+        *("--conf", "spark.eventLog.compress=false", "spark.eventLog.rolling.enabled=false"),
     )
     assert (done.returncode, done.stdout) == (0, "20.0\n"), done.stderr
     [log] = (name for name in hdfs.names() if "application" in name)
