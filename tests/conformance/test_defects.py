@@ -1,6 +1,7 @@
 """Each known defect is corrected, wherever and however a job runs."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -108,8 +109,8 @@ def test_corrections_hold_however_a_job_is_started(how):
 
 @jvm
 @pytest.mark.systemds
-def test_a_runtime_ahead_of_the_corrected_copy_is_refused():
-    jar = find_installation(None, None).runtime.jar
+def test_a_runtime_ahead_of_the_corrected_copy_is_refused(tmp_path):
+    jar = shutil.copy(find_installation(None, None).runtime.jar, tmp_path)
     done = cli(
         "--dml",
         "print(1)",

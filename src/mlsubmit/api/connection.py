@@ -44,12 +44,14 @@ def layer_of(record: Record, job_id: str) -> Layer:
 
 
 @contextlib.contextmanager
-def connect(layers: Sequence[Layer]) -> Iterator[Callable[[Mapping[str, Any]], Any]]:
+def connect(
+    layers: Sequence[Layer], *, with_metastore: bool = False
+) -> Iterator[Callable[[Mapping[str, Any]], Any]]:
     """Gives a function that puts questions to Agent.java. The first of them starts it."""
     spec = resolve(layers, {"job.id": "none", "job.dir": "/none"}).spec
     spark = (not spec.spark_home and find_site_spark()) or find_spark(spec.spark_home)
     conf = {**LOCAL_DEFAULTS, **site_properties(spark, spec.properties_file), **spec.conf}
-    if any("/spark-hive_" in jar for jar in spark.jars()):
+    if with_metastore and any("/spark-hive_" in jar for jar in spark.jars()):
         conf.setdefault(CATALOG, "hive")
     conf = with_connectors(conf, spec.jars, spec.packages)
     proxy = ["--proxy-user", spec.proxy_user] if spec.proxy_user else []

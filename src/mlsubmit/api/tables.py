@@ -16,7 +16,7 @@ from mlsubmit.options.keywords import Scalar
 from mlsubmit.options.layers import Layer
 from mlsubmit.options.limits import Limit
 from mlsubmit.options.spec import OPTIONS
-from mlsubmit.options.values import is_remote
+from mlsubmit.options.values import is_remote, needs_metastore
 from mlsubmit.planning.plan import Input
 from mlsubmit.run import staging
 from mlsubmit.tables.options import Choices
@@ -107,6 +107,6 @@ def _peek(
             return peek.peek(source, origin, choices, folder, only_types=only_types)
         from mlsubmit.tables.remote.schema_inference import open_table
 
-        with connect(layers) as ask:
+        with connect(layers, with_metastore=needs_metastore(source)) as ask:
             opener = functools.partial(open_table, ask=ask)
             return peek.peek(source, origin, choices, folder, opener, only_types=only_types)

@@ -150,6 +150,12 @@ def delta_table(uri: str) -> str:
     return "table:delta.`" + uri.replace("`", "``") + "`"
 
 
+def needs_metastore(place: object) -> bool:
+    """Whether it is a table or a query, but for a Delta table in a folder."""
+    is_named = isinstance(place, str) and in_catalog(place)
+    return is_named and not re.fullmatch(r"table:delta\.`.*/.*`", str(place))
+
+
 def is_remote(place: object) -> bool:
     """Whether an input or an output is one that only a JVM can reach."""
     return isinstance(place, str) and (is_uri(place) or in_catalog(place))

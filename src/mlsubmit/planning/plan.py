@@ -12,7 +12,7 @@ from mlsubmit.host.installation import Installation
 from mlsubmit.jvm.protocol import SourceFile
 from mlsubmit.options.redaction import Secrets
 from mlsubmit.options.spec import JobSpec
-from mlsubmit.options.values import Argument, in_catalog, is_local_master, is_remote
+from mlsubmit.options.values import Argument, is_local_master, is_remote, needs_metastore
 from mlsubmit.options.wording import Wording
 from mlsubmit.planning.facts import InputInfo
 
@@ -149,10 +149,8 @@ class LaunchPlan(NamedTuple):
 
     @property
     def uses_catalog(self) -> bool:
-        """Whether the job may need a metastore, which a Delta table in a folder does not."""
         places = (*(each.source for each in self.inputs), *(each.target for each in self.outputs))
-        tables = [place for place in places if isinstance(place, str) and in_catalog(place)]
-        return not all(re.fullmatch(r"table:delta\.`.*/.*`", table) for table in tables)
+        return any(map(needs_metastore, places))
 
     @property
     def events_folder(self) -> Path:

@@ -40,7 +40,7 @@ def test_tables_and_queries_in_and_a_table_out(workdir, monkeypatch):
             return session.submit(script, inputs=inputs, outputs=outputs, **options)
 
         # Evaluated twice, this query would give its two inputs different numbers.
-        unseeded = "java_method('java.lang.Math', 'random') + 0"
+        unseeded = "double(java_method('java.lang.Math', 'random'))"
         query = f"sql:SELECT n, {unseeded} AS r FROM shop.visits ORDER BY n DESC"
         found = run(query, None).outputs["Y"]
         assert found[:, 0].tolist() == list(range(1499, -1, -1))

@@ -109,6 +109,7 @@ def test_a_model_of_a_delta_table_is_that_of_its_live_rows(command, folder, work
     expected = mlsubmit.fit("linreg", "live.parquet", target="price", columns="size")
     assert found["metrics"]["train"] == pytest.approx(expected.metrics["train"])
     command("predict", "m.json", place, "--keep", "id", "--to", f"table:delta.`{scores}`")
+    assert sorted(path.name for path in workdir.iterdir()) == ["live.parquet", "m.json"]
     written = deltalake.DeltaTable(scores).to_pyarrow_table().to_pandas().sort_values("id")
     np.testing.assert_allclose(written, np.c_[live.id, fitted(live)], atol=1e-6)
 

@@ -1,6 +1,7 @@
 package mlsubmit.tables;
 
 import java.util.HashSet;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
@@ -76,7 +77,7 @@ final class Snapshots {
     /** Null for a table that has no versions, or is read by a branch or a tag. */
     private static String newest(SparkSession session, String table) throws Exception {
         if (!Catalog.isDeltaPath(table)) {
-            java.util.List<?> details;
+            List<?> details;
             try {
                 details = Catalog.details(session, table);
             } catch (Exception noTable) {
@@ -88,6 +89,7 @@ final class Snapshots {
                 return isMain && snapshot.find() ? snapshot.group(1) : null;
             }
         }
-        return String.valueOf(((Row) session.sql("DESCRIBE HISTORY " + table + " LIMIT 1").collectAsList().get(0)).get(0));
+        List<?> commits = session.sql("DESCRIBE HISTORY " + table + " LIMIT 1").collectAsList();
+        return String.valueOf(((Row) commits.get(0)).get(0));
     }
 }
