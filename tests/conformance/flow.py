@@ -37,6 +37,13 @@ _CALLS = (
     "{M} = f2({N}, {M}, {n})",
     "T = {M}; {M} = {N}; {O} = f1(T, {M}, 1)",
     '{M} = eval("f2", {N}, {O}, {k})',
+    *("[{M}, {N}] = g1({O}, {M}, {k})", "[{M}, {N}] = g2({N}, {O}, {n})"),
+    *("[{M}, {N}] = g1({N}, {M}, {n})", "[{M}, {N}] = g2({M} + 1, {N}, {k})"),
+)
+# For a function whose two results are its parameters, which it may leave as they are.
+_OF_A_PAIR = (
+    *("X = X * 2", "Y = X", "X = Y + x", "T = X; X = Y; Y = T", "Y[1, 1] = x", "x = x + 1"),
+    *("X = cbind(X, X)", "T = Y * 3; X = X + sum(T)", "Y = t(Y)"),
 )
 _TESTS = ("{k} > {n}", "{k} == {j}", "ncol({M}) > {n}", "sum({M}) > 0", "sum({M}) == 0", "2 > {n}")
 _START = "A = {}; B = A * 2; C = matrix(0, rows=2, cols=2); p = {}; q = 2; total = 0.5"
@@ -60,7 +67,8 @@ class _Flow:
     def program(self):
         start = self.pick(("matrix(1, rows=1, cols=1)", "seq(1, 2)", "read($in)"))
         main = f"{_START.format(start, 1)}; {self.body(0, _CALLS)}"
-        tree = parse(f"f1 = {self.function()}\nf2 = {self.function()}\n{main}")
+        functions = (f"f{n} = {self.function()}\ng{n} = {self.pair()}\n" for n in (1, 2))
+        tree = parse("".join(functions) + main)
         inputs = {"in": np.array([[1.0, 0, 2]])} if "$in" in start else {}
         oracle = Oracle({})
         oracle.files |= {f"${name}": value for name, value in inputs.items()}
@@ -75,13 +83,19 @@ class _Flow:
         start = _START.format(self.pick("XY"), "as.integer(x)")
         return f"function {{ {start}; {self.body(1, ())}; F = {self.pick('ABC')} }}"
 
+    def pair(self):
+        forms = ("{}", "{}", "if (x > 1) {{ {} }}", "if (2 > 3) {{ {} }}", "if (3 > 2) {{ {} }}")
+        count = self.random.integers(1, 4)
+        body = "; ".join(self.pick(forms).format(self.pick(_OF_A_PAIR)) for _ in range(count))
+        return f"function {{ {body} }}"
+
     def filled(self, text):
         matrices = {slot: self.pick("ABC") for slot in "MNO"}
         return text.format(**matrices, k=self.pick("pq"), j=self.pick("pq"), n=self.pick("123"))
 
     def body(self, depth, calls):
         count = self.random.integers(1, 4) + 2 * (depth == 0)
-        return "\n".join(self.statement(depth, calls) for _ in range(count))
+        return ";\n".join(self.statement(depth, calls) for _ in range(count))
 
     def statement(self, depth, calls):
         if depth == 3 or self.random.random() < 0.4 + 0.15 * depth:

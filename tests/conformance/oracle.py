@@ -89,6 +89,7 @@ class Oracle:
 
     def _assign(self, target, value):
         if target.kind == "list":
+            require(len(target.words()) == len(target.children))
             for each, part in zip(target.children, value, strict=True):
                 self._assign(each, part)
         elif target.kind == "index":
@@ -148,6 +149,8 @@ class Oracle:
             inner = self.copy()
             inner.variables = dict(zip("XYx", given, strict=True))
             inner._run(self.functions[name])
+            if name.startswith("g"):
+                return inner.variables["X"], inner.variables["Y"]
             require(is_matrix(inner.variables.get("F")))
             return inner.variables["F"]
         require(name in OPERATIONS)

@@ -34,7 +34,7 @@ def _defines_all(tree, oracle):
     known = {*"XYx", *(name for target in targets for name in target.words())}
     used = {name for name in tree.words() if name[0].isalpha() and name[-1].isdigit()}
     calls = {node.text for node in tree.walk() if node.kind == "call" and node.text[1:].isdigit()}
-    functions = [node for node in tree.walk() if node.kind == "function"]
+    functions = [node for node in tree.walk() if node.kind == "function" and node.text[0] == "f"]
     if not all(re.search(r"(?m)^  F = ", str(function)) for function in functions):
         return False
     return used <= known and calls <= oracle.functions.keys()

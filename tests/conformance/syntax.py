@@ -64,12 +64,13 @@ class Node(NamedTuple):
             otherwise = f" else {bodies[2]}" if parts[2] else ""
             return f"if ({parts[0]}) {bodies[1]}{otherwise}"
         if self.kind == "function":
-            return f"{self.text} = function{SIGNATURE} {bodies[0]}"
+            return f"{self.text} = function{PARAMETERS} {RESULTS[self.text[0]]} {bodies[0]}"
         return f"{self.text} ({' in '.join(parts[:-1])}) {bodies[-1]}"
 
 
-# Of every function that the suite defines.
-SIGNATURE = "(Matrix[Double] X, Matrix[Double] Y, Double x) return (Matrix[Double] F)"
+# Of every function that the suite defines. The results go by the first letter of its name.
+PARAMETERS = "(Matrix[Double] X, Matrix[Double] Y, Double x)"
+RESULTS = {"f": "return (Matrix[Double] F)", "g": "return (Matrix[Double] X, Matrix[Double] Y)"}
 
 
 def word(text):
@@ -92,7 +93,9 @@ def expression(text):
 
 class _Parser:
     def __init__(self, text):
-        self.tokens = [None, *reversed(_TOKEN.findall(text.replace(SIGNATURE, "")))]
+        for results in RESULTS.values():
+            text = text.replace(f"{PARAMETERS} {results}", "")
+        self.tokens = [None, *reversed(_TOKEN.findall(text))]
 
     def accept(self, *wanted):
         return self.tokens.pop() if self.tokens[-1] in wanted else None

@@ -307,6 +307,26 @@ Reading, loops and the parser:
             $_ = new AssignmentStatement(((AssignmentStatement) $_).getTarget(), sum, $0);
           }
 
+  result-passed-through:
+    problem: If a short function returns a parameter as it came, the variable for that result keeps its old value.
+    remedy: The optimiser inlines a function only if it assigns all its results, and nothing else.
+    script: |
+      f = function(Matrix[Double] X, Matrix[Double] Y) return (Matrix[Double] X, Matrix[Double] Y) {
+        X = X * 2
+        if (2 > 3)
+          Y = Y * 2
+      }
+      B = seq(7, 9)
+      for (i in 1:2) {
+        [A, B] = f(seq(1, 2), seq(1, 3))
+      }
+      print(sum(A) + " " + sum(B))
+    right: 6 6
+    patches:
+      - in: IPAPassInlineFunctions.rewriteProgram
+        call: getBody
+        with: if (Assignments.areTheResults($0)) $_ = $proceed($$); else $_ = new java.util.ArrayList();
+
   indexed-accumulator:
     problem: In SystemML, `X[1, ] += v` assigns `v`.
     remedy: It adds.

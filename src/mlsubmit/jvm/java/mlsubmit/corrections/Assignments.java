@@ -3,8 +3,12 @@ package mlsubmit.corrections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import org.apache.sysds.hops.DataOp;
 import org.apache.sysds.lops.Data;
 import org.apache.sysds.lops.Lop;
+import org.apache.sysds.parser.DataIdentifier;
+import org.apache.sysds.parser.FunctionStatement;
+import org.apache.sysds.parser.StatementBlock;
 import org.apache.sysds.runtime.instructions.cp.VariableCPInstruction;
 
 /**
@@ -30,6 +34,20 @@ public final class Assignments {
             Lop lop = (Lop) each;
             if (isAssignment(lop) && readLast.contains(name(lop))) lop.getOutputParameters().setLabel(DEFERRED + name(lop));
         }
+    }
+
+    /** Whether a function is one block, which leaves just its results assigned. */
+    public static boolean areTheResults(FunctionStatement function) {
+        List blocks = function.getBody();
+        List roots = blocks.size() == 1 ? ((StatementBlock) blocks.get(0)).getHops() : null;
+        if (roots == null) return false;
+        Set assigned = new HashSet();
+        Set results = new HashSet();
+        for (Object root : roots) {
+            if (root instanceof DataOp && ((DataOp) root).getOpString().startsWith("TWrite")) assigned.add(((DataOp) root).getName());
+        }
+        for (Object result : function.getOutputParams()) results.add(((DataIdentifier) result).getName());
+        return assigned.equals(results);
     }
 
     public static void complete(List lops, List instructions) {
