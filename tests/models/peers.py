@@ -1,9 +1,11 @@
-"""Public data, and scikit-learn with the preparation that `fit` documents."""
+"""Public data, scikit-learn with the preparation that `fit` documents, and onnxruntime."""
 
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -48,3 +50,22 @@ def prepared(estimator):
 def fitted(estimator, frame, target):
     frame = frame.dropna(subset=target)
     return prepared(estimator).fit(frame.drop(columns=target), frame[target])
+
+
+def predicted(model, frame, numbers=()):
+    """What `predict` gives, once onnxruntime has given the same."""
+    found = model.predict(frame)
+    assert found.index.equals(frame.index)
+    model.export("model.onnx")
+    onnx.checker.check_model("model.onnx", full_check=True)
+    session, feed = onnxruntime.InferenceSession("model.onnx"), {}
+    for name, kind in (model.features | dict.fromkeys(numbers, "number")).items():
+        column = frame[name].astype(float) if kind == "number" else frame[name].fillna("")
+        feed[name] = column.to_numpy(float if kind == "number" else object)[:, None]
+    assert [each.name for each in session.get_outputs()] == list(found.columns)
+    for name, served in zip(found.columns, session.run(None, feed), strict=True):
+        if served.dtype.kind == "f":
+            np.testing.assert_allclose(served[:, 0], found[name], rtol=1e-9, atol=1e-9)
+        else:
+            assert served[:, 0].tolist() == found[name].tolist()
+    return found

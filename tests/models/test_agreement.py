@@ -4,14 +4,12 @@ import json
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 from sklearn import cluster, datasets, decomposition, ensemble, linear_model, metrics
 
 import mlsubmit
-from tests.models.peers import PENGUINS, fitted, flights, penguins, prepared, split
+from tests.models.peers import PENGUINS, fitted, flights, penguins, predicted, prepared, split
 
 pytestmark = [
     pytest.mark.jvm,
@@ -19,25 +17,6 @@ pytestmark = [
     pytest.mark.usefixtures("warm"),
     pytest.mark.filterwarnings("ignore::mlsubmit.MlsubmitWarning"),
 ]
-
-
-def predicted(model, frame):
-    """What `predict` gives, once onnxruntime has given the same."""
-    found = model.predict(frame)
-    assert found.index.equals(frame.index)
-    model.export("model.onnx")
-    onnx.checker.check_model("model.onnx", full_check=True)
-    session, feed = onnxruntime.InferenceSession("model.onnx"), {}
-    for name, kind in model.features.items():
-        column = frame[name].astype(float) if kind == "number" else frame[name].fillna("")
-        feed[name] = column.to_numpy(float if kind == "number" else object)[:, None]
-    assert [each.name for each in session.get_outputs()] == list(found.columns)
-    for name, served in zip(found.columns, session.run(None, feed), strict=True):
-        if served.dtype.kind == "f":
-            np.testing.assert_allclose(served[:, 0], found[name], rtol=1e-9, atol=1e-9)
-        else:
-            assert served[:, 0].tolist() == found[name].tolist()
-    return found
 
 
 def diabetes():
@@ -65,13 +44,18 @@ def test_binary_logreg_and_its_metrics():
     np.testing.assert_allclose(found["p_1"], chances, atol=1e-5)
     assert found["prediction"].dtype == np.int64
     y, guess = test["target"], peer.predict(test)
-    assert model.evaluate(test) == pytest.approx(
+    scores = model.evaluate(test)
+    assert [scores.pop(name) for name in ("classes", "baseline")]
+    assert scores == pytest.approx(
         {
             "rows": len(test),
             "accuracy": metrics.accuracy_score(y, guess),
             "f1": metrics.f1_score(y, guess, average="macro"),
             "log_loss": metrics.log_loss(y, chances),
             "auc": metrics.roc_auc_score(y, chances),
+            "precision": metrics.precision_score(y, guess),
+            "recall": metrics.recall_score(y, guess),
+            "average_precision": metrics.average_precision_score(y, chances),
         },
         abs=1e-5,
     )
@@ -208,7 +192,10 @@ def test_spark_instructions_fit_the_same_model(algorithm, target, nvargs):
         mlsubmit.fit(algorithm, penguins(), target=target, nvargs=nvargs, exec=engine)
         for engine in ("singlenode", "spark")
     )
+    for model in (local, spark):
+        model.metrics["train"].pop("classes", None)
     assert spark.metrics["train"] == pytest.approx(local.metrics["train"], rel=1e-6)
+    pd.testing.assert_frame_equal(spark.terms(), local.terms(), atol=1e-6)
 
 
 @pytest.mark.parametrize("has_rare_flag", [False, True])

@@ -9,12 +9,13 @@ import pytest
 import mlsubmit
 from mlsubmit import UsageError
 from mlsubmit.cli.main import run_command
-from mlsubmit.models.evaluation_page import _weights
+from mlsubmit.models.model_page import render
 from tests.support import FORMATS, write
 
 pytestmark = pytest.mark.usefixtures("workdir")
-MODELS = sorted((FORMATS / "models-1").glob("*.json"))
+MODELS = sorted(FORMATS.glob("models-*/*.json"))
 LINEAR = str(FORMATS / "models-1/linreg.json")
+LOGREG = str(FORMATS / "models-1/logreg.json")
 HOMES = "id,town,area,rooms,price,sold\nh1,Ashford,50,2,100,2025-01-31\nh2,NA,60,,120,2025-02-01\n"
 
 
@@ -38,6 +39,17 @@ HOMES = "id,town,area,rooms,price,sold\nh1,Ashford,50,2,100,2025-01-31\nh2,NA,60
         ("fit linreg t.csv --target price --model t.csv", "would replace"),
         ("fit linreg t.csv --target price --model m.pkl", "end its name with .json"),
         ("fit linreg t.csv --target price --model absent/m.json", "there is no folder"),
+        ("fit linreg t.csv --target price --positive a", "--positive does not go with linreg"),
+        ("fit logreg t.csv --target town --exposure area", "or use glm"),
+        ("fit glm t.csv --target price --exposure town", "exposure column 'town' holds text"),
+        ("fit logreg t.csv --target town --class-weight auto", "give balanced"),
+        ("fit logreg t.csv --target town --threshold 20", "above 0 and below 1"),
+        ("predict MODEL t.csv --threshold 0.2", "are for classes"),
+        ("predict LOGREG t.csv --positive midle", "did you mean middle"),
+        ("predict LOGREG t.csv --threshold 0.2", "add --positive"),
+        ("inspect MODEL t.csv --metric auc", "give r2"),
+        ("inspect MODEL --metric r2", "add a table"),
+        ("inspect", "takes a model and maybe a table"),
         ("predict MODEL other.csv", "columns 'area', 'rooms' cannot be found"),
         ("predict MODEL t.csv --drop area", "needs the column 'area'"),
         ("predict MODEL t.csv --keep idd", "did you mean id"),
@@ -53,7 +65,7 @@ def test_a_mistake_is_named(line, message, capfd):
     write("t.csv", HOMES)
     write("other.csv", "town,x\nAshford,1\n")
     write("text.csv", "town,area,rooms\nAshford,big,2\n")
-    assert run_command(line.replace("MODEL", LINEAR).split()) == 2
+    assert run_command(line.replace("MODEL", LINEAR).replace("LOGREG", LOGREG).split()) == 2
     said = capfd.readouterr().err
     assert message in said and "numbers=" not in said, said
 
@@ -92,7 +104,7 @@ def test_numbers_or_dates_do_not_become_categories_in_silence(cells, said, capfd
     assert "warning" not in capfd.readouterr().err
 
 
-@pytest.mark.parametrize("sample", MODELS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("sample", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_stored_model_opens_and_is_saved_unchanged(sample, workdir):
     model = mlsubmit.load_model(sample)
     assert (model.algorithm, model.features["town"]) == (sample.stem, "category")
@@ -103,7 +115,7 @@ def test_a_stored_model_opens_and_is_saved_unchanged(sample, workdir):
 def test_a_later_or_a_cut_model_is_refused():
     text = MODELS[0].read_text()
     with pytest.raises(UsageError, match="newer mlsubmit"):
-        mlsubmit.load_model(write("m.json", text.replace('"version": 1', '"version": 2')))
+        mlsubmit.load_model(write("m.json", text.replace('"version": 1', '"version": 3')))
     with pytest.raises(UsageError, match="is damaged"):
         mlsubmit.load_model(write("m.json", text[:-9]))
 
@@ -128,5 +140,5 @@ def test_any_damage_is_refused_or_harmless():
         except UsageError:
             refused += 1
         else:
-            str(model), model.export("m.onnx"), _weights(model._stored)
+            str(model), model.export("m.onnx"), model.terms(), render(model._stored, None)
     assert refused > 300

@@ -7,6 +7,7 @@ import pytest
 
 import mlsubmit
 from mlsubmit import UsageError
+from tests.models.peers import predicted
 from tests.support import write
 
 pytestmark = [
@@ -100,3 +101,83 @@ def test_a_series_is_no_name_of_a_column():
     table = pd.DataFrame({"x": [1, 2, 3], "y": [1, 2, 4]})
     with pytest.raises(UsageError, match="--target takes the name of a column"):
         mlsubmit.fit("linreg", table, target=table.y)
+
+
+def test_the_spellings_of_a_category_are_one():
+    spellings = {
+        1: ["Bonn", "Bonn", "BONN", "bonn "],
+        2: ["2", "2.0", " 2"],
+        3: ["TRUE", "TRUE", "True"],
+        4: ["Köln", "Köln", "KÖLN", "Ko\u0308ln"],
+        **{5: ["01234"], 6: ["1234"], 7: ["a"], 8: ["A"], 9: ["b1x"], 10: ["B1X"]},
+    }
+    rows = [(text, y) for y, texts in spellings.items() for text in texts] * 2
+    table = pd.DataFrame(rows, columns=["x", "y"])
+    model = mlsubmit.fit("linreg", table, target="y")
+    assert "encoded as 10 categories, with ' 2' as '2', '2.0' as '2', 'BONN' as 'Bonn'" in str(
+        model
+    )
+    np.testing.assert_allclose(predicted(model, table).prediction, table.y)
+    new = pd.DataFrame({"x": ["bonn", " Köln", "true", "1234.0"]})
+    np.testing.assert_allclose(predicted(model, new).prediction, [1, 4, 3, 6])
+    for typed, y in (([2.0], 2), ([True], 3)):
+        assert model.predict(pd.DataFrame({"x": typed})).prediction[0] == pytest.approx(y)
+
+    table.loc[table.x == "BONN", "y"] = 11
+    model = mlsubmit.fit("linreg", table, target="y", nvargs={"keep_case": True})
+    assert "as 13 categories" in str(model)
+    assert model.predict(table).prediction[2] == pytest.approx(11)
+
+
+def test_the_spellings_of_a_label_are_one():
+    labels = ["0", "1", "0.0", "1.0", "0", '"1 "']
+    table = write("t.csv", "x,y\n" + "".join(f"{n % 2},{y}\n" for n, y in enumerate(labels)))
+    model = mlsubmit.fit("logreg", table, target="y")
+    assert [*model.predict(table).columns] == ["prediction", "p_0", "p_1"]
+    assert model.evaluate(table)["accuracy"] == 1
+
+
+def test_the_symbol_of_a_line_break_is_text_of_its_own():
+    texts = ["a␊b", "a\nb", "a b", "a␛nb"]
+    table = pd.DataFrame({"x": texts * 3, "y": texts * 3})
+    found = predicted(mlsubmit.fit("logreg", table, target="y"), table)
+    assert [*found.prediction] == [*table.y] and len(set(found.columns)) == 5
+
+
+def test_a_model_remembers_the_decimal_mark_and_the_order_of_dates():
+    rows = "".join(f"{n},5;{n + 10}/01/2024;{n},5\n" for n in range(12))
+    model = mlsubmit.fit("linreg", write("t.csv", f"x;on;y\n{rows}"), target="y")
+    clean = pd.DataFrame({"x": [1.234, 1234], "on": ["2024-02-01"] * 2})
+    new = write("new.csv", "x;on\n1,234;01/02/2024\n1.234;01/02/2024\n")
+    pd.testing.assert_frame_equal(model.predict(new), model.predict(clean))
+    shown = write("shown.csv", "x;on\n1.2340;2024-02-01\n1234.0;2024-02-01\n")
+    pd.testing.assert_frame_equal(model.predict(shown), model.predict(clean))
+    with pytest.raises(UsageError, match="day first or the month"):
+        model.predict(write("other.csv", "x,on\n1.5,01/02/2024\n"))
+
+
+def test_another_currency_is_refused():
+    model = mlsubmit.fit("linreg", write("t.csv", "x,y\n$1,1\n$2,2\n$4,4\n"), target="y")
+    with pytest.raises(UsageError, match=r"'x' is in €, and the model has learnt \$"):
+        model.predict(write("new.csv", "x,z\n€3,1\n"))
+
+
+def test_the_hour_is_the_local_one_across_a_change_of_clocks():
+    when = pd.Series(pd.date_range("2024-03-20", periods=600, freq="h", tz="Europe/Berlin"))
+    table = pd.DataFrame({"when": when, "y": (when.dt.hour == 8) * 1.0})
+    model = mlsubmit.fit("linreg", table, target="y")
+    np.testing.assert_allclose(model.predict(table).prediction, table.y, atol=1e-6)
+    texts = table.assign(when=when.map(pd.Timestamp.isoformat))
+    np.testing.assert_allclose(predicted(model, texts).prediction, table.y, atol=1e-6)
+    with pytest.raises(mlsubmit.JobFailed, match="local hours of when, and these times are in UTC"):
+        model.predict(table.assign(when=when.dt.tz_convert("UTC")))
+
+
+def test_more_columns_than_rows():
+    random = np.random.default_rng(1)
+    X = random.normal(size=(60, 1100))
+    table = pd.DataFrame(X).add_prefix("x").assign(y=random.normal(size=60))
+    terms = mlsubmit.fit("linreg", table, target="y").terms()
+    shortest = np.linalg.lstsq((X - X.mean(0)) / X.std(0), table.y - table.y.mean(), rcond=None)[0]
+    np.testing.assert_allclose(terms.coefficient[1:], shortest / X.std(0), atol=1e-9)
+    assert "no more rows than terms" in terms.attrs["no_std_errors"]

@@ -6,10 +6,10 @@ import os
 import signal
 
 import pytest
-from mlsubmit.backends.agent_link import Unreachable
 
 from mlsubmit import MlsubmitWarning, SetupError, get_job
 from mlsubmit.api.submission import Submission, keywords
+from mlsubmit.backends.agent_link import Unreachable
 from mlsubmit.backends.events import AppState
 from mlsubmit.host import cancel
 from mlsubmit.host.streams import Capture

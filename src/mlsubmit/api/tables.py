@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mlsubmit.api.connection import connect, connection_layers
+from mlsubmit.errors import UsageError
 from mlsubmit.host import folders
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.workspace import temporary_folder
@@ -29,6 +30,7 @@ def peek(
     drop: str | int | Sequence[str | int] | None = None,
     sheet: str | int | None = None,
     csv: Mapping[str, Scalar] | Sequence[str] | None = None,
+    stats: bool = False,
     profile: str | None = None,
     **connection: Any,
 ) -> dict[str, Any]:
@@ -37,12 +39,19 @@ def peek(
     It reads only the start of a large file. The types are then those of the first rows, and
     `rows` is None unless the format states it. For a URI, a table or a query it starts a JVM, and
     takes a job's `profile`, `conf`, `properties_file`, `packages`, `jars` and `spark_home`.
+
+    `stats` reads all of a local table, for each column's `nulls`, `distinct`, `min` and `max`.
     """
     cwd = folders.working_folder()
     with rereadable(source, cwd) as (readable, origin):
         layers = connection_layers(profile, connection) if is_remote(readable) or connection else []
+        if stats and is_remote(readable):
+            message = "--stats reads every row on this machine, and that table is remote"
+            raise UsageError(message, "`mlsubmit -f summary --in X=...` reads it with Spark")
         told = OPTIONS["csv"].kind.parse(csv or {}, cwd)
-        return _peek(readable, origin, _choices(told, columns, drop, sheet), layers)
+        return _peek(
+            readable, origin, _choices(told, columns, drop, sheet), layers, with_stats=stats
+        )
 
 
 def peek_for_job(
@@ -98,15 +107,15 @@ def _peek(
     origin: str | None,
     choices: Choices,
     layers: Sequence[Layer],
-    only_types: bool = False,
+    **depth: bool,
 ) -> dict[str, Any]:
-    from mlsubmit.tables import peek
+    from mlsubmit.tables import peek, sources
 
     with temporary_folder("peek") as folder:
         if not is_remote(source):
-            return peek.peek(source, origin, choices, folder, only_types=only_types)
+            return peek.peek(source, origin, choices, folder, sources.open_table, **depth)
         from mlsubmit.tables.remote.schema_inference import open_table
 
         with connect(layers, with_metastore=needs_metastore(source)) as ask:
             opener = functools.partial(open_table, ask=ask)
-            return peek.peek(source, origin, choices, folder, opener, only_types=only_types)
+            return peek.peek(source, origin, choices, folder, opener, **depth)

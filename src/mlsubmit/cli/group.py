@@ -17,6 +17,7 @@ VERBS = {
     "fit": ("models", "Train a model on a table as it is."),
     "predict": ("models", "Apply a model to a table."),
     "evaluate": ("models", "Measure a model on a table."),
+    "inspect": ("models", "Show what matters in a model."),
     "export": ("models", "Write a model as ONNX."),
     "doctor": ("lookups", "Show what was found, where, and what to fix."),
     "params": ("lookups", "List a script's $parameters and their defaults."),

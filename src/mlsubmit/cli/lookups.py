@@ -86,6 +86,7 @@ def _gpu_row(gpu: dict[str, Any]) -> tuple[object, ...]:
 @click.option("--drop", metavar="LIST", multiple=True, help="Not these columns.")
 @click.option("--sheet", metavar="SHEET", help="The sheet of an .xlsx file.")
 @click.option("--csv", metavar="KEY=V", multiple=True, help="A setting, as in header=yes.")
+@click.option("--stats", is_flag=True, help="Read all rows, for nulls, distinct values and range.")
 @connection_options
 @json_option
 def peek_command(
@@ -94,6 +95,7 @@ def peek_command(
     drop: tuple[str, ...],
     sheet: str | None,
     csv: tuple[str, ...],
+    stats: bool,
     as_json: bool,
     **connection: Any,
 ) -> None:
@@ -106,14 +108,26 @@ def peek_command(
     from mlsubmit.api.tables import peek
 
     lists = {"columns": ",".join(columns) or None, "drop": ",".join(drop) or None}
-    found = peek(source, csv=list(csv), sheet=sheet, **lists, **given(connection))
+    found = peek(source, csv=list(csv), sheet=sheet, stats=stats, **lists, **given(connection))
     if as_json:
         print_json(found)
         return
     rows = "rows not counted" if found["rows"] is None else _counted(found["rows"], "row")
     click.echo(f"{found['format']}, {rows}, {_counted(len(found['columns']), 'column')}")
-    print_table([("", column["name"], _type_of(column)) for column in found["columns"]])
+    keys = ("nulls", "distinct", "min", "max") if stats else ()
+    lines = [
+        ("", column["name"], _type_of(column), *(_cell(column, key) for key in keys))
+        for column in found["columns"]
+    ]
+    print_table([("", "", "", *keys), *lines] if stats else lines)
     print_table([(guess,) for guess in found["guesses"]])
+
+
+def _cell(column: dict[str, Any], key: str) -> str:
+    value = column[key]
+    if value is None:
+        return "too many to count" if key == "distinct" else ""
+    return value[:32] if isinstance(value, str) else f"{value:.15g}"
 
 
 def _type_of(column: dict[str, str]) -> str:

@@ -1,4 +1,4 @@
-"""The verbs of models: fit, predict, evaluate and export."""
+"""The verbs of models: fit, predict, evaluate, inspect and export."""
 
 import os
 from collections.abc import Mapping
@@ -18,8 +18,10 @@ from mlsubmit.errors import UsageError
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.folders import working_folder
 from mlsubmit.host.streams import Terminal
-from mlsubmit.models import commands, fitting, jobs, summary
+from mlsubmit.models import commands, fitting, jobs, summary, terms
+from mlsubmit.models.evaluation import Evaluation, evaluation_of
 from mlsubmit.models.model import load_model
+from mlsubmit.models.stored import Stored
 from mlsubmit.options import kinds
 from mlsubmit.options.spec import Option
 from mlsubmit.report import page
@@ -44,6 +46,8 @@ def _own(*options: Option) -> dict[str, Option]:
         control("columns", _LIST, "LIST", "Only these columns."),
         control("drop", _LIST, "LIST", "Not these columns."),
         control("sheet", _TEXT, "SHEET", "The sheet of an .xlsx file."),
+        control("positive", _TEXT, "LABEL", "The class of interest. Default: the last of two."),
+        control("threshold", _TEXT, "P", "Predict the positive label from this probability on."),
         control("json", kinds.Switch(), "", "Print JSON."),
     )
     return {option.name: option for option in (*options, *shared)}
@@ -57,6 +61,8 @@ _OF_FIT = _own(
     control("model", _TEXT, "FILE", "Save the model in this .json file."),
     control("categorical", _LIST, "LIST", "Take these columns as categories, whatever they hold."),
     _WEIGHT,
+    control("class_weight", _TEXT, "balanced", "Give each class the same weight in training."),
+    control("exposure", _TEXT, "COLUMN", "For glm: the time or size that a row's target is of."),
     control("cv", _TEXT, "K", "Also cross-validate, with K folds."),
     control("cv_group", _TEXT, "COLUMN", "Keep rows with the same value here in one fold."),
     control(
@@ -67,20 +73,26 @@ _OF_PREDICT = _own(
     control("to", _TEXT, "PATH", "A file, URI or table:NAME. Default: - for stdout."),
     control("keep", _LIST, "LIST", "Put these columns in front of the predictions."),
 )
-_OF_EVALUATE = _own(_WEIGHT, control("html", _TEXT, "FILE", "Also write a report as one web page."))
+_HTML = control("html", _TEXT, "FILE", "Also write a report as one web page.")
+_OF_EVALUATE = _own(_WEIGHT, _HTML)
+_OF_INSPECT = _own(
+    _WEIGHT,
+    _HTML,
+    control("metric", _TEXT, "NAME", "For the importance: accuracy or log_loss; r2, or glm's d2."),
+)
 
 
 def _parse(
-    context: click.Context, own: Mapping[str, Option], first: str
+    context: click.Context, own: Mapping[str, Option], first: str, needs_table: bool = True
 ) -> tuple[list[str], Flags]:
     operands: list[str] = []
     flags = parse_flags(context.meta["words"], CONTROLS | dict(own), operands)
     if flags.controls.get("help"):
         click.echo(context.get_help())
         context.exit()
-    if len(operands) != 2:
-        got = " ".join(operands) or "neither"
-        message = f"{context.info_name} takes {first} and a table, but got {got}"
+    if len(operands) != 2 and (needs_table or len(operands) != 1):
+        got, table = " ".join(operands) or "neither", "a table" if needs_table else "maybe a table"
+        message = f"{context.info_name} takes {first} and {table}, but got {got}"
         raise UsageError(message, f"see `mlsubmit {context.info_name} --help`")
     return operands, flags
 
@@ -126,7 +138,7 @@ def fit_command(context: click.Context) -> None:
         return
     model = commands.model_of(job, options)
     if told.get("json"):
-        metrics, columns = model.fields["metrics"], summary.treatments(model)
+        metrics, columns = model.metrics, summary.treatments(model)
         print_json(
             {"job_id": job.id, "metrics": metrics, "rows": model.fields["rows"], "columns": columns}
         )
@@ -148,7 +160,7 @@ def predict_command(context: click.Context) -> None:
         raise UsageError("--json and the predictions cannot share stdout", "add --to FILE")
     for other in (path, data):
         commands.refuse_replacing(told["to"], other, options)
-    model = commands.read_model(path, options)
+    model = _model(path, flags)
     with commands.apply(model, data, options, Terminal(), **_for_apply(told)) as submission:
         job = _finished(submission, flags)
     if job and told.get("json"):
@@ -166,30 +178,87 @@ def evaluate_command(context: click.Context) -> None:
     mlsubmit evaluate birds.json test.csv --html report.html
     """
     (path, data), flags = _parse(context, _OF_EVALUATE, "a model")
-    told, options = flags.controls, _options(flags)
-    if html := told.get("html"):
+    _check_html(flags, path, data)
+    model = _model(path, flags)
+    if (ended := _evaluated(model, data, flags)) is None:
+        return
+    job, found = ended
+    _draw(model, found, flags)
+    if flags.controls.get("json"):
+        unseen = found.report["unseen_labels"]
+        print_json({"job_id": job.id, "metrics": found.metrics, "unseen_labels": unseen})
+    else:
+        click.echo(summary.of_metrics(model, found.columns()))
+
+
+@click.command(
+    "inspect", cls=JobCommand, own=_OF_INSPECT, options_metavar="MODEL [TABLE] [OPTIONS]"
+)
+@click.pass_context
+def inspect_command(context: click.Context) -> None:
+    """Show what matters in a model: its coefficients, cluster centres or loadings.
+
+    With a table that has the target, a job also finds each column's permutation importance.
+
+    \b
+    mlsubmit inspect birds.json test.csv --html report.html
+    """
+    (path, *tables), flags = _parse(context, _OF_INSPECT, "a model", needs_table=False)
+    _check_html(flags, path, *tables)
+    model, found, of_job = _model(path, flags), None, {}
+    if tables:
+        if _options(flags).spec.detach:
+            raise UsageError("a detached job shows no importance", "leave out --detach")
+        if (ended := _evaluated(model, tables[0], flags, metric=None)) is None:
+            return
+        job, found = ended
+        of_job = {
+            "job_id": job.id,
+            "metric": found.report["metric"],
+            "importance": [each._asdict() for each in found.importance],
+            "metrics": found.metrics,
+        }
+    elif needless := {"metric", "weight", "threshold", "sheet"} & flags.controls.keys():
+        raise UsageError(f"--{min(needless)} is for the importance", "add a table, or leave it out")
+    _draw(model, found, flags)
+    if flags.controls.get("json"):
+        rows = [term._asdict() for term in terms.terms(model)]
+        print_json({"algorithm": model.algorithm, "terms": rows, **terms.facts(model), **of_job})
+    else:
+        click.echo(summary.of_inspection(model, found))
+
+
+def _model(path: str, flags: Flags) -> Stored:
+    model = commands.read_model(path, _options(flags))
+    return model.deciding(flags.controls.get("positive"), flags.controls.get("threshold"))
+
+
+def _evaluated(
+    model: Stored, data: str, flags: Flags, **defaults: object
+) -> tuple[Job, Evaluation] | None:
+    told = defaults | _for_apply(flags.controls)
+    with commands.apply(model, data, _options(flags), Terminal(), **told) as submission:
+        job = _finished(submission, flags)
+    return None if job is None else (job, evaluation_of(job, model))
+
+
+def _check_html(flags: Flags, *inputs: str) -> None:
+    """Refuses, before the job, a page that could not be written after it."""
+    if html := flags.controls.get("html"):
+        options = _options(flags)
         if options.spec.detach:
             raise UsageError("a detached job draws no page", "leave out --detach or --html")
         if not os.access(Path(html).absolute().parent, os.W_OK):
             raise UsageError(f"cannot write {html}", "check that its folder exists")
-    for other in (path, data):
-        commands.refuse_replacing(html, other, options)
-    model = commands.read_model(path, options)
-    with commands.apply(model, data, options, Terminal(), **_for_apply(told)) as submission:
-        job = _finished(submission, flags)
-    if job is None:
-        return
-    found = commands.evaluation_of(job)
-    if html:
-        from mlsubmit.models.evaluation_page import render
+        for other in inputs:
+            commands.refuse_replacing(html, other, options)
+
+
+def _draw(model: Stored, found: Evaluation | None, flags: Flags) -> None:
+    if html := flags.controls.get("html"):
+        from mlsubmit.models.model_page import render
 
         page.save(Path(html), render(model, found))
-    if told.get("json"):
-        print_json(
-            {"job_id": job.id, "metrics": found["metrics"], "unseen_labels": found["unseen_labels"]}
-        )
-    else:
-        click.echo(summary.of_metrics({"": found["metrics"]}))
 
 
 def _for_apply(told: Mapping[str, Any]) -> dict[str, Any]:
@@ -199,8 +268,12 @@ def _for_apply(told: Mapping[str, Any]) -> dict[str, Any]:
 @click.command("export")
 @click.argument("model")
 @click.argument("target", metavar="FILE")
+@click.option("--positive", metavar="LABEL", help=_OF_PREDICT["positive"].help)
+@click.option("--threshold", metavar="P", type=float, help=_OF_PREDICT["threshold"].help)
 @connection_options
-def export_command(model: str, target: str, **connection: Any) -> None:
+def export_command(
+    model: str, target: str, positive: str | None, threshold: float | None, **connection: Any
+) -> None:
     """Write a model as ONNX, with its encoding inside, to serve it without Java.
 
     \b
@@ -208,4 +281,4 @@ def export_command(model: str, target: str, **connection: Any) -> None:
     """
     if not target.lower().endswith(".onnx"):
         raise UsageError(f"{target}: a model is exported as ONNX", "end the name with .onnx")
-    load_model(model, **given(connection)).export(target)
+    load_model(model, **given(connection)).export(target, positive=positive, threshold=threshold)

@@ -140,7 +140,12 @@ def _truth(condition: str, known: Mapping[str, str]) -> bool | None:
         match = _COMPARISON.fullmatch(text)
         if not match or match[1] not in known:
             return None
-        return (known[match[1]] == (match[3] or match[4] or "")) == (match[2] == "==")
+        if match[4] is None:
+            return (known[match[1]] == match[3]) == (match[2] == "==")
+        try:
+            return (float(known[match[1]]) == int(match[4])) == (match[2] == "==")
+        except ValueError:
+            return None
 
     if re.search(r"(?<!\w)\(|\([^)]*[|&]", condition):
         return None

@@ -1,1 +1,1 @@
-"""fit, predict, evaluate and export. Each plans an ordinary job; the mathematics is in DML."""
+"""fit, predict, evaluate, inspect and export. They plan ordinary jobs, whose work is in DML."""

@@ -29,9 +29,12 @@ def check_name(algorithm: str) -> None:
 
 
 def setting_types(algorithm: str) -> dict[str, str]:
-    """The type of each setting. All algorithms have a seed, which also shuffles folds."""
+    """The type of each setting. All algorithms have `keep_case`, and a seed for the folds."""
     found = list_params(f"{catalog.FIT_PREFIX}{algorithm}")
-    return {each["name"]: each["type"] for each in found} | {"seed": "integer"}
+    return {each["name"]: each["type"] for each in found} | {
+        "seed": "integer",
+        "keep_case": "boolean",
+    }
 
 
 def check_settings(algorithm: str, given: Mapping[str, Argument]) -> None:

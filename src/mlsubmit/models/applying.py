@@ -1,4 +1,4 @@
-"""Plans the jobs of `predict` and `evaluate`, which hand a stored model to apply.dml."""
+"""Plans the jobs of `predict`, `evaluate` and `inspect`, which hand a model to apply.dml."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,6 +15,7 @@ from mlsubmit.options.layers import Layer
 from mlsubmit.tables import buffers, projection
 
 _RUNTIME_TYPES = {str: "STRING", int: "INT64", float: "FP64", bool: "BOOLEAN"}
+_KINDS = {"numbers": "number", "texts": "category", "dates": "date"}
 _MOST_NAMED = 20
 
 
@@ -37,7 +38,10 @@ def for_predict(
     return options.with_own("predict", own, FOR_APPLYING)
 
 
-def for_evaluate(model: Stored, source: Source, options: Options, weight: object) -> list[Layer]:
+def for_evaluate(
+    model: Stored, source: Source, options: Options, weight: object, metric: str | None
+) -> list[Layer]:
+    """With a `metric`, the job also finds the permutation importance by it."""
     roles = {}
     if (place := source.find_one("--weight", weight)) is not None:
         roles["weight"] = [place]
@@ -45,10 +49,25 @@ def for_evaluate(model: Stored, source: Source, options: Options, weight: object
         roles["labels" if model.labels else "target"] = _places(source, [model.target], "target")
     own = _own(model, source, options, roles)
     if model.labels:
-        meanings = _meanings(model)
-        codes = np.array([*meanings.values()], float)
-        own["inputs"] |= {"spellings": _frame([[*meanings]]), "meanings": codes}
-    return options.with_own("evaluate", own | {"outputs": ["report"]}, FOR_APPLYING)
+        spelled = [model.spellings[place] for place in model.label_order()]
+        own["inputs"]["known_labels"] = _frame([spelled])
+    if metric:
+        features = {name: n for n, name in enumerate(model.features(*_KINDS.values()), 1)}
+        own["inputs"]["owners"] = np.array([features[name] for name in model.owners()], float)
+        own["nvargs"]["metric"] = metric
+    name = "inspect" if metric else "evaluate"
+    return options.with_own(name, own | {"outputs": ["report"]}, FOR_APPLYING)
+
+
+def importance_metric(model: Stored, given: object) -> str:
+    """By default, that of scikit-learn's `score` for such a model."""
+    if model.target is None:
+        raise UsageError(f"{model.algorithm} has no target, so no importance", "give no table")
+    for_numbers = ("d2", "r2") if model.algorithm == "glm" else ("r2",)
+    known = ("accuracy", "log_loss") if model.labels else for_numbers
+    if given not in (None, *known):
+        raise UsageError(f"--metric cannot be {given} here", f"give {' or '.join(known)}")
+    return str(given or known[0])
 
 
 def check(options: Options) -> None:
@@ -74,11 +93,13 @@ def _own(
     model: Stored, source: Source, options: Options, roles: Mapping[str, Sequence[int]]
 ) -> dict[str, Any]:
     _places(source, model.features("number", "category", "date"))
-    kinds = {"numbers": "number", "texts": "category", "dates": "date"}
-    groups = {name: _places(source, model.features(kind)) for name, kind in kinds.items()}
+    groups = {name: _places(source, model.features(kind)) for name, kind in _KINDS.items()}
+    _check_units(model, source, groups["numbers"])
+    if model.exposure is not None:
+        groups["exposure"] = _places(source, [model.exposure], "exposure")
     known = [each.categories for each in model.coded if each.part is None]
     words = {word for listed in (*known, model.spellings) for word in listed}
-    own = source.bind({**groups, **roles}, words, model.na)
+    own = source.bind({**groups, **roles}, words, model.reading)
     if "na" not in options.spec.csv and (missing := model.missing_numbers()):
         own["inputs"]["missing"] = np.array(missing)
     matrices = _matrices(model)
@@ -87,16 +108,28 @@ def _own(
         "shapes": np.array([matrix.shape for matrix in matrices], float),
         **({"known": _frame(known)} if known else {}),
     }
-    family = model.fields["settings"].get("family")
+    settings, order = model.fields["settings"], model.label_order()
     own["script"] = algorithms.script("apply")
     own["nvargs"] = {
         "algorithm": model.algorithm,
         "classes": len(model.labels),
         "number_names": names_for_messages(model.features("number")),
         "code_names": names_for_messages([each.name for each in model.coded]),
-        **({"family": family} if family else {}),
+        "date_names": names_for_messages(model.features("date")),
+        "positive": order.index(model.positive) + 1 if model.positive in order else 0,
+        "threshold": model.threshold or 0.0,
+        **{name: settings[name] for name in ("family", "keep_case") if name in settings},
     }
     return own
+
+
+def _check_units(model: Stored, source: Source, places: Sequence[int]) -> None:
+    learnt = (each for each in model.fields["features"] if each["type"] == "number")
+    for feature, place in zip(learnt, places, strict=True):
+        then, now = feature.get("unit"), source.units[place]
+        if then and now and then != now:
+            message = f"column {feature['name']!r} is in {now}, and the model has learnt {then}"
+            raise source.context.error(message, "convert it, or save it without the unit")
 
 
 def _places(source: Source, names: Sequence[str], role: str = "column") -> list[int]:
@@ -129,22 +162,7 @@ def _matrices(model: Stored) -> list[Any]:
         found["values"] = found["values"][:, order]
     sizes = np.array([len(each.categories) for each in model.coded], float)
     rows = (sizes, *(model.encoding[name] for name in ("means", "deviations", "counts", "modes")))
-    return [*(row[None, :] for row in rows), *found.values()]
-
-
-def _meanings(model: Stored) -> dict[str, int]:
-    """The code of each way to spell a label, as formats differ on numbers and booleans."""
-    own: dict[str, int] = {}
-    others: dict[str, int] = {}
-    for code, place in enumerate(model.label_order(), 1):
-        text, label = model.spellings[place], model.labels[place]
-        own[text] = code
-        if text.lower() in ("true", "false"):
-            others |= dict.fromkeys((text.lower(), text.upper(), text.title()), code)
-        elif not isinstance(label, str):
-            whole = [str(int(label))] if float(label).is_integer() else []
-            others |= dict.fromkeys((repr(float(label)), *whole), code)
-    return others | own
+    return [*(row[None, :] for row in (*rows, np.array(model.clocks, float))), *found.values()]
 
 
 def _frame(columns: Sequence[Sequence[str]]) -> Any:

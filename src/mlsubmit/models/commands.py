@@ -1,11 +1,9 @@
-"""The three jobs, from the user's options to the end, for Python and the command line alike."""
+"""The jobs of models, from the user's options to the end, for Python and the command line alike."""
 
 import contextlib
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from mlsubmit.api import tables
 from mlsubmit.api.job import Job
@@ -33,16 +31,17 @@ def fit(
 def apply(
     model: Stored, data: object, options: Options, streams: Streams, **given: object
 ) -> Iterator[Submission]:
-    """Plans a prediction if `given` has `to`, and otherwise an evaluation."""
+    """Plans a prediction if `given` has `to`, the importance if `metric`, or else an evaluation."""
     from mlsubmit.models import applying
 
     applying.check(options)
+    metric = applying.importance_metric(model, given["metric"]) if "metric" in given else None
     with source.opened(data, given.get("sheet"), options, streams) as table:
         applying.check_choice(model, table, given.get("columns"), given.get("drop"))
         if "to" in given:
             layers = applying.for_predict(model, table, options, given.get("keep"), given["to"])
         else:
-            layers = applying.for_evaluate(model, table, options, given.get("weight"))
+            layers = applying.for_evaluate(model, table, options, given.get("weight"), metric)
         yield Submission.of_layers(layers, options.base)
 
 
@@ -64,10 +63,6 @@ def model_of(job: Job, options: Options) -> Stored:
     if found.fields["job"] != job.id:
         raise UsageError(f"{places['model']} holds the model of another job now", "load that file")
     return found
-
-
-def evaluation_of(job: Job) -> dict[str, Any]:
-    return dict(json.loads(job.outputs["report"]))
 
 
 def refuse_replacing(target: object, data: object, options: Options) -> None:

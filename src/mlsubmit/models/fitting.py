@@ -5,12 +5,13 @@ import os
 import re
 from collections import Counter
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from mlsubmit.errors import UsageError
 from mlsubmit.models import algorithms
 from mlsubmit.models.jobs import FOR_FIT, Options, names_for_messages
 from mlsubmit.models.source import DATES, NUMBERS, Source
-from mlsubmit.models.stored import FORMAT, FORMAT_VERSION
+from mlsubmit.models.stored import FORMAT, FORMAT_VERSION, parse_threshold
 from mlsubmit.options import kinds
 from mlsubmit.options.layers import Layer
 from mlsubmit.options.values import column_word
@@ -32,6 +33,10 @@ class Request(NamedTuple):
     cv: object = None
     cv_group: object = None
     cv_time: object = None
+    exposure: object = None
+    positive: object = None
+    class_weight: object = None
+    threshold: object = None
     model: object = None
 
 
@@ -52,16 +57,30 @@ def check(request: Request, options: Options) -> None:
         re.fullmatch("[0-9]{1,9}", str(request.cv)) and 2 <= int(str(request.cv)) <= _MOST_FOLDS
     ):
         raise UsageError(f"--cv cannot be {request.cv}", f"give 2 to {_MOST_FOLDS} folds")
+    _check_judging(request)
     if request.model is not None:
         path = kinds.Location().parse(request.model, options.base)
         if not path.lower().endswith(".json"):
             raise UsageError(f"--model {path}: a model is a JSON file", "end its name with .json")
 
 
+def _check_judging(request: Request) -> None:
+    takers = dict.fromkeys(("positive", "class_weight", "threshold"), ("logreg", "forest"))
+    for name, known in (takers | {"exposure": ("glm",)}).items():
+        if getattr(request, name) is not None and request.algorithm not in known:
+            message = f"--{name.replace('_', '-')} does not go with {request.algorithm}"
+            raise UsageError(message, f"leave it out, or use {' or '.join(known)}")
+    if request.class_weight not in (None, "balanced"):
+        raise UsageError(f"--class-weight cannot be {request.class_weight}", "give balanced")
+    if request.positive is not None and not str(request.positive).strip():
+        raise UsageError("--positive is empty", "give one of the target's labels")
+
+
 def layers(request: Request, source: Source, options: Options) -> list[Layer]:
     roles = {
         "target": source.find_one("--target", request.target),
         "weight": source.find_one("--weight", request.weight),
+        "exposure": source.find_one("--exposure", request.exposure),
         "group": source.find_one("--cv-group", request.cv_group),
         "time": source.find_one("--cv-time", request.cv_time),
     }
@@ -75,7 +94,8 @@ def layers(request: Request, source: Source, options: Options) -> list[Layer]:
         and place not in insisted
     ]
     groups = {"numbers": of_kind["number"], "texts": texts, "dates": of_kind["date"]}
-    target = roles["target"]
+    target, exposure = roles["target"], roles["exposure"]
+    threshold = None if request.threshold is None else parse_threshold(request.threshold)
     head = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
@@ -88,9 +108,16 @@ def layers(request: Request, source: Source, options: Options) -> list[Layer]:
             "type": source.types[target],
             "from_text": source.is_text,
         },
-        "features": [{"name": source.names[p], "type": kind} for p, kind in features.items()],
+        "features": [
+            {"name": source.names[place], "type": kind}
+            | ({"unit": source.units[place]} if source.units[place] else {})
+            for place, kind in features.items()
+        ],
         "left_out": [{"name": source.names[p], "reason": why} for p, why in left_out.items()],
-        "na": options.spec.csv.get("na") if source.is_text else None,
+        "reading": source.reading(features),
+        "exposure": None if exposure is None else source.names[exposure],
+        "class_weight": request.class_weight,
+        "threshold": threshold,
     }
     nvargs = {
         "algorithm": request.algorithm,
@@ -102,6 +129,9 @@ def layers(request: Request, source: Source, options: Options) -> list[Layer]:
         "cv": int(str(request.cv or 0)),
         "footer": options.spec.csv.get("footer", "unknown") if source.is_text else "impossible",
     }
+    positive = None if request.positive is None else quote(str(request.positive), safe="")
+    judging = {"positive": positive, "class_weight": request.class_weight, "threshold": threshold}
+    nvargs |= {name: value for name, value in judging.items() if value is not None}
     if request.algorithm == "forest" and "threads" not in options.spec.nvargs:
         nvargs["threads"] = min(os.cpu_count() or 1, 8)
     own = source.bind(groups | _role_inputs(request.algorithm, source, options, roles))
@@ -123,7 +153,7 @@ def _features(
     categorical = source.find("--categorical", request.categorical)
     left_out = dict.fromkeys(source.row_labels() - {*chosen, *categorical}, "it has no name")
     left_out |= dict.fromkeys(dropped, "--drop names it")
-    for role, flag in (("weight", "--weight"), ("group", "--cv-group")):
+    for role, flag in (("weight", "--weight"), ("exposure", "--exposure"), ("group", "--cv-group")):
         if (place := roles[role]) is not None and place not in chosen:
             left_out[place] = f"it is the column of {flag}"
     left_out.pop(-1 if roles["target"] is None else roles["target"], None)
@@ -170,6 +200,7 @@ def _role_inputs(
             raise source.context.error(f"the {role} column {source.names[place]!r} {fault}", hint)
 
     require("weight", NUMBERS, "name a column of numbers")
+    require("exposure", NUMBERS, "name a column of numbers")
     require("time", (*NUMBERS, *DATES), "name a column of numbers, or of dates like 2025-01-31")
     named: dict[str, Any] = dict(roles)
     if roles["time"] is not None and source.types[roles["time"]] in DATES:

@@ -29,7 +29,7 @@ FOR_APPLYING = FOR_FIT._replace(
         **FOR_FIT.warnings,
         **dict.fromkeys(_NULLS, "{cells}, taken as missing values; the first is at {place}"),
     },
-    own_inputs=("known", "names"),
+    own_inputs=("known", "known_labels", "names"),
 )
 
 

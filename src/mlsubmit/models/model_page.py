@@ -1,58 +1,132 @@
-"""The page of `evaluate --html`."""
+"""The web page of `evaluate --html` and `inspect --html`."""
 
-from collections import Counter
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from mlsubmit.models import summary, terms
+from mlsubmit.models.evaluation import Evaluation
 from mlsubmit.models.stored import Stored
 from mlsubmit.report import charts, page
-from mlsubmit.report.charts import HALF, Axis, Point, Series
+from mlsubmit.report.charts import GREY, HALF, Axis, Interval, Point, Series
 from mlsubmit.report.page import Markup
 
-_MOST_BARS, _MOST_ROWS = 40, 200
+_MOST_DRAWN = 40
 
 
-def render(model: Stored, found: Mapping[str, Any]) -> str:
-    """`found` is the report of apply.dml."""
-    metrics = [(k, "undefined" if v is None else v) for k, v in found["metrics"].items()]
-    title = model.algorithm + (f" for {model.target}" if model.target is not None else "")
+def render(model: Stored, found: Evaluation | None) -> str:
+    """Without `found`, the metrics are those of the training."""
+    sections = [_metrics(model, found.columns() if found else model.metrics)]
+    if found and found.importance:
+        sections.append(_importance(found))
+    sections.append(_terms(model))
+    if found:
+        sections += _of_classes(model, found) if model.labels else _of_sample(model, found)
     return page.page(
-        f"Evaluation of {title}",
-        page.figures(metrics[:12]),
-        *(_of_classes(model, found) if model.labels else _of_sample(model, found["sample"])),
-        _weights(model),
+        model.algorithm + (f" for {model.target}" if model.target is not None else ""),
+        *sections,
         subtitle=f"Fitted on {model.fields['rows']['used']:,} rows by job {model.fields['job']}",
     )
 
 
-def _of_classes(model: Stored, found: Mapping[str, Any]) -> list[Markup]:
-    labels = [str(model.labels[place]) for place in model.label_order()]
-    actual = labels + (["(never seen in training)"] if found["unseen_labels"] else [])
-    rows = [[label, *counts] for label, counts in zip(actual, found["confusion"], strict=False)]
-    curves = [
-        Series(label, [Point(x, y) for x, y in points], "line", colour)
-        for colour, (label, points) in enumerate(zip(labels, found["roc"][1:], strict=False))
-        if points
+def _table(rows: list[list[str]], left: int = 1) -> Markup:
+    """The first row is the header, and all but the first `left` columns are numbers."""
+    return page.table(rows[0], rows[1:], right=range(left, len(rows[0])))
+
+
+def _metrics(model: Stored, columns: dict[str, dict[str, Any]]) -> Markup:
+    tables = map(_table, summary.metric_tables(model, columns))
+    return page.section("Metrics", *tables, *map(page.note, summary.metric_notes(model, columns)))
+
+
+def _importance(found: Evaluation) -> Markup:
+    rows = [
+        Interval(name, mean, mean - std, mean + std)
+        for name, mean, std in found.importance[:_MOST_DRAWN]
+        if mean is not None and std is not None
     ]
-    axes = Axis("false positive rate"), Axis("true positive rate")
+    title = "Mean and standard deviation"
+    return page.section(
+        "Permutation importance",
+        page.note(summary.importance_heading(found)),
+        charts.intervals(title, Axis(f"loss of {found.report['metric']}"), rows),
+    )
+
+
+def _terms(model: Stored) -> Markup:
+    if model.algorithm == "forest":
+        bars = [charts.Bar(*pair) for pair in terms.gains(model).items()][:_MOST_DRAWN]
+        return page.section("Features", charts.bars(terms.meaning(model), bars))
+    rows = summary.term_table(model)
+    if "weights" not in model.matrices:
+        return page.section(terms.meaning(model), _table(rows))
+    notes = map(page.note, summary.term_notes(model))
+    left = rows[0].index("coefficient")
+    return page.section(terms.meaning(model), _intervals(model), *notes, _table(rows, left))
+
+
+def _intervals(model: Stored) -> Markup:
+    """The largest terms. One axis serves them all if a number moves by its deviation."""
+    deviations = dict(zip(model.numbers, model.encoding["deviations"].tolist(), strict=True))
+    rows = []
+    for term in terms.terms(model):
+        if term.category is not None or term.feature in deviations:
+            unit = deviations[term.feature] if term.category is None else 1
+            name = summary.term_name(term) + (f": {term.label}" if len(model.labels) > 2 else "")
+            ends = (term.coefficient, term.low, term.high)
+            rows.append(Interval(name, *(unit * end for end in ends if end is not None)))
+    rows.sort(key=lambda row: -abs(row.value))
+    title = "Coefficients" + ("" if terms.why_no_errors(model) else ", with 95% intervals")
+    axis = Axis("for a category, or for one standard deviation of a number")
+    return charts.intervals(title, axis, rows[:_MOST_DRAWN])
+
+
+def _of_classes(model: Stored, found: Evaluation) -> list[Markup]:
+    report, labels = found.report, [str(label) for label in sorted(model.labels)]
+    actual = labels + (["(never seen in training)"] if report["unseen_labels"] else [])
+    rows = [[label, *counts] for label, counts in zip(actual, report["confusion"], strict=False)]
+    totals = np.sum(report["confusion"], axis=1)
+    roc, precision, calibration = list[Series](), list[Series](), list[Series]()
+    for curve in report["curves"]:
+        place = curve["class"] - 1
+        if len(labels) == 2 and model.label_order()[place] != model.positive:
+            continue
+        odds = totals.sum() / totals[place] - 1
+        lines = (
+            [Point(x, y) for x, y in curve["roc"]],
+            [Point(y, y / (y + x * odds)) for x, y in curve["roc"] if y],
+            [Point(p / rows, y / rows) for rows, p, y in curve["calibration"] if rows],
+        )
+        for chart, points in zip((roc, precision, calibration), lines, strict=True):
+            chart.append(Series(labels[place], points, "line", len(chart)))
+
+    def plot(title: str, x: str, y: str, series: list[Series]) -> Markup:
+        if len(series) == 1:
+            title += f" of {series[0].name}"
+        return charts.plot(title, Axis(x, reaches=(0, 1)), Axis(y, reaches=(0, 1)), series, HALF)
+
+    ideal = Series("ideal", [Point(0, 0), Point(1, 1)], "line", GREY)
+    plots = (
+        plot("Precision against recall", "recall", "precision", precision),
+        plot("ROC curve", "false positive rate", "true positive rate", roc),
+        plot("Calibration", "predicted probability", "observed share", [*calibration, ideal]),
+    )
     return [
         page.section(
             "Confusion matrix",
             page.note("A row for each true label, and a column for each predicted one."),
             page.table(["", *labels], rows),
         ),
-        page.section("ROC curve", charts.plot("Each class against the rest", *axes, curves)),
+        page.section("Probabilities", page.grid(*plots)),
     ]
 
 
-def _of_sample(model: Stored, sample: list[list[float]]) -> list[Markup]:
+def _of_sample(model: Stored, found: Evaluation) -> list[Markup]:
     def plot(x: str, y: str, xs: Any, ys: Any) -> Markup:
         points = [Point(float(a), float(b)) for a, b in zip(xs, ys, strict=True)]
         return charts.plot(f"{y} against {x}", Axis(x), Axis(y), [Series("rows", points)], HALF)
 
-    actual, first, *others = np.array(sample, float)
+    actual, first, *others = np.array(found.report["sample"], float)
     note = page.note(f"{len(actual):,} rows, evenly spaced.")
     if model.algorithm == "kmeans":
         return [
@@ -66,38 +140,3 @@ def _of_sample(model: Stored, sample: list[list[float]]) -> list[Markup]:
         plot("predicted", "actual", first, actual),
     )
     return [page.section("Residuals", note, page.grid(*plots))]
-
-
-def _weights(model: Stored) -> Markup:
-    owners = [*model.numbers, *(coded.feature for coded in model.coded)]
-    totals: Counter[str] = Counter()
-    if model.algorithm == "forest":
-        title, details = "Share of the gain of all splits", []
-        for name, gain in zip(owners, model.matrices["gains"][0], strict=True):
-            totals[name] += gain
-    else:
-        title = "Standard deviation of what it adds to a score, over the training rows"
-        weights = model.linear_form()
-        for name, variance in zip(owners, _variances(model, weights), strict=True):
-            totals[name] = (totals[name] ** 2 + variance) ** 0.5
-        details = [_coefficients(model, weights)] if "weights" in model.matrices else []
-    bars = [charts.Bar(name, float(value)) for name, value in totals.most_common(_MOST_BARS)]
-    return page.section("Each feature's weight", charts.bars(title, bars), *details)
-
-
-def _variances(model: Stored, weights: Any) -> list[float]:
-    count = len(model.numbers)
-    found = ((weights[:count] * model.encoding["deviations"][:, None]) ** 2).mean(axis=1).tolist()
-    for coded in model.coded:
-        own = weights[count + coded.start :][: len(coded.categories)]
-        shares = coded.counts / (coded.counts.sum() or 1)
-        found.append((shares @ (own - shares @ own) ** 2).mean())
-    return list(found)
-
-
-def _coefficients(model: Stored, weights: Any) -> Markup:
-    names = model.numbers + [f"{c.name} = {word}" for c in model.coded for word in c.categories]
-    order = model.label_order() or [0]
-    heads = [str(model.labels[place]) for place in order] if model.labels else ["coefficient"]
-    named = [*zip(names[:_MOST_ROWS], weights, strict=False), ("(intercept)", weights[-1])]
-    return page.table(["", *heads], [[name, *row[order].tolist()] for name, row in named])

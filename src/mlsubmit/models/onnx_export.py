@@ -1,5 +1,6 @@
 """A stored model as ONNX: an input for each feature, and an output for each column of `predict`."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ _DAYS_BEFORE_1970 = 719468  # from 1 March of the year 0
 
 def to_onnx(model: Stored) -> bytes:
     kinds = {each["name"]: each["type"] for each in model.fields["features"]}
+    if model.exposure is not None:
+        kinds.setdefault(model.exposure, "number")
     names, prefix = model.prediction_columns(), "_"
     if clashes := kinds.keys() & set(names):
         name = min(clashes)
@@ -25,11 +28,17 @@ def to_onnx(model: Stored) -> bytes:
     numbers, places = _encoded(model, given)
     scores = (_forest if model.algorithm == "forest" else _linear)(model, graph, numbers, places)
 
+    if model.exposure is not None:
+        scores *= given[model.exposure]
+
     if model.labels:
         order, first = model.label_order(), names.pop(0)
-        scores = scores.op("Gather", np.array(order), axis=1)
+        ranked = scores = scores.op("Gather", np.array(order), axis=1)
+        if model.threshold:  # as `chosen` in metrics.dml
+            verdicts = scores.op("GreaterOrEqual", model.threshold).cast(float) * 3 - 1
+            ranked = graph.op("Where", np.equal(order, model.positive), verdicts, scores)
         labels = np.array([model.labels[place] for place in order])
-        graph.output(first, scores.op("ArgMax", axis=1).look_up(labels), type(model.labels[0]))
+        graph.output(first, ranked.op("ArgMax", axis=1).look_up(labels), type(model.labels[0]))
     if model.algorithm == "kmeans":
         graph.output(names.pop(), scores.op("ArgMax", axis=1) + np.int64(1), int)
     for place, name in enumerate(names):
@@ -39,7 +48,9 @@ def to_onnx(model: Stored) -> bytes:
 
 def _encoded(model: Stored, given: dict[str, Tensor]) -> tuple[list[Tensor], list[Tensor]]:
     """As `fill` in encoding.dml: the numbers, and the place of each category among all."""
-    dates = {name: _calendar(given[name]) for name in model.features("date")}
+    clocks = zip(model.features("date"), model.clocks, strict=True)
+    dates = {name: _calendar(given[name], is_utc=clock == 1) for name, clock in clocks}
+    keeps_case = bool(model.fields["settings"].get("keep_case"))
     numbers = []
     for name, mean in zip(model.numbers, model.encoding["means"], strict=True):
         value = dates[name]["days"] if name in dates else given[name]
@@ -49,20 +60,39 @@ def _encoded(model: Stored, given: dict[str, Tensor]) -> tuple[list[Tensor], lis
     places = [
         _place_of_code(coded, dates[coded.feature][coded.part])
         if coded.part
-        else _place_of_text(coded, given[coded.feature])
+        else _place_of_text(coded, given[coded.feature], keeps_case)
         for coded in model.coded
     ]
     return numbers, places
 
 
-def _place_of_text(coded: Coded, text: Tensor) -> Tensor:
+def _place_of_text(coded: Coded, text: Tensor, keeps_case: bool) -> Tensor:
+    """ONNX cannot compute the keys of texts.dml, so the graph lists the likely spellings."""
     seen = np.flatnonzero(coded.counts).tolist() or [coded.mode]
+    known = {coded.categories[place]: place for place in seen}
+    known = {word: place for word, place in coded.merged.items() if place in seen} | known
+    places: dict[str, set[int]] = {}
+    for word, place in known.items():
+        for other in _spellings(word, keeps_case):
+            places.setdefault(other, set()).add(place)
+    known = {word: min(found) for word, found in places.items() if len(found) == 1} | known
     return text.op(
         "LabelEncoder",
-        keys_strings=[coded.categories[place] for place in seen],
-        values_int64s=[coded.start + place for place in seen],
+        keys_strings=[*known],
+        values_int64s=[coded.start + place for place in known.values()],
         default_int64=coded.start + coded.mode,
     )
+
+
+def _spellings(word: str, keeps_case: bool) -> list[str]:
+    bare = word.strip()
+    forms = [bare]
+    if whole := re.fullmatch(r"([+-]?[0-9]+)(\.0+)?", bare):
+        forms = [whole[1], f"{whole[1]}.0"]
+    is_word = sum(map(str.isalpha, bare)) >= 3 and not re.search("[0-9]", bare)
+    if bare.lower() in ("true", "false") or (is_word and not keeps_case):
+        forms += [bare.lower(), bare.upper(), bare.title(), bare.capitalize()]
+    return [layout.format(form) for form in forms for layout in ("{}", " {}", "{} ")]
 
 
 def _place_of_code(coded: Coded, code: Tensor) -> Tensor:
@@ -109,10 +139,10 @@ def _forest(model: Stored, graph: Graph, numbers: list[Tensor], places: list[Ten
     return sums * (unit / found["roots"].size) + mean
 
 
-def _calendar(text: Tensor) -> dict[str, Tensor]:
-    """As `calendar` in columns.dml, with NaN for the empty text."""
+def _calendar(text: Tensor, is_utc: bool) -> dict[str, Tensor]:
+    """As `calendar` in dates.dml, with NaN for the empty text."""
     is_gap = text.op("Equal", "")
-    seconds = _seconds(is_gap.op("Where", "1970-01-01", text).shaped(-1)).shaped(-1, 1)
+    seconds = _seconds(is_gap.op("Where", "1970-01-01", text).shaped(-1), is_utc).shaped(-1, 1)
     seconds = is_gap.op("Where", np.nan, seconds)
     whole = seconds // 86400
     of_era = (whole + _DAYS_BEFORE_1970) % 146097
@@ -126,8 +156,8 @@ def _calendar(text: Tensor) -> dict[str, Tensor]:
     }
 
 
-def _seconds(text: Tensor) -> Tensor:
-    """Since 1970, from 2025-01-31, which a time and a zone may follow."""
+def _seconds(text: Tensor, is_utc: bool) -> Tensor:
+    """As `seconds` in dates.dml, from 2025-01-31, which a time and an offset may follow."""
     year_text, month_text, rest = _pieces(text, "", "-", 3)
     day_text, clock = _pieces(_pieces(rest, "Z", "Z", 2)[0], "T", "T", 3)[:2]
     day_text, clock = _pieces(
@@ -139,7 +169,8 @@ def _seconds(text: Tensor) -> Tensor:
     year = year_text.cast(float) + (month > 2) - 1
     days = year * 365 + year // 4 - year // 100 + year // 400 - _DAYS_BEFORE_1970
     days += ((month + 9) % 12 * 153 + 2) // 5 + day_text.cast(float) - 1
-    return days * 86400 + _time_of_day(clock) - _time_of_day(east) + _time_of_day(west)
+    written = days * 86400 + _time_of_day(clock)
+    return written - _time_of_day(east) + _time_of_day(west) if is_utc else written
 
 
 def _time_of_day(text: Tensor) -> Tensor:

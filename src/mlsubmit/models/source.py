@@ -13,7 +13,7 @@ from mlsubmit.host.streams import Streams
 from mlsubmit.models.jobs import Options
 from mlsubmit.options import kinds
 from mlsubmit.options.values import column_word
-from mlsubmit.tables import projection
+from mlsubmit.tables import projection, spelling
 from mlsubmit.tables.context import Progress
 from mlsubmit.tables.inputs import Input, context_of
 from mlsubmit.tables.options import Choices, items
@@ -21,8 +21,6 @@ from mlsubmit.tables.table import Batch, Table
 
 NUMBERS = ("integer", "double", "decimal", "boolean")
 DATES = ("date", "timestamp")
-# In a file of text these are nulls among categories too, as R and pandas mean them.
-_NA_WORDS = ("NA", "N/A", "#N/A", "NaN", "NULL", "null", "\\N")
 _MOST_NAMED = 500
 
 
@@ -43,6 +41,9 @@ class Source(Table):
         self.names = [column["name"] for column in found["columns"]]
         self.types = {place: column["type"] for place, column in enumerate(found["columns"])}
         self.ambiguities = [column.get("doubt") for column in found["columns"]]
+        self.units = [column.get("unit") for column in found["columns"]]
+        self._columns = found["columns"]
+        self._delimiter = (found["dialect"] or {}).get("delimiter", "")
         self.width = len(self.names)
         for place, dtype in enumerate(getattr(data, "dtypes", ())):
             if str(dtype) == "category":
@@ -77,22 +78,35 @@ class Source(Table):
         is_odd = edges == nameless and len(edges) < self.width and self.is_text
         return indexes | (edges if is_odd else set())
 
+    def reading(self, places: Collection[int]) -> dict[str, str]:
+        """How these columns are written, as settings of `--csv` for a model to keep."""
+        if not self.is_text:
+            return {}
+        columns = [self._columns[place] for place in places]
+        choices = {key: {c[key] for c in columns if key in c} for key in ("decimal", "dates")}
+        found = {key: values.pop() for key, values in choices.items() if len(values) == 1}
+        told = {k: v for k, v in self._options.spec.csv.items() if k in ("na", "decimal", "dates")}
+        return found | told | {"delimiter": self._delimiter}
+
     def bind(
         self,
         groups: Mapping[str, Sequence[int]],
         known: Collection[str] = (),
-        na: str | None = None,
+        reading: Mapping[str, str] | None = None,
     ) -> dict[str, Any]:
-        """The options that make an input of each group.
+        """The options that make an input of each group. `reading` is that of the training table.
 
-        Unless the job has its own, the words for a null are `na`, or the usual ones but `known`.
+        Unless the job or the training had its own, the words for a null are the usual ones but
+        `known`.
         """
-        used = {name: places for name, places in groups.items() if places}
-        has_own_words = not self.is_text or "na" in self._options.spec.csv
-        if na is None:
-            na = ",".join(word for word in _NA_WORDS if word not in known)
-        trims = self.is_text and "trim" not in self._options.spec.csv
-        settings = {"na": "" if has_own_words else na, "trim": "yes" if trims else ""}
+        used, reading = {name: places for name, places in groups.items() if places}, reading or {}
+        usual = ",".join(word for word in spelling.NA_WORDS if word not in known)
+        settings = {"na": reading.get("na", usual), "trim": "yes"}
+        # A file with another delimiter is from another program, which may write otherwise.
+        if self.width == 1 or reading.get("delimiter") == self._delimiter:
+            settings |= {f"default_{key}": reading.get(key, "") for key in ("decimal", "dates")}
+        told = self._options.spec.csv
+        settings = {key: v for key, v in settings.items() if self.is_text and key not in told}
         return {
             "inputs": dict.fromkeys(used, self._data),
             "columns": {name: self.listed(places) for name, places in used.items()},

@@ -1,18 +1,19 @@
 """A model's JSON file, read and checked. docs/models.md describes it; fit.dml writes it."""
 
+import copy
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlsubmit.errors import UsageError
+from mlsubmit.errors import UsageError, did_you_mean
 from mlsubmit.host import schema
 from mlsubmit.host.schema import Entries, number
 from mlsubmit.tables.table import Doubles
 
-FORMAT, FORMAT_VERSION = "mlsubmit model", 1
+FORMAT, FORMAT_VERSION = "mlsubmit model", 2
 CUTS = 127
 CALENDAR = {
     "month": "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(),  # noqa: SIM905
@@ -27,6 +28,24 @@ _MATRICES = {
     "pca": ("scales", "centre", "components"),
 }
 _ROWS = ("gaps", "means", "deviations", "counts", "modes")
+_MERGED = {"spellings": [str], "into": [int]}
+_OF_A_CLASS = ("rows", "precision", "recall", "f1")
+# What a file of version 1 lacks.
+_SINCE_2 = {
+    "reading": {},
+    "exposure": None,
+    "threshold": None,
+    "positive": None,
+    "merged_labels": None,
+    "inference": {"reason": "older"},
+    "cluster_sizes": None,
+}
+_INFERENCE = {
+    "reason": str,
+    "collinear": [number],
+    "degrees_of_freedom": lambda count: number(count) and count > 0,
+    "std_errors": [[number]],
+}
 _SHAPE = {
     "algorithm": lambda name: isinstance(name, str) and name in _MATRICES,
     "job": str,
@@ -37,7 +56,14 @@ _SHAPE = {
     "features": [{"name": str, "type": lambda kind: kind in ("number", "category", "date")}],
     "left_out": [{"name": str, "reason": str}],
     "rows": {"read": int, "without_target": int, "used": int},
-    "metrics": Entries(Entries((number, None))),
+    "reading": Entries(str),
+    "exposure": (None, str),
+    "threshold": (None, lambda share: number(share) and 0 < share < 1),
+    "positive": (None, int),
+    "merged_labels": (None, _MERGED),
+    "inference": (None, Entries(object, _INFERENCE)),
+    "cluster_sizes": (None, [number]),
+    "metrics": Entries(Entries((number, None), {"classes": [[(number, None)]]})),
     "encoding": {"categories": [[str]], **{name: [number] for name in _ROWS}},
     "numbers": dict,
 }
@@ -54,6 +80,8 @@ class Coded(NamedTuple):
     counts: Doubles
     # From 0: the category that fills a gap.
     mode: int
+    # The category, from 0, of each other spelling that training has merged into one.
+    merged: dict[str, int]
 
     @property
     def name(self) -> str:
@@ -65,11 +93,12 @@ class Stored:
         self.content = content
         hint = "give the file that `mlsubmit fit --model` wrote, or fit the model again"
         try:
-            self.fields = fields = schema.loads(content)
+            fields = schema.loads(content)
             if not schema.fits(fields, {"format": lambda name: name == FORMAT, "version": int}):
                 raise UsageError(f"{origin} is not a model", hint)
             if fields["version"] > FORMAT_VERSION:
                 raise UsageError(f"{origin} was saved by a newer mlsubmit", "upgrade this one")
+            self.fields = fields = _SINCE_2 | fields if fields["version"] == 1 else fields
             schema.require(fields, _SHAPE)
             # JSON can spell half of a character, which no table or ONNX file can hold.
             json.dumps(fields | {"numbers": None}, ensure_ascii=False).encode()
@@ -85,6 +114,10 @@ class Stored:
         found = self.fields["features"]
         return [each["name"] for kind in kinds for each in found if each["type"] == kind]
 
+    def owners(self) -> list[str]:
+        """The feature of each column of numbers, and then of each coded column."""
+        return [*self.numbers, *(coded.feature for coded in self.coded)]
+
     def _read(self) -> None:
         fields = self.fields
         self.algorithm: str = fields["algorithm"]
@@ -97,11 +130,25 @@ class Stored:
         self.matrices = {
             name: np.array(fields["numbers"][name], float) for name in _MATRICES[self.algorithm]
         }
-        # What `--csv na=` was in training. A file from before that was kept lacks it.
-        self.na: str | None = fields.get("na")
-        _require("na", self.na is None or isinstance(self.na, str))
+        # Settings of `--csv` that say how the training table was written.
+        self.reading: dict[str, str] = fields["reading"]
+        # As in dates.dml. Version 1 took all times in UTC.
+        self.clocks = fields["encoding"].get("clocks", [1] * len(self.features("date")))
+        self.exposure: str | None = fields["exposure"]
+        self.inference: dict[str, Any] = fields["inference"] or {}
+        errors = self.inference.get("std_errors")
+        self.std_errors = None if errors is None else np.array(errors, float)
+
         self.spellings: list[str] = fields["labels"] or []
         self.labels = _typed(self.spellings, fields["target"]) if self.spellings else []
+        self.merged_labels = _merged(fields["merged_labels"], len(self.labels))
+        # The place of the positive label, or -1.
+        self.positive: int = (fields["positive"] or 0) - 1
+        if len(self.labels) == 2 and self.positive < 0:
+            self.positive = self.label_order()[1]
+        self.threshold: float | None = fields["threshold"]
+        columns = sorted(fields["metrics"], key=lambda name: name == "baseline")
+        self.metrics = {name: with_labels(fields["metrics"][name], self.labels) for name in columns}
 
     def _coded(self) -> list[Coded]:
         texts, listed = self.features("category"), self.fields["encoding"]["categories"]
@@ -112,11 +159,14 @@ class Stored:
             *((name, *part) for part in CALENDAR.items() for name in self.features("date")),
         ]
         _require("modes", len(self.encoding["modes"]) == len(columns))
-        found, start = [], 0
+        merged = self.fields["encoding"].get("merged", [])
+        _require("merged", schema.fits(merged, [_MERGED]))
+        found, start, merged = [], 0, iter(merged)
         for (name, part, words), mode in zip(columns, self.encoding["modes"], strict=True):
             _require("modes", mode in range(1, len(words) + 1))
             counts = self.encoding["counts"][start : start + len(words)]
-            found.append(Coded(name, part, words, start, counts, int(mode) - 1))
+            others = _merged(next(merged, None), len(words))
+            found.append(Coded(name, part, words, start, counts, int(mode) - 1, others))
             start += len(words)
         _require("counts", len(self.encoding["counts"]) == start)
         return found
@@ -133,6 +183,10 @@ class Stored:
         may_classify, must = self.algorithm in ("logreg", "forest"), self.algorithm == "logreg"
         _require("labels", classes > 1 and may_classify if classes else not must)
         _require("labels", len(set(self.spellings)) == classes)
+        _require("positive", (-1 if self.threshold is None else 0) <= self.positive < classes)
+        _require("clocks", schema.fits(self.clocks, [lambda clock: clock in (0, 1, 2)]))
+        _require("clocks", len(self.clocks) == len(self.features("date")))
+        _require("exposure", self.exposure is None or self.algorithm == "glm")
         columns, categories = len(self.numbers) + len(self.coded), len(self.encoding["counts"])
         width, outputs = len(self.numbers) + categories, max(1, classes)
         _require("gaps", len(self.encoding["gaps"]) == columns)
@@ -147,9 +201,13 @@ class Stored:
         }
         for name, matrix in found.items():
             _require(name, matrix.ndim == 2 and np.isfinite(matrix).all())
-            sizes = zip(matrix.shape, wanted[name], strict=True)
-            _require(name, all(size > 0 if must is None else size == must for size, must in sizes))
+            pairs = zip(matrix.shape, wanted[name], strict=True)
+            _require(name, all(size > 0 if must is None else size == must for size, must in pairs))
         _require("scales", (found.get("scales", np.ones(1)) > 0).all())
+        errors, sizes = self.std_errors, self.fields["cluster_sizes"]
+        _require("inference", errors is None or errors.shape == (max(1, classes - 1), width + 1))
+        _require("inference", len(self.inference.get("collinear", ())) in (0, width + 1))
+        _require("cluster_sizes", sizes is None or len(sizes) == len(found.get("centres", ())))
         if self.algorithm == "forest":
             _check_trees(found, columns)
 
@@ -173,7 +231,7 @@ class Stored:
 
     def missing_numbers(self) -> list[float]:
         """The numbers that stood for a missing value in training, such as -999."""
-        words = map(str.strip, (self.na or "").split(","))
+        words = map(str.strip, self.reading.get("na", "").split(","))
         return [float(word) for word in words if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", word)]
 
     def label_order(self) -> list[int]:
@@ -183,7 +241,67 @@ class Stored:
     def prediction_columns(self) -> list[str]:
         if self.algorithm == "pca":
             return [f"pc_{n + 1}" for n in range(len(self.matrices["components"]))]
-        return ["prediction", *(f"p_{self.labels[place]}" for place in self.label_order())]
+        names = ["prediction"]
+        for label in sorted(self.labels):
+            # The runtime drops a name's outer spaces and line breaks.
+            name = re.sub(r"\s*[\r\n\x1f]\s*", " ", f"p_{label}").strip()
+            while name in names:
+                name += "_"
+            names.append(name)
+        return names
+
+    def deciding(self, positive: object, threshold: object) -> "Stored":
+        """This model with another positive label or threshold. None keeps its own."""
+        if (positive, threshold) == (None, None):
+            return self
+        if not self.labels:
+            message = "--positive and --threshold are for classes, which this model has not"
+            raise UsageError(message, "leave them out")
+        other = copy.copy(self)
+        if positive is not None:
+            other.positive = self._place_of(positive)
+            other.threshold = self.threshold if other.positive == self.positive else None
+        if threshold is not None:
+            other.threshold = parse_threshold(threshold)
+            if other.positive < 0:
+                message = f"the model has {len(self.labels)} labels, and none is the positive one"
+                raise UsageError(message, "add --positive LABEL to --threshold")
+        return other
+
+    def _place_of(self, label: object) -> int:
+        spelled = self.merged_labels | {text: n for n, text in enumerate(self.spellings)}
+        folded = {text.casefold().removesuffix(".0"): n for text, n in spelled.items()}
+        place = spelled.get(str(label), folded.get(str(label).casefold().removesuffix(".0")))
+        if place is None:
+            known = f"give one of {', '.join(self.spellings[:20])}"
+            hint = did_you_mean(str(label), self.spellings) or known
+            raise UsageError(f"--positive {label} is no label of the model", hint)
+        return place
+
+
+def parse_threshold(given: object) -> float:
+    try:
+        if 0 < (threshold := float(str(given))) < 1:
+            return threshold
+    except ValueError:
+        pass
+    raise UsageError(f"--threshold cannot be {given}", "give a probability above 0 and below 1")
+
+
+def with_labels(metrics: Mapping[str, Any], labels: Sequence[Any]) -> dict[str, Any]:
+    """Metrics as metrics.dml gives them, with a named row in `classes` for each of `labels`."""
+    if "classes" not in metrics:
+        return dict(metrics)
+    rows = sorted(zip(labels, metrics["classes"], strict=True), key=lambda pair: pair[0])
+    named = [{"label": label, **dict(zip(_OF_A_CLASS, row, strict=True))} for label, row in rows]
+    return {**metrics, "classes": named}
+
+
+def _merged(entry: Mapping[str, Any] | None, count: int) -> dict[str, int]:
+    if entry is None:
+        return {}
+    _require("merged", all(1 <= code <= count for code in entry["into"]))
+    return {text: code - 1 for text, code in zip(entry["spellings"], entry["into"], strict=True)}
 
 
 def _require(name: str, condition: object) -> None:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 # A command's own script begins a print with this to warn.
 WARNING_PREFIX = "mlsubmit: warning: "
+# It begins a stop() with this for a mistake in the options that only the rows show.
+USAGE_PREFIX = "usage: "
 
 
 class Wording(NamedTuple):

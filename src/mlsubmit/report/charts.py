@@ -15,12 +15,16 @@ _TICKS = 5
 
 
 class Axis(NamedTuple):
-    """With `categories`, a value is an index into them. `whole` keeps ticks on integers."""
+    """With `categories`, a value is an index into them. `whole` keeps ticks on integers.
+
+    The axis covers the values of `reaches`, whatever is drawn.
+    """
 
     label: str
     log: bool = False
     whole: bool = False
     categories: Sequence[str] = ()
+    reaches: Sequence[float] = ()
 
 
 class Scale:
@@ -29,7 +33,7 @@ class Scale:
     def __init__(
         self, axis: Axis, values: Iterable[float], start: float, end: float, margin: float = 0.05
     ) -> None:
-        values = list(values) or [1.0]
+        values = [*values, *axis.reaches] or [1.0]
         self._axis, self._start, self._end = axis, start, end
         self._log = axis.log and 1e-200 < min(values) < max(values) / 2
         low, high = self._warp(min(values)), self._warp(max(values))
@@ -92,6 +96,13 @@ class Bar(NamedTuple):
     colour: int = BLUE
 
 
+class Interval(NamedTuple):
+    label: str
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
 class Span(NamedTuple):
     lane: str
     start: float
@@ -136,6 +147,24 @@ def bars(title: str, rows: Sequence[Bar], width: int = WIDE) -> Markup:
         marks.append(_box(left, y + 3, length, _ROW - 6, row.colour, f"{row.label}: {text}"))
         marks.append(_text(text, left + length + 6, y + 16, "start"))
     return _figure(title, width, len(rows) * _ROW, marks, ())
+
+
+def intervals(title: str, axis: Axis, rows: Sequence[Interval]) -> Markup:
+    """A dot for each row, on a bar from `low` to `high`. Those that are not finite are left out."""
+    rows = [row for row in rows if all(math.isfinite(end or 0) for end in row[1:])]
+    left, right = _label_room((row.label for row in rows), WIDE), WIDE - 16
+    ends = [end for row in rows for end in row[1:] if end is not None]
+    to_x, bottom = Scale(axis, [0, *ends], left, right), len(rows) * _ROW
+    marks = [_horizontal_axis(axis.label, to_x, 0, bottom, left, right)]
+    marks.append(element("line", x1=to_x(0), x2=to_x(0), y1=0, y2=bottom, class_="base"))
+    for index, (label, value, low, high) in enumerate(rows):
+        y, tip = (index + 0.5) * _ROW, f"{label}: {number(value)}"
+        marks.append(_text(label, left - 8, y + 4, "end", room=left - 8))
+        if low is not None and high is not None:
+            tip += f" ({number(low)} to {number(high)})"
+            marks.append(_box(to_x(low), y - 1.5, to_x(high) - to_x(low), 3, BLUE, tip))
+        marks.append(element("circle", _tip(tip), cx=to_x(value), cy=y, r=4, class_=_colour(BLUE)))
+    return _figure(title, WIDE, bottom + 44, marks, ())
 
 
 def timeline(

@@ -14,6 +14,7 @@ from mlsubmit.host.cancel import Cancel, Cancelled, killed_on_request
 from mlsubmit.host.files import make_private
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.options.values import AUTO, timestamp
+from mlsubmit.options.wording import USAGE_PREFIX
 from mlsubmit.planning.launch import Bindings
 from mlsubmit.planning.plan import OUTPUTS, SCRATCH, LaunchPlan
 from mlsubmit.run import delivery, drafts, staging
@@ -237,6 +238,8 @@ class Supervisor:
         ending = classify(evidence, plan, record.options_in_force())
         if plan and plan.wording.is_own_script:
             ending = ending._replace(location=None)
+            if ending.cause and ending.cause.startswith(USAGE_PREFIX):
+                ending = ending._replace(returncode=2, cause=ending.cause[len(USAGE_PREFIX) :])
         if not (plan and plan.policy.devices):
             return ending, False
         from mlsubmit.run.gpu_review import review

@@ -15,6 +15,7 @@ from mlsubmit.tables.sinks import Sink
 from mlsubmit.tables.table import BOOLEAN, DOUBLE, INTEGER, NULL, TEXT, WORD, Batch, Cells, Table
 
 _UNIT = "\x1f"  # between the cells of the driver's own CSV
+_SYMBOL_START = 0xE2  # the first byte of each symbol of STAND_INS
 
 
 class FrameSink(Sink):
@@ -98,8 +99,9 @@ class FrameSink(Sink):
         texts = printing.quoted(
             texts, rf"^[\x00- ]|[\x00- ]$|{printing.special(self.form.separator)}"
         )
-        for line_break, symbol in zip(*STAND_INS, strict=True) if self._breaks else ():
-            texts = pc.replace_substring(texts, line_break, symbol)
+        if self._breaks or content.max(initial=0) >= _SYMBOL_START:
+            for character, stand_in in STAND_INS:
+                texts = pc.replace_substring(texts, character, stand_in)
         return texts
 
     def _write(self, cells: Cells) -> None:

@@ -108,7 +108,8 @@ class Evidence:
             rule = Rule(decimal=mark) if mark else self._as_in_file(in_file, unit, has_points)
             # In a comma-separated file, "1,2" is as likely a list as a number.
             may_be_list = self._delimiter == "," == rule.decimal and SURE_COMMA not in in_file
-            is_list = may_be_list and commas[column] and not (unit or self._settings.decimal)
+            is_told = self._settings.decimal or self._settings.default_decimal == ","
+            is_list = may_be_list and commas[column] and not (unit or is_told)
             found.append(Rule("text" if has_text or is_list else "number", *rule[1:3], unit))
         has_only_dates = self._has_only_dates()
         for column in self._orders:
@@ -119,6 +120,8 @@ class Evidence:
     def _as_in_file(self, in_file: set[int], unit: str, has_points: bool) -> Rule:
         """The rule for a column that does not show its decimal mark, from the other columns."""
         is_sure = SURE_COMMA in in_file or (COMMA in in_file and self._delimiter == ";")
+        if self._settings.default_decimal and not in_file & {POINT, COMMA, SURE_COMMA}:
+            return Rule(decimal=self._settings.default_decimal)
         if POINT in in_file:
             return Rule(decimal="" if is_sure else ".")
         if is_sure or COMMA in in_file:
@@ -129,7 +132,7 @@ class Evidence:
         return Rule(has_groups=has_point)
 
     def _date_rule(self, orders: set[str]) -> Rule:
-        told = self._settings.dates
+        told = self._settings.dates or (None if len(orders) == 1 else self._settings.default_dates)
         if told == "text" or not (told or orders):
             return Rule("text")
         if told:

@@ -130,6 +130,9 @@ class Settings(NamedTuple):
     empty_rows: str | None = None
     dates: str | None = None
     trim: bool = False
+    # For a column that the file itself does not settle.
+    default_decimal: str | None = None
+    default_dates: str | None = None
 
 
 def _one_of(choices: Mapping[str, object]) -> Callable[[str], object]:
@@ -181,6 +184,7 @@ _PARSERS: dict[str, tuple[Callable[[str], object], str]] = {
     "dates": (_one_of({each: each for each in ("dmy", "mdy", "text")}), "dmy, mdy or text"),
     "trim": (_one_of(_YES_NO), "yes or no"),
 }
+_PARSERS |= {f"default_{key}": _PARSERS[key] for key in ("decimal", "dates")}
 SETTINGS = tuple(_PARSERS)
 
 

@@ -121,8 +121,8 @@ class SavedText:
         if kind == "string":
             if self.encoding:  # these go back to the runtime as they are
                 return cells
-            for line_break, symbol in zip(*sidecar.STAND_INS, strict=True):
-                cells = pc.replace_substring(cells, symbol, line_break)
+            for character, stand_in in reversed(sidecar.STAND_INS):
+                cells = pc.replace_substring(cells, stand_in, character)
             cells = _unquoted(cells)
             return buffers.only(cells, np.diff(buffers.spans(cells)[0]) > 0)
         if kind == "boolean":

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mlsubmit.errors import UsageError
 from mlsubmit.host.cancel import Cancel
-from mlsubmit.tables import buffers, projection, sources, spelling
+from mlsubmit.tables import buffers, column_stats, projection, sources, spelling
 from mlsubmit.tables.context import Progress, ReadContext
 from mlsubmit.tables.frames import schema_of
 from mlsubmit.tables.inputs import Input, context_of
@@ -35,10 +35,12 @@ def peek(
     open_table: Callable[[Any, ReadContext], Table] = sources.open_table,
     *,
     only_types: bool = False,
+    with_stats: bool = False,
 ) -> dict[str, Any]:
     """`choices` are for an input with the name "". The table is a matrix if it can be one.
 
     With `only_types`, an ambiguous column is not refused, since the job may not want it.
+    `with_stats` reads all the rows.
     """
 
     def attempt(kind: str) -> dict[str, Any]:
@@ -48,6 +50,12 @@ def peek(
         context = replace(context, kind=kind, head_only=True)
         with context.explained():
             found = _look(open_table(source, context), choices, context, only_types)
+            if with_stats:
+                whole = replace(context, kind="frame", head_only=False)
+                found["rows"], stats = column_stats.of_table(
+                    open_table(source, whole), choices, whole
+                )
+                found["columns"] = [a | b for a, b in zip(found["columns"], stats, strict=True)]
         progress.flush()
         said = (_sentence(each.removeprefix(f"{context.subject}: ")) for each in warnings)
         return found | {"guesses": [*found["guesses"], *said]}
@@ -70,9 +78,12 @@ def _look(table: Table, choices: Choices, context: ReadContext, only_types: bool
     if context.kind == "matrix" and any(stated.get(c, "double") not in _NUMBERS for c in columns):
         raise context.error("it is no matrix", None)
     table.infer(() if only_types else columns)
+    inferred = table.spec
     if only_types:
-        table.spec = table.spec.settled()
+        table.spec = inferred.settled()
     seen, rows = _first_rows(table, [c for c in columns if c not in stated], context)
+    for column, each in seen.items():
+        each |= inferred.describe_column(column, each["type"])
     found = [{"name": table.name(c)} | (seen.get(c) or {"type": stated[c]}) for c in columns]
     ambiguities = [f"Column {each['name']!r} {each['doubt']}." for each in found if "doubt" in each]
     guesses = [*table.guesses, *ambiguities]
@@ -114,10 +125,7 @@ def _first_rows(
         raise context.no_rows()
     if not context.settings.decimal and any(r.decimal == "," for r, _ in projection.rules.groups()):
         table.guesses.append("The decimal mark is the comma.")
-    described = _described(typed, forms, ambiguities)
-    for column, each in zip(columns, described, strict=True):
-        each |= table.spec.describe_column(column, each["type"])
-    seen = dict(zip(columns, described, strict=True))
+    seen = dict(zip(columns, _described(typed, forms, ambiguities), strict=True))
     return seen, rows if is_whole and not table.is_cut else table.stated_rows()
 
 

@@ -16,8 +16,9 @@ BLOCK_SIZE = 1000  # rows and columns in a full block of the binary format
 ESTIMATED = {"description": "estimated"}
 # Of a frame whose header says C1, C2 and so on, which the runtime cannot tell from having no names.
 NAMED = {"description": "named"}
-# The runtime's frames are one row a line, so line breaks in a text travel as their symbols.
-STAND_INS = ("\n\r", "\N{SYMBOL FOR LINE FEED}\N{SYMBOL FOR CARRIAGE RETURN}")
+# The runtime's frames are one row a line, so line breaks in a text travel as their symbols, and
+# those symbols with an escape. Each pair is replaced in this order, and put back in the reverse.
+STAND_INS = (("␛", "␛e"), ("␊", "␛n"), ("␍", "␛r"), ("\n", "␊"), ("\r", "␍"))
 # The two lines of a frame's CSV that are no rows.
 FRAME_MARKERS = ("#Meta\N{MIDDLE DOT}MV", "#Meta\N{MIDDLE DOT}ND")
 

@@ -28,8 +28,8 @@ class Column(NamedTuple):
     # How a file holds it, where that is not as its type, and what turns {0} into that type.
     stored: str | None = None
     conversion: str = "{0}"
-    # Whether its text ends in Z, as that of a local file's column would.
-    is_utc: bool = False
+    # Of a timestamp: the zone in which its text gives the time, as that of a local file would.
+    zone: str | None = None
 
     @property
     def word(self) -> str:
@@ -55,11 +55,19 @@ class Column(NamedTuple):
             return "CAST(NULL AS string)" if self.type == "void" else value
         if self.type.startswith(("decimal", "boolean")):
             return value
-        if self.is_utc:  # a plain cast would give the time of day in the session's zone
-            since = f"INTERVAL '0.000001' SECOND * unix_micros({value})"
-            return f"concat(CAST(TIMESTAMP_NTZ '1970-01-01 00:00:00' + {since} AS string), 'Z')"
+        if self.zone:
+            return _in_zone(value, self.zone)
         wanted = {"integer": "bigint", "double": "double"}.get(self.word, "string")
         return f"CAST({value} AS {wanted})"
+
+
+def _in_zone(value: str, zone: str) -> str:
+    """A timestamp as text with its offset. A plain cast would use the session's zone."""
+    local = f"unix_micros(from_utc_timestamp({value}, CAST(X'{zone.encode().hex()}' AS string)))"
+    clock = f"TIMESTAMP_NTZ '1970-01-01 00:00:00' + INTERVAL '0.000001' SECOND * {local}"
+    minutes = f"(({local} - unix_micros({value})) div 60000000)"
+    offset = f"format_string('%+05d', {minutes} div 60 * 100 + {minutes} % 60)"
+    return f"concat(CAST({clock} AS string), {repr('Z') if zone == 'UTC' else offset})"
 
 
 def of_arrow(kind: Any, is_instant: bool = False) -> Column | None:
@@ -72,9 +80,7 @@ def of_arrow(kind: Any, is_instant: bool = False) -> Column | None:
     if types.is_dictionary(kind):
         return of_arrow(kind.value_type, is_instant)
     if types.is_timestamp(kind):
-        column = Column(
-            "timestamp" if kind.tz or is_instant else "timestamp_ntz", is_utc=bool(kind.tz)
-        )
+        column = Column("timestamp" if kind.tz or is_instant else "timestamp_ntz", zone=kind.tz)
         if kind.unit == "ns" and not is_instant:  # Spark reads nanoseconds only as a long
             return column._replace(
                 stored="bigint", conversion=f"CAST({_NANOSECONDS} AS {column.type})"

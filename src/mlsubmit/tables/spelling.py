@@ -12,6 +12,8 @@ from typing import NamedTuple
 Rewrite = tuple[str, str]
 
 NULL_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n", "?", ".")
+# For `fit` and `peek --stats` these are nulls among text too, as R and pandas mean them.
+NA_WORDS = ("NA", "N/A", "#N/A", "NaN", "NULL", "null", "\\N")
 BOOLEANS = ("true", "false")
 PERCENT = "%"
 UNITS = (PERCENT, "us$", "r$", *"$€£¥₹₩₽₺", "chf", "eur", "gbp", "usd", "kr", "zł")

@@ -18,7 +18,10 @@ from mlsubmit.tuning.trials import Trial, digest
 
 _LISTS = ("columns", "drop", "categorical")
 _KEYS = (*fitting.Request._fields[:-1], "data", "sheet")
-_BETTER_HIGH = ("accuracy", "auc", "f1", "r2", "variance_ratio")
+_BETTER_HIGH = (
+    *("accuracy", "auc", "f1", "precision", "recall", "average_precision"),
+    *("r2", "variance_ratio"),
+)
 _BETTER_LOW = ("log_loss", "rmse", "mae", "deviance", "inertia")
 
 

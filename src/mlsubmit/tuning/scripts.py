@@ -132,7 +132,7 @@ class ScriptRunner:
     def _check(self) -> Submission:
         """Finds now what would otherwise fail some trial, or make all of them equal."""
         study = self._study
-        if not any("script" in layer.values for layer in self._layers):
+        if not any({"script", "dml"} & layer.values.keys() for layer in self._layers):
             raise UsageError(
                 f"{study.work.where}: the study does not say what to run",
                 "add `script: train.dml`, `job: train.yaml`, `fit:` or `command: python3 train.py`",

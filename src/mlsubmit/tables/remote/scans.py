@@ -70,7 +70,9 @@ class Query(RemoteTable):
         self._query, described = answer["query"], answer["columns"]
         self.versions: dict[str, str] = answer["versions"]
         self.names, self.width = [name for name, _ in described], len(described)
-        self._columns = [Column(kind, is_utc=kind == "timestamp") for _, kind in described]
+        self._columns = [
+            Column(kind, zone="UTC" if kind == "timestamp" else None) for _, kind in described
+        ]
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         raise NotImplementedError("only the executors read a query's rows")
