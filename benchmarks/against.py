@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import json
 import math
 import os
 import subprocess
@@ -61,7 +62,7 @@ def _python(checkout: Path, home: str, spark: str | None) -> list[str]:
 def _compare(name: str, pythons: dict[str, list[str]], rounds: int) -> bool:
     if name == "fit":
         fitting.write_table("linreg", 1_000_000, "table.csv")
-        words = ["fit", "linreg", "table.csv", "--target", "y"]
+        words = ["fit", "linreg", "table.csv", "--target", "y", "--json"]
     elif name == "remote":
         fitting.write_table("linreg", 1_000_000, "table.csv")
         mount = f"spark.hadoop.fs.viewfs.mounttable.here.link./data={Path.cwd().as_uri()}"
@@ -76,8 +77,16 @@ def _compare(name: str, pythons: dict[str, list[str]], rounds: int) -> bool:
         for label, python in pythons.items()
     }
     now, earlier = interleave(runs, rounds * 5 if name == "one-line" else rounds).values()
-    last = [float(sample.stdout.split()[-1].replace(",", "")) for sample in now + earlier]
+    last = [_result(name, sample.stdout) for sample in now + earlier]
     if not math.isclose(min(last), max(last), rel_tol=1e-6):
         raise SystemExit(f"the results of {name} differ: {last}")
     label = f"{name}: {median(now):.2f} s / {median(earlier):.2f} s"
     return judge(label, ratios(now, earlier), TARGETS[name])
+
+
+def _result(name: str, stdout: str) -> float:
+    return (
+        json.loads(stdout)["metrics"]["train"]["rmse"]
+        if name == "fit"
+        else float(stdout.split()[-1])
+    )

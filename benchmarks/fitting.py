@@ -18,6 +18,7 @@ from pyarrow import csv, parquet
 from benchmarks import measure, peers
 from benchmarks.measure import Sample, interleave, judge, median, ratios
 from benchmarks.peers import MLSUBMIT
+from mlsubmit import load_model
 from mlsubmit.host import folders
 from mlsubmit.host.installation import find_installation
 
@@ -42,6 +43,8 @@ def write_table(algorithm: str, rows: int, *paths: str) -> None:
     y = np.arange(1.0, FEATURES + 1) @ X + 5 + random.normal(0, 1, rows)
     if algorithm == "logreg":
         y = (random.random(rows) < 1 / (1 + np.exp(-y / 25))).astype(int)
+    if algorithm == "glm":
+        y = random.poisson(np.exp(y / 100))
     table = pa.table([*X.round(6), y.round(6)], NAMES)
     for path in paths:
         (csv.write_csv if path.endswith(".csv") else parquet.write_table)(table, path)
@@ -144,12 +147,51 @@ def _tenfold(options: argparse.Namespace) -> list[bool]:
     return [judge("time per row", [ratio / 10 for ratio in ratios(*found.values())], 1.5)]
 
 
+def _standard_errors(options: argparse.Namespace) -> list[bool]:
+    """A penalty too small to matter leaves them out."""
+    met = []
+    for algorithm in ("linreg", "logreg", "glm"):
+        write_table(algorithm, options.rows, "t.csv")
+        words = [MLSUBMIT, "fit", algorithm, "t.csv", "--target", "y", "--model"]
+        contenders = {
+            name: partial(measure.run, [*words, f"{name}.json", "-nvargs", f"reg={reg}"])
+            for name, reg in (("with", 0), ("without", 1e-9))
+        }
+        found = interleave(contenders, options.rounds)
+        ours, plain = (load_model(f"{name}.json").terms() for name in contenders)
+        np.testing.assert_allclose(ours.coefficient, plain.coefficient, atol=1e-7)
+        assert ours.std_error.notna().all() and plain.std_error.isna().all()
+        label = f"{algorithm}: " + " / ".join(f"{median(each):.2f} s" for each in found.values())
+        met.append(judge(label, ratios(*found.values()), 1.1))
+    shown = measure.run(["env", "JAVA_HOME=/no/java", MLSUBMIT, "inspect", "with.json"])
+    print(f"  inspect, with no Java to start: {shown.seconds:.2f} s")
+    return met
+
+
+def _wide(options: argparse.Namespace) -> list[bool]:
+    random = np.random.default_rng(1)
+    X = random.normal(0, 1, (3000, 2000)).round(6)
+    y = (X[:20].sum(axis=0) + random.normal(0, 1, 2000)).round(6)
+    csv.write_csv(pa.table([*X, y], [*(f"x{i}" for i in range(3000)), "y"]), "t.csv")
+    peer = partial(measure.run, [sys.executable, "-c", SKLEARN, "t.csv"])
+    found = interleave({"ours": partial(fit, "linreg", "t.csv"), "peer": peer}, options.rounds)
+    # Many models fit exactly. The two choose by different units.
+    for [first, *_] in found.values():
+        weights = np.array(first.stdout.split(), float)
+        np.testing.assert_allclose(weights[:3000] @ X + weights[-1], y, atol=1e-6)
+    ours, theirs = (np.array([one.cpu_seconds for one in each]) for each in found.values())
+    label = f"CPU time: {np.median(ours):.1f} s / {np.median(theirs):.1f} s"
+    return [judge(label, (ours / theirs).tolist(), 2)]
+
+
 def main(argv: list[str]) -> int:
     cases = {
         "linreg": _linreg,
         "logreg": partial(_to_the_same_loss, "logreg"),
         "kmeans": partial(_to_the_same_loss, "kmeans"),
         "tenfold": _tenfold,
+        "errors": _standard_errors,
+        "wide": _wide,
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks fitting", description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)

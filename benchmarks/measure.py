@@ -17,6 +17,7 @@ class Sample(NamedTuple):
     stdout: str
     # The largest resident set among the process and the children that it waited for.
     peak_megabytes: float = 0
+    cpu_seconds: float = 0
 
 
 def run(argv: Sequence[object]) -> Sample:
@@ -34,7 +35,9 @@ def run(argv: Sequence[object]) -> Sample:
             raise SystemExit(
                 f"{argv[0]} exited {process.returncode}:\n{err.read().decode()[-2000:]}"
             )
-        return Sample(seconds, out.read().decode(), usage.ru_maxrss / 1024)
+        return Sample(
+            seconds, out.read().decode(), usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime
+        )
 
 
 def joint_peak_megabytes(argv: Sequence[object]) -> float:

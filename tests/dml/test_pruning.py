@@ -59,6 +59,12 @@ def test_a_condition_that_is_not_understood_is_left_alone(head):
     assert without_dead_branches(text, {"kind": "a"}) == text
 
 
+@pytest.mark.parametrize(("given", "stays"), [("0", True), ("0.0", True), ("1e-9", False)])
+def test_numbers_are_compared_as_numbers(given, stays):
+    text = without_dead_branches("if ($reg == 0) { print(1) }", {"reg": given})
+    assert ("print" in text) == stays
+
+
 def test_functions_are_followed_through_namespaces():
     def function(name, body=""):
         return f"{name} = function() {{\n  {body}\n}}\n"

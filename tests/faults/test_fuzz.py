@@ -6,6 +6,7 @@ import json
 import os
 import re
 import resource
+import shutil
 import traceback
 import warnings
 from pathlib import Path
@@ -220,9 +221,10 @@ def test_kept_outputs(name):
 
 @pytest.mark.parametrize("algorithm", ["linreg", "logreg", "glm", "forest", "kmeans", "pca"])
 def test_model_files(algorithm):
-    write("new.csv", "town,area,rooms,price\nMillbrook,80,3,1000\n")
+    shutil.copy(FORMATS / "models-2/new.csv", "new.csv")
     verbs = [["export", "m.json", "m.onnx"], ["predict", "m.json", "new.csv", "--dry-run"]]
-    sample = json.dumps(json.loads((FORMATS / f"models-1/{algorithm}.json").read_text()))
+    verbs.append(["inspect", "m.json", "--html", "m.html"])
+    sample = json.dumps(json.loads((FORMATS / f"models-2/{algorithm}.json").read_text()))
     fuzz(sample, lambda text: sum(command(*verb, file="m.json")(text) for verb in verbs))
 
 

@@ -8,7 +8,7 @@ import pytest
 import mlsubmit
 from mlsubmit import UsageError
 from tests.models.peers import predicted
-from tests.support import write
+from tests.support import FORMATS, write
 
 pytestmark = [
     pytest.mark.jvm,
@@ -181,3 +181,26 @@ def test_more_columns_than_rows():
     shortest = np.linalg.lstsq((X - X.mean(0)) / X.std(0), table.y - table.y.mean(), rcond=None)[0]
     np.testing.assert_allclose(terms.coefficient[1:], shortest / X.std(0), atol=1e-9)
     assert "no more rows than terms" in terms.attrs["no_std_errors"]
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("algorithm", "settings"), [("glm", {}), ("forest", {"trees": 2, "task": "regress"})]
+)
+def test_a_table_that_is_a_third_of_the_heap(algorithm, settings):
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(random.normal(size=(1_200_000, 20)) + 9).add_prefix("x")
+    mean = np.exp(table.x0 / 2 - 3.5)
+    table["y"] = random.poisson(mean)
+    options = {"nvargs": settings, "driver_memory": "600m", "warm": False}
+    found = mlsubmit.fit(algorithm, table, target="y", **options).metrics["train"]["r2"]
+    assert found == pytest.approx(mean.var() / table.y.var(), abs=0.05)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("algorithm", ["linreg", "logreg", "glm", "forest", "kmeans", "pca"])
+def test_a_stored_model_predicts_what_it_did(algorithm, version):
+    """Beside each model stands what the commit that saved it has predicted."""
+    folder = FORMATS / f"models-{version}"
+    found = mlsubmit.load_model(folder / f"{algorithm}.json").predict(folder / "new.csv")
+    pd.testing.assert_frame_equal(found, pd.read_csv(folder / f"{algorithm}.csv"), rtol=1e-12)

@@ -34,6 +34,15 @@ HEADER = r"line 1, column 1: .* may be a column name or a value\n.*header=yes or
 MARK = r"may have a decimal mark or a thousands separator\n.*decimal=point or .*decimal=comma"
 
 SAMPLES = {
+    "symbols of line breaks": frame(
+        'a,n\nx␊y,1\n"␛n\n␍",2\n', {"a": ["x␊y", "␛n\n␍"], "n": [1, 2]}
+    ),
+    "a default mark": matrix("a;b\n1,234;1\n", [[1.234, 1]], default_decimal="comma"),
+    "a mark against the default": matrix("a;b\n1.5;1\n", [[1.5, 1]], default_decimal="comma"),
+    "a default order": dates("01/02/2024", expected=["2024-02-01"], default_dates="dmy"),
+    "an order against the default": dates(
+        "01/13/2024", expected=["2024-01-13"], default_dates="dmy"
+    ),
     # The first row
     "pandas' names": matrix("0,1\n0.5,1.25\n3.5,4.25\n", HEADER),
     "pandas' names above integers": matrix("0,1,2\n7,8,9\n4,5,6\n", HEADER),

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -138,3 +139,26 @@ def test_outputs_as_dataframes(run):
     job = run(script, keep={"s": "X.id"}, check=False, **options)
     assert (job.returncode, job.outputs["s"]) == (1, 6)
     assert "the input has 2 rows, but the output 1" in job.cause
+
+
+def test_peek_gives_the_statistics_of_all_rows(workdir, monkeypatch):
+    monkeypatch.setattr(grid, "CHUNK_BYTES", 2000)
+    rows = range(3000)
+    table = pd.DataFrame(
+        {
+            "n": [None if n % 7 == 0 else n % 500 - 2.5 for n in rows],
+            "town": [None if n % 9 == 0 else f"t{n % 40}" for n in rows],
+            "late": [str(n % 3) if n < 2990 else "x" for n in rows],
+        }
+    )
+    expected = [
+        [name, column.isna().sum(), column.nunique(), column.dropna().min(), column.dropna().max()]
+        for name, column in table.items()
+    ]
+    table.to_parquet("t.parquet")
+    table.to_csv("t.csv", index=False, na_rep="NA")
+    for name in ("t.parquet", "t.csv"):
+        found = mlsubmit.peek(name, stats=True)
+        keys = ("name", "nulls", "distinct", "min", "max")
+        assert [[column[key] for key in keys] for column in found["columns"]] == expected
+        assert found["rows"] == 3000

@@ -51,6 +51,17 @@ def test_a_job_file_in_parallel_with_a_failure(write_study, tmp_path, workdir):
 
 
 @pytest.mark.jvm
+def test_a_script_inside_the_study(workdir):
+    study = """
+        dml: print("loss=" + ($k - 2) ^ 2)
+        target: {name: loss}
+        tuner: {name: grid}
+        parameters: {k: {choice: [1, 2]}}
+    """
+    assert mlsubmit.tune(write("study.yaml", study), iter=2).best.params == {"k": 2}
+
+
+@pytest.mark.jvm
 def test_settings_against_elapsed_time(write_study, tmp_path, workdir):
     write(tmp_path / "train.dml", "print(1)\n")
     parameters = {

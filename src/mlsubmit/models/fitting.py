@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from mlsubmit.errors import UsageError
+from mlsubmit.host.machine import default_driver_memory
 from mlsubmit.models import algorithms
 from mlsubmit.models.jobs import FOR_FIT, Options, names_for_messages
 from mlsubmit.models.source import DATES, NUMBERS, Source
 from mlsubmit.models.stored import FORMAT, FORMAT_VERSION, parse_threshold
 from mlsubmit.options import kinds
 from mlsubmit.options.layers import Layer
-from mlsubmit.options.values import column_word
+from mlsubmit.options.values import AUTO, column_word, size_bytes
 
 _ID_NAME = r"(?i:(.*[ _.-])?(row_?)?(id|key|index|idx)|unnamed: \d+|id[ _].*)|.*[a-z]I[dD]"
 _KINDS = ("number", "category", "date")
@@ -134,6 +135,9 @@ def layers(request: Request, source: Source, options: Options) -> list[Layer]:
     nvargs |= {name: value for name, value in judging.items() if value is not None}
     if request.algorithm == "forest" and "threads" not in options.spec.nvargs:
         nvargs["threads"] = min(os.cpu_count() or 1, 8)
+    heap = options.spec.driver_memory
+    if request.algorithm == "forest" and "max_rows" not in options.spec.nvargs and heap != AUTO:
+        nvargs["heap"] = float(size_bytes(heap or default_driver_memory()))
     own = source.bind(groups | _role_inputs(request.algorithm, source, options, roles))
     own |= {"script": algorithms.script("fit"), "nvargs": nvargs}
     return [

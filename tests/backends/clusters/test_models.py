@@ -44,3 +44,17 @@ def test_executors_encode_and_predict(site):
     assert there["dest"].tolist() == frame["dest"].tolist()
     here = pd.read_parquet(site.folder / "here.parquet")
     np.testing.assert_allclose(there["prediction"], here["prediction"], atol=1e-9)
+
+
+@pytest.mark.extended
+def test_terms_and_importance_on_yarn(site):
+    flights(2500).drop(columns="dest").to_parquet(site.folder / "f.parquet", index=False)
+    uri, found = Hdfs(site.env).renew().upload(site.folder / "f.parquet"), []
+    for table, more in (("f.parquet", []), (uri, site.on("cluster"))):
+        done = site.run("fit", "linreg", table, "--target", "arr_delay", "--model", "m.json", *more)
+        assert done.returncode == 0, done.stderr
+        done = site.run("inspect", "m.json", table, "--json", *more)
+        assert done.returncode == 0, done.stderr
+        found.append(json.loads(done.stdout))
+    for key in ("terms", "importance"):
+        pd.testing.assert_frame_equal(*(pd.DataFrame(each[key]) for each in found), atol=1e-7)

@@ -71,6 +71,13 @@ def test_the_last_day_that_a_warehouse_knows(store, run, tmp_path):
     assert copied(run, store.upload(path), "frame") == {"until": ["9999-12-31 00:00:00"]}
 
 
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/St_Johns", "+05:30", "UTC"])
+def test_a_timestamp_keeps_its_zone(store, run, tmp_path, zone):
+    table = pa.table({"at": pa.array([1711846800 - 60, 1711846800], pa.timestamp("s", zone))})
+    parquet.write_table(table, path := tmp_path / "x.parquet")
+    assert copied(run, store.upload(path), "frame") == copied(run, path, "frame")
+
+
 @pytest.mark.jvm
 def test_a_timestamp_is_the_same_instant_in_any_zone(workdir):
     """At 00:30 and at 01:30 UTC, the clocks in Berlin showed the same time that night."""
