@@ -50,7 +50,7 @@ def plan_of(launch: Launch, backend: str) -> Plan:
     told = request._replace(
         files=(), flags=(), arguments={}, settings={}, properties={}, shipped=(), exports=()
     )
-    told = told._replace(secrets=(), secret_pattern=None, warning_prefix=None)
+    told = told._replace(secrets=(), secret_pattern=None, warning_prefix=None, is_own_script=False)
     bound = [*plan.spec.inputs, *plan.spec.outputs]
     choices = {name: given for name, given in Choices.of(plan.spec)._asdict().items() if given}
     view.details = {

@@ -21,7 +21,7 @@ _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
     *("settings", "patches_blas", "locates_failures", "sources", "check_heap"),
-    *("warning_prefix", "driver_disk", "tag", "spark_release"),
+    *("warning_prefix", "is_own_script", "driver_disk", "tag", "spark_release"),
     *("needs_corrections", "stale_drafts", "secrets", "secret_pattern"),
 )
 
@@ -120,6 +120,8 @@ class DriverRequest(NamedTuple):
     is_held: bool = False
     # A print that begins with this is a warning for the user.
     warning_prefix: str | None = None
+    # Whether the script is that of a command such as `fit`.
+    is_own_script: bool = False
     # Makes it a check: the script is compiled as for a heap of so many bytes, and not run.
     check_heap: int | None = None
     # The driver refuses any runtime but our corrected copy. Only the probe tries the original.

@@ -142,6 +142,7 @@ def _request(plan: LaunchPlan, bindings: Bindings, root: str) -> DriverRequest:
         secret_pattern=plan.secrets.spark_pattern(spec),
         check_heap=plan.check_heap,
         warning_prefix=WARNING_PREFIX if plan.wording.is_own_script else None,
+        is_own_script=plan.wording.is_own_script,
     )
 
 

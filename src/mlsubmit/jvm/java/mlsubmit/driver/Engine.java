@@ -126,7 +126,7 @@ final class Engine {
         validate(translator, program);
         DMLScript.initHadoopExecution(config);
         try {
-            translator.rewriteHopsDAG(program);
+            rewrite(translator, program);
             Adapter.constructLops(translator, program);
             Program compiled = translator.getRuntimeProgram(program, config);
             Explain.ExplainCounts counts = Explain.countDistributedOperations(compiled);
@@ -166,6 +166,17 @@ final class Engine {
         } finally {
             OptimizerUtils.MEM_UTIL_FACTOR = share;
             OptimizerUtils.resetDefaultSize();
+        }
+    }
+
+    /** Our own scripts leave their sizes to recompilation, so more rounds of analysis would only cost time. */
+    private void rewrite(DMLTranslator translator, DMLProgram program) throws Throwable {
+        int rounds = OptimizerUtils.IPA_NUM_REPETITIONS;
+        if (request.is("is_own_script")) OptimizerUtils.IPA_NUM_REPETITIONS = 1;
+        try {
+            translator.rewriteHopsDAG(program);
+        } finally {
+            OptimizerUtils.IPA_NUM_REPETITIONS = rounds;
         }
     }
 
