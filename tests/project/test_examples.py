@@ -51,6 +51,12 @@ PRINTS = {
     "tutorial.md": r"(?s)ok +java.*r2 +0\.9.*per_room=.*Best rmse.*--master yarn",
 }
 DRY_RUNS = ("clusters.md", "gpus.md", "remote.md")
+# `doctor` has no dry run, and that of a model opens its table. With --help, their flags are parsed.
+DRY = """mlsubmit() {
+    case "$*" in gpus*) last=;; doctor* | *lake*) last=--help;; *) last=--dry-run;; esac
+    command mlsubmit "$@" $last
+}
+"""
 BY_NAME = {page.name: page for page in PAGES}
 
 
@@ -89,8 +95,7 @@ class Reader:
                 assert line.partition("#")[0].strip() in (ROOT / ".ci/run").read_text()
         else:
             is_dry = self.is_dry or "--master yarn" in text
-            dry = 'mlsubmit() { command mlsubmit "$@" $([ $1 = gpus ] || echo --dry-run); }\n'
-            script = write("example.sh", dry * is_dry + text.replace("/etc/hadoop/", ""))
+            script = write("example.sh", DRY * is_dry + text.replace("/etc/hadoop/", ""))
             subprocess.run(["bash", "-eo", "pipefail", script], check=True)
 
     def python(self, text):

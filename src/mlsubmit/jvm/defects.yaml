@@ -311,14 +311,13 @@ Reading, loops and the parser:
     problem: If a short function returns a parameter as it came, the variable for that result keeps its old value.
     remedy: The optimiser inlines a function only if it assigns all its results, and nothing else.
     script: |
-      f = function(Matrix[Double] X, Matrix[Double] Y) return (Matrix[Double] X, Matrix[Double] Y) {
+      g = function(Matrix[Double] X, Matrix[Double] Y, Double x) return (Matrix[Double] X, Matrix[Double] Y) {
         X = X * 2
-        if (2 > 3)
-          Y = Y * 2
+        if (x > 3) { Y = Y * 2 }
       }
       B = seq(7, 9)
       for (i in 1:2) {
-        [A, B] = f(seq(1, 2), seq(1, 3))
+        [A, B] = g(seq(1, 2), seq(1, 3), 1)
       }
       print(sum(A) + " " + sum(B))
     right: 6 6

@@ -135,7 +135,7 @@ def layers(request: Request, source: Source, options: Options) -> list[Layer]:
     nvargs |= {name: value for name, value in judging.items() if value is not None}
     if request.algorithm == "forest" and "threads" not in options.spec.nvargs:
         nvargs["threads"] = min(os.cpu_count() or 1, 8)
-    heap = options.spec.driver_memory
+    heap = options.spec.driver_memory or options.spec.conf.get("spark.driver.memory")
     if request.algorithm == "forest" and "max_rows" not in options.spec.nvargs and heap != AUTO:
         nvargs["heap"] = float(size_bytes(heap or default_driver_memory()))
     own = source.bind(groups | _role_inputs(request.algorithm, source, options, roles))

@@ -11,6 +11,7 @@ from typing import Any
 from mlsubmit.api.diagnostics import list_params
 from mlsubmit.api.session import Session
 from mlsubmit.api.submission import Submission
+from mlsubmit.dml.scan import Scan
 from mlsubmit.errors import MlsubmitWarning, UsageError, did_you_mean
 from mlsubmit.host.folders import working_folder
 from mlsubmit.options.jobfile import read_job
@@ -144,9 +145,7 @@ class ScriptRunner:
                 raise UsageError(f"{study.path}: trials cannot share stdin", "name a file, not -")
         first = {p.name: p.value_at(0) for p in study.space.parameters}
         job = self._prepare(first)
-        # Only the driver can read a script at a URI.
-        found = job.script and list_params(str(job.spec.script), runtime_home=job.spec.runtime_home)
-        known = [parameter["name"] for parameter in found or ()]
+        known = _parameters_of(job)
         for p in study.space.parameters:
             if option_of(p.name) != "nvargs":
                 for value in p.values[1:] if isinstance(p, Choice) else [p.value_at(TOP)]:
@@ -166,6 +165,15 @@ class ScriptRunner:
         places = self._study.parameters
         top = Layer(_options(params), working_folder(), lambda _, name: places.place(name or ""))
         return Submission.of(top, self._layers, self._profile)
+
+
+def _parameters_of(job: Submission) -> list[str]:
+    if job.spec.dml is not None:
+        tokens = (t for text in (job.spec.dml, *job.sources.values()) for t in Scan(text).tokens)
+        return [token.text[1:] for token in tokens if token.kind == "parameter"]
+    # Only the driver can read a script at a URI.
+    found = job.script and list_params(str(job.spec.script), runtime_home=job.spec.runtime_home)
+    return [parameter["name"] for parameter in found or ()]
 
 
 def option_of(name: str) -> str:
