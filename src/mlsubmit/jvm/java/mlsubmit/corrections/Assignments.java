@@ -47,7 +47,7 @@ public final class Assignments {
             if (root instanceof DataOp && ((DataOp) root).getOpString().startsWith("TWrite")) assigned.add(((DataOp) root).getName());
         }
         for (Object result : function.getOutputParams()) results.add(((DataIdentifier) result).getName());
-        return assigned.equals(results);
+        return assigned.containsAll(results) && results.containsAll(assigned);
     }
 
     public static void complete(List lops, List instructions) {
