@@ -152,8 +152,9 @@ def list_params(script: StrPath, *, runtime_home: StrPath | None = None) -> list
     cwd, runtime = folders.working_folder(), find_runtime(_path(runtime_home))
     location = OPTIONS["script"].kind.parse(script, cwd)
     is_ready = any(each.name == location for each in catalog.entries(runtime))
-    if not is_ready and (file := catalog.fit_algorithms().get(location.removeprefix("fit:"))):
-        location = str(file)
+    algorithm = None if is_ready else catalog.fit_algorithms().get(location.removeprefix("fit:"))
+    if algorithm:
+        location = str(algorithm)
     is_name = not (location == "-" or is_uri(location) or location.startswith("/"))
     if is_name and catalog.look_up(location, runtime, cwd) is None:
         builtin = builtins.find(location, runtime)
@@ -168,6 +169,8 @@ def list_params(script: StrPath, *, runtime_home: StrPath | None = None) -> list
         raise UsageError(f"{script} is not on this machine", "copy it here first")
     found = parameters(loaded)
     said = comments.descriptions(loaded.files[0].text, [each.name for each in found], "Parameters")
+    if algorithm:  # the others are for the launcher to set
+        found = [each for each in found if each.name in said]
     return [_parameter(p.name, p.default, _type_of(p.default), said.get(p.name)) for p in found]
 
 

@@ -95,10 +95,15 @@ class _Code:
             elif word == "[" and words[self._closing[at] + 1] in ("=", "<-"):
                 assigned.update(words[at : self._closing[at]])
         known = {f"${name}": value for name, value in arguments.items()}
+        values: dict[str, list[str]] = {}
         for call in self._scan.calls("ifdef"):
             (parameter,), default = call.arguments
-            if call.assigned_to and assigned[call.assigned_to] == 1 and len(default) == 1:
-                known[call.assigned_to] = arguments.get(parameter.text[1:], default[0].value)
+            if call.assigned_to and len(default) == 1:
+                value = arguments.get(parameter.text[1:], default[0].value)
+                values.setdefault(call.assigned_to, []).append(value)
+        for name, found in values.items():
+            if len(found) == assigned[name] and len(set(found)) == 1:
+                known[name] = found[0]
         return known
 
     def _dead_branches(self) -> Iterator[range]:

@@ -20,6 +20,7 @@ from mlsubmit.options.values import AUTO, column_word, size_bytes
 _ID_NAME = r"(?i:(.*[ _.-])?(row_?)?(id|key|index|idx)|unnamed: \d+|id[ _].*)|.*[a-z]I[dD]"
 _KINDS = ("number", "category", "date")
 _MOST_FOLDS = 1000
+_MOST_NARROW = 50  # columns of numbers, as in `design` of encoding.dml
 
 
 class Request(NamedTuple):
@@ -127,6 +128,8 @@ def layers(request: Request, source: Source, options: Options) -> list[Layer]:
         "text_names": names_for_messages([column_word(source.names[place]) for place in texts]),
         "categorical": len(of_kind["category"]),
         "doubted": " ".join(str(int(place not in insisted)) for place in texts) or "0",
+        "has_codes": int(bool(of_kind["category"] or of_kind["date"])),
+        "is_wide": int(len(of_kind["number"] + of_kind["date"]) > _MOST_NARROW),
         "cv": int(str(request.cv or 0)),
         "footer": options.spec.csv.get("footer", "unknown") if source.is_text else "impossible",
     }

@@ -60,7 +60,8 @@ final class Conversion {
     }
 
     private static boolean mayBeCode(String cell) {
-        return cell.length() > 1 && cell.charAt(0) <= '0' && cell.charAt(1) != '.';
+        int first = cell.charAt(0) == '-' ? 1 : 0;
+        return cell.length() > first + 1 && cell.charAt(first) <= '0' && cell.charAt(first + 1) != '.';
     }
 
     /** Nearly all cells end here. */
