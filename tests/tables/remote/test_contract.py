@@ -1,6 +1,7 @@
 """The executors give each sample the table, or the refusal, that Arrow gives it here."""
 
 import datetime
+import random
 import re
 
 import pyarrow as pa
@@ -46,6 +47,14 @@ def test_samples(store, run, tmp_path, monkeypatch, name):
     with pytest.raises(UsageError) as local:
         stage(tmp_path, content, kind, **settings)
     assert what_and_where(remote.value) == what_and_where(local.value)
+
+
+def test_decimals_are_rounded_as_python_rounds_them(store, run):
+    chance = random.Random(1)
+    cells = [f"{chance.uniform(-1, 1) * 10 ** (n % 9):.{n % 17}f}" for n in range(2000)]
+    cells += ["1.", "-.5", "1e-3", "-2.5E+2"]
+    store.put("x.csv", ("a,b\n" + "".join(f"{cell},1\n" for cell in cells)).encode())
+    assert copied(run, f"{store.uri}/x.csv", "matrix") == [[float(cell), 1] for cell in cells]
 
 
 def test_keys_keep_their_spelling(store, run):

@@ -67,12 +67,26 @@ final class Conversion {
     /** Nearly all cells end here. */
     private int plain(String cell) {
         char mark = plainMark.isEmpty() ? '0' : plainMark.charAt(0);
-        int kind = Cells.INTEGER;
+        int kind = Cells.INTEGER, digits = 0, marks = 0;
+        long whole = 0, divisor = 1;
+        boolean hasExponent = false;
         for (int i = 0; i < cell.length(); i++) {
             char c = cell.charAt(i);
-            if (c >= '0' && c <= '9' || c == '-' && i == 0) continue;
-            if (c != mark && c != 'e' && c != 'E' && c != '-' && c != '+') return Cells.TEXT;
-            kind = Cells.DOUBLE;
+            if (c >= '0' && c <= '9') {
+                digits++;
+                whole = whole * 10 + (c - '0');
+                if (marks > 0) divisor *= 10;
+            } else if (c != '-' || i > 0) {
+                if (c == mark) marks++;
+                else if (c == 'e' || c == 'E' || c == '-' || c == '+') hasExponent = true;
+                else return Cells.TEXT;
+                kind = Cells.DOUBLE;
+            }
+        }
+        // Up to 15 digits both numbers are exact, so their quotient is rounded as the parser would.
+        if (digits > 0 && digits <= 15 && marks <= 1 && !hasExponent) {
+            value = (cell.charAt(0) == '-' ? -1.0 : 1.0) * ((double) whole / (double) divisor);
+            return kind;
         }
         try {
             value = Double.parseDouble(mark == ',' ? cell.replace(',', '.') : cell);
