@@ -222,6 +222,7 @@ def test_a_sparse_csv_of_the_runtime_keeps_its_zeros(run, tmp_path):
     np.testing.assert_array_equal(run(COPY, inputs={"X": saved}, outputs=["Y"]).outputs["Y"], X * 2)
 
 
+@pytest.mark.systemds  # SystemML writes C0,C1 for both, which a user's frame may have too
 @pytest.mark.parametrize("content", ["C1,C2\n5,6\n", "5,6\n"])
 def test_a_header_of_the_runtimes_own_names_is_kept_and_none_is_added(run, tmp_path, content):
     source, copy = write(tmp_path / "f.csv", content), tmp_path / "g.csv"
