@@ -447,6 +447,26 @@ Reading, loops and the parser:
             if (isResult || $2.equals(root.getName()) && !probeLixRoot(root, $2)) return false;
           }
 
+  shared-update-in-place:
+    problem: A loop updates a matrix in place although it gives it a second name or passes it to a function, so `B = C` and then `C[1, 1] = 9` may change `B`.
+    remedy: Such a matrix is not updated in place.
+    script: |
+      f = function(Matrix[Double] X, Matrix[Double] Y, Double x) return (Matrix[Double] F) {
+        X[1, 1] = x
+        for (j in 1:2) { F = X + Y }
+      }
+      A = seq(1, 2)
+      C = seq(1, 2)
+      for (i in 1:2) {
+        A = f(C, A, 9)
+        if (sum(A) > 0) { C[2, 1] = 5 }
+      }
+      print(toString(C))
+    right: 1 5
+    patches:
+      - in: RewriteMarkLoopVariablesUpdateInPlace.rIsApplicableForUpdateInPlace
+        before: if (Assignments.isShared($1, $2)) return false;
+
   dropped-loop:
     problem: A loop that has nothing left to do is dropped, and its variable with it.
     remedy: The loop stays.
@@ -619,6 +639,20 @@ Rewrites of the optimiser:
     patches:
       - skip: [simplifyColwiseAggregate, simplifyRowwiseAggregate]
         when: $hop instanceof AggUnaryOp && ((AggUnaryOp) $hop).getOp().name().equals("VAR") && !$hop.dimsKnown()
+
+  squares-of-one-row:
+    problem: "`colSums(X ^ 2)` of one row, or `rowSums(X ^ 2)` of one column, may become `X` itself."
+    remedy: A sum of squares is not simplified.
+    script: |
+      X = t(seq(1, 2))
+      while (sum(X) < 0) { X = X * 2 }
+      Y = matrix(1, rows=3, cols=2)
+      parfor (i in 1:3) { Y[i, ] = colSums(colSums(X * X)) }
+      print(sum(Y))
+    right: 15
+    patches:
+      - skip: [simplifyColwiseAggregate, simplifyRowwiseAggregate]
+        when: $hop instanceof AggUnaryOp && ((AggUnaryOp) $hop).getOp().name().equals("SUM_SQ")
 
   assigned-whole:
     problem: "`X[1, 1] = max(X)` may turn a 1 x 1 matrix into a scalar, on which the next operation fails."
