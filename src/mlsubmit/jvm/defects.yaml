@@ -53,6 +53,29 @@ Reading, loops and the parser:
         call: isRead
         with: $_ = $proceed($$) && !$0.isPersistentReadWrite();
 
+  total-before-read:
+    problem: After a file is read into a variable, its `sum` or one of its cells may be that of the small matrix that the variable held before.
+    remedy: Recompilation no longer looks a read from a file up among the variables.
+    script: |
+      v = seq(1, 3)
+      write(v, "total", format="csv")
+      X = v * 10
+      Y = table(v, v)
+      while (FALSE) {}
+      B = X
+      X = read("total", rows=3, cols=1, format="csv")
+      print(toString(B) + " " + sum(X) + " " + sum(Y %*% Y))
+    right: 10 20 30 6 3
+    patches:
+      - &unnamed_read
+        in: LiteralReplacement.replaceLiteralFullUnaryAggregate
+        call: getName
+        with: if ($0 instanceof DataOp && ((DataOp) $0).isPersistentReadWrite()) $_ = ""; else $_ = $proceed($$);
+      - {<<: *unnamed_read, in: LiteralReplacement.replaceLiteralFullUnaryAggregateRightIndexing}
+      - {<<: *unnamed_read, in: LiteralReplacement.replaceLiteralValueTypeCastRightIndexing}
+      - {<<: *unnamed_read, in: LiteralReplacement.replaceLiteralDataTypeCastMatrixRead}
+      - {<<: *unnamed_read, in: LiteralReplacement.replaceLiteralValueTypeCastScalarRead}
+
   dropped-characters:
     problem: A character that is not DML is left out, and the rest runs, so `10 % -y` is `10 - y`.
     remedy: It is a syntax error, with its line and column. One builtin has such a slip, and keeps it.
