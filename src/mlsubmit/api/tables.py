@@ -107,15 +107,18 @@ def _peek(
     origin: str | None,
     choices: Choices,
     layers: Sequence[Layer],
-    **depth: bool,
+    only_types: bool = False,
+    with_stats: bool = False,
 ) -> dict[str, Any]:
-    from mlsubmit.tables import peek, sources
+    from mlsubmit.tables import peek
 
     with temporary_folder("peek") as folder:
         if not is_remote(source):
-            return peek.peek(source, origin, choices, folder, sources.open_table, **depth)
+            return peek.peek(
+                source, origin, choices, folder, only_types=only_types, with_stats=with_stats
+            )
         from mlsubmit.tables.remote.schema_inference import open_table
 
         with connect(layers, with_metastore=needs_metastore(source)) as ask:
             opener = functools.partial(open_table, ask=ask)
-            return peek.peek(source, origin, choices, folder, opener, **depth)
+            return peek.peek(source, origin, choices, folder, opener, only_types=only_types)

@@ -160,7 +160,7 @@ def predict_command(context: click.Context) -> None:
         raise UsageError("--json and the predictions cannot share stdout", "add --to FILE")
     for other in (path, data):
         commands.refuse_replacing(told["to"], other, options)
-    model = _model(path, flags)
+    model = _model(path, flags, options)
     with commands.apply(model, data, options, Terminal(), **_for_apply(told)) as submission:
         job = _finished(submission, flags)
     if job and told.get("json"):
@@ -178,9 +178,10 @@ def evaluate_command(context: click.Context) -> None:
     mlsubmit evaluate birds.json test.csv --html report.html
     """
     (path, data), flags = _parse(context, _OF_EVALUATE, "a model")
-    _check_html(flags, path, data)
-    model = _model(path, flags)
-    if (ended := _evaluated(model, data, flags)) is None:
+    options = _options(flags)
+    _check_html(flags, options, path, data)
+    model = _model(path, flags, options)
+    if (ended := _evaluated(model, data, flags, options)) is None:
         return
     job, found = ended
     _draw(model, found, flags)
@@ -204,12 +205,13 @@ def inspect_command(context: click.Context) -> None:
     mlsubmit inspect birds.json test.csv --html report.html
     """
     (path, *tables), flags = _parse(context, _OF_INSPECT, "a model", needs_table=False)
-    _check_html(flags, path, *tables)
-    model, found, of_job = _model(path, flags), None, {}
+    options = _options(flags)
+    _check_html(flags, options, path, *tables)
+    model, found, of_job = _model(path, flags, options), None, {}
     if tables:
-        if _options(flags).spec.detach:
+        if options.spec.detach:
             raise UsageError("a detached job shows no importance", "leave out --detach")
-        if (ended := _evaluated(model, tables[0], flags, metric=None)) is None:
+        if (ended := _evaluated(model, tables[0], flags, options, metric=None)) is None:
             return
         job, found = ended
         of_job = {
@@ -228,24 +230,23 @@ def inspect_command(context: click.Context) -> None:
         click.echo(summary.of_inspection(model, found))
 
 
-def _model(path: str, flags: Flags) -> Stored:
-    model = commands.read_model(path, _options(flags))
+def _model(path: str, flags: Flags, options: jobs.Options) -> Stored:
+    model = commands.read_model(path, options)
     return model.deciding(flags.controls.get("positive"), flags.controls.get("threshold"))
 
 
 def _evaluated(
-    model: Stored, data: str, flags: Flags, **defaults: object
+    model: Stored, data: str, flags: Flags, options: jobs.Options, **defaults: object
 ) -> tuple[Job, Evaluation] | None:
     told = defaults | _for_apply(flags.controls)
-    with commands.apply(model, data, _options(flags), Terminal(), **told) as submission:
+    with commands.apply(model, data, options, Terminal(), **told) as submission:
         job = _finished(submission, flags)
     return None if job is None else (job, evaluation_of(job, model))
 
 
-def _check_html(flags: Flags, *inputs: str) -> None:
+def _check_html(flags: Flags, options: jobs.Options, *inputs: str) -> None:
     """Refuses, before the job, a page that could not be written after it."""
     if html := flags.controls.get("html"):
-        options = _options(flags)
         if options.spec.detach:
             raise UsageError("a detached job draws no page", "leave out --detach or --html")
         if not os.access(Path(html).absolute().parent, os.W_OK):

@@ -35,7 +35,7 @@ def _table(rows: list[list[str]], left: int = 1) -> Markup:
 
 
 def _metrics(model: Stored, columns: dict[str, dict[str, Any]]) -> Markup:
-    tables = map(_table, summary.metric_tables(model, columns))
+    tables = map(_table, summary.metric_tables(columns))
     return page.section("Metrics", *tables, *map(page.note, summary.metric_notes(model, columns)))
 
 

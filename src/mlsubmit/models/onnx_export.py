@@ -68,7 +68,7 @@ def _encoded(model: Stored, given: dict[str, Tensor]) -> tuple[list[Tensor], lis
 
 def _place_of_text(coded: Coded, text: Tensor, keeps_case: bool) -> Tensor:
     """ONNX cannot compute the keys of texts.dml, so the graph lists the likely spellings."""
-    seen = np.flatnonzero(coded.counts).tolist() or [coded.mode]
+    seen = coded.seen
     known = {coded.categories[place]: place for place in seen}
     known = {word: place for word, place in coded.merged.items() if place in seen} | known
     places: dict[str, set[int]] = {}

@@ -87,6 +87,11 @@ class Coded(NamedTuple):
     def name(self) -> str:
         return f"{self.feature} ({self.part})" if self.part else self.feature
 
+    @property
+    def seen(self) -> list[int]:
+        """The categories, from 0, that training rows had. Without any, the one that fills gaps."""
+        return np.flatnonzero(self.counts).tolist() or [self.mode]
+
 
 class Stored:
     def __init__(self, content: bytes, origin: object) -> None:

@@ -59,12 +59,12 @@ def of_model(model: Stored) -> str:
 
 
 def of_metrics(model: Stored, columns: Columns) -> str:
-    tables = ("\n".join(_aligned(rows)) for rows in metric_tables(model, columns))
+    tables = ("\n".join(_aligned(rows)) for rows in metric_tables(columns))
     notes = "\n".join(f"  {_printable(note)}" for note in metric_notes(model, columns))
     return "\n\n".join(filter(None, (*tables, notes)))
 
 
-def metric_tables(model: Stored, columns: Columns) -> list[list[list[str]]]:
+def metric_tables(columns: Columns) -> list[list[list[str]]]:
     """The metrics side by side, and those of each class, from held-out rows if there are any."""
     names = [name for name in next(iter(columns.values())) if name != "classes"]
     rows = [[name, *(_shown(each.get(name)) for each in columns.values())] for name in names]

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from mlsubmit.models.stored import Stored
 from mlsubmit.tables.table import Doubles
 
@@ -91,7 +89,7 @@ def reference_label(model: Stored) -> Any:
     """The label against which the log-odds of logreg are given."""
     if model.algorithm != "logreg":
         return None
-    return model.labels[1 - model.positive if _is_pair(model) else 0]
+    return model.labels[_reference_place(model)]
 
 
 def why_no_errors(model: Stored) -> str | None:
@@ -117,13 +115,17 @@ def _is_pair(model: Stored) -> bool:
     return len(model.labels) == 2
 
 
+def _reference_place(model: Stored) -> int:
+    return 1 - model.positive if _is_pair(model) else 0
+
+
 def _outputs(model: Stored) -> Iterator[tuple[Any, Doubles, Doubles | None]]:
     """The label, the weights and the standard errors of each score that has terms."""
     weights, errors = model.matrices["weights"], model.std_errors
     if not model.labels:
         yield None, weights[0], None if errors is None else errors[0]
         return
-    against = 1 - model.positive if _is_pair(model) else 0
+    against = _reference_place(model)
     for place in model.label_order():
         if place != against:
             # The errors are against the first label. Of two, each has the other's.
@@ -137,8 +139,7 @@ def _groups(model: Stored) -> Iterator[list[_Column]]:
         yield [_Column(place, name)]
     for coded in model.coded:
         start = len(model.numbers) + coded.start
-        seen = np.flatnonzero(coded.counts).tolist() or [coded.mode]
-        yield [_Column(start + n, coded.name, coded.categories[n]) for n in seen]
+        yield [_Column(start + n, coded.name, coded.categories[n]) for n in coded.seen]
 
 
 def _of_weights(model: Stored, label: Any, weights: Doubles, errors: Doubles | None) -> list[Term]:
