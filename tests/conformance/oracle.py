@@ -174,7 +174,9 @@ class Oracle:
         if is_exact and not any(np.any(each * 2**20 % 1) for each in numbers):
             return result
         size = np.abs(result) + (0 if is_exact == "copies" else np.abs(result).max() + 1)
-        return result + size * self.noise.choice([-1e-13, 1e-13], result.shape)
+        disturbed = result + size * self.noise.choice([-1e-13, 1e-13], result.shape)
+        # What is left of a difference here may be exactly zero in the runtime.
+        return np.where((result != 0) & (np.abs(result) < 1e-13 * size), 0.0, disturbed)
 
     def _scalar(self, node):
         value = self.value(node)

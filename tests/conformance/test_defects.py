@@ -61,6 +61,19 @@ def test_the_right_value_is_numpys(defect):
 
 @jvm
 @pytest.mark.systemds
+def test_a_product_that_begins_with_scalars_has_blocks():
+    script = """
+    v = seq(1, 2)
+    M = rowIndexMin(v %*% ((t(v) %*% v) * (t(v) %*% (v + 1))))
+    T = matrix(0, rows=2, cols=1)
+    parfor (i in 1:3) T += M
+    print(sum(T))
+    """
+    assert submit(dml=script, exec="spark").stdout == "6.0\n"
+
+
+@jvm
+@pytest.mark.systemds
 def test_a_small_function_with_a_loop_stays_in_the_driver():
     script = """
     f = function(Matrix[Double] X) return (Double s) {

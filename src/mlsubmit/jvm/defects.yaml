@@ -800,6 +800,9 @@ Rewrites of the optimiser:
       - {skip: [simplifySumMatrixMult], when: "!Hops.isProductThatFits(Hops.input($hop, 0))"}
       - {in: RewriteElementwiseMultChainOptimization.rewriteHopDAGs, before: return $1;}
       - {in: RewriteElementwiseMultChainOptimization.rewriteHopDAG, before: return $1;}
+      # A chain may then begin with a scalar, from which it would take its block size.
+      - in: HopRewriteUtils.createNary
+        after: if ($_.getDataType().isMatrix()) $_.setBlocksize(ConfigurationManager.getBlocksize());
 
   sum-of-three:
     problem: "`A + B + v` and `A * B * v` become one operation, which does not repeat a vector whose size was unknown."
