@@ -6,6 +6,7 @@ from importlib import import_module
 TOPICS = (
     "speed",
     "against",
+    "workbench",
     "fitting",
     "records",
     "soak",

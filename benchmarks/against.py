@@ -19,7 +19,8 @@ from tests.matrix.rows import pyspark
 
 ROOT = Path(__file__).parents[1]
 TARGETS = {"one-line": 1.03, "lm": 1.05, "products": 1.05, "transposed": 1.05, "fit": 1.05}
-TARGETS["remote"] = 1.05
+TARGETS |= {"remote": 1.05, "loop": 1.03}
+_LOOP = "s = 0\nfor (i in 1:$n) {\n  s = s + i %% 7\n}\nprint(s)", 1_000_000
 _TRANSPOSED = (
     "X = rand(rows=$n, cols=100, seed=1)\ny = rand(rows=$n, cols=1, seed=2)\n"
     "for (i in 1:30) {\n  y = y + 1 / sum(abs(t(X) %*% y))\n}\nprint(sum(y))",
@@ -69,7 +70,7 @@ def _compare(name: str, pythons: dict[str, list[str]], rounds: int) -> bool:
         words = ["--dml", "X = read($X)\nprint(sum(X))", "--conf", mount]
         words += ["--in", "X=viewfs://here/data/table.csv"]
     else:
-        script, size = WORK.get(name, _TRANSPOSED)
+        script, size = {**WORK, "transposed": _TRANSPOSED, "loop": _LOOP}[name]
         Path("work.dml").write_text(script)
         words = ["-f", "work.dml", "-nvargs", f"n={size}"]
     runs = {

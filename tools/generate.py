@@ -12,6 +12,7 @@ from mlsubmit.cli.group import VERBS, group
 from mlsubmit.options import limits
 from mlsubmit.options.jobfile import job_schema
 from mlsubmit.options.spec import OPTIONS
+from tools.dml_guide import dml_guide
 from tools.python_reference import python_reference
 from tools.runtime_reference import runtime_reference
 
@@ -110,6 +111,7 @@ def generated() -> dict[Path, str]:
         ROOT / "conf/job.schema.json": json.dumps(job_schema(), indent=2) + "\n",
         ROOT / "docs/cli.md": reference(),
         ROOT / "docs/api.md": python_reference(),
+        ROOT / "docs/dml.md": dml_guide(),
         ROOT / "docs/limits.md": limits_page(),
         ROOT / "docs/rules.md": rules_page(),
         ROOT / "docs/runtime.md": runtime_reference(),

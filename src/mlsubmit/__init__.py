@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from mlsubmit.advice.advise import advise
     from mlsubmit.api.asynchronous import submit_async
     from mlsubmit.api.cache import clean_cache
+    from mlsubmit.api.calling import call
     from mlsubmit.api.checking import check
     from mlsubmit.api.comparing import diff
     from mlsubmit.api.diagnostics import (
@@ -48,6 +49,7 @@ __all__ = [
     "Trial",
     "UsageError",
     "advise",
+    "call",
     "check",
     "clean_cache",
     "clean_jobs",
@@ -77,6 +79,7 @@ _MODULES = {
     "advice.advise": ("advise",),
     "api.asynchronous": ("submit_async",),
     "api.cache": ("clean_cache",),
+    "api.calling": ("call",),
     "api.checking": ("check",),
     "api.comparing": ("diff",),
     "api.diagnostics": (

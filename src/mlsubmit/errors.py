@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import Any
 
 REDACTED = "*********(redacted)"
@@ -88,14 +89,44 @@ def log_to_stderr() -> None:
 
 def failure_text(status: Mapping[str, Any]) -> str:
     """A few lines on a job that did not succeed: the cause, the line, a hint and the log."""
-    details = {"at": status["location"], "hint:": status["hint"], "log:": status.get("log")}
-    return "\n  ".join([str(status["cause"]), *(f"{k} {v}" for k, v in details.items() if v)])
+    details = {"hint:": status["hint"], "log:": status.get("log")}
+    lines = [f"at {status['location']}"] if status["location"] else []
+    lines += trace_lines(status)
+    lines += (f"{label} {text}" for label, text in details.items() if text)
+    return "\n  ".join([str(status["cause"]), *lines])
 
 
-def did_you_mean(wrong: str, known: Iterable[str]) -> str | None:
-    """A hint that names the known word nearest to `wrong`, if any is near."""
+def trace_lines(status: Mapping[str, Any]) -> list[str]:
+    """The variables of a failed line, and the calls that led there. Repeated calls stand once."""
+    values = (_variable(name, each) for name, each in status["variables"].items())
+    lines = [f"with {', '.join(values)}"] if status["variables"] else []
+    for inner, outer in pairwise(status["stack"]):
+        name = f"{inner['function']}()" if inner["function"] else inner["file"]
+        line = f"in {name}, called from {outer['file']}:{outer['line']}"
+        if line not in lines and not outer["file"].startswith("builtin:"):
+            lines.append(line)
+    return lines
+
+
+def _variable(name: str, variable: Mapping[str, Any]) -> str:
+    if "value" in variable:
+        value = variable["value"]
+        if isinstance(value, bool):
+            return f"{name} = {str(value).upper()}"
+        return f"{name} = {value!r}" if variable["type"] == "string" else f"{name} = {value}"
+    sizes = (variable.get(key) for key in ("rows", "columns"))
+    shape = " x ".join("?" if size is None else str(size) for size in sizes)
+    return (
+        f"{name} ({variable['type']})"
+        if shape == "? x ?"
+        else f"{name} ({shape} {variable['type']})"
+    )
+
+
+def did_you_mean(wrong: str, known: Iterable[str], least: float = 0.6) -> str | None:
+    """A hint that names the known word nearest to `wrong`, if their likeness is at `least`."""
     from difflib import get_close_matches
 
     by_folded = {word.lower(): word for word in known}
-    nearest = get_close_matches(wrong.lower(), by_folded, n=1)
+    nearest = get_close_matches(wrong.lower(), by_folded, n=1, cutoff=least)
     return f"did you mean {by_folded[nearest[0]]}?" if nearest else None

@@ -1,7 +1,5 @@
 """The cell magic %%dml. `%load_ext mlsubmit` registers it."""
 
-import contextlib
-import re
 import shlex
 import sys
 import warnings
@@ -9,11 +7,8 @@ from typing import Any
 
 from mlsubmit.api.session import Session
 from mlsubmit.cli.flags import parse_flags
-from mlsubmit.dml.scan import Scan
 from mlsubmit.errors import MlsubmitError, MlsubmitWarning, UsageError, did_you_mean
 from mlsubmit.options.values import Bare
-
-_NAME = r"[a-zA-Z][a-zA-Z0-9_]*"
 
 
 class Interrupted(MlsubmitError):
@@ -41,7 +36,7 @@ class Magic:
                 warnings.showwarning = lambda text, *_, **__: print(
                     f"warning: {text}", file=sys.stderr
                 )
-                job = self._session.submit(dml=_bound(cell, options), on_output=_show, **options)
+                job = self._session.submit(dml=cell, on_output=_show, **options)
         except KeyboardInterrupt:
             raise Interrupted("the job was interrupted") from None
         self._shell.user_ns.update(job.outputs)
@@ -72,30 +67,6 @@ class Magic:
         pairs = (word.partition("=") for word in options.pop("nvargs", ()))
         nvargs |= {name: Bare(value) for name, _, value in pairs}
         return {**options, "inputs": inputs, "nvargs": nvargs}
-
-
-def _bound(cell: str, options: dict[str, Any]) -> str:
-    """A name that the cell does not use as $NAME becomes a variable. No line moves."""
-    tokens = Scan(cell).tokens
-    used = {token.text[1:] for token in tokens if token.kind == "parameter"}
-    words = {token.text for token in tokens}
-    first = [f"{name} = ${name}; " for name in options["nvargs"] if name in words - used]
-    first += (
-        f'{name} = read(${name}, data_type="{_kind(source)}"); '
-        for name, source in options["inputs"].items()
-        if name not in used
-    )
-    saved = (word.partition("=")[0] for word in options.get("outputs", ()))
-    last = [f"\nwrite({n}, ${n})" for n in saved if n not in used and re.fullmatch(_NAME, n)]
-    return "".join([*first, cell, *last])
-
-
-def _kind(source: object) -> str:
-    """A table with text in it is a frame."""
-    with contextlib.suppress(AttributeError):
-        kinds = (getattr(each, "kind", None) or "Of"[each.is_numeric()] for each in source.dtypes)  # type: ignore[attr-defined]
-        return "matrix" if all(kind in "biuf" for kind in kinds) else "frame"
-    return "matrix"
 
 
 def _show(text: str) -> None:

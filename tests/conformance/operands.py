@@ -30,7 +30,11 @@ KINDS = {
     # The runtime has kernels of their own for few non-zeros, and for hardly any.
     "thin grid": ((60, 90), "thin"),
     "ultra-sparse grid": ((150, 200), "ultra-sparse"),
+    # A fused kernel may take a short cut if one of its vectors is empty, or a block of it.
+    "zero vectors": ((7, 6), "dense"),
+    "tall, with gaps in vectors": ((2200, 3), "dense"),
 }
+_VECTORS = {"zero vectors": "zero", "tall, with gaps in vectors": "dense gap"}
 _SPECIAL = {"NaN": [np.nan] * 2, "infinite": [np.inf, np.inf, -np.inf], "overflow": [np.inf]}
 _NONZERO_SHARE = {"dense": 1, "mixed": 0.75, "sparse": 0.08, "zero": 0}
 _NONZERO_COUNT = {"thin": 9, "ultra-sparse": 1}
@@ -70,4 +74,6 @@ def draw(random, name, shape, content):
 def operands(kind):
     (rows, columns), content = KINDS[kind]
     random = np.random.default_rng([*KINDS].index(kind))
-    return {name: draw(random, name, size, content) for name, size in shapes(rows, columns).items()}
+    sizes = shapes(rows, columns)
+    drawn = {name: draw(random, name, size, content) for name, size in sizes.items()}
+    return drawn | {n: cells(random, sizes[n], _VECTORS[kind]) for n in "rcUV" if kind in _VECTORS}

@@ -36,6 +36,7 @@ PRINTS = {
     "checking.md": r"input X: 30 x 4(?s:.*)test_r2=0\.99",
     "clusters.md": "--master yarn(?s:.*)--master spark://(?s:.*)--master k8s://",
     "data.md": r"(?m)^r2=1\.0",
+    "dml.md": r"(?s)large=\d.*rank=2.*3 passed",
     "benchmarks.md": r"\A[0-9.E-]+\n\Z",
     "gpus.md": "-gpu force",
     "jobs.md": r"test_r2=0\.99",
@@ -101,6 +102,8 @@ class Reader:
     def python(self, text):
         if "airflow" in text:
             print(Airflow(Path("airflow").absolute(), text).run("dags", "test", "nightly"))
+        elif name := re.match(r"# (test_\w+\.py)", text):
+            subprocess.run([sys.executable, "-m", "pytest", "-q", write(name[1], text)], check=True)
         elif text.startswith("%"):
             cells = ["import numpy as np; X = np.eye(2)", *re.split(r"\n\n(?=%%)", text)]
             code = f"for cell in {cells!r}: get_ipython().run_cell(cell).raise_error()"

@@ -32,6 +32,8 @@ class Evidence:
     largest_heap: float = math.inf  # that the driver's machine can give
     installed_blas: str | None = None
     missing: Sequence[str] = ()
+    # The text of the script and of its sources, by the names in `stats["lines"]`.
+    sources: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def local(self) -> bool:

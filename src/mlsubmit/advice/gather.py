@@ -82,6 +82,7 @@ def _of_job(recorded: Job, book: Rulebook, stage: int | None, layers: list[Layer
         largest_heap=largest_heap() if here else math.inf,
         installed_blas=blas.name if blas else None,
         missing=gaps,
+        sources=recorded._folder.source_texts(),
     )
     if stats.get("spark_context") is False:  # so there is nothing that a log could add
         return evidence

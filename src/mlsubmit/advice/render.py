@@ -11,6 +11,7 @@ from mlsubmit.advice.evidence import Evidence, duration, size
 from mlsubmit.advice.findings import Finding, Solution, columns
 from mlsubmit.advice.rulebook import Rulebook
 from mlsubmit.advice.tally import Application, Task
+from mlsubmit.dml.places import short_place, source_of
 from mlsubmit.report import charts, page
 from mlsubmit.report.charts import AMBER, BLUE, GREY, RED, Bar, Span
 from mlsubmit.report.page import Content, Markup, element, join
@@ -20,6 +21,8 @@ _INDENT = "   "
 _HOST_COLUMN = 2
 _LANES = 40
 _SERIOUS = 0.3  # of the job's time
+_NOTABLE = 0.02  # of the script's
+_LINES_NAMED = 5
 
 
 def render_text(
@@ -30,12 +33,26 @@ def render_text(
         lines += [*_finding(rank, finding, book), ""]
     if not findings:
         lines += [book.say("healthy"), ""]
+    if slowest := _slowest_lines(job, book):
+        lines += [f"{book.say('slowest_lines')}:", *slowest, ""]
     if job.missing:
         lines.append(f"{book.say('not_checked')}:")
         lines += [*(line for gap in job.missing for line in _wrap(gap, "- ")), ""]
     if closing:
         lines += [closing[0], f"{_INDENT}{closing[1]}"]
     return "\n".join(map(_printable, lines)).rstrip()
+
+
+def _slowest_lines(job: Evidence, book: Rulebook) -> list[str]:
+    lines = [
+        f"{_INDENT}{duration(each['seconds']):>8}  {short_place(each)}  "
+        f"{source_of(each, job.sources):.60}".rstrip()
+        for each in job.stats.get("lines", ())[:_LINES_NAMED]
+        if each["seconds"] >= _NOTABLE * job.script_seconds
+    ]
+    return lines + (
+        _wrap(book.say("lazy_spark")) if lines and job.stat("spark_instructions") else []
+    )
 
 
 def _finding(rank: int, finding: Finding, book: Rulebook) -> Iterator[str]:
@@ -88,6 +105,7 @@ def render_page(
             join(page.paragraph(closing[0]), page.code(closing[1])) if closing else None,
         ),
         _where(job, book),
+        _time_by_line(job, book),
         _heavy_hitters(job, book),
         _timeline(job.app, findings, book) if job.app and job.app.timeline else None,
     )
@@ -180,6 +198,29 @@ def _task_time(app: Application) -> dict[str, float]:
         "overhead": max(totals.seconds - totals.run, 0),
         "failed": app.failures.seconds,
     }
+
+
+def _time_by_line(job: Evidence, book: Rulebook) -> Markup | None:
+    """Each file that has taken time, the slowest first, with the times in its margin."""
+    timed = {(each["file"], each["line"]): each for each in job.stats.get("lines", ())}
+    if not timed:
+        return None
+    whole = sum(each["seconds"] for each in timed.values()) or 1
+    header = [book.say(f"column_{name}") for name in ("time", "count", "line")]
+    listings = []
+    for file in dict.fromkeys(file for file, _ in timed):
+        numbered = dict.fromkeys(sorted(line for at, line in timed if at == file), "")
+        if file in job.sources:
+            numbered = dict(enumerate(job.sources[file].rstrip().split("\n"), 1))
+        rows = []
+        for number, text in numbered.items():
+            each = timed.get((file, number))
+            margin = [duration(each["seconds"]), f"{each['count']:,}"] if each else ["", ""]
+            rows.append(([*margin, str(number)], text, each["seconds"] / whole if each else 0))
+        listings.append(page.listing([*header, file], rows))
+    lazy = book.say("lazy_spark") if job.stat("spark_instructions") else None
+    note = page.note(book.say("time_by_line_note"), " ", lazy)
+    return page.section(book.say("time_by_line"), *listings, note)
 
 
 def _heavy_hitters(job: Evidence, book: Rulebook) -> Markup | None:

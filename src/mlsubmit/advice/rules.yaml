@@ -266,6 +266,12 @@ report:
   shuffle_write: Shuffle write
   overhead: Scheduling
   failed: Failed or killed
+  slowest_lines: Slowest lines
+  time_by_line: Time by line
+  time_by_line_note: A builtin's time stands at its call, and a parfor's adds up its threads.
+  lazy_spark: Spark computes late, so its work counts for the line that first needs the result.
+  column_line: Line
+  column_count: Runs
   heavy_hitters: Heavy hitters
   heavy_hitters_note: A function's time includes what it calls, and a parfor's adds up its threads.
   instructions: Time by instruction

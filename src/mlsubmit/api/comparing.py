@@ -7,7 +7,7 @@ from typing import Any
 from mlsubmit.api.job import Job, get_job
 from mlsubmit.planning.facts import NOT_CHECKED
 
-_VALUES = ("nvargs", "args")
+_SHOWN_APART = ("nvargs", "args", "inputs", "dml")
 
 
 def diff(first: Job | str, second: Job | str) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def _sections(record: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     options = {**record["options"], "script": record["script"]["location"]}
     values = {**dict(enumerate(options.get("args", ()), 1)), **options.get("nvargs", {})}
     places = {name: {"place": place} for name, place in options.get("inputs", {}).items()}
-    others = {name: value for name, value in options.items() if name not in (*_VALUES, "inputs")}
+    others = {name: value for name, value in options.items() if name not in _SHOWN_APART}
     sizing = {key: value for key, value in (record["sizing"] or {}).items() if key != "reason"}
     return {
         "values": {str(name): value for name, value in values.items()},

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from mlsubmit.api.submission import JobFiles, keywords
 from mlsubmit.backends.pool import Pool
-from mlsubmit.dml import builtins, catalog, comments
+from mlsubmit.dml import binding, builtins, catalog, comments, functions, natives
+from mlsubmit.dml.functions import Function
 from mlsubmit.dml.parameters import parameters
+from mlsubmit.dml.scan import Scan
 from mlsubmit.dml.script import load_script
-from mlsubmit.errors import MlsubmitError, SetupError, UsageError
+from mlsubmit.errors import MlsubmitError, SetupError
 from mlsubmit.host import folders
 from mlsubmit.host import java as javas
 from mlsubmit.host.blas import automatic_blas
@@ -144,7 +146,9 @@ def list_scripts(*, runtime_home: StrPath | None = None, all: bool = False) -> l
     return found
 
 
-def list_params(script: StrPath, *, runtime_home: StrPath | None = None) -> list[dict[str, Any]]:
+def list_params(
+    script: StrPath, *, function: str | None = None, runtime_home: StrPath | None = None
+) -> list[dict[str, Any]]:
     """The parameters of a script, a builtin or an algorithm of `fit`, with their defaults.
 
     A `type` or a `description` that is not known is None.
@@ -156,22 +160,40 @@ def list_params(script: StrPath, *, runtime_home: StrPath | None = None) -> list
     if algorithm:
         location = str(algorithm)
     is_name = not (location == "-" or is_uri(location) or location.startswith("/"))
+    if is_name and not is_ready and location in natives.load():
+        return _parameters_of(natives.load()[location])
     if is_name and catalog.look_up(location, runtime, cwd) is None:
-        builtin = builtins.find(location, runtime)
-        outputs = [each._replace(type=f"{each.type} output") for each in builtin.outputs]
-        return [
-            _parameter(each.name, each.default, each.type, each.description)
-            | ({"required": False} if each in outputs else {})
-            for each in (*builtin.inputs, *outputs)
-        ]
+        return _parameters_of(builtins.find(location, runtime))
     loaded = load_script(location, runtime, cwd)
-    if not loaded.files:
-        raise UsageError(f"{script} is not on this machine", "copy it here first")
+    scan = binding.main_file(loaded).scan
+    if function or not parameters(loaded):
+        return [
+            {"function": name} | each
+            for name in ([function] if function else scan.definitions)
+            for each in _parameters_of(_documented(scan, name, loaded.location))
+        ]
     found = parameters(loaded)
     said = comments.descriptions(loaded.files[0].text, [each.name for each in found], "Parameters")
     if algorithm:  # the others are for the launcher to set
         found = [each for each in found if each.name in said]
     return [_parameter(p.name, p.default, _type_of(p.default), said.get(p.name)) for p in found]
+
+
+def _documented(scan: Scan, name: str, shown: str) -> Function:
+    found, definition = functions.find(scan, name, shown), scan.definitions[name]
+    said = comments.listed(scan.text[definition.start : definition.end])
+    return found.described(said, said)
+
+
+def _parameters_of(function: Function) -> list[dict[str, Any]]:
+    """A native function has one sentence for all, which stands with its first result."""
+    listed = [_parameter(v.name, v.default, v.type, v.description) for v in function.inputs]
+    for each in function.outputs:
+        result = _parameter(each.name, None, f"{each.type} output", each.description)
+        listed.append(result | {"required": False})
+    if function.summary and listed and not any(each["description"] for each in listed):
+        listed[len(function.inputs) if function.outputs else 0]["description"] = function.summary
+    return listed
 
 
 def _parameter(

@@ -51,7 +51,9 @@ def plan_of(launch: Launch, backend: str) -> Plan:
         files=(), flags=(), arguments={}, settings={}, properties={}, shipped=(), exports=()
     )
     told = told._replace(secrets=(), secret_pattern=None, warning_prefix=None, is_own_script=False)
-    bound = [*plan.spec.inputs, *plan.spec.outputs]
+    # The job itself would draw another seed.
+    told = told._replace(seed=plan.spec.seed or 0)
+    bound = [*plan.spec.inputs, *(each.parameter for each in plan.outputs)]
     choices = {name: given for name, given in Choices.of(plan.spec)._asdict().items() if given}
     view.details = {
         "backend": backend,

@@ -5,8 +5,8 @@ import os
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from mlsubmit.api.job import Job
 from mlsubmit.api.submission import JobFiles, Started, Submission, keywords
@@ -79,6 +79,22 @@ class Session:
             self._running = self._watching_the_queue(Cancel())
             self._require_open()
             return submission.run(Capture(on_output), self._running).wait(check=check)
+
+    def call(
+        self,
+        script: StrPath,
+        function: str,
+        /,
+        *,
+        options: Mapping[str, Any] | None = None,
+        **arguments: Any,
+    ) -> Any:
+        """As `mlsubmit.call`, in this session's JVM."""
+        from mlsubmit.api.calling import call_through
+
+        home = {"runtime_home": self._defaults.values.get("runtime_home")}
+        given = {name: value for name, value in home.items() if value} | {**(options or {})}
+        return call_through(self.submit, script, function, given, arguments)
 
     def close(self) -> None:
         """Kills the running job and the waiting ones, and ends the JVM. Idempotent."""

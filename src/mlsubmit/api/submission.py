@@ -77,7 +77,7 @@ class Submission:
         layers = [recorded_layer(job._folder, record, job_id, warnings), overrides]
         check_complete(resolve(layers, {}).spec)
         cwd = Path(record.cwd) if Path(record.cwd).is_dir() else overrides.base
-        repeats = Repeat(record.id, record.inputs, tuple(warnings))
+        repeats = Repeat(record.id, record.inputs, tuple(warnings), record.seed)
         return cls(build_plan(layers, cwd, job_id, repeats))
 
     def dry_run(self, streams: Streams) -> Plan:

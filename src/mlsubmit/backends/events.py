@@ -43,15 +43,14 @@ class AppState(NamedTuple):
 
 
 class Site(NamedTuple):
-    """The instruction that failed first."""
+    """Where the script has failed."""
 
-    # A file's key and a line: of each call that led to it, and then its own.
-    places: Sequence[tuple[str | None, int]]
-    # Each matrix or frame that it took: the variable, its rows and its columns.
+    # A file's key, a line and a column: of each call that led there, and then its own.
+    places: Sequence[tuple[str, int, int]]
+    # Each matrix or frame that the operation took: the variable, its rows and its columns.
     operands: Sequence[tuple[str, int, int]]
-    # A parfor's copy of an instruction has no place, but an opcode, and a block's file and lines.
-    operator: str
-    block: tuple[str | None, int, int] | None
+    # All that the last of the user's own lines can see. Variables.java describes the values.
+    variables: Mapping[str, Sequence[Any]] = {}
 
 
 class Outcome(NamedTuple):
@@ -74,6 +73,8 @@ class Outcome(NamedTuple):
     operations: Sequence[Mapping[str, Any]] = ()
     # What a remote driver has written on its node's disk: each path, size and time.
     node_files: Sequence[tuple[str, int, int]] = ()
+    # With -stats: a file's key, a line, its nanoseconds and its count.
+    lines: Sequence[tuple[str, int, int, int]] = ()
 
 
 class Exited(NamedTuple):
@@ -119,10 +120,9 @@ class FrameReader:
                     told = json.loads(payload)
                     causes = [(name, message) for name, message in told["causes"]]
                     fields = told["ok"], told["stage"], causes, told["app_id"], told["stats"]
-                    site = Site(**told["site"]) if told.get("site") else None
-                    more = (
-                        told.get(name) or () for name in ("functions", "operations", "node_files")
-                    )
+                    site = _site(told["site"]) if told.get("site") else None
+                    lists = ("functions", "operations", "node_files", "lines")
+                    more = (told.get(name) or () for name in lists)
                     self.outcome = Outcome(
                         *fields, self._statistics, told.get("refusal"), site, *more
                     )
@@ -133,3 +133,7 @@ class FrameReader:
         self._download = self._downloads.joinpath(*parts)
         make_private(self._download.parent)
         self._download.write_bytes(b"")
+
+
+def _site(told: Mapping[str, Any]) -> Site:
+    return Site(told["places"], told["operands"], told.get("variables", {}))

@@ -142,21 +142,30 @@ def _counted(count: int, thing: str) -> str:
 
 @click.command("params")
 @click.argument("script")
+@click.option("--function", metavar="NAME", help="Those of this function of the script.")
 @_runtime_home
 @json_option
-def params_command(script: str, runtime_home: str | None, as_json: bool) -> None:
-    """List the parameters of a script, a builtin or an algorithm of fit, with their defaults.
+def params_command(
+    script: str, function: str | None, runtime_home: str | None, as_json: bool
+) -> None:
+    """List the parameters of a script, a function or an algorithm of fit, with their defaults.
 
     \b
     mlsubmit params linreg
     mlsubmit params builtin:kmeans
     mlsubmit params fit:logreg
+    mlsubmit params solve
+    mlsubmit params nn/layers/affine.dml --function forward
     """
-    found = diagnostics.list_params(script, runtime_home=runtime_home)
+    found = diagnostics.list_params(script, function=function, runtime_home=runtime_home)
     if as_json:
         print_json(found)
     else:
-        print_table([(p["name"], _need(p), p["type"], p["description"]) for p in found])
+        print_table([(_name(p), _need(p), p["type"], p["description"]) for p in found])
+
+
+def _name(parameter: dict[str, Any]) -> str:
+    return ": ".join(filter(None, (parameter.get("function"), parameter["name"])))
 
 
 def _need(parameter: dict[str, Any]) -> str:

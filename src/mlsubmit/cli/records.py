@@ -11,13 +11,14 @@ import mlsubmit
 from mlsubmit.api.job import Job, clean_jobs, get_job, log_chunks, summaries
 from mlsubmit.cli.output import print_json, print_lines, print_table
 from mlsubmit.cli.usage import json_option
-from mlsubmit.errors import UsageError, failure_text
+from mlsubmit.errors import UsageError, failure_text, trace_lines
 from mlsubmit.host import streams
 from mlsubmit.host.cancel import EXIT_TIMEOUT
 from mlsubmit.host.folders import working_folder
 from mlsubmit.options.values import seconds, shown_bytes
 
 _job_id = click.argument("reference", metavar="ID")
+_LONGEST_CELL = 100
 _ID_HELP = "ID is an id, a unique prefix of one, a job's name, or `last`."
 
 
@@ -241,9 +242,11 @@ def _show(job: Job, as_json: bool) -> None:
         ("exit code", status["returncode"]),
         ("cause", status["cause"]),
         ("at", status["location"]),
+        *(("", line) for line in trace_lines(status)),
         ("hint", status["hint"]),
         ("script", status["script"]["location"]),
         ("master", status["options"].get("master")),
+        ("seed", status["seed"]),
         ("application", status["app_id"]),
         ("tracking", status["tracking_url"]),
         ("created", f"{_clock(status['created'])} UTC"),
@@ -285,7 +288,8 @@ def _input(info: Mapping[str, Any]) -> str:
 def _as_typed(value: object) -> str:
     """A value as it would be typed: text that looks like a number or a boolean is quoted."""
     is_plain = isinstance(value, str) and not re.fullmatch(r"(?i)[-+.\de]*|true|false", value)
-    return str(value) if is_plain else json.dumps(value, ensure_ascii=False)
+    text = str(value) if is_plain else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_CELL else f"...{text[-_LONGEST_CELL:]}"
 
 
 def _clock(moment: str) -> str:

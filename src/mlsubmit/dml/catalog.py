@@ -78,6 +78,8 @@ def look_up(name: str, runtime: Runtime, cwd: Path) -> Entry | None:
     if len(matches) > 1:
         listed = "".join(f"\n    {entry.address} ({entry.origin})" for entry in matches)
         raise UsageError(f"the script name {name} is ambiguous:{listed}", "give one of these to -f")
+    if not matches and (layer := _in_library(name, runtime)):
+        return layer
     if not matches:
         from mlsubmit.dml import builtins
 
@@ -97,6 +99,17 @@ def look_up(name: str, runtime: Runtime, cwd: Path) -> Entry | None:
             f"the ready script {name} needs SystemDS", "use one of SystemML's: `mlsubmit scripts`"
         )
     return matches[0]
+
+
+def _in_library(name: str, runtime: Runtime) -> Entry | None:
+    """A file of the JAR's neural network library, such as nn/layers/affine.dml."""
+    import zipfile
+
+    entry = Entry(f"{name.removeprefix('scripts/').removesuffix('.dml')}.dml", "nn", runtime.jar)
+    with zipfile.ZipFile(runtime.jar) as jar:
+        return (
+            entry if entry.relative.startswith("nn/") and entry.address in jar.namelist() else None
+        )
 
 
 def _in_folder(folder: Path, origin: str) -> list[Entry]:

@@ -21,6 +21,12 @@ def descriptions(text: str, names: Collection[str], heading: str) -> dict[str, s
     return found
 
 
+def listed(body: str) -> dict[str, str]:
+    """Each name's description, from lines such as ` *  - X: Inputs`, as the nn library has them."""
+    entries = re.findall(r"(?m)^[ *#]+- (\w+): (.*(?:\n *[*#] {4,}[^-\s].*)*)", body)
+    return {name: " ".join(re.sub(r"\n *[*#]", " ", text).split()) for name, text in entries}
+
+
 def summary(text: str) -> str:
     """The first sentence that is no part of Apache's licence notice."""
     after = re.split(r"# under the License\.\n(?:#[ -]*\n)*", text)[-1]

@@ -1,5 +1,6 @@
 """A script's $parameters, checked against what the user gave before a JVM is started."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -85,6 +86,10 @@ def _is_typing_slip(typed: str, name: str) -> bool:
 def _remedy(script: Script, name: str, unused: list[str]) -> str:
     if name.isdigit():
         return f"give at least {name} values to -args"
+    if any(re.search(rf"\w\${name}\b", file.scan.text) for file in script.files):
+        return (
+            f'$ marks a parameter; an entry of a list is as.scalar(L["{name}"]) or as.matrix(...)'
+        )
     for other in unused:
         if did_you_mean(other, [name]):
             return f"{other} was given and is not used; did you mean {name}?"

@@ -2,15 +2,28 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from mlsubmit.dml.scan import Scan
 
 Place = tuple[str, int]
-_WRITTEN_AS = {"ba+*": "%*%", "append": "bind", "rightIndex": "[", "leftIndex": "["}
+# Stands between a script and the statements that binding.py puts before or after it.
+ADDED = "/* mlsubmit */"
 
 
 def known(places: Iterable[Sequence[object]]) -> list[Place]:
-    return [(str(key).replace("././", "./"), int(str(line))) for key, line in places if key]
+    """From lists that begin with a file's key and a line."""
+    return [
+        (str(key).replace("././", "./"), int(str(line)))
+        for key, line, *_ in places
+        if key is not None
+    ]
+
+
+def as_written(text: str) -> str:
+    """A file's text without what we have added to it."""
+    first, line_end, rest = text.partition(f"\n{ADDED}\n")[0].partition("\n")
+    return first.rpartition(ADDED)[2] + line_end + rest
 
 
 class OwnFiles:
@@ -28,21 +41,12 @@ class OwnFiles:
             self._callers[builtin] = self._only_call(builtin)
         return self._callers[builtin]
 
-    def lines_of(self, opcode: str, key: str, first: int, last: int) -> str | None:
-        """The one line of a block that has this operation, or else the block's range."""
-        if key not in self._texts or first < 1:
-            return None
-        word, lines = (
-            _WRITTEN_AS.get(opcode, opcode),
-            self._texts[key].split("\n")[first - 1 : last],
-        )
-        found = [number for number, line in enumerate(lines, first) if word in line]
-        return (
-            str(found[0]) if len(found) == 1 else f"{first}-{last}" if last > first else str(first)
-        )
+    def is_added(self, place: Place) -> bool:
+        written, mark, _ = self._texts.get(place[0], "").partition(f"\n{ADDED}\n")
+        return bool(mark) and place[1] > written.count("\n") + 1
 
     def _only_call(self, builtin: str) -> Place | None:
-        """The place of a builtin's only call, for one that the compiler has inlined."""
+        """The place of a builtin's only call, since the compiler checks it apart from its calls."""
         names = {builtin, re.sub(r"[A-Z]+$", "", builtin)}
         scans = {key: Scan(text) for key, text in self._texts.items()}
         calls = {(key, s.line(call.start)) for key, s in scans.items() for call in s.calls(*names)}
@@ -51,3 +55,14 @@ class OwnFiles:
 
 def builtin_name(key: str) -> str:
     return key.rpartition("/")[2].removesuffix(".dml")
+
+
+def short_place(line: Mapping[str, Any]) -> str:
+    """Of a timed line, without the file's folder."""
+    return f"{line['file'].rpartition('/')[2]}:{line['line']}"
+
+
+def source_of(line: Mapping[str, Any], texts: Mapping[str, str]) -> str:
+    """The text of a timed line. `texts` has the files by the names that the user knows."""
+    found = texts.get(line["file"], "").split("\n")[line["line"] - 1 : line["line"]]
+    return " ".join("".join(found).split())

@@ -46,6 +46,16 @@ class Call(NamedTuple):
         return first[0] if len(first) == 1 and first[0].kind == "string" else None
 
 
+class Definition(NamedTuple):
+    """A function: `name = function(arguments) return (results) { ... }`."""
+
+    name: str
+    start: int
+    end: int
+    arguments: list[list[Token]]
+    results: list[list[Token]]
+
+
 class Scan:
     def __init__(self, text: str) -> None:
         self.text = text
@@ -77,6 +87,27 @@ class Scan:
                 yield Call(
                     token.start, end, arguments, tokens[index - 2].text if assigned else None
                 )
+
+    @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        found, starts = {}, [token.start for token in self.tokens]
+        for call in self.calls("function"):
+            first, at = bisect_left(starts, call.start), bisect_left(starts, call.end)
+            has_results = [token.text for token in self.tokens[at : at + 2]] == ["return", "("]
+            results = self._arguments(at + 2)[0] if has_results else []
+            if name := call.assigned_to:
+                end = self._end_of_body(at)
+                found[name] = Definition(name, starts[first - 2], end, call.arguments, results)
+        return found
+
+    def _end_of_body(self, first: int) -> int:
+        depth = 0
+        for index in range(first, len(self.tokens)):
+            token = self.tokens[index]
+            depth += (token.text == "{") - (token.text == "}")
+            if (token.text == "}" and depth <= 0) or token.text == "function":
+                return token.end
+        return len(self.text)
 
     def _arguments(self, first: int) -> tuple[list[list[Token]], int]:
         arguments: list[list[Token]] = [[]]

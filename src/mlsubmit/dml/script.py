@@ -3,7 +3,7 @@
 import codecs
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,11 +47,15 @@ class Script(NamedTuple):
 
 
 def load_script(
-    location: str | Inline, runtime: Runtime, cwd: Path, bound: Mapping[str, Argument | None] = {}
+    location: str | Inline,
+    runtime: Runtime,
+    cwd: Path,
+    bound: Mapping[str, Argument | None] = {},
+    outputs: Collection[str] = (),
 ) -> Script:
     """`location` is an absolute path, a URI, "-", or the name of a ready script or a builtin.
 
-    The script around a builtin is made to fit what is `bound`.
+    The script around a builtin is made to fit what is `bound`, of which some are `outputs`.
     """
     if isinstance(location, str) and is_uri(location):
         return Script(location, None, [])
@@ -66,13 +70,12 @@ def load_script(
         location, content = entry.address, entry.read()
         folder = cwd if entry.in_jar else entry.file.parent
     else:
-        from mlsubmit.dml import builtins
+        from mlsubmit.dml import builtins, functions
 
         builtin = builtins.find(location, runtime)
-        location, content = (
-            builtins.PREFIX + builtin.name,
-            builtins.wrapper(builtin, bound).encode(),
-        )
+        functions.check_call(builtin, bound, outputs)
+        location = builtins.PREFIX + builtin.name
+        content = functions.caller(builtin, bound).encode()
     if Path(location).suffix == ".pydml" and not runtime.is_systemml:
         raise UsageError(
             f"{location} is PyDML, which {runtime.product} {runtime.version} does not have",

@@ -22,7 +22,9 @@ LOCAL_SPARK = tuple(
 )
 LOCAL_SPARK_ENV = {"SPARK_LOCAL_DIRS": ".", "SPARK_LOCAL_IP": "127.0.0.1"}
 
-_CORRECTIONS = [Path(__file__).with_name(name) for name in ("defects.yaml", "corrections.py")]
+_CORRECTIONS = [
+    Path(__file__).with_name(name) for name in ("defects.yaml", "hooks.yaml", "corrections.py")
+]
 _RELOAD4J = ("reload4j-", "slf4j-reload4j-2.")
 _LOG4J2 = ("/log4j-slf4j2-impl-", "/log4j-1.2-api-")
 

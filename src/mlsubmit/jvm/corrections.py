@@ -6,6 +6,7 @@ import re
 import shutil
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from mlsubmit.errors import log
@@ -22,34 +23,8 @@ _SECONDS_TO_PATCH = 600
 # The entry of the copy that names the defects that the original has.
 _FOUND = "META-INF/mlsubmit-defects.json"
 # Our classes that patched code calls.
-_HELPERS = r"mlsubmit/(corrections/.*|sysds/(NativeBlas|Failures)(\$.*)?\.class)"
-_OFFER = "MatrixBlock result = NativeBlas.{}($$); if (result != null) return {};".format
-_HOOKS = (
-    # The runtime's own messages name only a block of lines.
-    Patch(
-        "ProgramBlock",
-        "executeSingleInstruction",
-        "catch",
-        "Failures.note($e, $0, $1, $2); throw $e;",
-    ),
-    # Each of these kernels first offers its work to the native library.
-    Patch(
-        "LibMatrixMult",
-        "matrixMult(MatrixBlock, MatrixBlock, MatrixBlock, boolean, int)",
-        "before",
-        _OFFER("matrixMult", "result"),
-    ),
-    *(
-        Patch(library, f"{name}(MatrixBlock, MatrixBlock, {more})", "before", _OFFER(name, ""))
-        for library, name, more in (
-            ("LibMatrixMult", "matrixMultTransposeSelf", "boolean, boolean"),
-            ("LibMatrixMult", "matrixMultTransposeSelf", "boolean, int"),
-            ("LibMatrixDNN", "conv2d", "MatrixBlock, DnnParameters"),
-            ("LibMatrixDNN", "conv2dBackwardFilter", "MatrixBlock, DnnParameters"),
-            ("LibMatrixDNN", "conv2dBackwardData", "MatrixBlock, DnnParameters"),
-        )
-    ),
-)
+_HOOKED = "NativeBlas|Places|Failures|Variables|LineTimes|Seeds"
+_HELPERS = rf"mlsubmit/(corrections/.*|sysds/({_HOOKED})(\$.*)?\.class)"
 _IN_SYSTEMML = {
     "getBinaryMatrixBlockRDDHandleForVariable": "getBinaryBlockRDDHandleForVariable",
     "updateTernaryOutputDataCharacteristics": "updateTernaryOutputMatrixCharacteristics",
@@ -72,22 +47,27 @@ def build(installation: Installation, folder: Path, cancel: Cancel | None) -> Pa
     requests = batch.defect_requests(known, runtime)
     ran = batch.run(installation, requests, folder, cancel, _original(installation, folder))
     found = [defect for defect in known if not ran.is_right(defect)]
-    hooks = () if runtime.is_systemml else _HOOKS
+    remedies = dict.fromkeys(each for defect in found for each in defect.patches)
+    hooks = {} if runtime.is_systemml else defects.hooks()
     target = folder / "corrected.jar"
-    unfit = patch(
-        installation, [*hooks, *dict.fromkeys(p for d in found for p in d.patches)], target, cancel
-    )
+    # The hooks of a group need each other, so it goes in whole or not at all.
+    while True:
+        unfit = patch(installation, [*chain(*hooks.values()), *remedies], target, cancel)
+        fitting = {name: group for name, group in hooks.items() if not unfit.keys() & group}
+        if fitting == hooks:
+            break
+        hooks = fitting
     with zipfile.ZipFile(target, "a") as jar:
-        report = {"defects": [each.name for each in found], "has_hooks": not unfit.keys() & hooks}
+        report = {"defects": [each.name for each in found], "hooks": list(hooks)}
         jar.writestr(zipfile.ZipInfo(_FOUND), json.dumps(report))
     return target
 
 
-def report(corrected: Path) -> tuple[list[str], bool]:
-    """The defects of the original, and whether all hooks are in place."""
+def report(corrected: Path) -> tuple[list[str], list[str]]:
+    """The defects of the original, and the groups of hooks that are in place."""
     with zipfile.ZipFile(corrected) as jar:
         found = json.loads(jar.read(_FOUND))
-    return found["defects"], found["has_hooks"]
+    return found["defects"], found["hooks"]
 
 
 def patch(

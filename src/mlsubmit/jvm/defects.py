@@ -1,4 +1,4 @@
-"""The table of the runtime's known defects, from defects.yaml."""
+"""The runtime's known defects, from defects.yaml, and our hooks in it, from hooks.yaml."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -70,6 +70,13 @@ def load() -> list[Defect]:
     ]
 
 
+def hooks() -> dict[str, list[Patch]]:
+    import yaml
+
+    groups = yaml.safe_load(TABLE.with_name("hooks.yaml").read_bytes())
+    return {name: [p for each in group for p in patches(each)] for name, group in groups.items()}
+
+
 def patches(entry: Mapping[str, Any]) -> Iterator[Patch]:
     """A rewrite is looked for in both of the optimiser's sets of rules, and fits in one."""
     for rewrite in entry.get("skip", ()):
@@ -77,7 +84,7 @@ def patches(entry: Mapping[str, Any]) -> Iterator[Patch]:
         yield from (Patch(rules, rewrite, "before", code) for rules in _REWRITE_RULES)
     if "in" in entry:
         type_name, _, method = entry["in"].partition(".")
-        where = next((key for key in ("before", "after") if key in entry), None)
+        where = next((key for key in ("before", "after", "catch") if key in entry), None)
         yield Patch(type_name, method, where or entry["call"], entry[where or "with"])
 
 

@@ -631,6 +631,56 @@ Reading, loops and the parser:
       - {in: FunctionOp.computeOutputMemEstimate, before: &removal 'if (getFunctionName().equalsIgnoreCase("remove")) return 0.0;'}
       - {in: FunctionOp.computeIntermediateMemEstimate, before: *removal}
 
+  ignored-names:
+    problem: Names of arguments are ignored, so `max(X, axis=0)` is `max(X, 0)`, and `seq(1, 9, length=3)` has a step of 3.
+    remedy: The names of numpy's and R's options are refused.
+    script: print(sum(max(seq(1, 3), axis=0)))
+    error: the argument axis= does not exist
+    patches:
+      - in: BuiltinFunctionExpression.BuiltinFunctionExpression(ParserRuleContext, Builtins, ArrayList, String)
+        before: &names NamedArguments.check($2, $3);
+      - in: BuiltinFunctionExpression.BuiltinFunctionExpression(ParserRuleContext, BuiltinFunctionOp, ArrayList, String)
+        before: *names
+
+  printed-values:
+    problem: '`print("n is", n)` leaves out `n`.'
+    remedy: If the first value is no format, all are printed, with blanks between.
+    script: print("1", 2)
+    right: 1 2
+    patches:
+      - in: ScalarBuiltinNaryCPInstruction.processInstruction
+        call: format
+        with: if ($2 != null && $1.indexOf("%") < 0) $_ = Printing.joined($1, $2); else $_ = $proceed($$);
+
+  printed-expression:
+    problem: "`print(X + 1)` fails, though `print(X)` works."
+    remedy: The result stays a matrix.
+    since: "3.4"
+    script: print(seq(1, 2) + 1)
+    right: 2 3
+    patches:
+      - in: DMLTranslator.constructHops(StatementBlock)
+        call: processExpression
+        with: |
+          Identifier made = $1.getOutput();
+          boolean isPrinted = current instanceof PrintStatement && ((PrintStatement) current).getType().name().equals("PRINT");
+          if (isPrinted && made.getDataType().isMatrix() && made.getValueType() != ValueType.STRING) $2 = null;
+          $_ = $proceed($$);
+
+  printed-digits:
+    problem: "`print` and `toString` show 0.000 for a small number, and cut a matrix at 100 rows without a word."
+    remedy: Unless `decimal` is given, a number below 0.1 keeps four digits. A cut that was not asked for gives a warning.
+    script: print(toString(seq(1, 2) * 0.00001234))
+    right: 0.00001234 0.00002468
+    patches:
+      - in: ParameterizedBuiltinCPInstruction.getParam
+        after: if ($_ == null && $1.equals("decimal")) $_ = String.valueOf(Printing.SIGNIFICANT);
+      - in: DataConverter.createDecimalFormat
+        before: if ($1 == Printing.SIGNIFICANT) return new Printing();
+      - in: ParameterizedBuiltinCPInstruction.warnOnTrunction(CacheBlock, int, int)
+        call: warn
+        with: Printing.warnOfCut((long) data.getNumRows(), (long) data.getNumColumns(), rows, cols);
+
 Rewrites of the optimiser:
 
   zero-before-constant:
@@ -833,6 +883,28 @@ Rewrites of the optimiser:
     patches:
       - in: AggBinaryOp.checkMapMultChain
         after: if ($_.name().equals("XtwXv") && !Hops.isMatrix(Hops.input(Hops.input($0, 1), 0))) $_ = ChainType.NONE;
+
+  chain-minus-zeros:
+    problem: "`t(X) %*% (X %*% v - y)` is 0 if `y` is all zeros. On Spark it leaves out each block of rows in which `y` is."
+    remedy: Nothing is subtracted there.
+    script: |
+      X = matrix("1 2 3 4", rows=2, cols=2)
+      print(toString(t(X) %*% (X %*% seq(1, 2) - matrix("0 0", rows=2, cols=1))))
+    right: 38 54
+    patches:
+      - in: MatrixBlock.chainMatrixMultOperations(MatrixBlock, MatrixBlock, MatrixBlock, ChainType, int)
+        before: if ($4 == ChainType.XtXvy && $2.isEmptyBlock(false)) { $4 = ChainType.XtXv; $2 = null; }
+
+  chain-with-cell:
+    problem: "`t(X) %*% (X %*% v - y)` fails if `y` has one cell."
+    remedy: The three are fused only if `y` is known to have a cell for each row.
+    script: |
+      X = matrix("1 2 3 4", rows=2, cols=2)
+      print(toString(t(X) %*% (X %*% seq(1, 2) - matrix("1", rows=1, cols=1))))
+    right: 34 48
+    patches:
+      - in: AggBinaryOp.checkMapMultChain
+        after: if (Hops.mayBroadcast(Hops.input($0, 1))) $_ = ChainType.NONE;
 
   zeros-beside-vector:
     problem: A matrix of zeros minus a vector of unknown size becomes that vector's negative.

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from mlsubmit.jvm.defects import Defect
 
 _KERNELS = Path(__file__).with_name("probe.dml")
+_DRAWS = "print(sum(rand(rows=2, cols=2)))\nprint(sum(sample(1000000, 3)))"
 # A full disk or a busy machine can fail a trick too, so only a proof is kept for good.
 _SECONDS_TO_KEEP_A_FAILURE = 3600
 _KNOWN_RUNTIMES = "use SystemDS 3.2 to 3.4"
@@ -36,13 +37,14 @@ _TRICKS = {
     "print": ("telling print() from the runtime's reports", "stdout holds both"),
     "guard": ("the write guard", "write() may delete whatever is at its path"),
     "size": ("the preset cluster size", "a local job may start Spark to count its cores"),
-    "line": ("finding a run-time error's line", "such an error names a block of lines"),
+    "line": ("tracing lines", "an error may name only a block, and -stats times no lines"),
+    "seed": ("seeding rand() and sample()", "a job's random numbers cannot be repeated"),
     "blas": ("the BLAS patch", "Java's kernels do all products"),
 }
 
 
 class Finding(NamedTuple):
-    # print, guard, size, line or blas. SystemML has neither of the last two.
+    # print, guard, size, line, seed or blas. SystemML has none of the last three.
     trick: str
     proven: bool
     # A sentence for `doctor`.
@@ -149,7 +151,9 @@ def restrict(
     if "size" in unproven:
         request = request._replace(local_threads=None)
     if "line" in unproven:
-        request = request._replace(locates_failures=False)
+        request = request._replace(traces_lines=False)
+    if "seed" in unproven and request.requires_seed:
+        raise SetupError(unproven["seed"], f"give each call a seed=, or {_KNOWN_RUNTIMES}")
     if "blas" in unproven:
         if request.requires_blas:
             raise SetupError(unproven["blas"], f"use --blas java, or {_KNOWN_RUNTIMES}")
@@ -181,6 +185,8 @@ def _requests(runtime: Runtime, blas: Blas | None, folder: Path) -> dict[str, Dr
     }
     if not runtime.is_systemml:
         requests["line"] = own_request("X = rand(rows=2, cols=2)\nprint(sum(cholesky(X)))", runtime)
+        draws = own_request(_DRAWS, runtime)
+        requests |= {"seed": draws, "same": draws, "other": draws._replace(seed=1)}
         # These come last, since a wrong patch or library may end the JVM.
         requests["java"] = own_request(_KERNELS.read_text(), runtime)
         requests["native"] = own_request(_KERNELS.read_text(), runtime, blas=blas)
@@ -193,7 +199,7 @@ def _probe(
     from mlsubmit.jvm import batch, corrections
 
     runtime = installation.runtime
-    present, has_hooks = corrections.report(runtime_jar(installation))
+    present, hooks = corrections.report(runtime_jar(installation))
     defects = corrections.applicable(runtime)
     kept = [make_private(folder / "folder2") / "kept", folder / "file2"]
     for path in kept:
@@ -206,8 +212,10 @@ def _probe(
         "guard": all(b"write() would" in ran[name, "outcome"] for name in ("folder", "file"))
         and all(path.is_file() and path.read_bytes() == b"kept" for path in kept),
         "size": b"mlsubmit-probe size" in tried.stdout,
-        "line": b'"places":[["mlsubmit.dml",2]]' in ran["line", "outcome"],
-        "blas": has_hooks
+        "line": b'"places":[["mlsubmit.dml",2,' in ran["line", "outcome"],
+        "seed": ran["seed", "out"] == ran["same", "out"]
+        and len({*ran["seed", "out"].split(), *ran["other", "out"].split()}) == 4,
+        "blas": "blas" in hooks
         and all(b'"ok":true' in ran[name, "outcome"] for name in ("java", "native"))
         and all(ran["java", kind] == ran["native", kind] for kind in ("out", "report")),
     }
@@ -217,7 +225,7 @@ def _probe(
         if proven[trick]
         else Finding(trick, False, f"{what} does not work with {on}, so {otherwise}")
         for trick, (what, otherwise) in _TRICKS.items()
-        if trick not in ("line", "blas") or not runtime.is_systemml
+        if trick not in ("line", "seed", "blas") or not runtime.is_systemml
     ]
     states = [_correction(defect, defect.name in present, tried) for defect in defects]
     write_atomically(folder / "findings", json.dumps(Findings(found, states)).encode())

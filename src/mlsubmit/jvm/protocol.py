@@ -20,7 +20,7 @@ _STREAMED = ("out", "report", "data")
 _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
-    *("settings", "patches_blas", "locates_failures", "sources", "check_heap"),
+    *("settings", "patches_blas", "traces_lines", "seed", "sources", "check_heap"),
     *("warning_prefix", "is_own_script", "driver_disk", "tag", "spark_release"),
     *("needs_corrections", "stale_drafts", "secrets", "secret_pattern"),
 )
@@ -79,6 +79,9 @@ class DriverRequest(NamedTuple):
     blas: str | None = None
     blas_folder: str | None = None
     requires_blas: bool = False
+    # For rand() and sample(), and whether the user has asked for it.
+    seed: int = 0
+    requires_seed: bool = False
     # The paths of --out, which are to be left in a form that the launcher reads.
     outputs: tuple[str, ...] = ()
     shipped: tuple[ShippedFile, ...] = ()
@@ -130,7 +133,7 @@ class DriverRequest(NamedTuple):
     # script's output, Java's kernels do all the work, and an error names a block of lines.
     separates_prints: bool = True
     patches_blas: bool = True
-    locates_failures: bool = True
+    traces_lines: bool = True
 
     @property
     def awaits_launcher(self) -> bool:

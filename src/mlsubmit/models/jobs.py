@@ -14,7 +14,10 @@ from mlsubmit.options.layers import Layer, resolve
 from mlsubmit.options.spec import OPTIONS
 from mlsubmit.options.wording import Wording
 
-_OURS = ("script", "dml", "inputs", "outputs", "args", "columns", "drop", "keep", "sheet")
+_OURS = (
+    *("script", "dml", "function", "inputs", "outputs", "args"),
+    *("columns", "drop", "keep", "sheet"),
+)
 _NULLS = ("nulls_in_matrix", "nulls_in_frame")
 # `fit` counts the missing values in its report.
 FOR_FIT = Wording(

@@ -11,6 +11,7 @@ Scalar = str | int | float | bool | os.PathLike[str]
 # fmt: off
 class Options(TypedDict, total=False):
     dml: str | None
+    function: str | None
     nvargs: Mapping[str, Scalar] | None
     args: Sequence[Scalar] | Scalar | None
     inputs: Mapping[str, object] | None
@@ -20,6 +21,7 @@ class Options(TypedDict, total=False):
     keep: Mapping[str, str | int | Sequence[str | int]] | None
     sheet: Mapping[str, str] | None
     csv: Mapping[str, Scalar] | None
+    seed: int | None
     overwrite: bool | None
     master: str | None
     deploy_mode: Literal["client", "cluster"] | None

@@ -57,16 +57,18 @@ class Switch(Kind):
 class Count(Kind):
     python_type = "int"
 
-    def __init__(self, least: int = 1) -> None:
-        self.least = least
+    def __init__(self, least: int = 1, most: int = 999_999_999) -> None:
+        self.least, self.most = least, most
         self.schema = {"type": ["integer", "string"], "minimum": least}
 
     def parse(self, value: object, base: Path) -> int:
         text = _text(value)
-        if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) < self.least:
+        if not re.fullmatch(r"[0-9]{1,18}", text) or int(text) < self.least:
             raise UsageError(
                 f"{text!r} is not allowed", f"give a whole number of at least {self.least}"
             )
+        if int(text) > self.most:
+            raise UsageError(f"{text!r} is not allowed", f"give at most {self.most:,}")
         return int(text)
 
 

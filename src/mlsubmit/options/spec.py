@@ -78,6 +78,8 @@ class JobSpec(NamedTuple):
         help="A path, a Hadoop URI, - for stdin, or a name from `mlsubmit scripts`.")] = None
     dml: Annotated[str | None, Option(
         _TEXT, "TEXT", "The script itself, in place of -f.")] = None
+    function: Annotated[str | None, Option(
+        _TEXT, "NAME", "Run this function of the script, in place of its statements.")] = None
     nvargs: Annotated[Mapping[str, Argument], Option(
         kinds.Pairs(kinds.Parameter(), kinds.PARAMETER_NAME, _NAMES), "K=V...", short="-nvargs",
         help="Values of the script's named $parameters.", secret="maybe")] = _EMPTY
@@ -86,11 +88,11 @@ class JobSpec(NamedTuple):
         help="Values of $1, $2 and so on.")] = ()
     inputs: Annotated[Mapping[str, object], Option(
         kinds.Pairs(kinds.Source(), kinds.PARAMETER_NAME, _NAMES), "NAME=PATH...", short="--in",
-        help="Bind $NAME to a file, folder, glob, URI, table:NAME, sql:QUERY or - for stdin.",
+        help="Bind $NAME or a variable to a file, folder, glob, URI, table:NAME, sql:QUERY or -.",
     )] = _EMPTY
     outputs: Annotated[Mapping[str, str | None], Option(
         kinds.Outputs(_NAMES), "NAME=PATH...", short="--out",
-        help="Save $NAME to a file or URI in its suffix's format, table:NAME or - for stdout.",
+        help="Save $NAME or a variable to a file or URI in its suffix's format, table:NAME or -.",
     )] = _EMPTY
     columns: Annotated[Mapping[str, str], Option(
         kinds.ColumnsByName(_NAMES, "X=age,income"), "NAME=LIST...",
@@ -107,6 +109,9 @@ class JobSpec(NamedTuple):
     csv: Annotated[Mapping[str, str], Option(
         _SETTINGS, "[NAME.]KEY=V...",
         help="Settle how CSV inputs are read, as in header=yes or X.decimal=,")] = _EMPTY
+    seed: Annotated[int | None, Option(
+        kinds.Count(0, 2**31 - 1), "N",
+        help="The seed of rand() and sample(), and of an unset $seed. Default: a new one.")] = None
     overwrite: Annotated[bool, Option(
         _SWITCH, "",
         help="Let an output replace a table, and write() a folder, symlink or device.")] = False
@@ -195,7 +200,7 @@ class JobSpec(NamedTuple):
              "recompile_hops, codegen or codegen_recompile.")] = None
     stats: Annotated[int | None, Option(
         kinds.Implied(_COUNT, 10), "[N]", short="-stats",
-        help="Print statistics on stderr, with the N (10) costliest instructions.")] = None
+        help="Print statistics on stderr, with the N (10) slowest instructions and lines.")] = None
     debug: Annotated[bool, Option(
         _SWITCH, "", "Print Java's stack trace when the job fails.", short="-debug")] = False
     lineage: Annotated[str | None, Option(

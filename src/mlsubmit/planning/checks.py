@@ -72,6 +72,8 @@ def check_against_runtime(
             )
     if runtime.is_systemml and spec.lineage:
         raise UsageError(f"{product} has no -lineage", "drop it, or use SystemDS")
+    if runtime.is_systemml and spec.seed is not None:
+        raise UsageError(f"{product} cannot take --seed", "give each call a seed=, or use SystemDS")
     if (spec.explain or "").startswith("codegen") and runtime.release < (3, 3):
         raise UsageError(f"{product} has no -explain {spec.explain}", "use hops or runtime")
 
@@ -146,7 +148,7 @@ def _repeated(names: Iterable[str | None]) -> list[str | None]:
 
 
 def _check_bindings(spec: JobSpec) -> None:
-    if names := _repeated([*spec.nvargs, *spec.inputs, *spec.outputs]):
+    if names := _repeated([*spec.nvargs, *spec.inputs]):
         raise UsageError(f"${names[0]} is bound twice", "use one of -nvargs, --in and --out")
     if spec.csv or spec.columns or spec.drop or spec.keep or spec.sheet:
         from mlsubmit.tables.export import check_keys

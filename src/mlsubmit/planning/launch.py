@@ -114,12 +114,12 @@ class Launch:
 
 def _request(plan: LaunchPlan, bindings: Bindings, root: str) -> DriverRequest:
     spec, config_file = plan.spec, plan.config_file
-    collected = {o.name: f"{root}/{OUTPUTS}/{o.name}" for o in plan.outputs if o.is_local}
+    collected = {o.parameter: f"{root}/{OUTPUTS}/{o.name}" for o in plan.outputs if o.is_local}
     paths = {
         **{
             i.name: str(i.source) if i.is_remote else staged_path(root, i.name) for i in plan.inputs
         },
-        **{each.name: str(each.target) for each in plan.outputs if not each.is_local},
+        **{each.parameter: str(each.target) for each in plan.outputs if not each.is_local},
         **collected,
     }
     return DriverRequest(
@@ -133,6 +133,8 @@ def _request(plan: LaunchPlan, bindings: Bindings, root: str) -> DriverRequest:
             **plan.settings,
             **(sizing.settings(bindings.sizing, plan) if bindings.sizing else {}),
         },
+        seed=plan.seed or 0,
+        requires_seed=spec.seed is not None,
         outputs=tuple(collected.values()),
         shipped=tuple(_shipped(entry, root) for entry in spec.files),
         stale_drafts=bindings.stale_drafts,

@@ -53,6 +53,8 @@ class Output(NamedTuple):
     name: str
     # A path, "-", a URI, table:NAME, or None to keep it with the job.
     target: str | None
+    # What the script calls its path. Only the planner knows.
+    parameter: str = ""
 
     @property
     def is_local(self) -> bool:
@@ -79,6 +81,7 @@ class Repeat(NamedTuple):
     job_id: str
     inputs: Mapping[str, InputInfo]
     warnings: tuple[str, ...]
+    seed: int | None
 
 
 class LaunchPlan(NamedTuple):
@@ -109,6 +112,8 @@ class LaunchPlan(NamedTuple):
     arguments: Mapping[str, Argument]
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
+    # Of rand() and sample(). None on SystemML.
+    seed: int | None
     # The runtime's XML in force, and the settings that it and the options give.
     config_file: str | None
     settings: Mapping[str, str]

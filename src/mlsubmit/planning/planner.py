@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from mlsubmit.dml.parameters import check_parameters, read_arguments
+from mlsubmit.dml import binding
+from mlsubmit.dml.parameters import check_parameters, parameters, read_arguments
 from mlsubmit.dml.script import Inline, Script, load_script
 from mlsubmit.errors import UsageError
 from mlsubmit.host import folders
@@ -67,7 +68,16 @@ def build_plan(
     site, secrets = site_properties(spark, spec.properties_file), Secrets(templates)
     arguments = {**{str(place): value for place, value in enumerate(spec.args, 1)}, **spec.nvargs}
     bound = {**arguments, **dict.fromkeys((*spec.inputs, *spec.outputs))}
-    script = load_script(spec.script or Inline(str(spec.dml)), runtime, cwd, bound)
+    script = load_script(spec.script or Inline(str(spec.dml)), runtime, cwd, bound, spec.outputs)
+    if spec.function:
+        script = binding.with_function_call(script, spec.function, bound, spec.outputs)
+    script = binding.with_variables(script, spec.nvargs, spec.inputs, spec.outputs)
+    given = {*spec.nvargs, *spec.inputs}
+    outputs = [Output(n, to, binding.output_parameter(n, given)) for n, to in spec.outputs.items()]
+    is_unset = spec.seed is not None and "seed" not in bound
+    if is_unset and any(each.name == "seed" for each in parameters(script)):
+        arguments["seed"] = Argument("int", str(spec.seed))
+    bound = {**arguments, **dict.fromkeys((*spec.inputs, *(each.parameter for each in outputs)))}
     asked, spec = spec, with_defaults(spec, site, spark)._replace(name=spec.name or script.name)
     if asked.driver_memory and (forced := checks.forced_heap(spec)):
         warnings.append(f"--driver-memory has no effect, since _JAVA_OPTIONS sets it to {forced}")
@@ -100,7 +110,8 @@ def build_plan(
         files=_source_files(script, arguments, bound),
         arguments=arguments,
         inputs=_inputs(spec, script, arguments, wording),
-        outputs=tuple(Output(*pair) for pair in spec.outputs.items()),
+        outputs=tuple(outputs),
+        seed=None if runtime.is_systemml else _seed(spec, job_id, repeats),
         config_file=config_file,
         settings=settings,
         policy=Policy(spec.timeout, spec.retries, spec.retry_delay, _devices(spec)),
@@ -108,6 +119,12 @@ def build_plan(
         wording=wording,
         repeats=repeats,
     )
+
+
+def _seed(spec: JobSpec, job_id: str, repeats: Repeat | None) -> int:
+    """The user's, that of the job that is repeated, or else a piece of the random id."""
+    asked = (spec.seed, repeats.seed if repeats else None)
+    return next((seed for seed in asked if seed is not None), int(job_id[-7:], 16))
 
 
 def _typed_names(top: Layer, origins: Mapping[str, str]) -> dict[str, str]:

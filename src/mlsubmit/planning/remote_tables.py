@@ -46,8 +46,9 @@ def added(request: DriverRequest, plan: LaunchPlan, root: str, tag: str) -> Driv
             _require_tables(plan, asked)
         remote = {}
     written = {export.name: Argument("string", export.written) for export in exports}
+    paths = {each.parameter: written[each.name] for each in plan.outputs if each.name in written}
     return request._replace(
-        arguments={**request.arguments, **written},
+        arguments={**request.arguments, **paths},
         exports=tuple(exports),
         imports={name: staged_path(root, name) for name in remote},
         key_folders={

@@ -144,6 +144,21 @@ def table(
     return element("div", element("table", head, element("tbody", *lines)), class_="scroll")
 
 
+def listing(header: Sequence[str], rows: Iterable[tuple[Sequence[str], str, float]]) -> Markup:
+    """Source code. Each row has its margin's cells, its text, and a share that shades it."""
+    lines = (
+        element(
+            "tr",
+            *(element("td", cell, class_="right note") for cell in margin),
+            element("td", element("code", text)),
+            style=f"--share: {share:.0%}",
+        )
+        for margin, text, share in rows
+    )
+    head = element("thead", element("tr", *(element("th", name) for name in header)))
+    return element("div", element("table", head, element("tbody", *lines)), class_="scroll listing")
+
+
 def _source(child: Content) -> str:
     if isinstance(child, Markup):
         return child.source

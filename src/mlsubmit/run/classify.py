@@ -62,7 +62,12 @@ def classify(evidence: Evidence, plan: LaunchPlan | None, options: Mapping[str, 
         # A driver that lived to tell was not killed, whatever the manager makes of its exit.
         status = status._replace(transient=False)
     if outcome and not (is_interrupted and status.state == "FAILED" and status.reason):
-        return _reported_failure(outcome, log, status, plan, options)
+        outcome = outcome._replace(causes=causes.with_parfor_cause(outcome.causes, log))
+        failure = causes.explain(outcome, plan, log)
+        ending = _reported_failure(outcome, failure, log, status, plan, options)
+        return ending._replace(
+            location=failure.location, stack=failure.stack, variables=failure.variables
+        )
     if returncode is None and status.state == "UNKNOWN":
         return LOST._replace(cause=status.reason or LOST.cause)
     ending = _silent_failure(returncode, log, status, plan, options)
@@ -114,21 +119,20 @@ def ending_for(error: BaseException) -> ExitStatus:
 
 def _reported_failure(
     outcome: Outcome,
+    failure: causes.Failure,
     log: str,
     status: AppState,
     plan: LaunchPlan | None,
     options: Mapping[str, Any],
 ) -> ExitStatus:
-    chain = list(outcome.causes) if outcome.site else causes.with_parfor_cause(outcome.causes, log)
-    failure = causes.explain(outcome._replace(causes=chain), plan, log)
-    text = "\n".join(f"{kind}: {message}" for kind, message in chain)
+    text = "\n".join(f"{kind}: {message}" for kind, message in outcome.causes)
     if failure.is_scripts_own:
-        return ExitStatus(State.FAILED, 1, failure.cause, failure.hint, failure.location)
+        return ExitStatus(State.FAILED, 1, failure.cause, failure.hint)
     if re.search(_OUT_OF_MEMORY, text):
-        return _out_of_memory(1, text, plan, options)._replace(location=failure.location)
+        return _out_of_memory(1, text, plan, options)
     if fault := connectors.access_fault(text.split("\n")):
         code = 1 if outcome.stage in ("script", "outputs") else fault.exit_code
-        return ExitStatus(State.FAILED, code, fault.message, fault.hint, failure.location)
+        return ExitStatus(State.FAILED, code, fault.message, fault.hint)
     if re.search(_TRANSIENT_FAULT, text) and _OF_ANOTHER_SPARK in log:
         fix = "run `pip install pyspark==VERSION` with the version of the nodes or the image"
         return ExitStatus(State.FAILED, 3, "the executors have another Spark than the driver", fix)
@@ -142,7 +146,7 @@ def _reported_failure(
         hint = "executors may not reach the driver: see spark.driver.host, and `doctor --master`"
     elif re.search(r"Lost task.*FileNotFoundException: File file:", text):
         hint = "an executor lacks this local path; pass a file with --in, or use a shared folder"
-    return ExitStatus(State.FAILED, code, failure.cause, hint, failure.location, transient)
+    return ExitStatus(State.FAILED, code, failure.cause, hint, transient=transient)
 
 
 def _unreported_failure(returncode: int, log: str) -> ExitStatus:

@@ -23,7 +23,7 @@ _STDOUT = "-"
 
 def check_targets(outputs: Sequence[Output], streams: Streams) -> None:
     """Refuses, before any work is done, what could not be delivered."""
-    for name, target in (each for each in outputs if each.is_local):
+    for name, target, _ in (each for each in outputs if each.is_local):
         if target == _STDOUT and not streams.has_stdout:
             raise UsageError(f"output {name} cannot go to stdout: it is closed", "name a file")
         if target:
@@ -59,7 +59,8 @@ def deliver(
 ) -> None:
     """Converts the outputs and puts them in place. What cannot be is kept with the job."""
     written = workspace.folder / OUTPUTS
-    for name, _ in outputs:
+    names = [each.name for each in outputs]
+    for name in names:
         if not os.path.lexists(written / name):
             raise MlsubmitError(
                 f"the script ended without writing ${name}", f"it needs a write(..., ${name})"
@@ -67,16 +68,16 @@ def deliver(
     if outputs and (inputs := [*workspace.folder.glob(f"{INPUTS}/*/data")]):
         from mlsubmit.tables.sidecar import pass_on_names
 
-        for name, _ in outputs:
+        for name in names:
             pass_on_names(inputs, written / name)
-    targets = {name: target for name, target in outputs if target}
+    targets = {name: target for name, target, _ in outputs if target}
     try:
-        for name in (name for name, target in outputs if target is None):
+        for name in (name for name, target, _ in outputs if target is None):
             _keep(written / name, recorder, _keys(name, recorder), cancel)
         if targets:
             _write_targets(targets, recorder, workspace, cancel)
     except MlsubmitError as error:
-        places = [_rescue(written / name, recorder) for name, _ in outputs]
+        places = [_rescue(written / name, recorder) for name in names]
         if not (all(places) and recorder.is_lasting):
             raise
         in_python = (

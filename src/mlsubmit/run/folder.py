@@ -23,6 +23,8 @@ class JobFolder:
         # Tells whose record it was, should that be damaged.
         self.name = path / "name"
         self.script = path / "script.dml"
+        # With -stats, the text of the script and of its sources, to show beside their times.
+        self.sources = path / "sources.json"
         self.stdout = path / "stdout"
         self.log = path / "jvm.log"
         self.data = path / "data"
@@ -45,6 +47,13 @@ class JobFolder:
             return schema.from_json(Record, self.read_json())
         except ValueError as error:
             raise self._damaged(error) from None
+
+    def source_texts(self) -> dict[str, str]:
+        try:
+            texts = schema.loads(self.sources.read_bytes())
+        except (OSError, ValueError):
+            return {}
+        return texts if schema.fits(texts, schema.Entries(str)) else {}
 
     def read_json(self) -> dict[str, Any]:
         """The job's record as JSON, checked only for its format version."""

@@ -32,6 +32,14 @@ class State(str, Enum):
         return str(self.value)
 
 
+class Frame(NamedTuple):
+    """A line of a failed script's stack. `function` is None at the top level."""
+
+    file: str
+    line: int
+    function: str | None
+
+
 class ExitStatus(NamedTuple):
     """How an attempt, or the whole job, ended."""
 
@@ -42,6 +50,8 @@ class ExitStatus(NamedTuple):
     location: str | None = None
     # Whether another attempt could fare better.
     transient: bool = False
+    stack: tuple[Frame, ...] = ()
+    variables: Mapping[str, Any] = {}
 
 
 SUCCESS = ExitStatus(State.SUCCEEDED, 0)
@@ -126,6 +136,10 @@ class Record(NamedTuple):
     sizing: Sizing | None = None
     # While the cluster manager cannot be reached: when it last could.
     last_contact: Moment | None = None
+    seed: int | None = None
+    # At a failure: its line and the calls that led there, and the variables that the line uses.
+    stack: tuple[Frame, ...] = ()
+    variables: Annotated[Mapping[str, Any], schema.Entries({"type": str})] = {}
 
     def options_in_force(self) -> dict[str, Any]:
         """The job's options, with what `auto` came to."""

@@ -1,6 +1,7 @@
 """The one writer of a job's record and logs: whoever holds the job's lock."""
 
 import contextlib
+import json
 import math
 import os
 import shutil
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from mlsubmit import __version__
 from mlsubmit.dml.metrics import printed_metrics
+from mlsubmit.dml.places import as_written
 from mlsubmit.errors import log, without_passwords
 from mlsubmit.host import locks
 from mlsubmit.host.files import make_private, open_private
@@ -63,6 +65,11 @@ class Recorder:
         _write_if_possible(folder.name, recorder.record.name.encode(errors="replace"))
         if plan.script is not None:
             recorder.keep_script(plan.script)
+        if plan.spec.stats or plan.spec.advise:
+            texts = {
+                file.shown: recorder.scrubber.text(as_written(file.text)) for file in plan.files
+            }
+            _write_if_possible(folder.sources, json.dumps(texts).encode())
         return recorder
 
     @property
@@ -131,6 +138,8 @@ class Recorder:
             returncode=ending.returncode,
             ended=moment(),
             metrics=self._metrics(),
+            stack=ending.stack,
+            variables={name: self._scrubbed(each) for name, each in ending.variables.items()},
             **{key: text and self.scrubber.text(text) for key, text in texts.items()},
         )
         shutil.rmtree(self.folder.keys, ignore_errors=True)
@@ -141,6 +150,11 @@ class Recorder:
         lock, self.lock = self.lock, None
         if lock is not None:
             locks.unlock(lock)
+
+    def _scrubbed(self, variable: dict[str, Any]) -> dict[str, Any]:
+        text = str(variable.get("value", ""))
+        clean = self.scrubber.text(text)
+        return variable if clean == text else variable | {"value": clean}
 
     def _metrics(self) -> dict[str, float]:
         """The printed metrics, from the file, which has an earlier supervisor's part too."""
@@ -192,6 +206,7 @@ def _first_record(launch: "Launch") -> Record:
         stats={},
         outputs={},
         warnings=(),
+        seed=plan.seed,
         doubles=tuple(name for name, value in doubles.items() if not math.isfinite(value)),
     )
 

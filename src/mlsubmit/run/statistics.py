@@ -54,6 +54,7 @@ SHAPE = schema.Entries(
     {
         **{key: schema.Entries(schema.number) for key, _ in _SEVERAL.values()},
         "heavy_hitters": [{"instruction": str, "seconds": schema.number, "count": schema.number}],
+        "lines": [{"file": str, "line": int, "seconds": schema.number, "count": int}],
         "blas": str,
         "spark_app_id": str,
         "other": dict,

@@ -4,7 +4,8 @@ import contextlib
 import json
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from mlsubmit.backends.base import Backend, Run, RunContext
 from mlsubmit.backends.events import AppState, Event, Outcome
@@ -232,12 +233,25 @@ class Supervisor:
             self.recorder.warn(f"{name} may still be running{again}")
             self.recorder.note(may_be_running=bool(run.handle))
 
+    def _note_lines(self, told: Sequence[Sequence[Any]], plan: LaunchPlan | None) -> None:
+        from mlsubmit.run import line_times
+
+        recorder, lines = self.recorder, line_times.slowest(told, plan)
+        stats, count = recorder.record.stats, recorder.record.options.get("stats")
+        recorder.note(stats={**stats, "lines": lines})
+        if count and lines:
+            texts, uses_spark = recorder.folder.source_texts(), bool(stats["spark_instructions"])
+            text = line_times.report(lines[:count], texts, uses_spark)
+            recorder.streams.err(recorder.log.write(text.encode()), self.context.cancel)
+
     def _classify(self, plan: LaunchPlan | None) -> tuple[ExitStatus, bool]:
         """The ending, and whether the JVM must not serve another job."""
         record, evidence = self.recorder.record, self._observer.evidence()
         ending = classify(evidence, plan, record.options_in_force())
+        if evidence.outcome and evidence.outcome.lines:
+            self._note_lines(evidence.outcome.lines, plan)
         if plan and plan.wording.is_own_script:
-            ending = ending._replace(location=None)
+            ending = ending._replace(location=None, stack=(), variables={})
             if ending.cause and ending.cause.startswith(USAGE_PREFIX):
                 ending = ending._replace(returncode=2, cause=ending.cause[len(USAGE_PREFIX) :])
         if not (plan and plan.policy.devices):

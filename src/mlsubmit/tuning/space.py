@@ -66,7 +66,8 @@ class Range:
         return self.low + units * (self.high - self.low)
 
     def _to_unit(self, values: Array) -> Array:
-        if self.log:
+        # The logarithms of very close bounds may be equal.
+        if self.log and math.log(self.high) > math.log(self.low):
             start = math.log(self.low)
             return (np.log(values) - start) / (math.log(self.high) - start)
         return (values - self.low) / (self.high - self.low)

@@ -174,3 +174,29 @@ def test_a_script_that_needs_no_spark_runs_once_and_a_terminal_sees_its_states(s
     ] == [[2, 4], [6, 8]]
     app = site.applications()[app_id]
     assert app.get("finalStatus", app["state"]) in ("SUCCEEDED", "FINISHED")
+
+
+WORKBENCH = """scaled = function(Matrix[Double] X, Double by)
+    return (Matrix[Double] Y, Double noise) {
+  noise = sum(rand(rows=2, cols=2))
+  Y = X * by
+  print("noise=" + noise)
+  if (by < 0) print(sum(Y[nrow(X) + 1, ]))
+}
+[Y, noise] = scaled(X, by)
+"""
+
+
+@on_clusters()
+def test_the_workbench_works_in_cluster_deploy_mode(site):
+    site.write("x.csv", "1,2\n3,4\n")
+    words = "-f", site.write("lib.dml", WORKBENCH), "--in", "X=x.csv", "--seed", "7", "-stats"
+    words += ("--out", "Y=y.csv", "-nvargs")
+    here = site.run(*words, "by=2", "--master", "local[1]")
+    there = site.run(*words, "by=3", "--function", "scaled", *site.on("cluster"))
+    assert there.stdout.splitlines()[0] == here.stdout.strip(), there.stderr
+    assert (site.folder / "y.csv").read_text() == "3,6\n9,12\n"
+    assert "lib.dml:3  noise = sum(rand" in there.stderr
+    failed = site.run(*words, "by=-1", *site.on("cluster")).stderr.replace(f"{site.folder}/", "")
+    assert "at lib.dml:6\n  with" in failed
+    assert "X (2 x 2 matrix)\n  in scaled(), called from lib.dml:8\n" in failed

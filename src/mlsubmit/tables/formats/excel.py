@@ -141,7 +141,9 @@ def write(result: Result, out: BinaryIO) -> None:
         raise result.refusal(f"it is {result.rows} x {result.width}, and {fault}")
     result.warn_of_lost_encoding()
     options = {"constant_memory": True, "tmpdir": str(result.scratch), "use_zip64": True}
-    with Workbook(out, options) as book:
+    # After a failed write the library leaves its archive open, which later prints a traceback.
+    packed = io.BytesIO()
+    with Workbook(packed, options) as book:
         sheet = book.add_worksheet()
         dates = {
             "date": book.add_format({"num_format": "yyyy-mm-dd"}),
@@ -157,6 +159,7 @@ def write(result: Result, out: BinaryIO) -> None:
                         raise result.refusal(f"a text in row {row + 1} is too long for a cell")
                     _write_cell(sheet, (row, column), value, dates)
                 row += 1
+    out.write(packed.getbuffer())
 
 
 def _values(column: Any) -> Any:

@@ -22,6 +22,8 @@ final class Console extends PrintStream {
             frames.send("warning", line.substring(warningPrefix.length()));
         } else if (caller.endsWith(".UnaryScalarCPInstruction") || caller.endsWith(".ScalarBuiltinNaryCPInstruction")) {
             frames.printLine(line);
+        } else if (caller.equals("mlsubmit.corrections.Printing")) {
+            frames.send("warning", line);
         } else if (caller.endsWith(".ScriptExecutorUtils")) {
             frames.send("stats", line);
         } else {

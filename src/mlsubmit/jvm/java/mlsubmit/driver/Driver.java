@@ -5,7 +5,9 @@ import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.PrintStream;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import mlsubmit.sysds.Adapter;
@@ -79,10 +81,9 @@ public final class Driver {
             stage = "script";
             try {
                 WriteGuard.begin(request, engine.hadoop);
-                outcome.operations = execute(request, imported, engine, frames);
+                execute(request, imported, engine, frames, outcome);
             } finally {
                 WriteGuard.end();
-                outcome.site = engine.failureSite;
                 outcome.measure();
             }
             stage = "outputs";
@@ -169,8 +170,7 @@ public final class Driver {
             "give both inputs one query and choose their columns with --columns, or end each query with ORDER BY a key");
     }
 
-    /** Returns the operations if the request is a check, and otherwise null. */
-    private static Object execute(Request request, Map<Object, Object> imported, Engine engine, Frames frames) throws Throwable {
+    private static void execute(Request request, Map<Object, Object> imported, Engine engine, Frames frames, Outcome outcome) throws Throwable {
         String name = request.text("name");
         String text = request.text("script");
         String remote = text == null ? name : null;
@@ -186,11 +186,19 @@ public final class Driver {
         Sources sources = new Sources(request.map("sourced"), remote, engine.hadoop);
         Map<Object, Object> arguments = new HashMap<Object, Object>(request.map("arguments"));
         for (Object input : imported.keySet()) arguments.put(input, "\"" + imported.get(input) + "\"");
-        if (request.text("check_heap") != null) {
-            return engine.compile(name, text, new Arguments(arguments), sources, imported.values(), request.number("check_heap"));
+        List<Object> ownFiles = new ArrayList<Object>(sources.keySet());
+        ownFiles.add(name);
+        boolean isTraced = request.is("traces_lines");
+        Adapter.begin(request.number("seed"), isTraced && DMLScript.STATISTICS ? ownFiles : null);
+        try {
+            if (request.text("check_heap") == null) engine.execute(name, text, new Arguments(arguments), sources, imported.values());
+            else outcome.operations = engine.compile(name, text, new Arguments(arguments), sources, imported.values(), request.number("check_heap"));
+        } catch (RuntimeException e) {
+            if (isTraced) outcome.site = Adapter.failureSite(e, ownFiles, engine.recompiling(name, text, new Arguments(arguments), sources, imported.values()));
+            throw e;
+        } finally {
+            outcome.lines = Adapter.lineTimes();
         }
-        engine.execute(name, text, new Arguments(arguments), sources, imported.values());
-        return null;
     }
 
     private static void remove(Path folder, Engine engine) {

@@ -38,8 +38,6 @@ final class Engine {
     private static final String HADOOP_PREFIX = "spark.hadoop.";
 
     final Configuration hadoop = ConfigurationManager.getCachedJobConf();
-    /** Where the script has failed, if that is known. */
-    Object failureSite;
     private final Request request;
     private final Map<String, String> gpuSettings;
     private DMLConfig config;
@@ -58,7 +56,6 @@ final class Engine {
     }
 
     void configure() throws Throwable {
-        Adapter.watchForFailures(request);
         applyFlags(request.texts("flags"));
         if (request.text("config") != null) {
             config = readConfig(new Path(request.text("config")));
@@ -136,10 +133,6 @@ final class Engine {
             }
             Statistics.stopCompileTimer();
             ScriptExecutorUtils.executeRuntimeProgram(compiled, ExecutionContextFactory.createContext(compiled), config, 0, null);
-        } catch (RuntimeException e) {
-            // Rewrites have taken the program apart, and a job that succeeds must not pay for this.
-            if (Adapter.firstFailure() != null) failureSite = Adapter.failureSite(new Positions(parse(name, text, arguments, sources)));
-            throw e;
         } finally {
             DMLScript.cleanupHadoopExecution(config);
             Adapter.cleanUp();
@@ -149,7 +142,6 @@ final class Engine {
     /** As `execute` would with a heap of that many bytes, but it runs nothing, and returns the operations. */
     Object compile(String name, String text, Arguments arguments, Sources sources, Collection<?> imported, long heap) throws Throwable {
         DMLProgram program = redirected(parse(name, text, arguments, sources), imported);
-        Positions positions = new Positions(program);
         DMLTranslator translator = new DMLTranslator(program);
         double share = OptimizerUtils.MEM_UTIL_FACTOR;
         OptimizerUtils.MEM_UTIL_FACTOR = share * heap / Runtime.getRuntime().maxMemory();
@@ -162,11 +154,26 @@ final class Engine {
                 Program compiled = translator.getRuntimeProgram(program, config);
                 System.out.println(Explain.display(program, compiled, DMLScript.EXPLAIN, Explain.countDistributedOperations(compiled)));
             }
-            return Operations.of(program, positions);
+            return Operations.of(program);
         } finally {
             OptimizerUtils.MEM_UTIL_FACTOR = share;
             OptimizerUtils.resetDefaultSize();
         }
+    }
+
+    /** Rewrites take a program apart, so what is asked about a failure needs a fresh one. */
+    Runnable recompiling(final String name, final String text, final Arguments arguments, final Sources sources, final Collection<?> imported) {
+        return new Runnable() {
+            public void run() {
+                try {
+                    DMLProgram program = parse(name, text, arguments, sources);
+                    Reads.asBinary(program, imported);
+                    validate(new DMLTranslator(program), program);
+                } catch (Throwable asBefore) {
+                    return;
+                }
+            }
+        };
     }
 
     /** Our own scripts leave their sizes to recompilation, so more rounds of analysis would only cost time. */
@@ -180,14 +187,14 @@ final class Engine {
         }
     }
 
-    private static void validate(DMLTranslator translator, DMLProgram program) throws Throwable {
+    static void validate(DMLTranslator translator, DMLProgram program) throws Throwable {
         translator.liveVariableAnalysis(program);
         translator.validateParseTree(program);
         translator.constructHops(program);
     }
 
     @SuppressWarnings("unchecked")
-    private DMLProgram parse(String name, String text, Arguments arguments, Sources sources) throws Throwable {
+    DMLProgram parse(String name, String text, Arguments arguments, Sources sources) throws Throwable {
         DMLScript.DML_FILE_PATH_ANTLR_PARSER = name;
         ParserWrapper parser = Adapter.parser(); // which forgets the known sources
         ((ThreadLocal<Object>) Members.KNOWN_SOURCES.get(null)).set(sources.clone());

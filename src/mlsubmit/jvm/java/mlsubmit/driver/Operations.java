@@ -6,6 +6,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import mlsubmit.sysds.Adapter;
 import org.apache.sysds.hops.FunctionOp;
 import org.apache.sysds.hops.Hop;
 import org.apache.sysds.parser.DMLProgram;
@@ -25,21 +26,19 @@ final class Operations {
     static final double UNKNOWN_BYTES = 1e18;
 
     private final DMLProgram program;
-    private final Positions positions;
     private final List<Object> found = new ArrayList<Object>();
     private final Set<String> seen = new HashSet<String>();
-    /** The file and the line of each call that leads to the block in hand. */
+    /** The place of each call that leads to the block in hand. */
     private final List<Object> calls = new ArrayList<Object>();
     private boolean inParfor;
 
-    private Operations(DMLProgram program, Positions positions) {
+    private Operations(DMLProgram program) {
         this.program = program;
-        this.positions = positions;
     }
 
     /** Call once the program has its low-level operators. planning/operations.py reads the fields. */
-    static List<Object> of(DMLProgram program, Positions positions) {
-        Operations operations = new Operations(program, positions);
+    static List<Object> of(DMLProgram program) {
+        Operations operations = new Operations(program);
         operations.addBlocks(program.getStatementBlocks());
         return operations.found;
     }
@@ -67,23 +66,23 @@ final class Operations {
     }
 
     /** An operation that a rewrite has made gets the place of the one that takes its result. */
-    private void add(Hop hop, Object usedAt) {
+    private void add(Hop hop, List<?> usedAt) {
         if (hop == null || !seen.add(hop.getHopID() + " " + inParfor)) return;
-        Object place = positions.place(hop.getFilename(), hop.getBeginLine(), hop.getBeginColumn(), hop.getEndLine(), hop.getEndColumn());
-        if (((List<?>) place).get(0) == null && usedAt != null) place = usedAt;
+        List<?> place = Adapter.places(hop);
+        if (place.isEmpty() && usedAt != null) place = usedAt;
         boolean usesData = isData(hop);
         for (Object input : hop.getInput()) {
             add((Hop) input, place);
             usesData |= isData((Hop) input);
         }
         StatementBlock function = hop instanceof FunctionOp ? function((FunctionOp) hop) : null;
-        calls.add(place);
+        calls.addAll(place);
         if (function != null && seen.add(System.identityHashCode(function) + " called " + inParfor)) {
             addBlocks(((FunctionStatement) function.getStatement(0)).getBody());
         }
         // One without an operator has been fused into another, as t(X) is in t(X) %*% X.
         if (function == null && usesData && hop.getLops() != null) found.add(described(hop));
-        calls.remove(calls.size() - 1);
+        calls.subList(calls.size() - place.size(), calls.size()).clear();
     }
 
     /** Null for one that is built in, such as eigen(). */

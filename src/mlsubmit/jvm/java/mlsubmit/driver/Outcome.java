@@ -6,6 +6,7 @@ import java.lang.management.MemoryPoolMXBean;
 import java.lang.management.MemoryType;
 import java.lang.management.MemoryUsage;
 import java.util.List;
+import java.util.Map;
 import mlsubmit.sysds.Adapter;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.sysds.utils.GPUStatistics;
@@ -23,6 +24,7 @@ final class Outcome {
     /** What a check has found. */
     Object operations;
     Object site;
+    Object lines;
 
     /** A JVM that has run other jobs must not count their collections and peaks. */
     Outcome(boolean usedJvm) {
@@ -59,18 +61,10 @@ final class Outcome {
     /** `failure` is null on success; `stage` says how far the run had come. */
     String toJson(String stage, Throwable failure) {
         StringBuilder causes = new StringBuilder();
-        Throwable first = failure != null && stage.equals("script") ? Adapter.firstFailure() : null;
-        boolean isFirst = false;
         Throwable cause = failure;
         for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++) {
             causes.append(depth == 0 ? "" : ",").append(link(cause));
-            isFirst |= cause == first;
             cause = cause.getCause();
-        }
-        // A parfor loses the exception of a worker's first try.
-        if (!isFirst && first != null && causes.indexOf("PARFOR") >= 0) {
-            for (cause = first; cause != null; cause = cause.getCause()) causes.append(",").append(link(cause));
-            isFirst = true;
         }
         // To the runtime, a file system that does not answer has no such file.
         boolean isMisread = GuardRemote.lastFault != null && causes.toString().matches("(?s).*(does not exist|[Nn]ot found).*");
@@ -79,8 +73,19 @@ final class Outcome {
             ? "[" + ((Refusal) failure).code + "," + quote(failure.getMessage()) + "," + Json.quote(((Refusal) failure).hint) + "]" : "null";
         return "{\"ok\":" + (failure == null) + ",\"stage\":" + quote(stage) + ",\"causes\":[" + causes
             + "],\"refusal\":" + refusal + ",\"app_id\":" + (appId == null ? "null" : quote(appId)) + ",\"stats\":{" + stats
-            + "},\"site\":" + Json.write(isFirst ? site : null) + ",\"functions\":" + Json.write(causes.indexOf("undefined") < 0 ? null : Adapter.functionNames())
+            + "},\"site\":" + Json.write(withoutSecrets(site)) + ",\"lines\":" + Json.write(lines)
+            + ",\"functions\":" + Json.write(causes.indexOf("undefined") < 0 ? null : Adapter.functionNames())
             + ",\"operations\":" + Json.write(operations) + ",\"node_files\":" + Json.write(NodeDisks.written()) + "}";
+    }
+
+    /** Only variables' values are users' text; the rest are names. */
+    private static Object withoutSecrets(Object site) {
+        Map<?, ?> variables = site == null ? null : (Map<?, ?>) ((Map<?, ?>) site).get("variables");
+        for (Object each : variables == null ? new Object[0] : variables.values().toArray()) {
+            List<Object> value = (List<Object>) each;
+            if (value.get(1) instanceof String) value.set(1, cut(Secrets.hidden((String) value.get(1))));
+        }
+        return site;
     }
 
     private static String link(Throwable cause) {
@@ -97,7 +102,10 @@ final class Outcome {
     }
 
     private static String quote(String text) {
-        text = Secrets.hidden(text);
-        return Json.quote(text.substring(0, Math.min(text.length(), MAX_MESSAGE)));
+        return Json.quote(cut(Secrets.hidden(text)));
+    }
+
+    private static String cut(String text) {
+        return text.substring(0, Math.min(text.length(), MAX_MESSAGE));
     }
 }

@@ -2,22 +2,22 @@ package mlsubmit.sysds;
 
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.NoSuchElementException;
 import mlsubmit.driver.Members;
-import mlsubmit.driver.Positions;
 import mlsubmit.driver.Request;
 import org.apache.sysds.api.DMLOptions;
 import org.apache.sysds.api.DMLScript;
 import org.apache.sysds.common.Builtins;
 import org.apache.sysds.conf.DMLConfig;
+import org.apache.sysds.hops.Hop;
 import org.apache.sysds.parser.DMLProgram;
 import org.apache.sysds.parser.DMLTranslator;
 import org.apache.sysds.parser.ParserFactory;
 import org.apache.sysds.parser.ParserWrapper;
 import org.apache.sysds.runtime.controlprogram.federated.FederatedData;
-import org.apache.sysds.runtime.instructions.Instruction;
 import org.apache.sysds.runtime.io.IOUtilFunctions;
 import org.apache.sysds.runtime.lineage.Lineage;
 import org.apache.sysds.runtime.util.CommonThreadPool;
@@ -33,11 +33,6 @@ public final class Adapter {
     public static void prepare() {
     }
 
-    /** The exception of the instruction that failed first, or null. */
-    public static Throwable firstFailure() {
-        return Failures.first();
-    }
-
     public static Object functionNames() {
         List<Object> names = new ArrayList<Object>();
         for (Builtins builtin : Builtins.values()) {
@@ -47,17 +42,24 @@ public final class Adapter {
         return names;
     }
 
-    public static Object failureSite(Positions positions) {
-        List<Object> places = new ArrayList<Object>();
-        for (Object each : Failures.instructions()) {
-            Instruction at = (Instruction) each;
-            places.add(0, positions.place(at.getFilename(), at.getBeginLine(), at.getBeginColumn(), at.getEndLine(), at.getEndColumn()));
-        }
-        return Failures.site(places);
+    /** Call before the user's script. `timedFiles` is null unless lines are to be timed. */
+    public static void begin(long seed, Collection<?> timedFiles) {
+        Failures.begin();
+        Seeds.begin(seed);
+        LineTimes.begin(timedFiles);
     }
 
-    public static void watchForFailures(Request request) {
-        Failures.begin(request.is("locates_failures"));
+    public static Object lineTimes() {
+        return LineTimes.isOn() ? LineTimes.lines() : null;
+    }
+
+    public static Object failureSite(Throwable thrown, Collection<?> ownFiles, Runnable recompile) {
+        return Site.of(thrown, ownFiles, recompile);
+    }
+
+    /** The file, line and column of each inlined call that leads to an operator, and then its own. */
+    public static List<Object> places(Hop hop) {
+        return Places.steps(hop.getFilename(), hop.getBeginLine(), hop.getBeginColumn());
     }
 
     public static Map<String, String> gpuSettings() throws Throwable {

@@ -1,15 +1,19 @@
 package mlsubmit.sysml;
 
 import java.net.URL;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collection;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
-import mlsubmit.driver.Positions;
 import mlsubmit.driver.Request;
 import org.apache.log4j.Logger;
 import org.apache.log4j.PropertyConfigurator;
 import org.apache.sysml.api.DMLOptions;
 import org.apache.sysml.api.DMLScript;
 import org.apache.sysml.conf.DMLConfig;
+import org.apache.sysml.hops.Hop;
 import org.apache.sysml.parser.DMLProgram;
 import org.apache.sysml.parser.DMLTranslator;
 import org.apache.sysml.parser.ParserFactory;
@@ -28,11 +32,11 @@ public final class Adapter {
         if (defaults != null && !Logger.getRootLogger().getAllAppenders().hasMoreElements()) PropertyConfigurator.configure(defaults);
     }
 
-    /** Its messages are all that there is to know about a failure. */
-    public static void watchForFailures(Request request) {
+    /** SystemML has none of our hooks, so no seed and no time by line. */
+    public static void begin(long seed, Collection<?> timedFiles) {
     }
 
-    public static Throwable firstFailure() {
+    public static Object lineTimes() {
         return null;
     }
 
@@ -40,8 +44,16 @@ public final class Adapter {
         return null;
     }
 
-    public static Object failureSite(Positions positions) {
+    /** Its messages are all that there is to know about a failure. */
+    public static Object failureSite(Throwable thrown, Collection<?> ownFiles, Runnable recompile) {
         return null;
+    }
+
+    public static List<Object> places(Hop hop) {
+        List<Object> places = new ArrayList<Object>();
+        Object[] place = {hop.getFilename(), Integer.valueOf(hop.getBeginLine()), Integer.valueOf(hop.getBeginColumn())};
+        if (hop.getFilename() != null && hop.getBeginLine() > 0) places.add(Arrays.asList(place));
+        return places;
     }
 
     /** Spark 2 hands out no GPUs. */
