@@ -16,7 +16,7 @@ from sklearn import datasets, ensemble
 import mlsubmit
 from benchmarks import measure
 
-MOST_RATIO, MOST_LOSS = 3, 0.02
+MOST_RATIO, MOST_LOSS = 1, 0.005
 HELD_OUT = 10_000
 
 

@@ -1,6 +1,6 @@
 # Where the runtime calls our classes in java/mlsubmit/sysds. defects.yaml explains the form of a patch.
 # Here one may also be {in: Class.method, catch: CODE}, with the exception as $e. Code in `with` may
-# name the method's local variables. A group goes in whole or not at all; the probe tries line, seed and blas.
+# name the method's local variables. A group goes in whole or not at all; the probe tries all but eviction.
 
 line:
   # The statement in hand, for the places of new operators and of the compiler's errors.
@@ -115,6 +115,10 @@ eviction:
     with: |
       boolean isConstant = this.isMatrixCall() && "uniform".equals(this.pdf);
       $_ = !this.method.name().equals("RAND") || this.seed == -1L && !isConstant || $proceed($$);
+
+trees:
+  - in: FunctionProgramBlock.execute
+    before: if (_functionName != null && _functionName.startsWith("grow_in_java")) { Trees.run($1); return; }
 
 # Each of these kernels first offers its work to the native library.
 blas:

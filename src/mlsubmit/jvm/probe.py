@@ -29,6 +29,18 @@ if TYPE_CHECKING:
 
 _KERNELS = Path(__file__).with_name("probe.dml")
 _DRAWS = "print(sum(rand(rows=2, cols=2)))\nprint(sum(sample(1000000, 3)))"
+# One tree, which must cut where its target jumps.
+_TREE = """grow_in_java = function(Matrix[Double] X, Matrix[Double] cuts, Matrix[Double] y,
+    Matrix[Double] w, Int classes, Int count, Double rate, Int tried, Int max_depth,
+    Double min_leaf, Int threads, Int seed) return (Matrix[Double] nodes) {
+  while (FALSE) {}
+  nodes = table(y, w)
+}
+X = seq(1, 100)
+nodes = grow_in_java(X, t(seq(1, 127)), X > 50, X > 0, 2, 1, 20.0, 1, 5, 1.0, 1, 1)
+print(nrow(nodes))
+print(sum(nodes[, 3]))
+"""
 # A full disk or a busy machine can fail a trick too, so only a proof is kept for good.
 _SECONDS_TO_KEEP_A_FAILURE = 3600
 _KNOWN_RUNTIMES = "use SystemDS 3.2 to 3.4"
@@ -39,12 +51,13 @@ _TRICKS = {
     "size": ("the preset cluster size", "a local job may start Spark to count its cores"),
     "line": ("tracing lines", "an error may name only a block, and -stats times no lines"),
     "seed": ("seeding rand() and sample()", "a job's random numbers cannot be repeated"),
+    "trees": ("the kernel for trees", "`fit forest` fails"),
     "blas": ("the BLAS patch", "Java's kernels do all products"),
 }
 
 
 class Finding(NamedTuple):
-    # print, guard, size, line, seed or blas. SystemML has none of the last three.
+    # print, guard, size, line, seed, trees or blas. SystemML has only the first three.
     trick: str
     proven: bool
     # A sentence for `doctor`.
@@ -187,6 +200,7 @@ def _requests(runtime: Runtime, blas: Blas | None, folder: Path) -> dict[str, Dr
         requests["line"] = own_request("X = rand(rows=2, cols=2)\nprint(sum(cholesky(X)))", runtime)
         draws = own_request(_DRAWS, runtime)
         requests |= {"seed": draws, "same": draws, "other": draws._replace(seed=1)}
+        requests["trees"] = own_request(_TREE, runtime)
         # These come last, since a wrong patch or library may end the JVM.
         requests["java"] = own_request(_KERNELS.read_text(), runtime)
         requests["native"] = own_request(_KERNELS.read_text(), runtime, blas=blas)
@@ -215,6 +229,7 @@ def _probe(
         "line": b'"places":[["mlsubmit.dml",2,' in ran["line", "outcome"],
         "seed": ran["seed", "out"] == ran["same", "out"]
         and len({*ran["seed", "out"].split(), *ran["other", "out"].split()}) == 4,
+        "trees": ran["trees", "out"].split() == [b"3", b"50.0"],
         "blas": "blas" in hooks
         and all(b'"ok":true' in ran[name, "outcome"] for name in ("java", "native"))
         and all(ran["java", kind] == ran["native", kind] for kind in ("out", "report")),
@@ -225,7 +240,7 @@ def _probe(
         if proven[trick]
         else Finding(trick, False, f"{what} does not work with {on}, so {otherwise}")
         for trick, (what, otherwise) in _TRICKS.items()
-        if trick not in ("line", "seed", "blas") or not runtime.is_systemml
+        if trick in ("print", "guard", "size") or not runtime.is_systemml
     ]
     states = [_correction(defect, defect.name in present, tried) for defect in defects]
     write_atomically(folder / "findings", json.dumps(Findings(found, states)).encode())
