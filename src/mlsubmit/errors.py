@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 REDACTED = "*********(redacted)"
+_LONGEST_CAUSE = 600
 # What comes before a password inside a URL, and the password. It may hold a slash, unless it then
 # looks like a port and a path.
 URL_PASSWORD = (
@@ -130,3 +131,10 @@ def did_you_mean(wrong: str, known: Iterable[str], least: float = 0.6) -> str | 
     by_folded = {word.lower(): word for word in known}
     nearest = get_close_matches(wrong.lower(), by_folded, n=1, cutoff=least)
     return f"did you mean {by_folded[nearest[0]]}?" if nearest else None
+
+
+def shorten(text: str, lines: int = 2) -> str:
+    """The start of a message of Java's, without its stack."""
+    kept = [line for line in text.strip().split("\n") if not line.startswith("\tat ")][:lines]
+    joined = "\n".join(kept)
+    return joined if len(joined) <= _LONGEST_CAUSE else f"{joined[:_LONGEST_CAUSE]}..."

@@ -35,6 +35,20 @@ def test_a_busy_warm_jvm_is_not_shared(tempdir):
     assert jvms_under(tempdir) == []
 
 
+@pytest.mark.jvm
+def test_a_warm_jvm_that_waited_for_a_refused_table_serves_the_next_job():
+    script = write("s.dml", "print(sum(read($X)))")
+    rows = "a,b\n" + "1,2\n" * 1_300_000  # enough for the JVM to be sent the job meanwhile
+    good, bad = write("good.csv", rows), write("bad.csv", f"{rows}1,2,3\n")
+    assert cli("--warm", "-f", script, "--in", f"X={good}").stdout == "3900000.0\n"
+    [before] = cli_json("warm", "status")
+    refused = cli("--warm", "-f", script, "--in", f"X={bad}")
+    assert (refused.returncode, "1300002" in refused.stderr.replace(",", "")) == (2, True)
+    assert cli("--warm", "-f", script, "--in", f"X={good}").stdout == "3900000.0\n"
+    assert [each["pid"] for each in cli_json("warm", "status")] == [before["pid"]]
+    cli("warm", "stop")
+
+
 def listening_ports(pid):
     descriptors = f"/proc/{pid}/fd"
     held = {os.readlink(f"{descriptors}/{name}") for name in os.listdir(descriptors)}  # noqa: PTH115, PTH208

@@ -50,7 +50,13 @@ def test_a_runtime_with_other_insides_runs_without_the_tricks(workdir, monkeypat
             new.writestr(path.decode(), content)
     installation = find_installation(None, str(workdir / "home"))
     tricks = probe.findings(installation).tricks
-    assert [each.trick for each in tricks if each.proven] == ["guard", "line"]
+    assert [each.trick for each in tricks if each.proven] == [
+        "guard",
+        "line",
+        "seed",
+        "trees",
+        "blocks",
+    ]
 
     request = own_request("print(1)", runtime)._replace(local_threads=2, blas="openblas")
     allowed, warnings = probe.restrict(request, installation, None)

@@ -43,7 +43,7 @@ class JvmRun:
         return self._client.handle if self._client else None
 
     def start_early(self) -> None:
-        """Does nothing, but for a new JVM on a local master."""
+        """Does nothing, but on a local master."""
 
     def kill(self) -> bool:
         is_gone = self._end_process()

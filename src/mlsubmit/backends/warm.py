@@ -103,12 +103,20 @@ class WarmRun(JvmRun):
         self._is_one_off = False
         self._occupies_slot = False
         self._started: processes.Process | None = None
+        # The request that the JVM has, and its inbox, which a new JVM reads only later.
+        self._sent: tuple[Launch, int] | None = None
         self._log_position = 0
         self._log_tail = b""
 
     @property
     def handle(self) -> None:
         """The JVM ends with a launcher that is using it, and its application with the JVM."""
+
+    def start_early(self) -> None:
+        """A JVM that is waiting for such a job compiles it meanwhile. A Session's has a queue."""
+        self._slot = None if self._pool.owner else self._pool.claim(self._key)
+        if self._slot and self._slot.serves(self._key):
+            self._send(self._slot, is_held=True)
 
     def events(self) -> Generator[Event, None, None]:
         slot, frames = self._claim(), self._channel.frames
@@ -122,6 +130,7 @@ class WarmRun(JvmRun):
             yield from self._serve(slot)
         # It may have left, idle or broken, just as the request came.
         if not frames.has_started:
+            self._forget_request()
             slot.stop()
             launch = yield from self._start_jvm(slot)
             yield from self._serve(slot)
@@ -142,6 +151,8 @@ class WarmRun(JvmRun):
 
     def kill(self) -> bool:
         slot = self._slot
+        if slot and self._sent and not self._occupies_slot:
+            self._call_off(slot)
         if slot is None or not self._occupies_slot:
             return True
         handle = slot.info().handle
@@ -162,12 +173,13 @@ class WarmRun(JvmRun):
 
     def close(self) -> None:
         self._context.workspace.guard(0)
+        self._forget_request()
         super().close()
         if self._slot:
             self._slot.release()
 
     def _claim(self) -> Slot:
-        self._slot = self._pool.claim(self._key)
+        self._slot = self._slot or self._pool.claim(self._key)
         if self._slot is None:
             self._is_one_off = True
             self._slot = Slot(self._context.workspace.folder / "slot")
@@ -207,28 +219,45 @@ class WarmRun(JvmRun):
             self._pool.owner.guard(pid)
         return launch
 
-    def _serve(self, slot: Slot) -> Iterator[Event]:
-        """Sends the job to the JVM, and yields events until its outcome or the JVM's death."""
-        info, channel = slot.info(), self._channel
+    def _send(self, slot: Slot, *, is_held: bool = False) -> None:
+        info = slot.info()
         if not (info.temp and info.pid):
             return
         self._context.workspace.guard(info.pid)
         launch = self._backend.launch(self._plan, self._bindings._replace(warm_folder=info.temp))
-        channel.send(self._request(launch))
-        try:
-            # It stays open, since a new JVM reads it only later.
-            inbox = descriptors.open_owned(Path(info.temp, "inbox"), os.O_RDWR)
-        except FileNotFoundError:
+        launch.request = launch.request._replace(is_held=is_held)
+        self._channel.send(self._request(launch))
+        with contextlib.suppress(FileNotFoundError):
+            self._sent = launch, descriptors.open_owned(Path(info.temp, "inbox"), os.O_RDWR)
+            os.write(self._sent[1], bytes(self._context.workspace.folder) + b"\n")
+
+    def _forget_request(self) -> None:
+        if self._sent:
+            descriptors.close(self._sent[1])
+            self._sent = None
+
+    def _call_off(self, slot: Slot) -> None:
+        """Frees a JVM that was held for inputs that never came. If it does not answer, it ends."""
+        channel, deadline = self._channel, time.monotonic() + PATIENCE_SECONDS
+        channel.tell({"refusal": [2, "the job was called off", None]}, lambda: None)
+        while channel.frames.outcome is None and slot.is_alive() and time.monotonic() < deadline:
+            channel.receive()
+        self._occupies_slot = channel.frames.outcome is None
+        with contextlib.suppress(OSError):
+            os.truncate(slot.log, 0)
+
+    def _serve(self, slot: Slot) -> Iterator[Event]:
+        """Sends the job to the JVM, and yields events until its outcome or the JVM's death."""
+        channel = self._channel
+        if not self._sent:
+            self._send(slot)
+        if not self._sent:
             return
-        try:
-            os.write(inbox, bytes(self._context.workspace.folder) + b"\n")
-            if launch.request.awaits_launcher:
-                self._let_go(launch, self._infer_schemas, slot.is_alive)
-            while channel.frames.outcome is None and (channel.receive() or slot.is_alive()):
-                self._read_log(slot)
-                yield from self._tick()
-        finally:
-            descriptors.close(inbox)
+        if self._sent[0].request.awaits_launcher:
+            self._let_go(self._sent[0], self._infer_schemas, slot.is_alive)
+        while channel.frames.outcome is None and (channel.receive() or slot.is_alive()):
+            self._read_log(slot)
+            yield from self._tick()
         channel.drain()
         self._read_log(slot)
         with contextlib.suppress(OSError):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -121,17 +122,24 @@ def agent_jar(manager: str, spark: Spark, java: Java) -> CompiledJar:
     return compiled_jar(f"{manager}agent", sources, spark, java)
 
 
-def _sources(*packages: str) -> list[Path]:
+@cache
+def _sources(*packages: str) -> tuple[Path, ...]:
     parts = [SOURCES / package for package in packages]
-    return [part / n for part in parts for n in sorted(os.listdir(part)) if n.endswith(".java")]  # noqa: PTH208
+    return (*(p / n for p in parts for n in sorted(os.listdir(p)) if n.endswith(".java")),)  # noqa: PTH208
+
+
+@cache
+def _version_of(sources: tuple[Path, ...]) -> str:
+    """They are part of the package, so they do not change while it is loaded."""
+    return cache_key(*map(identity, sources))
 
 
 def compiled_jar(
     name: str, sources: Sequence[Path], spark: Spark, java: Java, runtime: Runtime | None = None
 ) -> CompiledJar:
-    inputs = [*sources, *([runtime.jar] if runtime else [])]
+    inputs = _version_of(tuple(sources)), runtime and identity(runtime.jar)
     # Code that was compiled against one Java's library may not link with an older one's.
-    key = cache_key([*map(identity, inputs)], str(spark.home), spark.version, java.major)
+    key = cache_key(inputs, str(spark.home), spark.version, java.major)
     return CompiledJar(folders.cache_folder() / f"{name}-{key}.jar", sources, spark, java, runtime)
 
 

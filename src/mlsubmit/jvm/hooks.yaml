@@ -116,6 +116,13 @@ eviction:
       boolean isConstant = this.isMatrixCall() && "uniform".equals(this.pdf);
       $_ = !this.method.name().equals("RAND") || this.seed == -1L && !isConstant || $proceed($$);
 
+blocks:
+  - in: MatrixObject.readBlobFromHDFS(String, long[])
+    call: readMatrixFromHDFS
+    with: |
+      $_ = $2 == FileFormat.BINARY ? StagedBlocks.read($1, $3, $4, $5, $6) : null;
+      if ($_ == null) $_ = $proceed($$);
+
 trees:
   - in: FunctionProgramBlock.execute
     before: if (_functionName != null && _functionName.startsWith("grow_in_java")) { Trees.run($1); return; }

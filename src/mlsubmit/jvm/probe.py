@@ -6,6 +6,7 @@ Both depend on the runtime's insides, which no compiler checks.
 import contextlib
 import json
 import re
+import struct
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,6 +42,12 @@ nodes = grow_in_java(X, t(seq(1, 127)), X > 50, X > 0, 2, 1, 20.0, 1, 5, 1.0, 1,
 print(nrow(nodes))
 print(sum(nodes[, 3]))
 """
+# A 3 x 2 block as it is staged, but without the file's head, so that the runtime cannot read it.
+_BLOCK = bytes(28) + struct.pack(">qqiib6d", 1, 1, 3, 2, 3, 1, 2, 0, 4, 5, 6)
+_READS_BLOCK = """X = read("{}", format="binary", rows=3, cols=2,
+  rows_in_block=1000, cols_in_block=1000)
+print(sum(X * matrix(seq(1, 6), rows=3, cols=2)) + sum(X != 0))
+"""
 # A full disk or a busy machine can fail a trick too, so only a proof is kept for good.
 _SECONDS_TO_KEEP_A_FAILURE = 3600
 _KNOWN_RUNTIMES = "use SystemDS 3.2 to 3.4"
@@ -52,12 +59,13 @@ _TRICKS = {
     "line": ("tracing lines", "an error may name only a block, and -stats times no lines"),
     "seed": ("seeding rand() and sample()", "a job's random numbers cannot be repeated"),
     "trees": ("the kernel for trees", "`fit forest` fails"),
+    "blocks": ("reading staged blocks in place", "the runtime's slower reader reads them"),
     "blas": ("the BLAS patch", "Java's kernels do all products"),
 }
 
 
 class Finding(NamedTuple):
-    # print, guard, size, line, seed, trees or blas. SystemML has only the first three.
+    # print, guard, size, line, seed, trees, blocks or blas. SystemML has only the first three.
     trick: str
     proven: bool
     # A sentence for `doctor`.
@@ -165,6 +173,8 @@ def restrict(
         request = request._replace(local_threads=None)
     if "line" in unproven:
         request = request._replace(traces_lines=False)
+    if "blocks" in unproven:
+        request = request._replace(staged_in=None)
     if "seed" in unproven and request.requires_seed:
         raise SetupError(unproven["seed"], f"give each call a seed=, or {_KNOWN_RUNTIMES}")
     if "blas" in unproven:
@@ -201,6 +211,8 @@ def _requests(runtime: Runtime, blas: Blas | None, folder: Path) -> dict[str, Dr
         draws = own_request(_DRAWS, runtime)
         requests |= {"seed": draws, "same": draws, "other": draws._replace(seed=1)}
         requests["trees"] = own_request(_TREE, runtime)
+        reads = own_request(_READS_BLOCK.format("./block"), runtime)
+        requests["blocks"] = reads._replace(staged_in=".")
         # These come last, since a wrong patch or library may end the JVM.
         requests["java"] = own_request(_KERNELS.read_text(), runtime)
         requests["native"] = own_request(_KERNELS.read_text(), runtime, blas=blas)
@@ -218,6 +230,7 @@ def _probe(
     kept = [make_private(folder / "folder2") / "kept", folder / "file2"]
     for path in kept:
         write_atomically(path, b"kept")
+    write_atomically(folder / "block", _BLOCK)
     requests = batch.defect_requests(defects, runtime) | _requests(runtime, blas, folder)
     tried = batch.run(installation, requests, folder, cancel)
     ran = tried.frames
@@ -230,6 +243,7 @@ def _probe(
         "seed": ran["seed", "out"] == ran["same", "out"]
         and len({*ran["seed", "out"].split(), *ran["other", "out"].split()}) == 4,
         "trees": ran["trees", "out"].split() == [b"3", b"50.0"],
+        "blocks": ran["blocks", "out"] == b"87.0\n",
         "blas": "blas" in hooks
         and all(b'"ok":true' in ran[name, "outcome"] for name in ("java", "native"))
         and all(ran["java", kind] == ran["native", kind] for kind in ("out", "report")),

@@ -22,6 +22,7 @@ _SENT_AS_THEY_ARE = (
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
     *("settings", "patches_blas", "traces_lines", "seed", "sources", "check_heap"),
     *("warning_prefix", "is_own_script", "driver_disk", "tag", "spark_release"),
+    *("likely_blocks", "staged_in"),
     *("needs_corrections", "stale_drafts", "secrets", "secret_pattern"),
 )
 
@@ -121,6 +122,11 @@ class DriverRequest(NamedTuple):
     # The driver reads no input and starts no Spark until the launcher has sent it the `sources`.
     # Meanwhile it parses the script, or with `imports` it answers questions about them.
     is_held: bool = False
+    # The folder of the staged inputs, whose dense matrices the driver reads without the runtime.
+    staged_in: str | None = None
+    # All inputs of a model's script, if all are matrices. A held driver then compiles it, and
+    # again should one turn out not to be dense blocks.
+    likely_blocks: tuple[str, ...] = ()
     # A print that begins with this is a warning for the user.
     warning_prefix: str | None = None
     # Whether the script is that of a command such as `fit`.

@@ -142,10 +142,18 @@ def _request(plan: LaunchPlan, bindings: Bindings, root: str) -> DriverRequest:
         own_folders=(str(plan.work),),
         read_only=(f"{root}/{INPUTS}", *checks.protected_inputs(spec)) if spec.inputs else (),
         secret_pattern=plan.secrets.spark_pattern(spec),
+        staged_in=f"{root}/{INPUTS}" if spec.inputs else None,
+        likely_blocks=tuple(paths[each.name] for each in plan.inputs if _reads_matrices(plan)),
         check_heap=plan.check_heap,
         warning_prefix=WARNING_PREFIX if plan.wording.is_own_script else None,
         is_own_script=plan.wording.is_own_script,
     )
+
+
+def _reads_matrices(plan: LaunchPlan) -> bool:
+    """Whether it is a model's script, from which the pruner has taken every read() of a frame."""
+    is_plain = plan.wording.is_own_script and plan.spec.exec == "hybrid" and plan.is_local
+    return is_plain and not any('data_type="' in file.text for file in plan.files)
 
 
 def _runtime_flags(plan: LaunchPlan) -> tuple[str, ...]:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from mlsubmit.backends.events import Outcome, Site
 from mlsubmit.dml.places import Place, known
+from mlsubmit.errors import shorten
 from mlsubmit.planning.plan import INPUTS, LaunchPlan
 from mlsubmit.run.hints import Mistake, remedy
 from mlsubmit.run.record import Frame
 from mlsubmit.run.stack import Sources
 
-_LONGEST_CAUSE = 600
 _PARSE_ISSUE = (
     r"(?m)^(?:#\d+ )?(?P<file>.*?) ?\[line (?P<line>\d+):\d+\] "
     r"\[(?P<kind>\w+ error)\].*\n\s*(?P<text>.*)"
@@ -89,12 +89,6 @@ def with_parfor_cause(chain: Sequence[tuple[str, str]], log: str) -> list[tuple[
         return list(chain)
     trace = log.rpartition("Error executing task")[2].partition("Stopping LocalParWorker")[0]
     return [*chain, *re.findall(r"(?m)^(?:Caused by: )?([\w.$]+(?:Exception|Error)): (.*)", trace)]
-
-
-def shorten(text: str, lines: int = 2) -> str:
-    kept = [line for line in text.strip().split("\n") if not line.startswith("\tat ")][:lines]
-    joined = "\n".join(kept)
-    return joined if len(joined) <= _LONGEST_CAUSE else f"{joined[:_LONGEST_CAUSE]}..."
 
 
 def _with_shapes(message: str, site: Site | None) -> str:

@@ -3,10 +3,10 @@
 import re
 import signal
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mlsubmit.backends.events import AppState, Outcome
-from mlsubmit.errors import MlsubmitError, SetupError
+from mlsubmit.errors import MlsubmitError, SetupError, shorten
 from mlsubmit.host import connectors
 from mlsubmit.host.cancel import (
     EXIT_CLOSED_PIPE,
@@ -18,8 +18,10 @@ from mlsubmit.host.cancel import (
 from mlsubmit.options.values import is_local_master
 from mlsubmit.planning.checks import forced_heap
 from mlsubmit.planning.plan import LaunchPlan
-from mlsubmit.run import causes
 from mlsubmit.run.record import LOST, SUCCESS, ExitStatus, State
+
+if TYPE_CHECKING:
+    from mlsubmit.run.causes import Failure
 
 _SPARK_OUT_OF_MEMORY = 52
 _STAGE_CODES = {"setup": 3, "options": 2}
@@ -62,6 +64,8 @@ def classify(evidence: Evidence, plan: LaunchPlan | None, options: Mapping[str, 
         # A driver that lived to tell was not killed, whatever the manager makes of its exit.
         status = status._replace(transient=False)
     if outcome and not (is_interrupted and status.state == "FAILED" and status.reason):
+        from mlsubmit.run import causes  # a job that succeeds has no need of it
+
         outcome = outcome._replace(causes=causes.with_parfor_cause(outcome.causes, log))
         failure = causes.explain(outcome, plan, log)
         ending = _reported_failure(outcome, failure, log, status, plan, options)
@@ -119,7 +123,7 @@ def ending_for(error: BaseException) -> ExitStatus:
 
 def _reported_failure(
     outcome: Outcome,
-    failure: causes.Failure,
+    failure: "Failure",
     log: str,
     status: AppState,
     plan: LaunchPlan | None,
@@ -171,7 +175,7 @@ def _unreported_failure(returncode: int, log: str) -> ExitStatus:
     return ExitStatus(
         State.FAILED,
         3 if cannot_start else code,
-        f"the driver ended without a result: {causes.shorten(said)}",
+        f"the driver ended without a result: {shorten(said)}",
         "check the Java options and --driver-memory" if cannot_start else None,
         transient=bool(re.search(_TRANSIENT_FAULT, log)) and _KILLED_ON_THE_MASTER not in log,
     )

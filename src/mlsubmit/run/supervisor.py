@@ -268,11 +268,11 @@ class Supervisor:
 
 
 def _can_start_early(plan: LaunchPlan) -> bool:
-    """Whether this process will run the job in a new JVM, which needs only the staged inputs."""
+    """Whether this process will run the job in a JVM that needs only the staged inputs."""
     spec = plan.spec
     has_remote_inputs = any(each.is_remote for each in plan.inputs)
     waits_for_more = spec.driver_memory == AUTO or plan.policy.devices or has_remote_inputs
-    return plan.is_local and not (spec.detach or spec.warm or waits_for_more)
+    return plan.is_local and not (spec.detach or waits_for_more)
 
 
 def _to_the_end(clean_up: Callable[[], object]) -> None:

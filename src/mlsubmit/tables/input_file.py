@@ -3,9 +3,10 @@
 import io
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain, repeat
 from pathlib import Path
 from typing import IO, Any, AnyStr, BinaryIO, TextIO
 
@@ -123,22 +124,18 @@ class File:
         context = self.context
         if context.settings.encoding:
             return context.settings.encoding
-        import chardet
-
         with self.bytes() as stream:
-            sample = stream.read(_SAMPLE_BYTES)
-        choices: Any = {"include_encodings": _ENCODINGS, "compat_names": False}
-        found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, **choices)
-        if not found["encoding"]:
+            encoding = _detected(stream.read(_SAMPLE_BYTES))
+        if not encoding:
             hint = (
                 "docs/data.md lists the formats that are read; "
                 f"for text, name the encoding with {context.option('encoding=NAME')}"
             )
             raise context.error("this is not text in UTF-8, UTF-16 or Windows-1252", hint)
-        if found["encoding"] == "cp1252" and context.kind != "matrix":
+        if encoding == "cp1252" and context.kind != "matrix":
             option = context.option("encoding=NAME")
             context.warn(f"not UTF-8, so read as Windows-1252; {option} names another")
-        return "utf-8" if found["encoding"] == "ascii" else str(found["encoding"])
+        return "utf-8" if encoding == "ascii" else encoding
 
     @contextmanager
     def text(self) -> Iterator[TextIO]:
@@ -149,18 +146,27 @@ class File:
                 name = self.encoding.removesuffix("-sig")
                 raise self.context.refusal("not_text", encoding=name) from None
 
-    def chunks(self, size: int, skip: int = 0) -> Iterator[Any]:
-        """Whole lines in UTF-8, about `size` bytes at a time, below the first `skip` lines."""
-        limit = limits.DATA_LINE
+    def chunks(self, size: int, skip: int = 0, first: Sequence[int] = ()) -> Iterator[Any]:
+        """Whole lines in UTF-8 below the first `skip`, of about `first` and then `size` bytes."""
+        limit, sizes = limits.DATA_LINE, chain(first, repeat(size))
         with self.text() as stream:
             for _ in zip(range(skip), lines_of(stream, self.context), strict=False):
                 pass
-            while chunk := stream.read(size):
+            while chunk := stream.read(next(sizes)):
                 rest = stream.readline(limit.most + 1)
                 if len(rest) > limit.most:
                     raise self.context.error(f"a line has more than {limit.amount}", limit.hint)
                 ending = "" if (rest or chunk).endswith(("\n", "\r")) else "\n"
                 yield "".join((chunk, rest, ending)).encode()
+
+
+@lru_cache(1)
+def _detected(sample: bytes) -> str | None:
+    """Kept, since a model's command looks at its table before its job reads it."""
+    import chardet
+
+    choices: Any = {"include_encodings": _ENCODINGS, "compat_names": False}
+    return chardet.detect(sample, max_bytes=_SAMPLE_BYTES, **choices)["encoding"]
 
 
 def scratch_file(context: ReadContext) -> Path:

@@ -56,7 +56,7 @@ class Sink(ABC):
         """Returns the sidecar, or None to ask for another pass."""
 
     def count_nulls(self, batch: Batch, cells: Cells) -> None:
-        if not self.table.reports_nulls:
+        if cells.is_whole or not self.table.reports_nulls:
             return
         nulls = np.isnan(cells.numbers)
         for index, text in cells.texts.items():

@@ -71,6 +71,7 @@ class Projection:
 class Cells(NamedTuple):
     numbers: Doubles  # rows by chosen columns; NaN is missing, and a column of text is all 0
     texts: dict[int, Any]  # Arrow strings, by their place among the chosen columns
+    is_whole: bool = False  # known to have no missing value
 
 
 class Entries(NamedTuple):

@@ -162,7 +162,9 @@ class Delimited(Table):
 
     def _split(self, size: int, read_columns: grid.ReadColumns | None = None) -> Iterator[Grid]:
         shape = self.dialect
-        chunks = self.file.chunks(size, shape.above)
+        # Two chunks are split the slow way before `Columnwise` has learnt from the first.
+        is_long = read_columns and self.file.size > 4 * size
+        chunks = self.file.chunks(size, shape.above, [size // 32 + 1] * 2 if is_long else ())
         return grid.split(chunks, shape.delimiter, shape.above + 1, self.context, read_columns)
 
     def _rows(
@@ -280,7 +282,7 @@ class TextBatch:
     def cells(self, projection: Projection) -> Cells:
         are_plain = self._takes_plain_numbers(projection)
         if are_plain and (plain := self.rows.plain_numbers(projection.columns)) is not None:
-            return Cells(plain, {})
+            return Cells(plain, {}, is_whole=True)
         self.table.columnwise.note(projection.columns, as_numbers=are_plain)
         written = _picked(self.rows, projection.columns)
         cells = grid.bare(written)

@@ -26,6 +26,7 @@ public final class Driver {
 
     /** The argument is a folder that holds "request" and the named pipe "frames". */
     public static void main(String[] args) throws Exception {
+        new Preloader().start();
         boolean succeeded = run(new File(args[0], "request"), new FileOutputStream(new File(args[0], "frames")));
         exit(succeeded ? 0 : 1, quickExit);
     }
@@ -68,7 +69,7 @@ public final class Driver {
             stage = "options";
             engine.configure();
             stage = "script";
-            if (request.is("parses_ahead")) engine.parseAhead();
+            if (request.is("parses_ahead")) engine.prepare();
             stage = "inputs";
             File questions = new File(requestFile.getParent(), "questions");
             Request inferred = request.is("is_held") ? Hold.answer(questions, frames, engine.hadoop) : request;

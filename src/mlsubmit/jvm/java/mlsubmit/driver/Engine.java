@@ -16,6 +16,7 @@ import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.sysds.api.DMLOptions;
 import org.apache.sysds.api.DMLScript;
 import org.apache.sysds.api.ScriptExecutorUtils;
+import org.apache.sysds.conf.CompilerConfig;
 import org.apache.sysds.conf.ConfigurationManager;
 import org.apache.sysds.conf.DMLConfig;
 import org.apache.sysds.hops.OptimizerUtils;
@@ -41,8 +42,9 @@ final class Engine {
     private final Request request;
     private final Map<String, String> gpuSettings;
     private DMLConfig config;
-    /** The request's script, from `parseAhead` until `execute`. */
+    /** The request's script, from `prepare` until `execute`. */
     private DMLProgram parsed;
+    private Program compiledAhead;
 
     Engine(Request request) throws Throwable {
         this.request = request;
@@ -109,23 +111,35 @@ final class Engine {
     }
 
     /** Puts to use the time for which the launcher holds the driver. */
-    void parseAhead() throws Throwable {
+    void prepare() throws Throwable {
         Sources sources = new Sources(request.map("sourced"), null, hadoop);
         parsed = parse(request.text("name"), request.text("script"), new Arguments(request.map("arguments")), sources);
+        if (request.texts("likely_blocks").length == 0) return;
+        // Recompilation will read their sizes from the sidecars.
+        Reads.asUnseenBlocks(parsed);
+        CompilerConfig compiler = ConfigurationManager.getCompilerConfig();
+        compiler.set(CompilerConfig.ConfigType.REJECT_READ_WRITE_UNKNOWNS, false);
+        try {
+            compiledAhead = runtimeProgram(redirected(parsed, Collections.emptyList()));
+        } finally {
+            compiler.set(CompilerConfig.ConfigType.REJECT_READ_WRITE_UNKNOWNS, true);
+        }
     }
 
     /** `imported`: the paths that hold binary blocks, whatever their read() says. */
     void execute(String name, String text, Arguments arguments, Sources sources, Collection<?> imported) throws Throwable {
         Statistics.startCompileTimer();
-        DMLProgram program = parsed != null ? parsed : parse(name, text, arguments, sources);
+        DMLProgram program = parsed;
+        Program compiled = compiledAhead;
         parsed = null;
-        DMLTranslator translator = new DMLTranslator(redirected(program, imported));
-        validate(translator, program);
+        compiledAhead = null;
+        if (program == null || compiled != null && !Reads.areDenseBlocks(request.texts("likely_blocks"), hadoop)) {
+            program = parse(name, text, arguments, sources);
+            compiled = null;
+        }
         DMLScript.initHadoopExecution(config);
         try {
-            rewrite(translator, program);
-            Adapter.constructLops(translator, program);
-            Program compiled = translator.getRuntimeProgram(program, config);
+            if (compiled == null) compiled = runtimeProgram(redirected(program, imported));
             Explain.ExplainCounts counts = Explain.countDistributedOperations(compiled);
             Statistics.resetNoOfCompiledJobs(counts.numJobs);
             if (DMLScript.EXPLAIN != Explain.ExplainType.NONE) {
@@ -176,8 +190,10 @@ final class Engine {
         };
     }
 
-    /** Our own scripts leave their sizes to recompilation, so more rounds of analysis would only cost time. */
-    private void rewrite(DMLTranslator translator, DMLProgram program) throws Throwable {
+    private Program runtimeProgram(DMLProgram program) throws Throwable {
+        DMLTranslator translator = new DMLTranslator(program);
+        validate(translator, program);
+        // Our own scripts leave their sizes to recompilation, so more rounds of analysis would only cost time.
         int rounds = OptimizerUtils.IPA_NUM_REPETITIONS;
         if (request.is("is_own_script")) OptimizerUtils.IPA_NUM_REPETITIONS = 1;
         try {
@@ -185,6 +201,8 @@ final class Engine {
         } finally {
             OptimizerUtils.IPA_NUM_REPETITIONS = rounds;
         }
+        Adapter.constructLops(translator, program);
+        return translator.getRuntimeProgram(program, config);
     }
 
     static void validate(DMLTranslator translator, DMLProgram program) throws Throwable {

@@ -16,6 +16,7 @@ import org.apache.sysds.parser.DMLProgram;
 import org.apache.sysds.parser.DataExpression;
 import org.apache.sysds.parser.DataIdentifier;
 import org.apache.sysds.parser.Expression;
+import org.apache.sysds.parser.IntIdentifier;
 import org.apache.sysds.parser.StringIdentifier;
 
 /** Changes to a parsed script's read() calls, for files that are not where or what it says. */
@@ -37,6 +38,30 @@ final class Reads {
             boolean isVariable = path instanceof DataIdentifier && variables.contains(((DataIdentifier) path).getName());
             if (isVariable || isAmong(path, paths)) access.getVarParams().keySet().retainAll(TRUE_OF_BLOCKS);
         }
+    }
+
+    /** Makes each read() one of a matrix in binary blocks, which need not be there yet. */
+    static void asUnseenBlocks(DMLProgram program) throws Exception {
+        for (Object each : Arguments.nodes(program, DataExpression.class)) {
+            DataExpression read = (DataExpression) each;
+            if (read.getOpCode() != Expression.DataOp.READ) continue;
+            read.setCheckMetadata(false);
+            read.addVarParam("format", new StringIdentifier("binary", read));
+            read.addVarParam("rows_in_block", new IntIdentifier(1000L, read));
+            read.addVarParam("cols_in_block", new IntIdentifier(1000L, read));
+        }
+    }
+
+    /** Whether they suit StagedBlocks. Any other matrix needs a plan that knows its number of non-zeros. */
+    static boolean areDenseBlocks(String[] paths, Configuration hadoop) throws Exception {
+        for (String path : paths) {
+            Sidecar sidecar = Sidecar.of(new Path(path), hadoop);
+            long cells = sidecar.number("rows", -1L) * sidecar.number("cols", -1L);
+            boolean isDense = sidecar.number("cols", -1L) == 1L || 2L * sidecar.number("nnz", 0L) > cells;
+            boolean isNarrow = sidecar.number("rows_in_block", 0L) == 1000L && sidecar.number("cols", -1L) <= 1000L && cells < 2e9;
+            if (!(sidecar.hasFormat("binary") && isDense && isNarrow)) return false;
+        }
+        return true;
     }
 
     private static boolean isAmong(Expression node, Collection<?> paths) {

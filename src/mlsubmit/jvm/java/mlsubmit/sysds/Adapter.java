@@ -87,6 +87,7 @@ public final class Adapter {
         boolean wanted = request.is("patches_blas") && !name.equals("none");
         NativeBlas.begin(wanted ? name : "none", folder, blas != null && !required);
         if (required && !blas().equals(name)) throw new UnsatisfiedLinkError("the runtime could not load " + name);
+        StagedBlocks.folder = request.text("staged_in");
         DMLScript.setGlobalFlags(config);
         Gpus.hideOthers();
         Members.CONFIGURE_CODEGEN.call(null);
