@@ -138,13 +138,27 @@ def _to_the_same_loss(algorithm: str, options: argparse.Namespace) -> list[bool]
     ]
 
 
+def _folds_on_spark(options: argparse.Namespace) -> list[bool]:
+    """Ours fits four times, and scores each fold too. So few rows leave only Spark's jobs."""
+    write_table("logreg", 2000, "t.csv")
+    contenders = {
+        "--cv 3 -exec spark": partial(fit, "logreg", "t.csv", "--cv", 3, "-exec", "spark"),
+        "MLlib, three fits": partial(_mllib, "logreg-thrice", "t.csv"),
+    }
+    found = interleave(contenders, options.rounds)
+    _show(found)
+    ours, theirs = (numbers(each[0])[-1] for each in found.values())
+    np.testing.assert_allclose(ours, theirs, rtol=1e-4)
+    return [judge("ours / MLlib", ratios(*found.values()), 1)]
+
+
 def _tenfold(options: argparse.Namespace) -> list[bool]:
     write_table("linreg", options.rows, "t.csv")
     write_table("linreg", 10 * options.rows, "large.csv")
     contenders = {name: partial(fit, "linreg", name) for name in ("large.csv", "t.csv")}
     found = interleave(contenders, options.rounds)
     _show(found)
-    return [judge("time per row", [ratio / 10 for ratio in ratios(*found.values())], 1.5)]
+    return [judge("time per row", [ratio / 10 for ratio in ratios(*found.values())], 1)]
 
 
 def _standard_errors(options: argparse.Namespace) -> list[bool]:
@@ -189,6 +203,7 @@ def main(argv: list[str]) -> int:
         "linreg": _linreg,
         "logreg": partial(_to_the_same_loss, "logreg"),
         "kmeans": partial(_to_the_same_loss, "kmeans"),
+        "folds": _folds_on_spark,
         "tenfold": _tenfold,
         "errors": _standard_errors,
         "wide": _wide,

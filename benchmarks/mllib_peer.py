@@ -16,7 +16,8 @@ rows = VectorAssembler(inputCols=table.columns[:-1], outputCol="features").trans
 if algorithm == "linreg":
     model = LinearRegression(labelCol="y").fit(rows)
     print(*model.coefficients, model.intercept, sep="\n")
-elif algorithm == "logreg":
-    print(LogisticRegression(labelCol="y").fit(rows).summary.objectiveHistory[-1])
+elif algorithm.startswith("logreg"):
+    for _ in range(3 if algorithm == "logreg-thrice" else 1):
+        print(LogisticRegression(labelCol="y").fit(rows).summary.objectiveHistory[-1])
 else:
     print(KMeans(k=int(more[0]), seed=1).fit(rows).summary.trainingCost)

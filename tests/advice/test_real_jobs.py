@@ -81,7 +81,8 @@ def test_a_small_job_on_spark_from_the_flag_to_the_page(workdir, monkeypatch):
     assert report["missing"] == []
     page = browser.load(workdir / "report.html")
     headings = [browser.text(heading) for heading in page.iter("h2")]
-    assert headings == ["Findings", "Where the time went", "Heavy hitters", "Task timeline"]
+    parts = ["Findings", "Where the time went", "Time by line", "Heavy hitters", "Task timeline"]
+    assert headings == parts
     assert page.find(".//h1/i") is None
     assert browser.text(page.find(".//pre")) == report["rerun"]
 

@@ -27,6 +27,7 @@ def test_a_mistake_gets_the_runs_code_and_cause_and_its_source_line(workdir):
     checked, ran = cli("check", *words, "--json"), cli(*words)
     assert (checked.returncode, ran.returncode) == (1, 1)
     assert checked.stderr.splitlines()[:2] == ran.stderr.splitlines()[:2]
+    assert "\n  with X (1 x 3 matrix)\n" in checked.stderr
     error = json.loads(checked.stdout)["error"]
     assert (error["file"], error["line"]) == (f"{workdir}/s.dml", 2)
     assert error["source"] == "print(sum(X %*% X))" == checked.stderr.splitlines()[2].strip()
@@ -126,7 +127,7 @@ def test_auto_keeps_the_work_in_a_small_driver_and_says_why():
     assert "-Xmx<auto>" in mlsubmit.plan(script, nvargs={"n": 1}, driver_memory="auto").argv
 
     job = submit(write("s.dml", "print(sum(X))"), driver_memory="auto", check=False)
-    assert (job.returncode, job.attempts, "Undefined" in job.cause) == (1, [], True)
+    assert (job.returncode, job.attempts, "variable X" in job.cause) == (1, [], True)
 
 
 def test_where_sizes_are_unknown_auto_goes_by_an_earlier_run():

@@ -33,8 +33,8 @@ def test_stop_fails_with_its_message_its_line_and_the_log(run, workdir):
     )
     done = run("-f", "s.dml")
     assert (done.returncode, done.stdout) == (1, "before\n")
-    cause, place, log = done.stderr.splitlines()
-    assert (cause, place) == ("mlsubmit: error: bad k: 3", f"  at {workdir}/s.dml:4")
+    *told, log = done.stderr.splitlines()
+    assert told == ["mlsubmit: error: bad k: 3", f"  at {workdir}/s.dml:4", "  with k = 3"]
     assert "DMLScriptException" in Path(log.removeprefix("  log: ")).read_text()
 
 

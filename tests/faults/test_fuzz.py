@@ -85,7 +85,7 @@ def command(*words, file):
     [
         "-f demo -nvargs rows=50 seed=1e3 -stats 5 --driver-memory=1.5g --timeout 1h30m --no-warm",
         "-f demo --master local[2] --conf spark.driver.extraJavaOptions=-Da='b' --env A=b --name n",
-        "-f summary --in X=file:///x.csv --csv X.columns=1-3 encoding=utf-8 --out Y=y.csv -lineage",
+        "-f summary --in X=file:///x.csv --csv X.columns=1-3 encoding=utf-8 --out S=y.csv -lineage",
         "-f demo --master spark://h:7077 --num-executors 2 --conf spark.executor.memory=1g",
         "-f demo --master k8s://https://h:1 --image i --namespace n --files file:///dev/null#x",
     ],

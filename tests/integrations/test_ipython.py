@@ -66,7 +66,7 @@ def test_variables_go_in_and_come_out_through_one_jvm(notebook):
 )
 def test_our_errors_take_a_few_lines(notebook, cell, said):
     shown = notebook.run(cell)
-    assert said in shown and len(shown.splitlines()) <= 4, shown
+    assert said in shown and len(shown.splitlines()) <= 5, shown
 
 
 def test_output_is_live_and_an_interrupt_ends_only_the_job(notebook, tmp_path):

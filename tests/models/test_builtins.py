@@ -9,7 +9,7 @@ from sklearn import metrics
 
 import mlsubmit
 from mlsubmit import JobFailed, UsageError, plan
-from mlsubmit.dml import builtins
+from mlsubmit.dml import builtins, functions
 from mlsubmit.host.runtime import find_runtime
 from mlsubmit.options.values import parse_argument
 from tests.support import ROOT, write
@@ -96,7 +96,7 @@ def test_every_wrapper_compiles(jvm, workdir):
         nvargs = {each.name: values[each.type] for each in builtin.inputs if each.default is None}
         nvargs |= {each.name: "unwritten" for each in builtin.outputs if each.type != "list"}
         given = {name: parse_argument(v) for name, v in nvargs.items()}
-        text = 'if (time() > 0) stop("compiled")\n' + builtins.wrapper(builtin, given)
+        text = 'if (time() > 0) stop("compiled")\n' + functions.caller(builtin, given)
         job = jvm.submit(write("wrapper.dml", text), nvargs=nvargs, exec="singlenode", check=False)
         if job.cause != "compiled":
             failed[builtin.name] = job.cause

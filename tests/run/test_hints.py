@@ -53,7 +53,7 @@ def failure(job):
             2,
             "did you mean alpha?",
         ),
-        (LATE + "print(sum(A))\nprint(sum(Z + A))", "are 4 x 2 and 3 x 2", 8, None),
+        (LATE + "print(sum(A))\nprint(sum(Z + A))", "got 4 x 2 and 3 x 2", 8, "must be equal"),
         (LATE + "print(sum(A))\nprint(sum(cbind(Z, X)))", "are 4 x 2 and 3 x 2 (X)", 8, None),
         (LATE + "print(sum(A))\nprint(sum(X %*% Z))", "3 x 2 (X) and 4 x 2", 8, "%*% needs"),
         (LATE + "print(sum(A))\nprint(sum(X %*% Z[1, ]))", "(k1=2, k2=1)", 8, "%*% needs"),

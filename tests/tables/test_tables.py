@@ -324,12 +324,12 @@ def test_progress_and_cancelling(tmp_path, monkeypatch):
 
     def report(text):
         seen.append(text)
-        if len(seen) == 2:
+        if len(seen) == 4:  # the first two chunks are short
             cancel.set(Cancelled(124, "enough"))
 
     with pytest.raises(Cancelled):
         stage_all(tmp_path, {"X": path}, watching=Progress(cancel, print, report))
-    assert seen == ["reading input X: 10 rows", "reading input X: 20 rows"]
+    assert seen[2:] == ["reading input X: 12 rows", "reading input X: 22 rows"]
 
 
 @pytest.mark.slow

@@ -44,7 +44,11 @@ class ScriptError(MlsubmitError):
         line = int(lines) if lines.isdigit() else None
         source = source_line(plan, file, line)
         place = f"{ending.location}\n    {source}" if source else ending.location
-        status = {"cause": ending.cause, "location": place, "hint": None}
+        status: dict[str, Any] = {"cause": ending.cause, "location": place, "hint": None}
+        status |= {
+            "stack": [each._asdict() for each in ending.stack],
+            "variables": ending.variables,
+        }
         super().__init__(failure_text(status), ending.hint)
         self.exit_code = ending.returncode
         self.details = {"cause": ending.cause, "file": file or None, "line": line}
@@ -111,7 +115,8 @@ def _compile(plan: LaunchPlan, streams: Streams) -> tuple[Sequence[Mapping[str, 
     for refusal in (UsageError, SetupError):
         if refusal.exit_code == ending.returncode:
             raise refusal(str(cause), hint)
-    raise ScriptError(ending._replace(cause=cause, hint=hint), plan)
+    variables = recorder.scrubbed(ending.variables)
+    raise ScriptError(ending._replace(cause=cause, hint=hint, variables=variables), plan)
 
 
 def source_line(plan: LaunchPlan, file: str, line: int | None) -> str | None:

@@ -896,12 +896,14 @@ Rewrites of the optimiser:
         before: if ($4 == ChainType.XtXvy && $2.isEmptyBlock(false)) { $4 = ChainType.XtXv; $2 = null; }
 
   chain-with-cell:
-    problem: "`t(X) %*% (X %*% v - y)` fails if `y` has one cell."
+    problem: "`t(X) %*% (X %*% v - y)` fails if a `y` of unknown size has one cell."
     remedy: The three are fused only if `y` is known to have a cell for each row.
     script: |
       X = matrix("1 2 3 4", rows=2, cols=2)
-      print(toString(t(X) %*% (X %*% seq(1, 2) - matrix("1", rows=1, cols=1))))
-    right: 34 48
+      y = matrix("1", rows=1, cols=1)
+      for (i in 1:2) { y = t(X) %*% (X %*% seq(1, 2) - y) }
+      print(toString(y))
+    right: -140 -206
     patches:
       - in: AggBinaryOp.checkMapMultChain
         after: if (Hops.mayBroadcast(Hops.input($0, 1))) $_ = ChainType.NONE;

@@ -8,6 +8,7 @@ import json
 import re
 import struct
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -234,16 +235,17 @@ def _probe(
     requests = batch.defect_requests(defects, runtime) | _requests(runtime, blas, folder)
     tried = batch.run(installation, requests, folder, cancel)
     ran = tried.frames
+    # Without the first trick, prints arrive as reports.
+    said = defaultdict(list, {n: (ran[n, "out"] or ran[n, "report"]).split() for n in requests})
     proven = {
         "print": ran["print", "out"] == b"a\n2\n" and b"EXPLAIN" in ran["print", "report"],
         "guard": all(b"write() would" in ran[name, "outcome"] for name in ("folder", "file"))
         and all(path.is_file() and path.read_bytes() == b"kept" for path in kept),
         "size": b"mlsubmit-probe size" in tried.stdout,
         "line": b'"places":[["mlsubmit.dml",2,' in ran["line", "outcome"],
-        "seed": ran["seed", "out"] == ran["same", "out"]
-        and len({*ran["seed", "out"].split(), *ran["other", "out"].split()}) == 4,
-        "trees": ran["trees", "out"].split() == [b"3", b"50.0"],
-        "blocks": ran["blocks", "out"] == b"87.0\n",
+        "seed": said["seed"] == said["same"] and len({*said["seed"], *said["other"]}) == 4,
+        "trees": said["trees"] == [b"3", b"50.0"],
+        "blocks": said["blocks"] == [b"87.0"],
         "blas": "blas" in hooks
         and all(b'"ok":true' in ran[name, "outcome"] for name in ("java", "native"))
         and all(ran["java", kind] == ran["native", kind] for kind in ("out", "report")),

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -139,7 +140,7 @@ class Recorder:
             ended=moment(),
             metrics=self._metrics(),
             stack=ending.stack,
-            variables={name: self._scrubbed(each) for name, each in ending.variables.items()},
+            variables=self.scrubbed(ending.variables),
             **{key: text and self.scrubber.text(text) for key, text in texts.items()},
         )
         shutil.rmtree(self.folder.keys, ignore_errors=True)
@@ -151,10 +152,14 @@ class Recorder:
         if lock is not None:
             locks.unlock(lock)
 
-    def _scrubbed(self, variable: dict[str, Any]) -> dict[str, Any]:
-        text = str(variable.get("value", ""))
-        clean = self.scrubber.text(text)
-        return variable if clean == text else variable | {"value": clean}
+    def scrubbed(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        """A failed line's variables, without secrets."""
+        shown = dict(variables)
+        for name, variable in variables.items():
+            text = str(variable.get("value", ""))
+            if (clean := self.scrubber.text(text)) != text:
+                shown[name] = variable | {"value": clean}
+        return shown
 
     def _metrics(self) -> dict[str, float]:
         """The printed metrics, from the file, which has an earlier supervisor's part too."""

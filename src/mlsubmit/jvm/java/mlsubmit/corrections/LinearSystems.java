@@ -22,9 +22,9 @@ public final class LinearSystems {
     private static final double MOST_RESIDUAL = 1e-4;
     private static final int BALANCING_ROUNDS = 10;
 
-    /** `file` holds the call. It is null on an executor. */
+    /** `file` holds the call, and may be null. Places.java puts the inlined calls that lead there in front of it. */
     public static boolean isChecked(String file) {
-        return file == null || !file.matches(LIBRARIES);
+        return file == null || !file.substring(file.lastIndexOf(0xbb) + 1).matches(LIBRARIES);
     }
 
     /** A call from an unknown file may be a builtin's, so it fails only if there is no solution. */

@@ -79,6 +79,7 @@ final class Outcome {
     }
 
     /** Only variables' values are users' text; the rest are names. */
+    @SuppressWarnings("unchecked")
     private static Object withoutSecrets(Object site) {
         Map<?, ?> variables = site == null ? null : (Map<?, ?>) ((Map<?, ?>) site).get("variables");
         for (Object each : variables == null ? new Object[0] : variables.values().toArray()) {

@@ -73,7 +73,8 @@ public final class Trees {
     }
 
     private static MatrixBlock matrix(ExecutionContext call, String name) {
-        return (MatrixBlock) call.getMatrixObject(name).acquireReadAndRelease();
+        Object block = call.getMatrixObject(name).acquireReadAndRelease();
+        return (MatrixBlock) block;
     }
 
     private static double number(ExecutionContext call, String name) {
