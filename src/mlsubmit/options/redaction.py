@@ -140,7 +140,7 @@ def _names_secret(name: str, value: str) -> bool:
 
 def _embedded(value: str) -> Iterator[str]:
     """The secret part of a value such as `-Ddb.password=x`, `...?sig=x` or `Bearer x`."""
-    for key, part in re.findall(r"([\w.-]{1,200})=(?=([^\s&;]{1,4000}))", value):
+    for key, part in re.findall(r"(?<![\w.-])([\w.-]+)=(?=([^\s&;]{1,4000}))", value):
         if _names_secret(key, part):
             yield part.strip("\"'")
     yield from re.findall(_BEARER, value)
