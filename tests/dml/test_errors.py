@@ -74,7 +74,8 @@ def test_the_stack_is_the_same_whatever_the_compiler_inlines(session, in_inner, 
     ]
     assert status["variables"]["C"] == matrix(3, 2)
     assert list(status["variables"]) == ["C", "B", "k"]
-    if "if" not in in_inner:
+    # Where the optimiser has inlined both functions, only their kinds are known.
+    if in_outer or "if" not in in_inner:
         assert status["variables"]["B"] == matrix(3, 2)
         assert status["variables"]["k"] == {"type": "integer", "value": 7}
 

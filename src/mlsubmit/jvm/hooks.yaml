@@ -50,7 +50,7 @@ line:
       Places.take($2.get(0));
   - in: IPAPassInlineFunctions.rewriteProgram
     call: deepCopyHopsDag
-    with: $_ = $proceed($$); Places.inlined((Hop) op, $_);
+    with: $_ = $proceed($$); Places.inlined((Hop) op, $_); Variables.inlining(op, fsb);
 
   # Rewrites and copies.
   - {in: "HopRewriteUtils.copyLineNumbers(Hop, Hop)", after: Places.borrowed($2);}

@@ -187,7 +187,7 @@ WORKBENCH = """scaled = function(Matrix[Double] X, Double by)
 """
 
 
-@on_clusters()
+@on_clusters(in_ci="standalone")
 def test_the_workbench_works_in_cluster_deploy_mode(site):
     site.write("x.csv", "1,2\n3,4\n")
     words = "-f", site.write("lib.dml", WORKBENCH), "--in", "X=x.csv", "--seed", "7", "-stats"

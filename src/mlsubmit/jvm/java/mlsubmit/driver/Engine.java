@@ -182,7 +182,9 @@ final class Engine {
                 try {
                     DMLProgram program = parse(name, text, arguments, sources);
                     Reads.asBinary(program, imported);
-                    validate(new DMLTranslator(program), program);
+                    DMLTranslator translator = new DMLTranslator(program);
+                    validate(translator, program);
+                    translator.rewriteHopsDAG(program);
                 } catch (Throwable asBefore) {
                     return;
                 }

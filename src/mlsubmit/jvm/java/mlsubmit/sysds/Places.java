@@ -148,7 +148,7 @@ public final class Places {
             && (line < node.getEndLine() || line == node.getEndLine() && column <= node.getEndColumn());
     }
 
-    private static String step(ParseInfo call) {
+    static String step(ParseInfo call) {
         return call.getFilename() + ":" + call.getBeginLine() + ":" + call.getBeginColumn();
     }
 }

@@ -6,6 +6,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.sysds.hops.FunctionOp;
 import org.apache.sysds.hops.Hop;
 import org.apache.sysds.hops.LiteralOp;
 import org.apache.sysds.parser.DataIdentifier;
@@ -35,6 +36,8 @@ public final class Variables {
     private int blockLine;
     private Map<Object, Object> compiled = new HashMap<Object, Object>();
     private Map<Object, Object> operators = new HashMap<Object, Object>();
+    /** By parameter, if the optimiser has inlined the statement's function where it failed. */
+    private final Map<Object, Object> arguments = new HashMap<Object, Object>();
 
     private Variables(String trail, int line, int column) {
         this.trail = trail;
@@ -68,6 +71,16 @@ public final class Variables {
         watch.blockLine = block.getBeginLine();
     }
 
+    public static void inlining(FunctionOp call, StatementBlock body) {
+        Variables watch = watching;
+        if (watch == null || watch.statement == null) return;
+        if (!watch.trail.equals(Places.step(call) + Places.CALLS + watch.statement.getFilename())) return;
+        String[] names = call.getInputVariableNames();
+        for (int i = 0; i < names.length; i++) {
+            if (!body.variablesUpdated().containsVariable(names[i])) watch.arguments.put(names[i], call.getInput().get(i));
+        }
+    }
+
     /** Ends the watch. Returns the values by name, for all variables that the statement can see. */
     Map<Object, Object> values(Failures.Frame frame) {
         watching = null;
@@ -76,19 +89,21 @@ public final class Variables {
         String prefix = prefix();
         for (Object each : compiled.keySet()) {
             String name = (String) each;
-            Hop hop = (Hop) operators.get(name);
+            boolean isPassed = arguments.containsKey(name);
+            Hop hop = (Hop) (isPassed ? arguments : operators).get(name);
             Object value;
             if (hop instanceof LiteralOp) {
                 value = scalar(hop.getValueType(), ((LiteralOp) hop).getStringValue());
             } else if (hop == null || Places.isVariable(hop)) {
                 // Where the optimiser has inlined the function or joined blocks, the name may stand for another value.
                 String stored = hop == null ? name : hop.getName();
-                boolean isStale = frame.blockLine < blockLine && frame.assigned.contains(stored);
-                value = statement.getFilename().equals(trail) && !isStale ? frame.variables.get(stored) : null;
+                boolean isStale = (isPassed || frame.blockLine < blockLine) && frame.assigned.contains(stored);
+                value = (isPassed || statement.getFilename().equals(trail)) && !isStale ? frame.variables.get(stored) : null;
             } else {
-                String calls = trail.substring(0, trail.length() - statement.getFilename().length());
+                String calls = isPassed ? "" : trail.substring(0, trail.length() - statement.getFilename().length());
                 value = frame.results.get(place(calls + hop.getFilename(), hop.getBeginLine(), hop.getBeginColumn(), hop.getEndLine(), hop.getEndColumn()));
             }
+            if (value == null && hop != null && hop.getDim1() > 0 && hop.getDim2() > 0) value = shape(hop.getDataType(), hop.getDim1(), hop.getDim2());
             if (value == null) value = compiled.get(name);
             if (value != null && name.startsWith(prefix)) values.put(name.substring(prefix.length()), value);
         }
