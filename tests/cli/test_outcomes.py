@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from mlsubmit.host import folders
+from mlsubmit.host.runtime import find_runtime
 from tests.support import cli, cli_json, write
 
 pytestmark = pytest.mark.jvm
@@ -34,7 +35,8 @@ def test_stop_fails_with_its_message_its_line_and_the_log(run, workdir):
     done = run("-f", "s.dml")
     assert (done.returncode, done.stdout) == (1, "before\n")
     *told, log = done.stderr.splitlines()
-    assert told == ["mlsubmit: error: bad k: 3", f"  at {workdir}/s.dml:4", "  with k = 3"]
+    variables = [] if find_runtime(None).is_systemml else ["  with k = 3"]
+    assert told == ["mlsubmit: error: bad k: 3", f"  at {workdir}/s.dml:4", *variables]
     assert "DMLScriptException" in Path(log.removeprefix("  log: ")).read_text()
 
 

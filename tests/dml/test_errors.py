@@ -161,6 +161,7 @@ def test_the_command_line_shows_it_all(here):
 
 
 def test_print_keeps_small_numbers_and_says_what_it_leaves_out():
+    script = 'X = matrix("1.23456e-9 0.05 -0.012345 2 0", rows=1, cols=5)\nprint(toString(X))'
     with pytest.warns(match="only 100 x 1 of 150 x 1 cells are shown"):
-        job = submit(dml='print(matrix("1.23456e-9 0.05 -0.012345 2 0", 1, 5))\nprint(seq(1, 150))')
+        job = submit(dml=f"{script}\nprint(toString(seq(1, 150)))")
     assert job.stdout.splitlines()[0] == "1.235E-9 0.050 -0.01235 2.000 0.000"

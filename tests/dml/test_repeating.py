@@ -38,6 +38,14 @@ def test_a_seed_repeats_a_job_cold_or_warm_on_any_number_of_threads(session):
     assert not set(other.expected) & set(first.expected)
 
 
+@pytest.mark.parametrize("count", [0, 1])
+def test_a_parfor_may_be_short(session, count):
+    script = """R = matrix(0, rows=2, cols=1)
+    parfor (i in seq(1, $count, 1)) R[i, 1] = sum(rand(rows=1, cols=1))
+    print(sum(R > 0))"""
+    assert float(session.submit(dml=script, nvargs={"count": count}).stdout) == count
+
+
 def test_executors_draw_what_the_driver_would(session):
     first = numbers(session.submit(dml=DRAWS % ("", "for"), seed=0))
     remote = DRAWS % (", mode=REMOTE_SPARK, opt=CONSTRAINED", "for")

@@ -642,6 +642,16 @@ Reading, loops and the parser:
       - in: BuiltinFunctionExpression.BuiltinFunctionExpression(ParserRuleContext, BuiltinFunctionOp, ArrayList, String)
         before: *names
 
+  text-as-zero:
+    problem: Text counts as 0 or FALSE, so `X + "2"` is `X`, and `"first is " + X[1, 1]` loses its words.
+    remedy: Text that spells a number or a truth value counts as that. Any other is an error.
+    script: print(sum(seq(1, 3) + "2"))
+    right: 12
+    patches:
+      - {in: StringObject.getDoubleValue, before: return Texts.number(_value);}
+      - {in: StringObject.getLongValue, before: return (long) Texts.number(_value);}
+      - {in: StringObject.getBooleanValue, before: return Texts.number(_value) != 0.0;}
+
   printed-values:
     problem: '`print("n is", n)` leaves out `n`.'
     remedy: If the first value is no format, all are printed, with blanks between.
@@ -670,6 +680,7 @@ Reading, loops and the parser:
   printed-digits:
     problem: "`print` and `toString` show 0.000 for a small number, and cut a matrix at 100 rows without a word."
     remedy: Unless `decimal` is given, a number below 0.1 keeps four digits. A cut that was not asked for gives a warning.
+    since: "3.2"
     script: print(toString(seq(1, 2) * 0.00001234))
     right: 0.00001234 0.00002468
     patches:
@@ -677,6 +688,9 @@ Reading, loops and the parser:
         after: if ($_ == null && $1.equals("decimal")) $_ = String.valueOf(Printing.SIGNIFICANT);
       - in: DataConverter.createDecimalFormat
         before: if ($1 == Printing.SIGNIFICANT) return new Printing();
+      - in: DataConverter.toString
+        call: DecimalFormat
+        with: if (decimal == Printing.SIGNIFICANT) $_ = new Printing(); else $_ = $proceed($$);
       - in: ParameterizedBuiltinCPInstruction.warnOnTrunction(CacheBlock, int, int)
         call: warn
         with: Printing.warnOfCut((long) data.getNumRows(), (long) data.getNumColumns(), rows, cols);

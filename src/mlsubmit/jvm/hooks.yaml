@@ -99,9 +99,12 @@ seed:
   - {in: ParForProgramBlock.execute, after: "Seeds.endLoop($1, _iterPredVar);"}
   - {in: ParWorker.executeSetTask, call: setVariable, with: &iteration "$proceed($$); Seeds.beginIteration($0, $1);"}
   - {in: ParWorker.executeRangeTask, call: setVariable, with: *iteration}
-  # With one thread to spare, the optimiser runs an inner parfor as a plain loop.
-  - {in: ForProgramBlock.execute, before: "if (_sb instanceof ParForStatementBlock) Seeds.beginLoop($1, _iterPredVar);"}
-  - {in: ForProgramBlock.execute, after: "if (_sb instanceof ParForStatementBlock) Seeds.endLoop($1, _iterPredVar);"}
+  # With one thread to spare, the optimiser makes a plain loop of an inner parfor. One of a single
+  # iteration comes here too, but has begun and will end as a parfor.
+  - in: ForProgramBlock.execute
+    before: if (_sb instanceof ParForStatementBlock && !($0 instanceof ParForProgramBlock)) Seeds.beginLoop($1, _iterPredVar);
+  - in: ForProgramBlock.execute
+    after: if (_sb instanceof ParForStatementBlock && !($0 instanceof ParForProgramBlock)) Seeds.endLoop($1, _iterPredVar);
   - in: ForProgramBlock.execute
     call: setVariable
     with: $proceed($$); if (this._sb instanceof ParForStatementBlock) Seeds.beginIteration($0, $1);

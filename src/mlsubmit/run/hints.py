@@ -72,6 +72,8 @@ _BY_MESSAGE = {
     r"PARFOR loop dependency analysis": "let each iteration write its own row, R[i, ] = ..., and "
     "total them afterwards; or use a for loop",
     r"for function \S+, return variable": "assign each result that the signature names",
+    r"(?s)the text .* stands where a number": "correct the value; to join text with a matrix, "
+    "write toString(X), or as.scalar(x[i, j]) for one cell",
     r"First parameter needs to be a string": 'join values with +, as in print(a + " " + b)',
 }
 
