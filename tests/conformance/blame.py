@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 from mlsubmit.host.installation import find_installation
-from mlsubmit.jvm import corrections
+from mlsubmit.jvm import corrections, defects
 from mlsubmit.jvm.defects import Patch
 from tests.support import ROOT
 
@@ -51,12 +51,13 @@ def switches():
 @contextlib.contextmanager
 def switchable(*, is_corrected=True):
     """Jobs that start in here run on that copy, with or without the corrections."""
-    hooks = (*corrections._HOOKS, *(patch for each in switches().values() for patch in each))
+    hooks = defects.hooks() | switches()
     applicable = corrections.applicable if is_corrected else lambda runtime: []
     folder = ROOT / ".cache" / ("switchable" if is_corrected else "switchable-stock")
     with (
         mock.patch.dict(os.environ, MLSUBMIT_CACHE=str(folder)),
-        mock.patch.multiple(corrections, _HOOKS=hooks, applicable=applicable),
+        mock.patch.object(corrections, "applicable", applicable),
+        mock.patch.object(defects, "hooks", lambda: hooks),
     ):
         yield
 

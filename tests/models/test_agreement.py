@@ -129,7 +129,8 @@ def test_glm(family, peer):
 )
 def test_a_forest_is_as_good_on_held_out_rows(load, target, metric):
     train, test = split(load().dropna(subset=target))
-    model = mlsubmit.fit("forest", train, target=target)
+    task = "regress" if metric == "r2" else "classify"
+    model = mlsubmit.fit("forest", train, target=target, nvargs={"task": task})
     kind = ensemble.RandomForestRegressor if metric == "r2" else ensemble.RandomForestClassifier
     theirs = fitted(kind(random_state=1), train, target).score(test, test[target])
     score = metrics.r2_score if metric == "r2" else metrics.accuracy_score
