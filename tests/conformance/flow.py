@@ -29,7 +29,9 @@ _STATEMENTS = (
     ),
     *("T = {M}; {M} = {N}; {N} = T", "t = {k}; {k} = {j}; {j} = t", "{N} = {M}; {M} = {M} + 1"),
     *("t = {k}; {k} = {n}; total = total + t", "T = {M}; {M} = {M} * 2; {N} = T", "total += {k}"),
-    "{M} = ifelse({N}, {k}, 2)",
+    *("{M} = ifelse({N}, {k}, 2)", "{M} = {N} + {N} * 0", "{M} = {N}[1:nrow({N}), 1:ncol({N})]"),
+    *("{M} = matrix({N}, rows=1, cols=length({N}))", "{M}[nrow({M}), 1] = total"),
+    *("{M} = replace(target={N}, pattern=77, replacement=1)", "{M}[1, ] = {M}[nrow({M}), ] + 1"),
 )
 _CALLS = (
     "{M} = f1({N}, {O}, {k})",

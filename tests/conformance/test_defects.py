@@ -88,6 +88,39 @@ def test_a_small_function_with_a_loop_stays_in_the_driver():
     assert job.status()["stats"]["spark_instructions"] == 0
 
 
+# Each may find that it has nothing to change in V. Z is all zeros, and z is 0.
+UNCHANGED = (
+    *("t(V)", "matrix(V, rows=1, cols=length(V))", 'removeEmpty(target=V, margin="rows")'),
+    *("replace(target=V, pattern=77, replacement=1)", "ifelse(i > 0, V, Z)", "V + Z", "Z + V"),
+    *("V[, ]", "V[1:nrow(V), 1:(ncol(V) + z)]", "V[4, ]", "t(V[, 1])", "colSums(t(V))"),
+    *("V * (z + 1)", "V %*% diag(matrix(1, rows=ncol(V), cols=1))", 'eval("same", V)'),
+    *("T; T[, ] = V", "V * 1; V[, ] = T", "V + 1; V[1:(4 + z), ] = T", "V[4, ] + 0; V[4, ] = T"),
+)
+
+
+@jvm
+@pytest.mark.systemds
+@pytest.mark.parametrize("start", ["seq(1, 4)", "table(seq(1, 4), seq(1, 4), 4, 90 + z)"])
+def test_a_change_in_place_reaches_no_other_variable(session, start):
+    loop = """V = {}; Z = V * z; T = Z
+    for (i in 1:2) {{
+      T = {}
+      if (z > 0) print(z)
+      before = sum(T)
+      if (z > 0) print(z)
+      V[4, 1] = 100 * i
+      if (z > 0) print(z)
+      print(sum(T) - before)
+    }}
+    print(as.scalar(V[4, 1]) - 200)
+    """
+    head = """same = function(Matrix[Double] X) return (Matrix[Double] Y) { Y = X }
+    z = as.integer(sum(rand(rows=1, cols=1, max=0.1)))
+    """
+    jobs = {form: session.submit(dml=head + loop.format(start, form)) for form in UNCHANGED}
+    assert [form for form, job in jobs.items() if job.stdout.split() != ["0.0"] * 3] == []
+
+
 @jvm
 def test_the_median_of_an_input_of_zeros_on_spark():
     script = "X = read($X)\nprint(median(X) + interQuartileMean(X))"

@@ -488,7 +488,28 @@ Reading, loops and the parser:
     right: 1 5
     patches:
       - in: RewriteMarkLoopVariablesUpdateInPlace.rIsApplicableForUpdateInPlace
-        before: if (Assignments.isShared($1, $2)) return false;
+        before: &shared if (Sharing.isShared($1, $2)) return false;
+
+  shared-cells:
+    problem: After `B = t(v)`, `B = replace(target=v, ...)` and their like in a loop, `v[1, 1] = 9` may change `B`. A function that `eval` calls may change its argument.
+    remedy: Such a matrix is not updated in place.
+    script: |
+      v = seq(1, 4)
+      for (i in 1:2) {
+        B = t(v)
+        if (sum(B) < 0) { print(0) }
+        v[4, 1] = 10 * i
+        if (sum(v) > 0) { print(sum(B)) }
+      }
+      print(sum(v))
+    right: 10 16 26
+    patches:
+      - {in: RewriteMarkLoopVariablesUpdateInPlace.rIsApplicableForUpdateInPlace, before: *shared}
+      - in: HopRewriteUtils.isUnnecessaryRightIndexing
+        before: if (Sharing.isVariable(Hops.input($1, 0))) return false;
+      - in: MatrixIndexingCPInstruction.processInstruction
+        call: slice
+        with: $_ = $0.slice($1, $2, $3, $4, mo.getUpdateType().isInPlace(), new MatrixBlock());
 
   dropped-loop:
     problem: A loop that has nothing left to do is dropped, and its variable with it.
@@ -752,6 +773,19 @@ Rewrites of the optimiser:
     right: -1
     patches:
       - {skip: [removeUnnecessaryLeftIndexing], when: "Hops.isScalar(Hops.input($hop, 1))"}
+
+  cell-of-one-cell:
+    problem: "`as.scalar` of an index into an index into a 1 x 1 matrix may stay a matrix, and fail."
+    remedy: An index into one cell is kept.
+    script: |
+      A = matrix("2", rows=1, cols=1) + matrix("1", rows=1, cols=1)
+      B = A[1:nrow(A), 1:ncol(A)]
+      k = as.scalar(B[nrow(B), 1])
+      print(" " + k)
+    right: 3
+    patches:
+      - in: HopRewriteUtils.isUnnecessaryRightIndexing
+        before: if ($1.getDim1() == 1L && $1.getDim2() == 1L) return false;
 
   comparison-of-one-cell:
     problem: "`sum(X > 0)` of a 1 x 1 matrix is TRUE and not 1, on which `rand` and `cdf` fail."

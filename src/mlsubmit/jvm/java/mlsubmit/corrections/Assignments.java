@@ -1,13 +1,9 @@
 package mlsubmit.corrections;
 
-import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import org.apache.sysds.hops.DataOp;
-import org.apache.sysds.hops.FunctionOp;
-import org.apache.sysds.hops.Hop;
-import org.apache.sysds.hops.LeftIndexingOp;
 import org.apache.sysds.lops.Data;
 import org.apache.sysds.lops.Lop;
 import org.apache.sysds.parser.DataIdentifier;
@@ -52,28 +48,6 @@ public final class Assignments {
         }
         for (Object result : function.getOutputParams()) results.add(((DataIdentifier) result).getName());
         return assigned.containsAll(results) && results.containsAll(assigned);
-    }
-
-    /** Whether one of these blocks hands a matrix, uncopied, to a function, a list or another variable. */
-    public static boolean isShared(List blocks, String name) {
-        Set seen = new HashSet();
-        ArrayList pending = new ArrayList();
-        for (Object block : blocks) {
-            if (((StatementBlock) block).getHops() != null) pending.addAll(((StatementBlock) block).getHops());
-        }
-        while (!pending.isEmpty()) {
-            Hop hop = (Hop) pending.remove(pending.size() - 1);
-            if (!seen.add(hop)) continue;
-            boolean isRenamed = hop instanceof DataOp && hop.getOpString().startsWith("TWrite") && !name.equals(hop.getName());
-            boolean keepsInputs = isRenamed || hop instanceof FunctionOp || hop.getDataType().name().equals("LIST");
-            for (Object each : hop.getInput()) {
-                Hop matrix = (Hop) each;
-                pending.add(matrix);
-                while (matrix instanceof LeftIndexingOp) matrix = Hops.input(matrix, 0);
-                if (keepsInputs && matrix instanceof DataOp && name.equals(matrix.getName())) return true;
-            }
-        }
-        return false;
     }
 
     public static void complete(List lops, List instructions) {
