@@ -122,6 +122,18 @@ def test_a_change_in_place_reaches_no_other_variable(session, start):
 
 
 @jvm
+def test_a_parfor_may_change_a_copy_of_what_its_result_began_as():
+    script = """M = seq(1, 8); R = M
+    parfor (i in 1:8) {
+      T = M
+      for (j in 1:2) T[j, 1] = 0
+      R[i, 1] = sum(M) - max(T)
+    }
+    print(sum(R))"""
+    assert float(submit(dml=script).stdout) == 8 * (36 - 8)
+
+
+@jvm
 def test_the_median_of_an_input_of_zeros_on_spark():
     script = "X = read($X)\nprint(median(X) + interQuartileMean(X))"
     assert submit(dml=script, inputs={"X": np.zeros(5)}, exec="spark").stdout == "0.0\n"

@@ -511,6 +511,24 @@ Reading, loops and the parser:
         call: slice
         with: $_ = $0.slice($1, $2, $3, $4, mo.getUpdateType().isInPlace(), new MatrixBlock());
 
+  parfor-in-place:
+    problem: After `R = M` and a `parfor` that fills `R`, any `T = M` and `T[1, 1] = 9` change `M`.
+    remedy: Updates in place end with the `parfor`, and do not begin if it reads `M`.
+    script: |
+      M = seq(1, 3)
+      R = M
+      parfor (i in 1:2) { R[i, 1] = 0 }
+      T = M
+      for (i in 1:2) { T[i, 1] = 9 }
+      print(sum(M) + " " + sum(R))
+    right: 6 3
+    patches:
+      - in: ParForProgramBlock.consolidateAndCheckResults
+        before: Sharing.endUpdates($1.getVariables(), _resultVars);
+      - in: OptimizerRuleBased.rewriteSetInPlaceResultIndexing
+        call: setUpdateType
+        with: if (!Sharing.hasOtherReader($0, vars, pfpb.getStatementBlock(), retVars)) $proceed($$);
+
   dropped-loop:
     problem: A loop that has nothing left to do is dropped, and its variable with it.
     remedy: The loop stays.

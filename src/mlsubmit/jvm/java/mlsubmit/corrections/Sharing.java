@@ -11,6 +11,8 @@ import org.apache.sysds.hops.FunctionOp;
 import org.apache.sysds.hops.Hop;
 import org.apache.sysds.hops.IndexingOp;
 import org.apache.sysds.parser.StatementBlock;
+import org.apache.sysds.runtime.controlprogram.LocalVariableMap;
+import org.apache.sysds.runtime.controlprogram.caching.MatrixObject;
 
 /**
  * A loop may update a matrix in place only if nothing else holds its cells. Many operations return
@@ -35,6 +37,24 @@ public final class Sharing {
             if ((isRenamed || isCall) && mayGet(hop, name, traced)) return true;
         }
         return false;
+    }
+
+    /** Whether a parfor reads one of its results' first values under a name that is not a result. */
+    public static boolean hasOtherReader(Object matrix, LocalVariableMap variables, StatementBlock loop, List results) {
+        for (Object name : loop.variablesRead().getVariableNames()) {
+            boolean isResult = false;
+            for (Object result : results) isResult |= name.equals(result.toString());
+            if (!isResult && variables.get((String) name) == matrix) return true;
+        }
+        return false;
+    }
+
+    /** The matrix that a result began as may live on under another name. */
+    public static void endUpdates(LocalVariableMap variables, List results) {
+        for (Object result : results) {
+            Object value = variables.get(result.toString());
+            if (value instanceof MatrixObject) ((MatrixObject) value).setUpdateType(MatrixObject.UpdateType.COPY);
+        }
     }
 
     public static boolean isVariable(Hop hop) {
