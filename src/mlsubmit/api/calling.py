@@ -49,7 +49,7 @@ def call_through(
         if types[key] in functions.SCALARS
     }
     for key, value in arguments.items():
-        if isinstance(values.get(key, value), bool | int | float) and key not in values:
+        if key not in values and isinstance(value, bool | int | float):
             raise UsageError(f"{key} is a {types[key]}", "give an array, a DataFrame or a path")
         if key in values and hasattr(values[key], "shape"):
             raise UsageError(f"{key} must be {functions.SCALARS[types[key]][0]}", "give a scalar")

@@ -106,10 +106,10 @@ def _in_library(name: str, runtime: Runtime) -> Entry | None:
     import zipfile
 
     entry = Entry(f"{name.removeprefix('scripts/').removesuffix('.dml')}.dml", "nn", runtime.jar)
+    if not entry.relative.startswith("nn/"):
+        return None
     with zipfile.ZipFile(runtime.jar) as jar:
-        return (
-            entry if entry.relative.startswith("nn/") and entry.address in jar.namelist() else None
-        )
+        return entry if entry.address in jar.namelist() else None
 
 
 def _in_folder(folder: Path, origin: str) -> list[Entry]:

@@ -143,7 +143,7 @@ def _request(plan: LaunchPlan, bindings: Bindings, root: str) -> DriverRequest:
         read_only=(f"{root}/{INPUTS}", *checks.protected_inputs(spec)) if spec.inputs else (),
         secret_pattern=plan.secrets.spark_pattern(spec),
         staged_in=f"{root}/{INPUTS}" if spec.inputs else None,
-        likely_blocks=tuple(paths[each.name] for each in plan.inputs if _reads_matrices(plan)),
+        likely_blocks=tuple(paths[i.name] for i in plan.inputs) if _reads_matrices(plan) else (),
         check_heap=plan.check_heap,
         warning_prefix=WARNING_PREFIX if plan.wording.is_own_script else None,
         is_own_script=plan.wording.is_own_script,

@@ -55,7 +55,6 @@ def explain(outcome: Outcome, plan: LaunchPlan | None, log: str) -> Failure:
     steps = issue.steps if issue else known(site.places) if site else []
     steps = steps or _steps_in(stop or everything, sources) or _steps_of_stop(stop, sources)
     place = sources.innermost(steps)
-    variables = sources.variables(site.variables if site else {}, place)
     if stop:
         cause, hint = shorten(re.sub(r"^(assertion failed) at .*", r"\1", stop), lines=10), None
     else:
@@ -77,7 +76,7 @@ def explain(outcome: Outcome, plan: LaunchPlan | None, log: str) -> Failure:
         hint = found.hint
         if found.place and found.place != place:
             steps, place = [found.place], found.place
-            variables = sources.variables(site.variables if site else {}, place)
+    variables = sources.variables(site.variables if site else {}, place)
     location = sources.location(place) if place else _block(everything, sources, plan)
     stack = sources.stack(steps if place is None or place in steps else [place, *steps])
     return Failure(cause, hint, location, stack, variables, bool(stop or issue))

@@ -120,7 +120,8 @@ class Mistake(NamedTuple):
         quoted = re.findall(r"\] -> (?:\w+::)?([\w.]+) ?\(.* -- ", self.everything)
         words = re.findall(r"[a-z.]+\b", self.message.lower())
         named = [name for name in called if name.lower() in words]
-        own = [name for name in called if name in self.own_functions()]
+        defined = self.own_functions()
+        own = [name for name in called if name in defined]
         return next(filter(None, map(self.function, [*quoted[-1:], *named, *own])), None)
 
 
