@@ -48,25 +48,28 @@ def _timing(rounds: int) -> bool:
 
 
 def _calling(rounds: int) -> bool:
+    """Each call is held against the one-line job that does its work, and one that only prints."""
     Path("lib.dml").write_text(_LIBRARY)
     with Session() as session:
+        centring = {"dml": "Y = X - colMeans(X)", "inputs": {"X": np.eye(4)}, "outputs": ["Y"]}
         work = {
-            "one line": lambda: session.submit(dml="print(2 * $x)", nvargs={"x": 1.5}).stdout,
-            "scalar": lambda: str(session.call("lib.dml", "twice", x=1.5)),
-            "matrix": lambda: str(session.call("lib.dml", "centre", X=np.eye(4))[0, 0] * 4),
+            "print": lambda: session.submit(dml="print(2 * $x)", nvargs={"x": 1.5}).stdout,
+            "scalar call": lambda: str(session.call("lib.dml", "twice", x=1.5)),
+            "matrix job": lambda: str(session.submit(**centring).outputs["Y"][0, 0] * 4),
+            "matrix call": lambda: str(session.call("lib.dml", "centre", X=np.eye(4))[0, 0] * 4),
         }
         runs = {name: partial(measure.call, each) for name, each in work.items()}
         interleave(runs, 30)
         found = interleave(runs, rounds)
     if {float(sample.stdout) for samples in found.values() for sample in samples} != {3}:
         raise SystemExit("a call gave a wrong result")
-    line = found.pop("one line")
-    met = [
-        judge(
-            f"call, {name}: {median(each) * 1000:.1f} ms / {median(line) * 1000:.1f} ms",
-            ratios(each, line),
-            1.2,
+
+    def compare(call: str, job: str, target: float | None) -> bool:
+        times = (f"{median(found[name]) * 1000:.1f} ms" for name in (call, job))
+        return judge(
+            f"{call} / {job}: {' / '.join(times)}", ratios(found[call], found[job]), target
         )
-        for name, each in found.items()
-    ]
+
+    pairs = ("scalar call", "print", 1.2), ("matrix call", "matrix job", 1.2)
+    met = [compare(*pair) for pair in (*pairs, ("matrix call", "print", None))]
     return all(met)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from mlsubmit.dml import functions
 from mlsubmit.dml.functions import Bound
 from mlsubmit.dml.places import ADDED
-from mlsubmit.dml.scan import Scan, Token
+from mlsubmit.dml.scan import Scan, Token, scanned
 from mlsubmit.dml.script import File, Script
 from mlsubmit.errors import UsageError
 
@@ -78,7 +78,7 @@ def _texts(file: File) -> tuple[str, str]:
 
 def _with_main(script: Script, texts: list[str]) -> Script:
     main, *others = script.files
-    return script._replace(files=[main._replace(scan=Scan(texts[0]), text=texts[1]), *others])
+    return script._replace(files=[main._replace(scan=scanned(texts[0]), text=texts[1]), *others])
 
 
 def _extended(script: Script, first: str, last: str) -> Script:
@@ -88,7 +88,7 @@ def _extended(script: Script, first: str, last: str) -> Script:
 
 def _without_statements(text: str) -> str:
     """Only definitions, source() and setwd() stay."""
-    scan = Scan(text)
+    scan = scanned(text)
     kept = [(each.start, each.end) for each in scan.definitions.values()]
     kept += ((call.start, call.end) for call in scan.calls("setwd"))
     for call in scan.calls("source"):

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 _TOKEN = re.compile(
@@ -122,3 +122,9 @@ class Scan:
             else:
                 arguments[-1].append(token)
         return arguments, self.tokens[first - 1].end
+
+
+@lru_cache(8)
+def scanned(text: str) -> Scan:
+    """A `Scan`, which the next calls of a function or the next trials of a study need again."""
+    return Scan(text)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlsubmit.dml import catalog
-from mlsubmit.dml.scan import Scan, Token
+from mlsubmit.dml.scan import Scan, Token, scanned
 from mlsubmit.errors import UsageError
 from mlsubmit.host.runtime import Runtime
 from mlsubmit.options import limits
@@ -108,7 +108,7 @@ class _Loader:
         return files
 
     def _file(self, key: str, shown: str, content: bytes, folder: Path) -> File:
-        scan = Scan(_decode(content, shown))
+        scan = scanned(_decode(content, shown))
         edits = []
         prefix = ""
         for call in scan.calls("source", "setwd"):
