@@ -691,6 +691,54 @@ Reading, loops and the parser:
       - {in: StringObject.getLongValue, before: return (long) Texts.number(_value);}
       - {in: StringObject.getBooleanValue, before: return Texts.number(_value) != 0.0;}
 
+  unconverted-argument:
+    problem: Depending on the optimiser, an argument keeps its own type, so with `Double x` given as "5", `x + 1` is "51".
+    remedy: It is converted to the type in the signature.
+    since: "3.2"
+    script: |
+      plus = function(Double x, Integer n) return (Double y) {
+        while (FALSE) {}
+        y = x + n
+      }
+      joined = function(String x) return (String y) { y = x + 1 }
+      print(plus("5", 1.5))
+      print(joined(5))
+    right: 6 51
+    patches:
+      - in: FunctionCallIdentifier.validateExpression(DMLProgram, HashMap, HashMap, boolean)
+        after: |
+          FunctionStatementBlock block = $1.getFunctionStatementBlock(getNamespace(), getName());
+          FunctionStatement called = block == null ? null : (FunctionStatement) block.getStatement(0);
+          for (int i = 0; called != null && i < Math.min(getParamExprs().size(), called.getInputParams().size()); i++) {
+            ParameterExpression argument = (ParameterExpression) getParamExprs().get(i);
+            DataIdentifier declared = (DataIdentifier) called.getInputParams().get(i);
+            if (argument.getName() != null) declared = called.getInputParam(argument.getName());
+            Expression value = argument.getExpr();
+            Identifier given = value.getOutput();
+            if (given == null || !declared.getDataType().isScalar() || given.getDataType() != DataType.SCALAR) continue;
+            String types = given.getValueType() + " to " + declared.getValueType();
+            if (types.matches("(FP64|INT64) to STRING")) {
+              BinaryExpression text = new BinaryExpression(Expression.getBinaryOp("+"), value);
+              text.setLeft(new StringIdentifier("", value));
+              text.setRight(value);
+              argument.setExpr(text);
+            }
+            // Some of the runtime's own functions call a fraction an Integer.
+            boolean isCut = types.equals("FP64 to INT64") && !DMLProgram.BUILTIN_NAMESPACE.equals(getNamespace());
+            if (isCut || types.matches("STRING to (FP64|INT64|BOOLEAN)")) {
+              Builtins cast = BuiltinFunctionExpression.getValueTypeCastOperator(declared.getValueType());
+              argument.setExpr(new BuiltinFunctionExpression(cast, new Expression[] {value}, value));
+            }
+            if (argument.getExpr() != value) argument.getExpr().validateExpression($2, $3, $4);
+          }
+      # The parser inlines a short function before that, and converts to any type but text.
+      - in: StatementBlock.rewriteFunctionCallStatements
+        call: AssignmentStatement
+        with: |
+          boolean isNumber = $2 instanceof IntIdentifier || $2 instanceof DoubleIdentifier;
+          if (isNumber && $1.getValueType() == ValueType.STRING) $2 = new StringIdentifier($2.toString(), $2);
+          $_ = $proceed($$);
+
   printed-values:
     problem: '`print("n is", n)` leaves out `n`.'
     remedy: If the first value is no format, all are printed, with blanks between.
@@ -743,6 +791,15 @@ Rewrites of the optimiser:
     right: 4
     patches:
       - skip: [fuseDatagenAndMinusOperation]
+
+  unchecked-reshape:
+    problem: Inside `sum` or `max`, a reshape to a size that does not fit the cells is no error.
+    remedy: The rewrite leaves a reshape in place.
+    script: print(sum(matrix(seq(1, 6), rows=4, cols=2)))
+    error: Reshape matrix requires consistent numbers
+    patches:
+      - skip: [simplifyUnaryAggReorgOperation]
+        when: Hops.input($hop, 0) != null && Hops.input($hop, 0).getOpString().equals("r(rshape)")
 
   shifted-rand:
     problem: Arithmetic on `rand` is folded into its bounds, which misses the zeros of a sparse matrix.
