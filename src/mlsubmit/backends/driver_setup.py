@@ -4,7 +4,7 @@ import os
 
 from mlsubmit.errors import UsageError
 from mlsubmit.host import javaopts
-from mlsubmit.host.blas import require_blas
+from mlsubmit.host.blas import automatic_blas, require_blas
 from mlsubmit.host.javaopts import DRIVER_OPTIONS
 from mlsubmit.host.site import may_configure_hadoop
 from mlsubmit.jvm.build import CLUSTER_DRIVER
@@ -43,11 +43,7 @@ def for_this_machine(launch: Launch, *, gpu_jars: bool) -> None:
         own += javaopts.for_one_job(launch.installation)
     _move_secret_options(launch)
     add_java_options(launch, DRIVER_OPTIONS, *own)
-    if plan.spec.blas in ("openblas", "mkl"):
-        launch.blas = blas = require_blas(plan.spec.blas)
-        launch.request = launch.request._replace(
-            blas=blas.name, blas_folder=str(blas.link.parent), requires_blas=True
-        )
+    _choose_blas(launch)
     _add_event_log(launch, plan.events_folder.as_uri())
     _add_runtime_jars(launch, gpu_jars=gpu_jars)
     if plan.policy.devices:
@@ -81,6 +77,21 @@ def add_java_options(launch: Launch, key: str, *more: str) -> None:
     ours = javaopts.join([*javaopts.runtime_options(launch.installation), *more])
     given = launch.plan.site.get(key), launch.conf.get(key)
     launch.conf[key] = " ".join(filter(None, (ours, *given)))
+
+
+def _choose_blas(launch: Launch) -> None:
+    """The user's library, or else ours, unless the runtime's configuration names one or may."""
+    request, runtime, named = launch.request, launch.installation.runtime, launch.plan.spec.blas
+    is_required = named in ("openblas", "mkl")
+    is_configured = f"{runtime.prefix}.native.blas" in request.settings or request.config
+    if is_required:
+        launch.blas = require_blas(str(named))
+    elif not (is_configured or runtime.is_systemml):
+        launch.blas, _ = automatic_blas()
+    if blas := launch.blas:
+        launch.request = request._replace(
+            blas=blas.name, blas_folder=str(blas.link.parent), requires_blas=is_required
+        )
 
 
 def _move_secret_options(launch: Launch) -> None:

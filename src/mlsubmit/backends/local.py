@@ -7,7 +7,6 @@ from mlsubmit.backends import command, driver_setup
 from mlsubmit.backends.base import Handle, InferSchemas, Run, RunContext
 from mlsubmit.backends.process import ProcessRun
 from mlsubmit.errors import SetupError, UsageError
-from mlsubmit.host.blas import automatic_blas
 from mlsubmit.planning.launch import Bindings, Launch
 from mlsubmit.planning.plan import LaunchPlan
 
@@ -40,7 +39,6 @@ class Local:
             # A SparkContext that is kept also keeps its loopback ports, so they get a secret.
             defaults["spark.authenticate"] = "true"
         launch.conf = {k: v for k, v in defaults.items() if k not in plan.site} | launch.conf
-        _choose_blas(launch)
         is_direct, request = command.can_be_direct(launch), launch.request
         launch.request = request._replace(
             settings={
@@ -66,17 +64,6 @@ class Local:
 
     def attach(self, handle: Handle, context: RunContext) -> Run:
         raise SetupError(f"a job on {handle.master} ends with its launcher", "run it again")
-
-
-def _choose_blas(launch: Launch) -> None:
-    """Picks a native BLAS, unless the user has or may have in a remote configuration."""
-    request, runtime = launch.request, launch.installation.runtime
-    is_configured = f"{runtime.prefix}.native.blas" in request.settings or request.config
-    if request.blas or is_configured or runtime.is_systemml:
-        return
-    launch.blas, _ = automatic_blas()
-    if blas := launch.blas:
-        launch.request = request._replace(blas=blas.name, blas_folder=str(blas.link.parent))
 
 
 def _local_threads(launch: Launch) -> int | None:

@@ -21,6 +21,16 @@ _CONF_HINT = "set HADOOP_CONF_DIR to the folder with the cluster's yarn-site.xml
 _NO_JVM = "the driver's JVM could not start"
 _NODE_LOST = "node was lost"
 _ARCHIVE = "spark.yarn.archive"
+# HDFS would sleep 400 ms whenever a file is closed just before its block is reported. The pause
+# doubles, so with more tries a busy NameNode still gets more time than by default.
+_CLOSING = "spark.hadoop.dfs.client.block.write.locateFollowingBlock"
+_DEFAULTS = {f"{_CLOSING}.initial.delay.ms": "20", f"{_CLOSING}.retries": "14"}
+_CLIENT_MODE_DEFAULTS = {
+    # Spark would ask once a second whether the application has started.
+    "spark.yarn.clientLaunchMonitorInterval": "200ms",
+    # This application master only asks for containers, and has nothing to optimise.
+    "spark.yarn.am.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+}
 # Container exit codes of transient faults.
 _TRANSIENT = {
     "-100": "the driver's node was lost",
@@ -54,6 +64,8 @@ class Yarn(ClusterClient):
             )
         _check_names([*spec.files, *spec.archives])
         launch.takes_aliases = True
+        defaults = _DEFAULTS | ({} if spec.deploy_mode == "cluster" else _CLIENT_MODE_DEFAULTS)
+        conf |= {key: value for key, value in defaults.items() if key not in given}
         tags = given.get("spark.yarn.tags"), launch.bindings.tag
         conf["spark.yarn.tags"] = ",".join(filter(None, tags))
         env = {name: quote_for_container(value) for name, value in spec.env.items()}
