@@ -55,6 +55,7 @@ def test_a_runtime_with_other_insides_runs_without_the_tricks(workdir, monkeypat
         "line",
         "seed",
         "trees",
+        "placement",
         "blocks",
     ]
 

@@ -182,17 +182,19 @@ def test_a_date_gives_its_trend_month_weekday_and_hour():
     ("algorithm", "target", "nvargs"),
     [
         ("linreg", "body_mass_g", {}),
-        ("logreg", "sex", {"max_iter": 1}),
+        ("logreg", "sex", {}),
         ("logreg", "species", {"max_iter": 1}),
         ("glm", "body_mass_g", {"max_iter": 1}),
         ("pca", None, {}),
     ],
 )
 def test_spark_instructions_fit_the_same_model(algorithm, target, nvargs):
+    table = pd.concat([penguins()] * 4)  # one block would stay in the driver
     local, spark = (
-        mlsubmit.fit(algorithm, penguins(), target=target, nvargs=nvargs, exec=engine)
+        mlsubmit.fit(algorithm, table, target=target, nvargs=nvargs, exec=engine, stats=1)
         for engine in ("singlenode", "spark")
     )
+    assert mlsubmit.get_job(spark.job_id).stats["spark_instructions"] > 20
     for model in (local, spark):
         model.metrics["train"].pop("classes", None)
     assert spark.metrics["train"] == pytest.approx(local.metrics["train"], rel=1e-6)

@@ -111,4 +111,6 @@ def test_a_random_algorithm_keeps_its_score(algorithm, seed):
 def test_executors_predict_what_the_driver_does(algorithm):
     table = table_for(algorithm, np.random.default_rng(1))
     model, new = fit(algorithm, table), table.assign(shop=table.shop.str.upper())
-    assert_same(model.predict(new, exec="spark"), model.predict(table))
+    copies = 1000 // len(table) + 1  # one block would stay in the driver
+    found = model.predict(pd.concat([new] * copies, ignore_index=True), exec="spark")
+    assert_same(found, model.predict(pd.concat([table] * copies, ignore_index=True)))

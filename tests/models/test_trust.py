@@ -204,3 +204,12 @@ def test_a_stored_model_predicts_what_it_did(algorithm, version):
     folder = FORMATS / f"models-{version}"
     found = mlsubmit.load_model(folder / f"{algorithm}.json").predict(folder / "new.csv")
     pd.testing.assert_frame_equal(found, pd.read_csv(folder / f"{algorithm}.csv"), rtol=1e-12)
+
+
+def test_a_function_of_the_user_is_not_taken_for_the_kernel_of_trees():
+    script = """grow_in_java = function(Double x) return (Double y) {
+      y = x
+      while (y < 4) y = y + 1
+    }
+    print(grow_in_java(1))"""
+    assert mlsubmit.submit(dml=script).stdout == "4.0\n"

@@ -50,7 +50,7 @@ def plan_of(launch: Launch, backend: str) -> Plan:
     told = request._replace(
         files=(), flags=(), arguments={}, settings={}, properties={}, shipped=(), exports=()
     )
-    told = told._replace(secrets=(), secret_pattern=None, warning_prefix=None, is_own_script=False)
+    told = told._replace(secrets=(), secret_pattern=None, is_own_script=False)
     # The job itself would draw another seed.
     told = told._replace(seed=plan.spec.seed or 0, staged_in=None, likely_blocks=())
     bound = [*plan.spec.inputs, *(each.parameter for each in plan.outputs)]

@@ -23,7 +23,7 @@ _SECONDS_TO_PATCH = 600
 # The entry of the copy that names the defects that the original has.
 _FOUND = "META-INF/mlsubmit-defects.json"
 # Our classes that patched code calls.
-_HOOKED = "NativeBlas|Places|Failures|Variables|LineTimes|Seeds|Trees|StagedBlocks"
+_HOOKED = "NativeBlas|Places|Failures|Variables|LineTimes|Seeds|Trees|StagedBlocks|Placement"
 _HELPERS = rf"mlsubmit/(corrections/.*|sysds/({_HOOKED})(\$.*)?\.class)"
 _IN_SYSTEMML = {
     "getBinaryMatrixBlockRDDHandleForVariable": "getBinaryBlockRDDHandleForVariable",

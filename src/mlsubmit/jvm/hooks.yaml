@@ -128,7 +128,10 @@ blocks:
 
 trees:
   - in: FunctionProgramBlock.execute
-    before: if (_functionName != null && _functionName.startsWith("grow_in_java")) { Trees.run($1); return; }
+    before: if (Trees.replaces(_functionName)) { Trees.run($1); return; }
+
+placement:
+  - {in: Hop.findExecTypeByMemEstimate, before: if (Placement.needsSpark($0)) return ExecType.SPARK;}
 
 # Each of these kernels first offers its work to the native library.
 blas:

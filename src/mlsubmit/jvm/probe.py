@@ -49,6 +49,9 @@ _READS_BLOCK = """X = read("{}", format="binary", rows=3, cols=2,
   rows_in_block=1000, cols_in_block=1000)
 print(sum(X * matrix(seq(1, 6), rows=3, cols=2)) + sum(X != 0))
 """
+_ONE_BLOCK_AND_TWO = """print(max(rand(rows=1000, cols=1)) < 2)
+print(min(rand(rows=1001, cols=1)) < 2)
+"""
 # A full disk or a busy machine can fail a trick too, so only a proof is kept for good.
 _SECONDS_TO_KEEP_A_FAILURE = 3600
 _KNOWN_RUNTIMES = "use SystemDS 3.2 to 3.4"
@@ -60,13 +63,14 @@ _TRICKS = {
     "line": ("tracing lines", "an error may name only a block, and -stats times no lines"),
     "seed": ("seeding rand() and sample()", "a job's random numbers cannot be repeated"),
     "trees": ("the kernel for trees", "`fit forest` fails"),
+    "placement": ("keeping a model's coefficients off Spark", "`fit -exec spark` is slow"),
     "blocks": ("reading staged blocks in place", "the runtime's slower reader reads them"),
     "blas": ("the BLAS patch", "Java's kernels do all products"),
 }
 
 
 class Finding(NamedTuple):
-    # print, guard, size, line, seed, trees, blocks or blas. SystemML has only the first three.
+    # One of _TRICKS. SystemML has only the first three.
     trick: str
     proven: bool
     # A sentence for `doctor`.
@@ -176,6 +180,8 @@ def restrict(
         request = request._replace(traces_lines=False)
     if "blocks" in unproven:
         request = request._replace(staged_in=None)
+    if "placement" in unproven:
+        request = request._replace(places_by_blocks=False)
     if "seed" in unproven and request.requires_seed:
         raise SetupError(unproven["seed"], f"give each call a seed=, or {_KNOWN_RUNTIMES}")
     if "blas" in unproven:
@@ -211,7 +217,9 @@ def _requests(runtime: Runtime, blas: Blas | None, folder: Path) -> dict[str, Dr
         requests["line"] = own_request("X = rand(rows=2, cols=2)\nprint(sum(cholesky(X)))", runtime)
         draws = own_request(_DRAWS, runtime)
         requests |= {"seed": draws, "same": draws, "other": draws._replace(seed=1)}
-        requests["trees"] = own_request(_TREE, runtime)
+        requests["trees"] = own_request(_TREE, runtime)._replace(is_own_script=True)
+        placed = own_request(_ONE_BLOCK_AND_TWO, runtime, "-explain")
+        requests["placement"] = placed._replace(places_by_blocks=True)
         reads = own_request(_READS_BLOCK.format("./block"), runtime)
         requests["blocks"] = reads._replace(staged_in=".")
         # These come last, since a wrong patch or library may end the JVM.
@@ -245,6 +253,9 @@ def _probe(
         "line": b'"places":[["mlsubmit.dml",2,' in ran["line", "outcome"],
         "seed": said["seed"] == said["same"] and len({*said["seed"], *said["other"]}) == 4,
         "trees": said["trees"] == [b"3", b"50.0"],
+        "placement": all(
+            each in ran["placement", "report"] for each in (b"CP uamax", b"SPARK uamin")
+        ),
         "blocks": said["blocks"] == [b"87.0"],
         "blas": "blas" in hooks
         and all(b'"ok":true' in ran[name, "outcome"] for name in ("java", "native"))

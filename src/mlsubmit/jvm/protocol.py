@@ -21,7 +21,7 @@ _SENT_AS_THEY_ARE = (
     *("flags", "config", "outputs", "uploads", "download", "remove", "overwrite", "own_folders"),
     *("read_only", "properties", "local_threads", "quick_exit", "separates_prints"),
     *("settings", "patches_blas", "traces_lines", "seed", "sources", "check_heap"),
-    *("warning_prefix", "is_own_script", "driver_disk", "tag", "spark_release"),
+    *("places_by_blocks", "is_own_script", "driver_disk", "tag", "spark_release"),
     *("likely_blocks", "staged_in"),
     *("needs_corrections", "stale_drafts", "secrets", "secret_pattern"),
 )
@@ -127,10 +127,10 @@ class DriverRequest(NamedTuple):
     # All inputs of a model's script, if all are matrices. A held driver then compiles it, and
     # again should one turn out not to be dense blocks.
     likely_blocks: tuple[str, ...] = ()
-    # A print that begins with this is a warning for the user.
-    warning_prefix: str | None = None
-    # Whether the script is that of a command such as `fit`.
+    # Whether the script is that of a command such as `fit`, whose prints may be warnings.
     is_own_script: bool = False
+    # With -exec spark, it then keeps in the driver what fits one block. See Placement.java.
+    places_by_blocks: bool = False
     # Makes it a check: the script is compiled as for a heap of so many bytes, and not run.
     check_heap: int | None = None
     # The driver refuses any runtime but our corrected copy. Only the probe tries the original.

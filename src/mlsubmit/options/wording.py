@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-# A command's own script begins a print with this to warn.
-WARNING_PREFIX = "mlsubmit: warning: "
-# It begins a stop() with this for a mistake in the options that only the rows show.
+# A command's own script begins a stop() with this for a wrong option that only the rows show.
 USAGE_PREFIX = "usage: "
 
 

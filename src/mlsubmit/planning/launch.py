@@ -8,7 +8,6 @@ from mlsubmit.host.machine import utf8_locale
 from mlsubmit.jvm.build import DRIVER, WARM_DRIVER, driver_jar
 from mlsubmit.jvm.protocol import DriverRequest, ShippedFile
 from mlsubmit.options.values import AUTO, Argument, is_uri
-from mlsubmit.options.wording import WARNING_PREFIX
 from mlsubmit.planning import checks, sizing
 from mlsubmit.planning.facts import Sizing
 from mlsubmit.planning.plan import (
@@ -145,15 +144,15 @@ def _request(plan: LaunchPlan, bindings: Bindings, root: str) -> DriverRequest:
         staged_in=f"{root}/{INPUTS}" if spec.inputs else None,
         likely_blocks=tuple(paths[i.name] for i in plan.inputs) if _reads_matrices(plan) else (),
         check_heap=plan.check_heap,
-        warning_prefix=WARNING_PREFIX if plan.wording.is_own_script else None,
         is_own_script=plan.wording.is_own_script,
+        places_by_blocks=plan.wording.is_own_script and spec.exec == "spark",
     )
 
 
 def _reads_matrices(plan: LaunchPlan) -> bool:
-    """Whether it is a model's script, from which the pruner has taken every read() of a frame."""
+    """Whether it is a model's script, on this machine, that reads no input as a frame."""
     is_plain = plan.wording.is_own_script and plan.spec.exec == "hybrid" and plan.is_local
-    return is_plain and not any('data_type="' in file.text for file in plan.files)
+    return is_plain and all("data_type" not in (each.read or {}) for each in plan.inputs)
 
 
 def _runtime_flags(plan: LaunchPlan) -> tuple[str, ...]:

@@ -6,20 +6,21 @@ import java.io.PrintStream;
 /** Stands in for System.out, and tells the script's prints from the runtime's by their caller. */
 final class Console extends PrintStream {
     private static final Callers CALLERS = new Callers();
+    private static final String WARNING = "mlsubmit: warning: ";
     private final Frames frames;
-    private final String warningPrefix;
+    private final boolean mayWarn;
 
-    /** Unless it `separates`, all counts as the script's, as it does in the stock runtime. */
-    Console(Frames frames, boolean separates, String warningPrefix) throws Exception {
+    /** Unless it `separates`, all counts as the script's, as it does in the stock runtime. Only our own scripts `mayWarn`. */
+    Console(Frames frames, boolean separates, boolean mayWarn) throws Exception {
         super(new Rest(frames, separates ? "report" : "out"), true, "UTF-8");
         this.frames = frames;
-        this.warningPrefix = warningPrefix;
+        this.mayWarn = mayWarn;
     }
 
     public void println(String line) {
         String caller = CALLERS.outsideConsole();
-        if (warningPrefix != null && line != null && line.startsWith(warningPrefix)) {
-            frames.send("warning", line.substring(warningPrefix.length()));
+        if (mayWarn && line != null && line.startsWith(WARNING)) {
+            frames.send("warning", line.substring(WARNING.length()));
         } else if (caller.endsWith(".UnaryScalarCPInstruction") || caller.endsWith(".ScalarBuiltinNaryCPInstruction")) {
             frames.printLine(line);
         } else if (caller.equals("mlsubmit.corrections.Printing")) {

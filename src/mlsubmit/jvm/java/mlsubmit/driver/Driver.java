@@ -60,7 +60,7 @@ public final class Driver {
             request = Request.read(requestFile);
             quickExit = request.is("quick_exit");
             Secrets.begin(request);
-            System.setOut(new Console(frames, request.is("separates_prints"), request.text("warning_prefix")));
+            System.setOut(new Console(frames, request.is("separates_prints"), request.is("is_own_script")));
             if (isRemote) requireSpark(request.text("spark_release"));
             if (request.is("needs_corrections")) requireCorrections();
             Adapter.prepare();

@@ -207,14 +207,14 @@ final class Engine {
         return translator.getRuntimeProgram(program, config);
     }
 
-    static void validate(DMLTranslator translator, DMLProgram program) throws Throwable {
+    private static void validate(DMLTranslator translator, DMLProgram program) throws Throwable {
         translator.liveVariableAnalysis(program);
         translator.validateParseTree(program);
         translator.constructHops(program);
     }
 
     @SuppressWarnings("unchecked")
-    DMLProgram parse(String name, String text, Arguments arguments, Sources sources) throws Throwable {
+    private DMLProgram parse(String name, String text, Arguments arguments, Sources sources) throws Throwable {
         DMLScript.DML_FILE_PATH_ANTLR_PARSER = name;
         ParserWrapper parser = Adapter.parser(); // which forgets the known sources
         ((ThreadLocal<Object>) Members.KNOWN_SOURCES.get(null)).set(sources.clone());

@@ -11,6 +11,7 @@ import mlsubmit.driver.Request;
 import org.apache.sysds.api.DMLOptions;
 import org.apache.sysds.api.DMLScript;
 import org.apache.sysds.common.Builtins;
+import org.apache.sysds.common.Types;
 import org.apache.sysds.conf.DMLConfig;
 import org.apache.sysds.hops.Hop;
 import org.apache.sysds.parser.DMLProgram;
@@ -88,6 +89,9 @@ public final class Adapter {
         NativeBlas.begin(wanted ? name : "none", folder, blas != null && !required);
         if (required && !blas().equals(name)) throw new UnsatisfiedLinkError("the runtime could not load " + name);
         StagedBlocks.folder = request.text("staged_in");
+        Trees.isOwnScript = request.is("is_own_script");
+        Placement.isByBlocks = request.is("places_by_blocks");
+        if (Placement.isByBlocks) DMLScript.setGlobalExecMode(Types.ExecMode.HYBRID);
         DMLScript.setGlobalFlags(config);
         Gpus.hideOthers();
         Members.CONFIGURE_CODEGEN.call(null);

@@ -138,6 +138,7 @@ public final class Places {
             Integer.parseInt(fields[3]), Integer.parseInt(fields[4]));
     }
 
+    /** Unlike Sharing.isVariable, it may be asked of an operator that is still being constructed. */
     static boolean isVariable(Hop hop) {
         return hop instanceof DataOp && String.valueOf(((DataOp) hop).getOp()).equals("TRead");
     }

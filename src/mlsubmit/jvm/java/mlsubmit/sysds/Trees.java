@@ -18,6 +18,8 @@ public final class Trees {
     /** A node's row has these, and then its means. */
     private static final int IS_ROOT = 0, COLUMN = 1, CUT = 2, TO_LEFT = 3, GAIN = 4, MEANS = 5;
 
+    static volatile boolean isOwnScript;
+
     /** By column and row, the number of cuts below the cell. */
     private final byte[][] bins;
     private final double[] y;
@@ -29,6 +31,11 @@ public final class Trees {
     private final int maxDepth;
     private final double minLeaf;
     private final double rate;
+
+    /** A user's function may have any name. The compiler adds to that of a copy. */
+    public static boolean replaces(String function) {
+        return isOwnScript && function != null && function.startsWith("grow_in_java");
+    }
 
     public static void run(ExecutionContext call) {
         final Trees forest = new Trees(call);
