@@ -5,9 +5,16 @@ import subprocess
 import numpy as np
 import pytest
 
+from mlsubmit import Session
 from tests.conformance.equivalents import EQUIVALENTS, OPERANDS
 
 each_row = pytest.mark.parametrize("row", EQUIVALENTS, ids=lambda row: row.what)
+
+
+@pytest.fixture(scope="module")
+def session():
+    with Session() as session:
+        yield session
 
 
 def in_numpy(row):

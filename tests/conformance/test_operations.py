@@ -35,7 +35,10 @@ def test_every_native_function_has_a_meaning_or_a_reason(workdir):
     assert native - {*OPERATIONS, *(name for names in UNPAIRED.values() for name in names)} == set()
 
 
-@pytest.mark.parametrize(("place", "every"), [("driver", 31), ("spark", 401), ("shuffle", 419)])
+@pytest.mark.parametrize(
+    ("place", "every"),
+    [("driver", 31), ("spark", 401), pytest.param("shuffle", 419, marks=pytest.mark.integration)],
+)
 def test_a_slice_of_the_operations(session, place, every):
     chosen = [case for case in cases.all_cases() if "grid" not in case.kind][::every]
     assert len(chosen) > 100

@@ -42,6 +42,7 @@ show(conv2d_backward_data(F, D, SHAPES))
     [{}, {"launcher": "spark-submit", "exec": "spark"}, {"set": {"sysds.codegen.enabled": True}}],
 )
 @pytest.mark.needs("openblas")
+@pytest.mark.integration
 def test_native_blas_agrees_with_java(options):
     script = write("s.dml", _PRODUCTS)
     jobs = [submit(script, blas=name, **options) for name in ("java", "openblas")]
@@ -52,6 +53,7 @@ def test_native_blas_agrees_with_java(options):
 
 
 @pytest.mark.jvm
+@pytest.mark.integration
 def test_a_named_blas_that_does_not_load_is_an_error(workdir, monkeypatch):
     monkeypatch.setattr(blas, "_SYSTEM_FOLDERS", ())
     monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)

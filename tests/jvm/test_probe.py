@@ -32,6 +32,7 @@ def test_every_trick_is_proven_here_and_only_once(monkeypatch):
 
 
 @pytest.mark.systemds
+@pytest.mark.integration
 def test_a_runtime_with_other_insides_runs_without_the_tricks(workdir, monkeypatch):
     monkeypatch.setenv("MLSUBMIT_CACHE", str(workdir / "cache"))
     runtime = find_installation(None, None).runtime

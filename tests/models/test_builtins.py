@@ -84,6 +84,7 @@ def test_a_checked_result(jvm, name):
 
 
 @pytest.mark.jvm
+@pytest.mark.integration
 def test_every_wrapper_compiles(jvm, workdir):
     """Each is compiled whole, for inputs of any size, and then stops at its first statement."""
     runtime, failed = find_runtime(None), {}

@@ -151,6 +151,7 @@ def test_every_page_with_an_example_is_followed():
 @pytest.mark.jvm
 @pytest.mark.needs("make")
 @pytest.mark.parametrize("page", PRINTS)
+@pytest.mark.integration
 def test_a_pages_examples(page, workdir, monkeypatch, capfd):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("DB_PASSWORD", "example")

@@ -16,6 +16,7 @@ from tests.support import ROOT, write
 
 @pytest.mark.jvm
 @pytest.mark.needs("unshare")
+@pytest.mark.integration
 def test_the_wheel_runs_read_only_for_a_user_without_a_home(workdir, tempdir):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", workdir]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)

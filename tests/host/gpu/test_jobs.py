@@ -10,7 +10,12 @@ from mlsubmit.host.gpu import leases
 from tests.host.gpu import stubs
 from tests.support import FOREVER, cli, cli_json, eventually, jvms_under, start, write
 
-pytestmark = [pytest.mark.jvm, pytest.mark.needs("gcc"), stubs.without_real_cuda]
+pytestmark = [
+    pytest.mark.jvm,
+    pytest.mark.integration,
+    pytest.mark.needs("gcc"),
+    stubs.without_real_cuda,
+]
 
 
 @pytest.fixture(scope="module")

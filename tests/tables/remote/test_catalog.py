@@ -8,7 +8,7 @@ from mlsubmit import UsageError
 from tests.support import write
 from tests.tables.remote.pyspark import pyspark
 
-pytestmark = [pytest.mark.jvm, pytest.mark.systemds]
+pytestmark = [pytest.mark.jvm, pytest.mark.systemds, pytest.mark.integration]
 VISITS = (
     "CREATE TABLE shop.visits USING parquet AS SELECT concat('v', id) AS visit, id AS n, "
     "cast(id / 4 AS decimal(9, 2)) AS spent, nullif(id % 3, 0) AS kind FROM range(0, 1500, 1, 3)"

@@ -16,7 +16,7 @@ from tests.cluster.downloads import cache_folder
 from tests.support import COMMAND
 from tests.tables.remote.pyspark import pyspark
 
-pytestmark = [pytest.mark.jvm, pytest.mark.systemds]
+pytestmark = [pytest.mark.jvm, pytest.mark.systemds, pytest.mark.integration]
 SUM = "X = read($X)\nprint(sum(X))"
 COPY = "X = read($X)\nwrite(X, $Y)"
 FIT = ("--target", "price", "--columns", "size", "--model", "m.json", "--json")
