@@ -1,4 +1,4 @@
-# A study that runs as it is; docs/tuning.md describes every key.
+# A study that runs as it is; docs/reference/studies.md describes every key.
 #
 #   mlsubmit tune conf/study.yaml --iter 30
 

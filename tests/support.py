@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 FORMATS = ROOT / "tests/formats"
 PAGES = [
     *(ROOT / name for name in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md")),
-    *sorted((ROOT / "docs").glob("*.md")),
+    *sorted((ROOT / "docs").rglob("*.md")),
 ]
 COMMAND = [sys.executable, "-m", "mlsubmit"]
 FOREVER = 'print("ready")\ni = 0\nwhile (i >= 0) { i = i + 1 }\nprint(i)\n'

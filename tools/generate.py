@@ -32,7 +32,7 @@ class Options(TypedDict, total=False):
 '''
 _REFERENCE_HEAD = """# Command reference
 
-Written by `python -m tools.generate`. [options.md](options.md) explains how options combine.
+Written by `python -m tools.generate`. [Another page](configuration.md) says how options combine.
 
 ## Job options
 
@@ -49,15 +49,15 @@ a site's own `spark-defaults.conf` gives exit code 3.
 
 Data files and pipes are streamed, so their limit is the free space in `TMPDIR`. An event log may
 have any size, and each line of it is read up to 4 MiB.
-[jobs.md](jobs.md#the-record) gives the caps on stored logs.
+[A job's stored logs](records.md#the-record) have caps of their own.
 
 | Input | Limit |
 |---|---|
 """
 _RULES_HEAD = """# The rules of `advise`
 
-Written by `python -m tools.generate`. [advice.md](advice.md#changing-the-rules) says how to
-change them.
+Written by `python -m tools.generate`. A file can
+[change them](../advice.md#change-thresholds-or-wording).
 """
 
 
@@ -109,11 +109,11 @@ def generated() -> dict[Path, str]:
     return {
         ROOT / "src/mlsubmit/options/keywords.py": keywords(),
         ROOT / "conf/job.schema.json": json.dumps(job_schema(), indent=2) + "\n",
-        ROOT / "docs/cli.md": reference(),
-        ROOT / "docs/api.md": python_reference(),
+        ROOT / "docs/reference/cli.md": reference(),
+        ROOT / "docs/reference/api.md": python_reference(),
         ROOT / "docs/dml.md": dml_guide(),
-        ROOT / "docs/limits.md": limits_page(),
-        ROOT / "docs/rules.md": rules_page(),
+        ROOT / "docs/reference/limits.md": limits_page(),
+        ROOT / "docs/reference/rules.md": rules_page(),
         ROOT / "docs/runtime.md": runtime_reference(),
     }
 

@@ -1,4 +1,4 @@
-"""The text of docs/api.md, from the signatures and docstrings of the public names."""
+"""The text of docs/reference/api.md, from the signatures and docstrings of the public names."""
 
 import ast
 import inspect
@@ -12,7 +12,7 @@ from mlsubmit.advice.findings import Finding
 
 _HEAD = """# Python reference
 
-Written by `python -m tools.generate`. [python.md](python.md) has examples. `**options` are the
+Written by `python -m tools.generate`. [The guide](../python.md) has examples. `**options` are the
 [job options](cli.md#job-options), with the types listed there.
 """
 Definition = ast.FunctionDef | ast.AsyncFunctionDef

@@ -38,6 +38,7 @@ PRINTS = {
     "data.md": r"(?m)^r2=1\.0",
     "dml.md": r"(?s)large=\d.*rank=2.*3 passed",
     "benchmarks.md": r"\A[0-9.E-]+\n\Z",
+    "exit-codes.md": "failed with 1",
     "gpus.md": "-gpu force",
     "jobs.md": r"test_r2=0\.99",
     "migrating.md": r"test_r2=0\.99",

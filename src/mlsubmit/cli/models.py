@@ -122,7 +122,7 @@ def _finished(submission: Submission, flags: Flags) -> Job | None:
 def fit_command(context: click.Context) -> None:
     """Train linreg, logreg, glm, forest, kmeans or pca on a table as it is.
 
-    Text is encoded, gaps are filled, and the report says what became of each column. -nvargs takes
+    Text is encoded, missing values are filled, and the report says how. -nvargs takes
     the settings that `mlsubmit params fit:ALGORITHM` lists.
 
     \b

@@ -1,4 +1,4 @@
-"""A model's JSON file, read and checked. docs/models.md describes it; fit.dml writes it."""
+"""A model's JSON file, read and checked. docs/reference/fit.md describes it; fit.dml writes it."""
 
 import copy
 import json

@@ -27,7 +27,7 @@ def treatments(model: Stored) -> list[dict[str, str]]:
             count = int((coded.counts > 0).sum())
             what = f"encoded as {count:,} {'category' if count == 1 else 'categories'}"
             what += _merges(coded.merged, coded.categories)
-            fill = f"the commonest, {coded.categories[coded.mode]!r}"
+            fill = f"the most frequent, {coded.categories[coded.mode]!r}"
             found[coded.feature] = _with_gaps(what, gaps[place], fill)
     features, others = model.fields["features"], model.fields["left_out"]
     return [
@@ -84,7 +84,9 @@ def metric_notes(model: Stored, columns: Columns) -> list[str]:
         rule = f", predicted from a probability of {model.threshold:g}" if model.threshold else ""
         notes.append(f"precision, recall and average_precision are those of {label!r}{rule}.")
     if "baseline" in columns:
-        constant = "commonest class" if model.labels else "mean rate" if model.exposure else "mean"
+        constant = (
+            "most frequent class" if model.labels else "mean rate" if model.exposure else "mean"
+        )
         notes.append(f"The baseline always predicts the {constant}.")
     return notes
 
@@ -155,7 +157,8 @@ def _shown(value: float | None, lacking: str = "undefined") -> str:
 
 
 def _with_gaps(what: str, count: int, fill: str) -> str:
-    return f"{what}; {count:,} gap{'s' if count > 1 else ''} filled with {fill}" if count else what
+    missing = f"{count:,} missing value{'s' if count > 1 else ''}"
+    return f"{what}; {missing} filled with {fill}" if count else what
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:

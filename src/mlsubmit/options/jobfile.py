@@ -48,7 +48,7 @@ def table_layer(table: yamlfile.Table, base: Path, besides: Collection[str] = ()
             continue
         name = SYNONYMS.get(key, key.replace("-", "_"))
         if name not in OPTIONS:
-            raise table.unknown(key, [*OPTIONS, *besides], "see docs/options.md")
+            raise table.unknown(key, [*OPTIONS, *besides], "see docs/reference/cli.md")
         if name in keys:
             raise table.error(key, f"duplicate key {name}", "remove one")
         keys[name] = key

@@ -40,7 +40,7 @@ def keyword_layer(keywords: Mapping[str, object], base: Path) -> Layer:
     for name in keywords:
         if name not in OPTIONS:
             hint = did_you_mean(name, [*OPTIONS, "check", "wait", "job", "profile"])
-            raise UsageError(f"unknown option {name}", hint or "see docs/options.md")
+            raise UsageError(f"unknown option {name}", hint or "see docs/reference/cli.md")
     given = {name: value for name, value in keywords.items() if value is not None}
     return Layer(given, base, lambda name, key: name)
 

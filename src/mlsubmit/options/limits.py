@@ -1,4 +1,4 @@
-"""How large each input may be. All are far above real use; docs/limits.md is made from this."""
+"""How large each input may be. All are far above real use. docs/reference/limits.md lists them."""
 
 import os
 from pathlib import Path

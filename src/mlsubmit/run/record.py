@@ -1,4 +1,4 @@
-"""The stored form of a job. docs/jobs.md describes each field."""
+"""The stored form of a job. docs/reference/records.md describes each field."""
 
 from collections.abc import Mapping
 from enum import Enum

@@ -1,4 +1,4 @@
-"""Turns the runtime's "SystemDS Statistics" block into the keys listed in docs/advice.md.
+"""Turns the runtime's "SystemDS Statistics" block into the keys of docs/reference/statistics.md.
 
 Every job runs this, so it stays cheap to import, and a line that it does not know is kept as text.
 """

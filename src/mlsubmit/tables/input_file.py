@@ -128,7 +128,7 @@ class File:
             encoding = _detected(stream.read(_SAMPLE_BYTES))
         if not encoding:
             hint = (
-                "docs/data.md lists the formats that are read; "
+                "docs/reference/tables.md lists the formats that are read; "
                 f"for text, name the encoding with {context.option('encoding=NAME')}"
             )
             raise context.error("this is not text in UTF-8, UTF-16 or Windows-1252", hint)
