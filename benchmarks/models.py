@@ -5,19 +5,32 @@ python -m benchmarks models [--rounds 3] [--rows 100000] [--trees 100] [--depth 
 
 import argparse
 import os
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn import datasets, ensemble
+from sklearn import datasets
 
 import mlsubmit
 from benchmarks import measure
+from benchmarks.peers import MLSUBMIT
 
 MOST_RATIO, MOST_LOSS = 1, 0.005
 HELD_OUT = 10_000
+# It scores 10,000 rows, as `fit` does.
+SKLEARN = """
+import sys
+import pandas
+from sklearn import ensemble
+
+kind, trees, depth = sys.argv[1:]
+train, test = (pandas.read_parquet(f"{name}.parquet") for name in ("train", "test"))
+model = getattr(ensemble, kind)(int(trees), max_depth=int(depth), n_jobs=-1, random_state=1)
+print(model.fit(train.drop(columns="y"), train["y"]).score(test.drop(columns="y"), test["y"]))
+"""
 
 
 def _forest(task: str, options: argparse.Namespace) -> bool:
@@ -27,23 +40,18 @@ def _forest(task: str, options: argparse.Namespace) -> bool:
     else:
         X, y = datasets.make_friedman1(rows, 20, noise=1, random_state=1)
     frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
-    train, test, threads, made = frame[HELD_OUT:], frame[:HELD_OUT], os.cpu_count(), {}
-    kind = ensemble.RandomForestClassifier if is_classes else ensemble.RandomForestRegressor
-    peer = kind(options.trees, max_depth=options.depth, n_jobs=threads, random_state=1)
-
-    def ours(trees: int = options.trees) -> str:
-        nvargs = {"task": task, "trees": trees, "max_depth": options.depth, "threads": threads}
-        made["model"] = mlsubmit.fit("forest", train, target="y", nvargs=nvargs, warm=True)
-        return ""
-
-    ours(trees=4)
-    contenders = {
-        "ours": partial(measure.call, ours),
-        "theirs": partial(measure.call, lambda: str(peer.fit(X[HELD_OUT:], y[HELD_OUT:]))),
-    }
+    frame[HELD_OUT:].to_parquet("train.parquet")
+    frame[:HELD_OUT].to_parquet("test.parquet")
+    kind = "RandomForestClassifier" if is_classes else "RandomForestRegressor"
+    peer = [sys.executable, "-c", SKLEARN, kind, options.trees, options.depth]
+    ours = [MLSUBMIT, "fit", "forest", "train.parquet", "--target", "y", "--model", "m.json"]
+    ours += ["--warm", "-nvargs", f"task={task}", f"max_depth={options.depth}"]
+    measure.run([*ours, "trees=4"])
+    commands = {"ours": [*ours, f"trees={options.trees}"], "theirs": peer}
+    contenders = {name: partial(measure.run, argv) for name, argv in commands.items()}
     found = measure.interleave(contenders, options.rounds)
-    score = made["model"].evaluate(test, warm=True)["accuracy" if is_classes else "r2"]
-    theirs = peer.score(X[:HELD_OUT], y[:HELD_OUT])
+    metrics = mlsubmit.load_model("m.json").evaluate("test.parquet", warm=True)
+    score, theirs = metrics["accuracy" if is_classes else "r2"], float(found["theirs"][0].stdout)
     seconds = " against ".join(f"{measure.median(each):.1f} s" for each in found.values())
     is_quick = measure.judge(f"{task}: {seconds}", measure.ratios(*found.values()), MOST_RATIO)
     return (

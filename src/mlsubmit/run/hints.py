@@ -139,6 +139,10 @@ def remedy(mistake: Mistake) -> Remedy:
     for pattern, rule in _RULES.items():
         if found := re.match(pattern, mistake.message):
             return rule(mistake, *found.groups())
+    text = re.fullmatch(r'For input string: (".*")', mistake.message)
+    if text and text[1] in mistake.code:
+        cause = f"the text {text[1]} stands where a number is needed"
+        return Remedy("a matrix holds only numbers; text goes into a frame", cause=cause)
     fixed = (hint for pattern, hint in _BY_MESSAGE.items() if re.match(pattern, mistake.message))
     hint = _BY_CLASS.get(mistake.kind) or next(fixed, None)
     return Remedy(hint or _for_a_file(mistake) or _for_a_value(mistake))
