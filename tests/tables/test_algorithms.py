@@ -169,6 +169,7 @@ def test_the_sample_trains_a_model(jvm, tmp_path):
         ("summary", {}, "S", {}),
     ],
 )
+@pytest.mark.integration
 def test_spark_instructions_give_the_same_result(jvm, diabetes, script, inputs, output, nvargs):
     given = {"inputs": {"X": diabetes[0][:40, 2:4] / 50} | inputs, "nvargs": nvargs}
     outputs = [output, "Y"] if script == "predict" else [output]

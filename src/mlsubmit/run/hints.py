@@ -140,7 +140,7 @@ def remedy(mistake: Mistake) -> Remedy:
         if found := re.match(pattern, mistake.message):
             return rule(mistake, *found.groups())
     text = re.fullmatch(r'For input string: (".*")', mistake.message)
-    if text and text[1] in mistake.code:
+    if text and any(text[1] in scan.text for scan in mistake.sources.scans.values()):
         cause = f"the text {text[1]} stands where a number is needed"
         return Remedy("a matrix holds only numbers; text goes into a frame", cause=cause)
     fixed = (hint for pattern, hint in _BY_MESSAGE.items() if re.match(pattern, mistake.message))

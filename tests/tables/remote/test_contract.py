@@ -14,7 +14,7 @@ from mlsubmit.tables.remote import samples
 from tests.tables.helpers import stage
 from tests.tables.samples import SAMPLE_BYTES, SAMPLES
 
-pytestmark = pytest.mark.systemds
+pytestmark = [pytest.mark.systemds, pytest.mark.integration]
 COPY = 'X = read($X, data_type="{}")\nwrite(X, $Y)'
 
 

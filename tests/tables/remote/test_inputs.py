@@ -10,7 +10,7 @@ from mlsubmit import UsageError
 from tests.support import write
 from tests.tables.remote.files import PARTS, sample, save, shared_files
 
-pytestmark = pytest.mark.systemds
+pytestmark = [pytest.mark.systemds, pytest.mark.integration]
 COPY = "X = read($X)\nwrite(X, $Y)"
 FRAME = 'X = read($X, data_type="frame")\nwrite(X, $Y)'
 

@@ -7,7 +7,7 @@ import pytest
 from mlsubmit import JobFailed, UsageError
 from tests.tables.remote.files import PARTS, sample, save
 
-pytestmark = pytest.mark.systemds
+pytestmark = [pytest.mark.systemds, pytest.mark.integration]
 SEVEN = 'X = matrix(7, 1, 1)\nwrite(X, $Y, format="csv")'
 READERS = {
     "parquet": pd.read_parquet,

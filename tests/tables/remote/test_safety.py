@@ -22,7 +22,7 @@ from tests.backends.clusters.site import Gate
 from tests.support import eventually, jvms_under, write
 from tests.tables.logged import FOLDERS, PLAIN, ROWS
 
-pytestmark = pytest.mark.systemds
+pytestmark = [pytest.mark.systemds, pytest.mark.integration]
 SEVEN = 'X = matrix(7, 1, 1)\nwrite(X, $Y, format="csv")\nwhile (FALSE) {}\n'
 
 
