@@ -155,13 +155,14 @@ PYTHON = (
     *("tests/advice/test_event_logs.py", "tests/dml", "tests/host/test_finding.py"),
 )
 LOCAL = (*BEHAVIOUR, "--ignore=tests/tables/remote")
+MODELS = ("tests/models", "--ignore=tests/models/test_builtins.py")
 LAKEHOUSE = "tests/tables/remote/test_lakehouse.py"
 ON_SPARK_4 = ("tests/conformance", "tests/models", f"--ignore={LAKEHOUSE}")
 ON_CLUSTERS = ("-m", "cluster", "-n", "0", "--ignore=tests/backends/clusters/test_spark_4.py")
 
 ROWS = {
-    "systemds-3.3": lambda: Row({"SYSTEMDS_ROOT": systemds("3.3.0")}, LOCAL + BLAS),
-    "oldest": lambda: Row({}, LOCAL + BLAS + PYTHON, python(oldest=True)),
+    "systemds-3.3": lambda: Row({"SYSTEMDS_ROOT": systemds("3.3.0")}, LOCAL + BLAS + MODELS),
+    "oldest": lambda: Row({}, LOCAL + BLAS + MODELS + PYTHON, python(oldest=True)),
     "newest": lambda: Row({"JAVA_HOME": java(21)}, LOCAL + BLAS + PYTHON, python(oldest=False)),
     "spark-4": lambda: Row(pyspark(SPARK_4), (*BEHAVIOUR, *BLAS, *ON_SPARK_4)),
     "spark-4-clusters": lambda: Row(pyspark(SPARK_4), ON_CLUSTERS),

@@ -289,6 +289,25 @@ Reading, loops and the parser:
           AssignmentStatement assignment = (AssignmentStatement) $1;
           if (assignment.isAccumulator() || assignment.getTarget() instanceof IndexedIdentifier) $4.remove(assignment.getTarget().getName());
 
+  constant-among-results:
+    problem: After `b = 0` and `[a, b] = f()`, an expression such as `b + 1` still takes `b` for 0.
+    remedy: The parser forgets the constants that a call replaces.
+    script: |
+      f = function(Double x) return (Double a, Double b) {
+        while (FALSE) {}
+        a = x + 1
+        b = x + 2
+      }
+      b = 0.0
+      [a, b] = f(5)
+      print(b + 1)
+    right: 8
+    patches:
+      - in: StatementBlock.validateMultiAssignmentStatement
+        after: |
+          java.util.List targets = ((MultiAssignmentStatement) $1).getTargetList();
+          for (int i = 0; i < targets.size(); i++) $4.remove(((DataIdentifier) targets.get(i)).getName());
+
   new-accumulator:
     problem: "`x += 2` fails if `x` was first assigned just before, and `X[1, ] += X` of one row adds nothing."
     remedy: Both add.
@@ -438,7 +457,14 @@ Reading, loops and the parser:
         A = B[1, ]
       }
       print(sum(A))
-    right: 6
+      width = function(Matrix[Double] B) return (Double n) {
+        for (i in 1:2) B = B + 1
+        B = f(B)
+        n = ncol(t(B))
+      }
+      Z = removeEmpty(target=seq(0, 1), margin="rows")
+      print(width(Z))
+    right: 6 2
     patches:
       - in: Recompiler.rRecompileProgramBlock
         after: |
@@ -2075,6 +2101,19 @@ On Spark:
     patches:
       - in: Hop.checkAndSetForcedPlatform
         after: if ($0 instanceof ReorgOp && ((ReorgOp) $0).getOp().name().equals("ROLL")) _etypeForced = ExecType.CP;
+
+  schema-on-spark:
+    problem: In 3.2, `applySchema` fails to compile for Spark, and so wherever the frame's size is unknown.
+    remedy: It runs in the driver, which needs room for the frame.
+    since: "3.2"
+    spark: true
+    script: |
+      F = as.frame(seq(1, 3))
+      print(sum(as.matrix(applySchema(F, frame("FP64", rows=1, cols=1)))))
+    right: 6
+    patches:
+      - in: Hop.checkAndSetForcedPlatform
+        after: if (Hops.is($0, "APPLY_SCHEMA")) _etypeForced = ExecType.CP;
 
   seeded-sample:
     problem: "`sample` with a seed draws other numbers than in the driver."

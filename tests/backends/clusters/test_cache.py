@@ -27,7 +27,7 @@ def test_the_cache_is_listed_and_pruned_but_never_under_a_job(site):
     )
     assert job.stdout.readline() == "a\n"
     used = [entry for entry in clean("--older-than", "0") if not entry["removed"]]
-    assert "SystemDS.jar" in [name for entry in used for name in entry["files"]]
+    assert any(name.startswith("runtime-") for entry in used for name in entry["files"])
     assert {id for entry in used for id in entry["used_by"]} == {site.status()["id"]}
     gate.open()
     assert (job.stdout.read(), job.wait()) == ("10.0\n", 0)

@@ -201,6 +201,7 @@ def test_a_kill_outlasts_a_manager_that_is_away_and_can_be_repeated(site):
         assert "tries again" in launcher.communicate()[1]
     finally:
         os.kill(manager, signal.SIGCONT)
-    assert site.active() and site.status()["state"] == "LOST"
+    # The driver may have ended by now, since the request to revoke its lease was waiting.
+    assert site.status()["state"] == "LOST"
     assert site.run("kill", "last").returncode == 0
     assert_nothing_runs(site)

@@ -25,7 +25,8 @@ def test_first_uses_race_safely_and_a_repeat_uploads_nothing(site):
         assert (*rival.communicate(), rival.returncode) == ("20.0\n", "", 0)
     first = site.hdfs_files("/user/bob")
     names = [path.rpartition("/")[2] for path in first]
-    assert {"spark.zip", "SystemDS.jar"} <= set(names) and len(names) == len(set(names))
+    assert "spark.zip" in names and len(names) == len(set(names))
+    assert any(name.startswith("runtime-") for name in names)
     assert not any(name.startswith("partial") for name in names)
     folder = json.loads(site.hdfs("GETFILESTATUS", "/user/bob/.mlsubmit"))["FileStatus"]
     assert (folder["owner"], folder["permission"]) == ("bob", "700")
