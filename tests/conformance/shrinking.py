@@ -21,7 +21,9 @@ def shrink(program, fails):
 
 def _is_valid(tree, inputs):
     # A function or an operator may have lost an operand, or got one of the wrong type.
-    with contextlib.suppress(Invalid, ValueError, TypeError, LookupError, AttributeError):
+    with contextlib.suppress(
+        Invalid, ValueError, TypeError, LookupError, AttributeError, ArithmeticError
+    ):
         oracle = Oracle(inputs)
         oracle.largest = 1e9
         return bool(oracle.run(tree).results) and _defines_all(tree, oracle)

@@ -22,6 +22,7 @@ BEYOND_THE_ORACLE = {
     *("shifted-rand", "seeded-sample", "stale-table", "einsum", "variance-of-one-row"),
     *("inlined-accumulator", "later-argument", "size-after-call", "evaluated-call"),
     *("printed-values", "text-as-zero", "unconverted-argument", "schema-on-spark"),
+    "constant-among-results",
 }
 # One defect each of the parser, the optimiser, an instruction in the driver and one on executors.
 SAMPLE = """
