@@ -290,7 +290,7 @@ Reading, loops and the parser:
           if (assignment.isAccumulator() || assignment.getTarget() instanceof IndexedIdentifier) $4.remove(assignment.getTarget().getName());
 
   constant-among-results:
-    problem: After `b = 0` and `[a, b] = f()`, an expression such as `b + 1` still takes `b` for 0.
+    problem: Before 3.3, after `b = 0` and `[a, b] = f()`, an expression such as `b + 1` still takes `b` for 0.
     remedy: The parser forgets the constants that a call replaces.
     script: |
       f = function(Double x) return (Double a, Double b) {
