@@ -24,7 +24,9 @@ def birds():
     if not Path("birds.json").exists():
         done = cli("fit", "logreg", PENGUINS, "--target", "species", "--model", "birds.json")
         assert (done.returncode, done.stderr) == (0, "")
-        assert re.search(r"sex +category +encoded as 2 categories; 11 missing values", done.stdout)
+        assert re.search(
+            r"sex +category +encoded as 2 categories; 11 missing values filled", done.stdout
+        )
     return "birds.json"
 
 
