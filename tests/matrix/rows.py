@@ -153,6 +153,7 @@ PYTHON = (
         "tests/run/test_lifecycle.py",
     ),
     *("tests/advice/test_event_logs.py", "tests/dml", "tests/host/test_finding.py"),
+    "--ignore=tests/backends/clusters/test_models.py",  # onnxruntime lags behind Python
 )
 LOCAL = (*BEHAVIOUR, "--ignore=tests/tables/remote")
 MODELS = ("tests/models", "--ignore=tests/models/test_builtins.py")
