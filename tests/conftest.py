@@ -123,7 +123,7 @@ def clusters() -> Iterator[Clusters]:
 def standin_home(tmp_path_factory):
     """A JAVA_HOME whose java is tests/standin.py, and a cache in which it has passed the probe."""
     home = tmp_path_factory.mktemp("standin")
-    write(home / "release", 'JAVA_VERSION="17.0.0"\n')
+    write(home / "release", f'JAVA_VERSION="{find_installation(None, None).java.version}"\n')
     program = Path(__file__).with_name("standin.py").read_text()
     write(home / "bin/java", f"#!{sys.executable} -IS\n{program}").chmod(0o755)
     variables = {"JAVA_HOME": str(home), "MLSUBMIT_CACHE": str(home / "cache")}
