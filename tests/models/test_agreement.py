@@ -25,7 +25,7 @@ def diabetes():
 
 def test_logreg_on_the_penguins_as_they_come():
     model, frame = mlsubmit.fit("logreg", PENGUINS, target="species"), penguins()
-    peer = fitted(linear_model.LogisticRegression(tol=1e-10, max_iter=1000), frame, "species")
+    peer = fitted(linear_model.LogisticRegression(tol=1e-10, solver="newton-cg"), frame, "species")
     found = predicted(model, frame[frame.columns[::-1]])
     assert list(found.columns) == ["prediction", "p_Adelie", "p_Chinstrap", "p_Gentoo"]
     np.testing.assert_allclose(found.iloc[:, 1:], peer.predict_proba(frame), atol=1e-5)
@@ -69,7 +69,8 @@ def test_binary_logreg_and_its_metrics():
 def test_linreg(load, target):
     frame = load()
     model = mlsubmit.fit("linreg", frame, target=target)
-    wanted = fitted(linear_model.LinearRegression(), frame, target).predict(frame)
+    # One-hot columns are collinear, and on those an old LinearRegression keeps only two digits.
+    wanted = fitted(linear_model.Ridge(1e-10, solver="svd"), frame, target).predict(frame)
     known = frame[target].notna()
     np.testing.assert_allclose(predicted(model, frame)["prediction"], wanted, rtol=0, atol=1e-6)
     y, wanted = frame[target][known], wanted[known]
