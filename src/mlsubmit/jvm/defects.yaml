@@ -716,6 +716,8 @@ Reading, loops and the parser:
       - {in: StringObject.getDoubleValue, before: return Texts.number(_value);}
       - {in: StringObject.getLongValue, before: return (long) Texts.number(_value);}
       - {in: StringObject.getBooleanValue, before: return Texts.number(_value) != 0.0;}
+      # It would parse the text itself, and fail without a line.
+      - {skip: [removeUnnecessaryBinaryOperation], when: Hops.hasTextInput($hop)}
 
   unconverted-argument:
     problem: Depending on the optimiser, an argument keeps its own type, so with `Double x` given as "5", `x + 1` is "51".

@@ -28,6 +28,13 @@ public final class Hops {
         return hop != null && hop.getDataType().isMatrix();
     }
 
+    public static boolean hasTextInput(Hop hop) {
+        for (Hop input : hop.getInput()) {
+            if (input.getValueType().name().equals("STRING")) return true;
+        }
+        return false;
+    }
+
     public static boolean hasUnknownInput(Hop hop) {
         for (int i = 0; input(hop, i) != null; i++) {
             if (isMatrix(input(hop, i)) && !input(hop, i).dimsKnown()) return true;
