@@ -32,6 +32,7 @@ _UNREACHABLE = r"ConnectException|UnknownHost|NoRouteToHost|ConnectTimeout|Conne
 _KEYS_HINT = (
     "give them as --conf spark.hadoop.KEY=VALUE, for S3 fs.s3a.access.key and fs.s3a.secret.key"
 )
+_ADDRESS_HINT = "check the URI, the store's endpoint and HADOOP_CONF_DIR"
 _LONGEST_CAUSE = 300
 
 
@@ -74,8 +75,18 @@ def explain(causes: Sequence[str]) -> MlsubmitError:
         return SetupError("no name node is known for hdfs:///", hint)
     if absent := _last(causes, "FileNotFoundException"):
         return UsageError(absent, "check the path")
-    error = SetupError(_last(causes, ""), "check the URI, the store's endpoint and HADOOP_CONF_DIR")
-    error.transient = bool(_last(causes, _UNREACHABLE))
+    return unreachable(causes) or SetupError(_last(causes, ""), _ADDRESS_HINT)
+
+
+def unreachable(causes: Sequence[str]) -> MlsubmitError | None:
+    """The error for a host that does not answer, if Java's `causes` show that."""
+    if not (reason := _last(causes, _UNREACHABLE)):
+        return None
+    # Only Hadoop's wrapper names the host.
+    if host := re.search(r"Call From \S+ to (\S+) failed", "\n".join(causes)):
+        reason = f"cannot reach {host[1]}: {reason}"
+    error = SetupError(reason, _ADDRESS_HINT)
+    error.transient = True
     return error
 
 

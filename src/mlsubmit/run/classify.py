@@ -134,9 +134,13 @@ def _reported_failure(
         return ExitStatus(State.FAILED, 1, failure.cause, failure.hint)
     if re.search(_OUT_OF_MEMORY, text):
         return _out_of_memory(1, text, plan, options)
-    if fault := connectors.access_fault(text.split("\n")):
-        code = 1 if outcome.stage in ("script", "outputs") else fault.exit_code
-        return ExitStatus(State.FAILED, code, fault.message, fault.hint)
+    fault = connectors.access_fault(text.split("\n"))
+    if not (fault or status.transient or re.search(f"Lost task|{_TRANSIENT_FAULT}", text)):
+        fault = connectors.unreachable(text.split("\n"))
+    if fault and outcome.stage in ("script", "outputs"):
+        return ExitStatus(State.FAILED, 1, fault.message, fault.hint)
+    if fault:
+        return ending_for(fault)._replace(transient=fault.transient)
     if re.search(_TRANSIENT_FAULT, text) and _OF_ANOTHER_SPARK in log:
         fix = "run `pip install pyspark==VERSION` with the version of the nodes or the image"
         return ExitStatus(State.FAILED, 3, "the executors have another Spark than the driver", fix)

@@ -169,7 +169,9 @@ class Supervisor:
             refusals = {error.exit_code: error for error in (UsageError, SetupError)}
             is_refused = plan and outcome and not self._has_reached_script()
             if is_refused and ending.returncode in refusals:
-                raise refusals[ending.returncode](str(ending.cause), ending.hint)
+                refusal = refusals[ending.returncode](str(ending.cause), ending.hint)
+                refusal.transient = ending.transient
+                raise refusal
             if ending.returncode != 0 or (plan and plan.is_check):
                 return ending
             delivery.check_node_files(outcome.node_files if outcome else ())
