@@ -1,6 +1,7 @@
-"""A manager that is away for a while, which the test clusters cannot stage."""
+"""Orders of events that the test clusters cannot stage, such as a manager that is away."""
 
 import contextlib
+import json
 import time
 from unittest.mock import Mock
 
@@ -9,6 +10,7 @@ import pytest
 from mlsubmit.backends.base import Handle, RunContext
 from mlsubmit.backends.client import ClusterClient
 from mlsubmit.backends.events import AppState
+from mlsubmit.backends.kubernetes import Kubernetes
 from mlsubmit.host.cancel import Cancel
 from mlsubmit.host.workspace import Workspace
 from mlsubmit.jvm.agent import AgentError
@@ -56,3 +58,17 @@ def test_after_a_failed_login_a_new_agent_sees_the_new_ticket(client):
     client.answers = [AgentError("GSSException: No valid credentials"), "RUNNING"]
     assert (client.poll().state, client.agent.close.call_count) == ("UNKNOWN", 1)
     assert (client.poll().state, client.agent.close.call_count) == ("RUNNING", 1)
+
+
+def test_a_pod_that_starts_and_fails_between_two_polls_keeps_its_output(tmp_path):
+    pod = {
+        "metadata": {"name": "driver", "labels": {}},
+        "spec": {"containers": [{"name": "spark"}]},
+        "status": {"phase": "Failed"},
+    }
+    log = "2027-01-01T12:00:00.5Z mlsubmit-stream 0 YWJj\n"
+    handle = Handle("k8s://a", "cluster", "tag", str(spark_home()), None, {}, {}, None, None, None)
+    with contextlib.closing(Workspace(tmp_path / "work")) as workspace:
+        client = Kubernetes(handle, RunContext(workspace, Cancel(), pytest.fail))
+        client.ask = lambda _, path, **__: log if "/log" in path else json.dumps({"items": [pod]})
+        assert (client.poll().state, client.read(0), client.read(3)) == ("FAILED", b"abc", b"")

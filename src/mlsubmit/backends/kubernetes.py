@@ -250,7 +250,8 @@ class Kubernetes(ClusterClient):
             self._call("DELETE", f"{self._namespace}/pods/{pod['metadata']['name']}")
 
     def _read(self, offset: int) -> bytes:
-        data = b""
+        # `_status` has fetched the log of a driver that started and failed between two polls.
+        data = self._stream.take(offset)
         while self._pod and not data and self._fetch_lines(self._pod):
             data = self._stream.take(offset)
         if self._stream.has_gap:
