@@ -17,6 +17,7 @@ PLACES = {
     "driver": {"timeout": 60},
     "spark": {"timeout": 240, "exec": "spark"},
     "shuffle": {"timeout": 240, "exec": "spark", "conf": NO_BROADCASTS},
+    "gpu": {"timeout": 60, "gpu": "force"},
 }
 # A larger matrix is written, since printing it takes longer.
 _MOST_PRINTED = 9000

@@ -1,6 +1,6 @@
 # Where the runtime calls our classes in java/mlsubmit/sysds. defects.yaml explains the form of a patch.
 # Here one may also be {in: Class.method, catch: CODE}, with the exception as $e. Code in `with` may
-# name the method's local variables. A group goes in whole or not at all; the probe tries all but eviction.
+# name the method's local variables. A group goes in whole or not at all; the probe tries all but eviction and gpu.
 
 line:
   # The statement in hand, for the places of new operators and of the compiler's errors.
@@ -132,6 +132,16 @@ trees:
 
 placement:
   - {in: Hop.findExecTypeByMemEstimate, before: if (Placement.needsSpark($0)) return ExecType.SPARK;}
+
+# These operations stay on the CPU, since their GPU code gives other answers; docs/reference/gpu-devices.md
+# has them. No script shows that without a GPU, so it is not in defects.yaml.
+gpu:
+  - {in: UnaryOp.isGPUEnabled, after: '$_ = $_ && !getOp().name().matches("ROUND|SIGN|CUMMIN|CUMMAX");'}
+  - {in: AggUnaryOp.isGPUEnabled, after: '$_ = $_ && !getOp().name().matches("MIN|MAX");'}
+  - in: BinaryOp.isGPUEnabled
+    after: |
+      $_ = $_ && !getOp().name().matches("MIN|MAX|MODULUS");
+      if ($_ && ((Hop) getInput().get(1)).getDataType().isMatrix()) $_ = !getOp().name().matches("POW|LESS|GREATER|.*EQUAL");
 
 # Each of these kernels first offers its work to the native library.
 blas:

@@ -1,6 +1,7 @@
 """GPU jobs through the command line: real JVM and SystemDS, fake NVML and JCuda."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -117,3 +118,15 @@ def test_kill_9_of_the_launcher_passes_the_device_down_the_queue(job, machine, o
     assert (second.communicate()[0], opened()) == ("done\n", [card, card])
     assert jvm not in jvms_under(tempdir)
     assert card not in leases.holders()
+
+
+def test_operations_whose_kernels_give_other_answers_stay_on_the_cpu(job, machine):
+    """The fake runs no kernel, so only the plan is looked at."""
+    machine.add(1)
+    calls = ["round(X)", "sign(X)", "cummin(X)", "cummax(X)", "min(X, 2)", "max(X, 2)", "X %% 3"]
+    calls += ["rowMins(X)", "colMaxs(X)", "1 ^ X", "X <= t(X)"]
+    calls += ["exp(X)", "X > 0.5"]
+    shown = " + ".join(f"toString({call})" for call in calls)
+    write("job.dml", f"X = rand(rows=3, cols=3)\nif (as.scalar(X[1, 1]) > 2) print({shown})")
+    done = cli(*job, "-gpu", "force", "-explain", "runtime")
+    assert set(re.findall(r"-GPU (\S+) \S", done.stderr)) == {"exp", ">", "r'"}, done.stderr
