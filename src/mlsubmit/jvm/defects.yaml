@@ -1940,6 +1940,21 @@ On Spark:
           if ($2 == FileFormat.BINARY && sizes.getBlocksize() <= 0 && $1.getMatrixObject(input1.getName()).getRDDHandle() == null)
             sizes.setBlocksize(blen);
 
+  append-zeros:
+    problem: "`cbind` and `rbind` divide by zero if they add a part, the diagonal or another shape of a matrix of zeros."
+    remedy: The zeros that the optimiser puts in its place have the block size of the job.
+    since: "3.2"
+    spark: true
+    script: |
+      Z = matrix("0 0 0 0", rows=2, cols=2)
+      while (FALSE) {}
+      print(toString(cbind(seq(1, 2), Z[, 1])) + toString(cbind(seq(3, 4), diag(Z))))
+      print(toString(rbind(t(seq(5, 8)), matrix(Z, rows=1, cols=4))))
+    right: 1 0 2 0 3 0 4 0 5 6 7 8 0 0 0 0
+    patches:
+      - in: HopRewriteUtils.createDataGenOpByVal
+        after: $_.setBlocksize(ConfigurationManager.getBlocksize());
+
   falling-seq:
     problem: A `seq` that counts down has two numbers too many in each block of 1,000.
     remedy: Each block ends half a step after its last number.
