@@ -332,7 +332,9 @@ def _configure_remote_driver(launch: Launch, folder: str | None) -> None:
     conf["spark.standalone.submit.waitAppCompletion"] = "false"
     conf["spark.master.rest.enabled"] = "false"
     # Variables reach the driver only with all of spark-submit's, which Spark 4 holds back.
-    if launch.plan.spec.env and launch.installation.spark.release >= (4, 0):
+    # A driver with GPUs needs CUDA_DEVICE_ORDER, to number them as its worker does.
+    needs_variables = launch.plan.spec.env or launch.plan.policy.devices
+    if needs_variables and launch.installation.spark.release >= (4, 0):
         conf.setdefault("spark.standalone.submit.filterEnvironment", "false")
     # Of all the managers, only this one forgets the site's default options.
     options = launch.properties.get(SITE_DRIVER_OPTIONS), conf[DRIVER_OPTIONS]

@@ -65,7 +65,7 @@ def test_a_standalone_driver_opens_only_its_own_device(standalone, fake_runtime,
 
     done = cli(*job, "-gpu", env=standalone)
     assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
-    assert opened() in (["2"], ["3"])
+    assert opened() in (["2"], ["3"])  # which the fake can note only if variables reach the driver
 
     # The driver inherits this variable, which hides the device that it is given.
     hidden = cli(*job, "-gpu", env={**standalone, "CUDA_VISIBLE_DEVICES": "0"})
