@@ -30,8 +30,6 @@ class MlsubmitError(Exception):
     """A problem that is reported as a cause and a remedy, without a traceback."""
 
     exit_code = 1
-    # Set where waiting may help, as with a master that does not answer.
-    transient = False
 
     def __init__(self, message: str, hint: str | None = None) -> None:
         self.message = without_passwords(message)
@@ -56,6 +54,8 @@ class SetupError(MlsubmitError):
     """The environment cannot run the job: Java, Spark, runtime, cluster configuration or GPU."""
 
     exit_code = 3
+    # Set where waiting may help, as with a master that does not answer.
+    transient = False
 
 
 class JobFailed(MlsubmitError):

@@ -140,7 +140,8 @@ def _reported_failure(
     if fault and outcome.stage in ("script", "outputs"):
         return ExitStatus(State.FAILED, 1, fault.message, fault.hint)
     if fault:
-        return ending_for(fault)._replace(transient=fault.transient)
+        is_transient = isinstance(fault, SetupError) and fault.transient
+        return ending_for(fault)._replace(transient=is_transient)
     if re.search(_TRANSIENT_FAULT, text) and _OF_ANOTHER_SPARK in log:
         fix = "run `pip install pyspark==VERSION` with the version of the nodes or the image"
         return ExitStatus(State.FAILED, 3, "the executors have another Spark than the driver", fix)

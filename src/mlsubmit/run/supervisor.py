@@ -170,7 +170,8 @@ class Supervisor:
             is_refused = plan and outcome and not self._has_reached_script()
             if is_refused and ending.returncode in refusals:
                 refusal = refusals[ending.returncode](str(ending.cause), ending.hint)
-                refusal.transient = ending.transient
+                if isinstance(refusal, SetupError):
+                    refusal.transient = ending.transient
                 raise refusal
             if ending.returncode != 0 or (plan and plan.is_check):
                 return ending
