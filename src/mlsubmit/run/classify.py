@@ -109,7 +109,10 @@ def ending_for(error: BaseException) -> ExitStatus:
     if isinstance(error, BrokenPipeError):
         return ExitStatus(State.KILLED, EXIT_CLOSED_PIPE, "stdout was closed")
     if isinstance(error, MlsubmitError):
-        return ExitStatus(State.FAILED, error.exit_code, error.message, error.hint)
+        is_transient = isinstance(error, SetupError) and error.transient
+        return ExitStatus(
+            State.FAILED, error.exit_code, error.message, error.hint, transient=is_transient
+        )
     if isinstance(error, OSError):
         cause = ": ".join(str(part) for part in (error.filename, error.strerror) if part)
         return ExitStatus(
@@ -140,8 +143,7 @@ def _reported_failure(
     if fault and outcome.stage in ("script", "outputs"):
         return ExitStatus(State.FAILED, 1, fault.message, fault.hint)
     if fault:
-        is_transient = isinstance(fault, SetupError) and fault.transient
-        return ending_for(fault)._replace(transient=is_transient)
+        return ending_for(fault)
     if re.search(_TRANSIENT_FAULT, text) and _OF_ANOTHER_SPARK in log:
         fix = "run `pip install pyspark==VERSION` with the version of the nodes or the image"
         return ExitStatus(State.FAILED, 3, "the executors have another Spark than the driver", fix)

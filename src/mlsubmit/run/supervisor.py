@@ -133,7 +133,7 @@ class Supervisor:
             except SetupError as error:
                 if is_last or not (error.transient and self._is_over):
                     raise
-                ending = ending_for(error)._replace(transient=True)
+                ending = ending_for(error)
             # Two copies of a job must never run at once.
             if is_last or not (ending.transient and self._is_over):
                 return ending
