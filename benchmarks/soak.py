@@ -31,6 +31,9 @@ _SCRIPTS = {
     "syntax": "print($n +* 2)",
 }
 _FAILING = ("stop", "syntax")
+# Spark's two pools of this name grow to 100 threads each, which end after an idle minute. Their
+# size tells how fast the jobs came, so they are not counted.
+_ELASTIC_POOLS = "block-manager-"
 
 _COPY = """X = read($X)
 A = rand(rows=1500, cols=100, seed=1) * sum(X)
@@ -102,8 +105,11 @@ def _memory(count: int, temp: Path) -> list[str]:
 def _footprint(pid: int) -> tuple[int, int, int, int]:
     """jcmd, from a JDK, runs a full collection before it counts."""
     total = measure.run(["jcmd", pid, "GC.class_histogram"]).stdout.split()[-1]
-    threads, files = (len(list(Path(f"/proc/{pid}/{part}").iterdir())) for part in ("task", "fd"))
-    return pid, int(total) >> 20, threads, files
+    threads = 0
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(OSError):
+            threads += not (task / "comm").read_text().startswith(_ELASTIC_POOLS)
+    return pid, int(total) >> 20, threads, len(list(Path(f"/proc/{pid}/fd").iterdir()))
 
 
 def _faults(count: int, temp: Path) -> list[str]:
