@@ -106,6 +106,12 @@ def test_time_goes_to_the_users_own_lines(session, pause):
     assert "lines" not in session.submit(dml="print(1)").stats
 
 
+@pytest.mark.parametrize(("head", "line"), [("", 1), ("# a sum\n", 2), ("/* a\nsum */ ", 2)])
+def test_binding_a_variable_times_no_line_without_code(session, head, line):
+    job = session.submit(dml=f"{head}print(sum(X))", inputs={"X": [[1, 2]]}, stats=True)
+    assert [each["line"] for each in job.stats["lines"]] == [line]
+
+
 def test_the_report_and_the_advice_show_the_slowest_lines():
     text = "X = rand(rows=600, cols=600)\nprint(max(inv(X)) < 1e99)  # <b>\nprint(2)"
     done = cli("-f", write("s.dml", text), "-stats", "1")

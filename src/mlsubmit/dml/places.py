@@ -42,7 +42,11 @@ class OwnFiles:
         return self._callers[builtin]
 
     def is_added(self, place: Place) -> bool:
+        """Whether that line has no statement but ours."""
         written, mark, _ = self._texts.get(place[0], "").partition(f"\n{ADDED}\n")
+        if place[1] == 1:
+            _, has_added, rest = written.partition("\n")[0].rpartition(ADDED)
+            return bool(has_added) and not Scan(rest).tokens
         return bool(mark) and place[1] > written.count("\n") + 1
 
     def _only_call(self, builtin: str) -> Place | None:
