@@ -45,8 +45,8 @@ class OwnFiles:
         """Whether that line has no statement but ours."""
         written, mark, _ = self._texts.get(place[0], "").partition(f"\n{ADDED}\n")
         if place[1] == 1:
-            _, has_added, rest = written.partition("\n")[0].rpartition(ADDED)
-            return bool(has_added) and not Scan(rest).tokens
+            first = written.partition("\n")[0]
+            return ADDED in first and not Scan(as_written(first)).tokens
         return bool(mark) and place[1] > written.count("\n") + 1
 
     def _only_call(self, builtin: str) -> Place | None:
